@@ -1,0 +1,138 @@
+//! The flags.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use mollifier::Sampler;
+
+/// Gradients of programs that branch, by smoothing with noise.
+#[derive(Debug, Parser)]
+#[command(name = "mollifier", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub verb: Verb,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Verb {
+    /// Estimate one gradient
+    Estimate {
+        #[command(flatten)]
+        common: Common,
+        /// auto, score, pathwise, difference, least-squares, bundled, corrected, crossing, crisp or crisp-difference
+        #[arg(long, default_value = "auto")]
+        estimator: String,
+        /// Sample until the relative error is below this; --samples then bounds the cost [default bound: 4194304]
+        #[arg(long, allow_negative_numbers = true)]
+        tolerance: Option<f64>,
+    },
+    /// Run every estimator that applies at equal cost, side by side with a reference
+    Compare(Common),
+    /// Find out whether plain automatic differentiation misleads, and because of which branch
+    Diagnose(Common),
+    /// List the built-in problems
+    Problems {
+        /// Print one JSON object for each
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+/// The loss, and the point to look at it from.
+#[derive(Debug, Args)]
+pub struct Subject {
+    /// A built-in problem (see `mollifier problems`) or a scene file
+    #[arg(required_unless_present = "command", conflicts_with = "command")]
+    pub problem: Option<String>,
+    /// A program that reads one point per line and prints one line of outputs for each
+    #[arg(long, value_name = "'PROGRAM ARGS'", requires_all = ["at", "sigma"], help_heading = "Your own program")]
+    pub command: Option<String>,
+    /// End each line with a seed for the program's own random numbers
+    #[arg(long, requires = "command", conflicts_with = "problem", help_heading = "Your own program")]
+    pub noisy: bool,
+    /// Stop the program if one batch takes longer than this
+    #[arg(long, value_name = "SECONDS", requires = "command", conflicts_with = "problem", value_parser = seconds, help_heading = "Your own program")]
+    pub timeout: Option<Duration>,
+    /// The point [default: the problem's]
+    #[arg(long, value_name = "X,Y", allow_hyphen_values = true)]
+    pub at: Option<List<f64>>,
+    /// The standard deviation of the noise, or one for each input [default: the problem's]
+    #[arg(long, value_name = "S", allow_hyphen_values = true)]
+    pub sigma: Option<List<f64>>,
+}
+
+/// How the loss is run.
+#[derive(Debug, Args)]
+pub struct Execution {
+    /// independent, mirrored or qmc [default: the best for the problem]
+    #[arg(long)]
+    pub sampler: Option<Sampler>,
+    /// The seed, which fixes every bit of the result
+    #[arg(long, value_name = "K", default_value_t = 0, allow_negative_numbers = true)]
+    pub seed: u64,
+    /// The most threads to use [default: all cores]
+    #[arg(long, value_name = "T", allow_negative_numbers = true)]
+    pub threads: Option<usize>,
+    /// Where the loss runs
+    #[arg(long, value_enum, default_value_t = Device::Cpu)]
+    pub device: Device,
+    /// The floats that the loss computes with
+    #[arg(long, value_enum, default_value_t = Precision::F64)]
+    pub precision: Precision,
+}
+
+#[derive(Debug, Args)]
+pub struct Common {
+    #[command(flatten)]
+    pub subject: Subject,
+    /// How many points to sample; for compare, diagnose, auto and crossing, the cost [default: 1024; compare 4096; diagnose 16384]
+    #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
+    pub samples: Option<u64>,
+    #[command(flatten)]
+    pub execution: Execution,
+    /// Run seeds K to K + R - 1
+    #[arg(long, value_name = "R", default_value_t = 1, value_parser = count, allow_negative_numbers = true)]
+    pub repeat: u64,
+    /// Print one JSON object for each repeat, and nothing else
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Device {
+    Cpu,
+    Cuda,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Precision {
+    F32,
+    F64,
+}
+
+/// Values separated by commas.
+#[derive(Clone, Debug)]
+pub struct List<T>(pub Vec<T>);
+
+impl<T: FromStr<Err: std::fmt::Display>> FromStr for List<T> {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let item =
+            |word: &str| word.trim().parse().map_err(|error| format!("`{word}`: {error}; separate values by commas"));
+        text.split(',').map(item).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+/// A positive whole number, also as `1e6` or `1_000_000`.
+pub fn count(text: &str) -> Result<u64, String> {
+    let number = text.replace('_', "").parse::<f64>().ok();
+    let whole = number.filter(|number| number.fract() == 0.0 && (1.0..9e15).contains(number));
+    whole.map(|number| number as u64).ok_or_else(|| "must be a positive whole number".to_owned())
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or_else(|| "must be a positive number of seconds".to_owned())
+}

@@ -1,0 +1,76 @@
+//! What each command does.
+
+use std::io::Write;
+
+use mollifier::{Problem, Smoothing, estimators};
+use serde_json::{Value, json};
+
+use crate::arguments::{Common, Verb};
+use crate::progress::Bar;
+use crate::{Failure, json, tables};
+
+pub fn run(verb: &Verb, out: &mut dyn Write) -> Result<(), Failure> {
+    match verb {
+        Verb::Estimate { common, estimator, tolerance } => {
+            let estimator = estimators::by_name(estimator)?;
+            let work = |problem: &Problem, smoothing: Smoothing| {
+                let smoothing =
+                    if let Some(tolerance) = *tolerance { smoothing.tolerance(tolerance) } else { smoothing };
+                smoothing.estimator(estimator.clone()).estimate(&*problem.loss, &problem.point)
+            };
+            repeat(common, out, work, json::estimate, |_, estimate| estimate.to_string())
+        }
+        Verb::Compare(common) => {
+            let work = |problem: &Problem, smoothing| mollifier::compare(&smoothing, &*problem.loss, &problem.point);
+            repeat(common, out, work, json::comparison, tables::comparison)
+        }
+        Verb::Diagnose(common) => {
+            let work = |problem: &Problem, smoothing: Smoothing| smoothing.diagnose(&*problem.loss, &problem.point);
+            repeat(common, out, work, json::diagnosis, |_, diagnosis| diagnosis.to_string())
+        }
+        Verb::Problems { json } => problems(*json, out),
+    }
+}
+
+/// Runs `work` once for each seed, and prints each result.
+fn repeat<T>(
+    common: &Common,
+    out: &mut dyn Write,
+    work: impl Fn(&Problem, Smoothing) -> mollifier::Result<T>,
+    to_json: impl Fn(&T) -> Value,
+    to_text: impl Fn(&Problem, &T) -> String,
+) -> Result<(), Failure> {
+    common.subject.with_problem(|problem| {
+        for run in 0..common.repeat {
+            let (bar, seed) = (Bar::new(), common.execution.seed.wrapping_add(run));
+            let smoothing = common.execution.smoothing(problem, &bar)?.seed(seed);
+            let result =
+                work(problem, if let Some(samples) = common.samples { smoothing.samples(samples) } else { smoothing });
+            drop(bar);
+            let text = match (common.json, result?) {
+                (true, result) => {
+                    let mut object = to_json(&result);
+                    object["seed"] = seed.into();
+                    object.to_string()
+                }
+                (false, result) if common.repeat > 1 => format!("seed {seed}\n{}\n", to_text(problem, &result)),
+                (false, result) => to_text(problem, &result),
+            };
+            writeln!(out, "{text}")?;
+        }
+        Ok(())
+    })
+}
+
+fn problems(as_json: bool, out: &mut dyn Write) -> Result<(), Failure> {
+    let built_in = |(name, description)| Problem::built_in(name).map(|problem| (problem, description));
+    let problems = Problem::catalogue().map(built_in).collect::<Result<Vec<_>, _>>()?;
+    if !as_json {
+        return Ok(writeln!(out, "{}", tables::problems(&problems))?);
+    }
+    for (Problem { name, point, sigma, .. }, description) in &problems {
+        let object = json!({ "name": name, "inputs": point.len(), "at": point, "sigma": sigma.as_slice(), "description": description });
+        writeln!(out, "{object}")?;
+    }
+    Ok(())
+}

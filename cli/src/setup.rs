@@ -1,0 +1,75 @@
+//! From flags to a problem and its settings.
+
+use std::path::Path;
+
+use mollifier::{Command, Error, Problem, Smoothing};
+
+use crate::Failure;
+use crate::arguments::{Device, Execution, Precision, Subject};
+use crate::progress::Bar;
+
+/// A built-in name wins over a file of the same name, which `./name` reaches.
+pub fn named(name: &str) -> Result<Problem, Failure> {
+    let is_built_in = Problem::catalogue().any(|(known, _)| known == name);
+    let is_file = Path::new(name).exists() || name.contains(['.', '/', '\\']);
+    Ok(if is_file && !is_built_in { Problem::load(name)? } else { Problem::built_in(name)? })
+}
+
+impl Subject {
+    /// Runs `work` on the problem. A program's outputs are counted from its first answer: if there are several, the
+    /// first try fails at once and `work` starts again.
+    pub fn with_problem<T>(&self, mut work: impl FnMut(&Problem) -> Result<T, Failure>) -> Result<T, Failure> {
+        let problem = self.problem(1)?;
+        let result = work(&problem);
+        let printed = match result.as_ref().map_err(|error| error.downcast_ref()) {
+            Err(Some(Error::Loss { cause, .. })) => Command::outputs_in(&**cause),
+            _ => None,
+        };
+        if let Some(outputs) = printed { work(&self.problem(outputs)?) } else { result }
+    }
+
+    fn problem(&self, outputs: usize) -> Result<Problem, Failure> {
+        let mut problem = match &self.command {
+            Some(line) => {
+                let mut command = Command::new(line)?.with_outputs(outputs);
+                if self.noisy {
+                    command = command.noisy();
+                }
+                if let Some(timeout) = self.timeout {
+                    command = command.timeout(timeout);
+                }
+                Problem::new(line, command, &[], 0.0)
+            }
+            None => named(self.problem.as_deref().unwrap_or_default())?,
+        };
+        if let Some(at) = &self.at {
+            problem.point = at.0.clone();
+        }
+        if let Some(sigma) = &self.sigma {
+            problem.sigma = sigma.0.clone().into();
+        }
+        Ok(problem)
+    }
+}
+
+impl Execution {
+    pub fn smoothing(&self, problem: &Problem, bar: &Bar) -> Result<Smoothing, Failure> {
+        let precision = match self.precision {
+            Precision::F32 => mollifier::Precision::F32,
+            Precision::F64 => mollifier::Precision::F64,
+        };
+        if let Device::Cuda = self.device {
+            return Err(
+                Error::unsupported("`--device cuda`", "is not available: this version runs on the CPU only").into()
+            );
+        }
+        let mut smoothing = bar.watch(problem.smoothing().seed(self.seed).precision(precision));
+        if let Some(sampler) = self.sampler {
+            smoothing = smoothing.sampler(sampler);
+        }
+        if let Some(threads) = self.threads {
+            smoothing = smoothing.threads(threads);
+        }
+        Ok(smoothing)
+    }
+}

@@ -1,0 +1,110 @@
+//! Results as text tables.
+
+use std::time::Duration;
+
+use comfy_table::{CellAlignment, Table, presets};
+use mollifier::{Compared, Comparison, Estimate, Problem, Warning};
+
+/// Gradients with more entries are shown by their length.
+const MOST_SHOWN: usize = 3;
+
+/// A table whose first and last columns are text, and whose others are numbers.
+fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).set_header(header).add_rows(rows);
+    table
+        .column_iter_mut()
+        .take(header.len() - 1)
+        .skip(1)
+        .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    table.trim_fmt()
+}
+
+pub fn problems(problems: &[(Problem, &str)]) -> String {
+    let row = |(problem, description): &(Problem, &str)| {
+        let sigma = problem.sigma.as_slice().iter().copied().fold(0.0, f64::max);
+        vec![problem.name.clone(), problem.point.len().to_string(), sigma.to_string(), (*description).to_owned()]
+    };
+    table(&["problem", "inputs", "sigma", "loss"], problems.iter().map(row))
+}
+
+fn length(numbers: &[f64]) -> f64 {
+    numbers.iter().filter(|number| !number.is_nan()).fold(0.0, |length: f64, number| length.hypot(*number))
+}
+
+/// Numbers with five digits of `scale`, so that columns line up.
+fn fixed(numbers: &[f64], scale: f64) -> String {
+    let decimals = 4 - if scale > 0.0 { scale.log10().floor() as i32 } else { 0 };
+    let show = |&number: &f64| match usize::try_from(decimals) {
+        _ if number.is_nan() => "absent".to_owned(),
+        Ok(decimals @ ..10) if number.abs() < 1e6 => format!("{number:>0$.decimals$}", decimals + 4),
+        _ => format!("{number:>10.3e}"),
+    };
+    numbers.iter().map(show).collect::<Vec<_>>().join(" ")
+}
+
+fn verdict(row: &Compared, reference: &Estimate) -> &'static str {
+    let reach = |estimate: &Estimate| {
+        length(&estimate.interval.iter().map(|[low, high]| (high - low) / 2.0).collect::<Vec<_>>())
+    };
+    let (size, doubt) = (length(&reference.gradient), reach(&row.estimate).hypot(reach(reference)));
+    match row.cosine {
+        _ if row.distance <= (1.5 * doubt).max(0.01 * size) && doubt > size => "too noisy to tell",
+        _ if row.distance <= (1.5 * doubt).max(0.01 * size) => "agrees",
+        None if size > 0.0 => "GIVES ZERO",
+        Some(..0.0) => "POINTS THE WRONG WAY",
+        _ if row.estimate.warnings.contains(&Warning::BlindToJumps) && row.estimate.samples > 1 => {
+            "off: blind to jumps"
+        }
+        _ => "off",
+    }
+}
+
+pub fn comparison(problem: &Problem, Comparison { reference, rows, skipped, .. }: &Comparison) -> String {
+    let (scale, is_short) = (length(&reference.gradient), reference.gradient.len() <= MOST_SHOWN);
+    let vector = |numbers: &[f64]| if is_short { fixed(numbers, scale) } else { fixed(&[length(numbers)], scale) };
+    let cells = |name: &str, estimate: &Estimate, [distance, cosine, verdict]: [String; 3]| {
+        let time = format!("{:.1?}", Duration::from_secs_f64(estimate.seconds));
+        vec![
+            name.to_owned(),
+            vector(&estimate.gradient),
+            vector(&estimate.std_error),
+            distance,
+            cosine,
+            estimate.cost.to_string(),
+            time,
+            verdict,
+        ]
+    };
+    let measured = rows.iter().map(|row| {
+        let cosine = row.cosine.map_or("-".to_owned(), |cosine| format!("{cosine:.3}"));
+        cells(
+            &row.estimate.estimator,
+            &row.estimate,
+            [fixed(&[row.distance], scale), cosine, verdict(row, reference).to_owned()],
+        )
+    });
+    let (gradient, error) = if is_short { ("gradient", "± std error") } else { ("|gradient|", "|std error|") };
+    let header = ["estimator", gradient, error, "distance", "cosine", "cost", "time", ""];
+    let table = table(&header, measured.chain([cells("reference", reference, Default::default())]));
+
+    let mut lines = vec![format!("{}: {} inputs\n\n{table}\n", problem.name, problem.point.len())];
+    if rows.iter().any(|row| row.estimate.estimator == "crisp") {
+        lines.push("`crisp` is plain automatic differentiation. The reference is a long run of `auto`.".to_owned());
+    }
+    lines.extend(
+        rows.iter()
+            .filter_map(|row| Some(format!("`{}` chose {}.", row.estimate.estimator, row.estimate.choice.as_ref()?))),
+    );
+    lines.extend(skipped.iter().map(|(name, error)| format!("Skipped `{name}`: {error}")));
+    let mut warnings = Vec::new();
+    for warning in rows.iter().flat_map(|row| &row.estimate.warnings).chain(&reference.warnings) {
+        let is_general = !matches!(warning, Warning::BlindToJumps | Warning::RareEvents | Warning::Flat)
+            || reference.warnings.contains(warning);
+        if is_general && !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+    lines.extend(warnings.iter().map(|warning| format!("Warning: {warning}")));
+    lines.join("\n")
+}

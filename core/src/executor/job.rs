@@ -1,0 +1,241 @@
+//! Calling a loss: cutting slow batches for threads, checking what comes back, and counting.
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use mollifier_real::Precision;
+use mollifier_real::run::{Answers, Batch, Failure, Notes, philox, vectorized};
+
+use super::threads::{WORTH_THREADS, lock};
+use crate::loss::Grain;
+use crate::sampler::{Purpose, streams};
+use crate::settings::Settings;
+use crate::{Error, Loss, Progress, Result, Warning};
+
+/// What a gradient costs, in evaluations.
+pub(super) const GRADIENT_COST: u64 = 3;
+/// A slow batch is cut into pieces of about this many seconds, so that progress shows and cancelling is quick.
+const PIECE_SECONDS: f64 = 0.1;
+
+/// A loss, the settings, and the meters that all stages of an estimate share.
+#[derive(Debug)]
+pub struct Job<'a> {
+    pub(super) loss: &'a dyn Loss,
+    pub(super) settings: &'a Settings,
+    pub(super) outputs: usize,
+    evaluations: AtomicU64,
+    cost: AtomicU64,
+    planned: AtomicU64,
+    cancelled: AtomicBool,
+    notes: Mutex<Notes>,
+}
+
+/// The sample that each point of a batch belongs to.
+pub(super) type Numbering<'a> = &'a (dyn Fn(usize) -> u64 + Sync);
+
+#[doc(hidden)]
+impl<'a> Job<'a> {
+    pub fn new(loss: &'a dyn Loss, settings: &'a Settings) -> Result<Self> {
+        settings.check()?;
+        if loss.outputs() == 0 {
+            return Err(Error::invalid("the loss", "has no outputs"));
+        }
+        if settings.precision == Precision::F32 && !loss.offers().single_precision {
+            return Err(Error::unsupported("precision f32", "needs a loss over `Real<B>`; this one takes plain f64"));
+        }
+        let (evaluations, cost, planned, cancelled, notes) = Default::default();
+        Ok(Self { loss, settings, outputs: loss.outputs(), evaluations, cost, planned, cancelled, notes })
+    }
+
+    pub fn evaluations(&self) -> u64 {
+        self.evaluations.load(Relaxed)
+    }
+
+    pub fn cost(&self) -> u64 {
+        self.cost.load(Relaxed)
+    }
+
+    /// Whether the loss says that it draws random numbers, or has been seen to.
+    pub fn is_noisy(&self) -> bool {
+        self.loss.offers().noise || lock(&self.notes).drew
+    }
+
+    /// What the evaluations so far have shown.
+    pub fn warnings(&self, point: &[f64]) -> Vec<Warning> {
+        let notes = *lock(&self.notes);
+        // The survey is one slow run, so it waits for a job that is large enough to gain from it.
+        let unannotated = (self.evaluations() >= 1000).then(|| self.loss.unannotated(point, self.settings.lap_limit));
+        let undeclared = (notes.drew && !self.loss.offers().noise).then_some(Warning::UndeclaredNoise);
+        [
+            notes.read.map(Warning::HiddenJump),
+            notes.diverged.map(Warning::Diverged),
+            undeclared,
+            unannotated.flatten().map(Warning::NotBranchy),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
+    }
+
+    pub fn check_point(&self, point: &[f64]) -> Result<()> {
+        let problem = match (self.loss.inputs(), point.iter().position(|x| !x.is_finite())) {
+            (Some(inputs), _) if inputs != point.len() => {
+                format!("has {} numbers, but the loss takes {inputs}", point.len())
+            }
+            _ if point.is_empty() => "has no numbers".to_owned(),
+            (_, Some(j)) => format!("must be finite, but input {j} is {}", point[j]),
+            _ => return Ok(()),
+        };
+        Err(Error::invalid("the point", problem))
+    }
+
+    pub(super) fn check_gradients(&self) -> Result<()> {
+        if self.loss.offers().gradients {
+            return Ok(());
+        }
+        let reason = "needs derivatives, which this loss does not have; use `score`, `difference` or `least-squares`";
+        Err(Error::unsupported("this estimator", reason))
+    }
+
+    pub(super) fn plan_for(&self, cost: u64) {
+        self.planned.fetch_max(self.cost().saturating_add(cost), Relaxed);
+    }
+
+    pub(super) fn note(&self, notes: Notes) {
+        if notes != Notes::default() {
+            lock(&self.notes).merge(notes);
+        }
+    }
+
+    /// Counts work that was done, and lets the user see it and cancel.
+    pub(super) fn spend(&self, evaluations: u64, gradients: u64) -> Result<()> {
+        let spent = evaluations + GRADIENT_COST * gradients;
+        self.evaluations.fetch_add(evaluations, Relaxed);
+        let cost = self.cost.fetch_add(spent, Relaxed) + spent;
+        if let Some(watch) = &self.settings.progress
+            && watch(Progress { cost, planned: self.planned.load(Relaxed).max(cost) }).is_break()
+        {
+            self.cancelled.store(true, Relaxed);
+        }
+        if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    pub(super) fn batch<'b>(&self, points: &'b [f64], streams: &'b [u64], gradients: bool) -> Batch<'b> {
+        let Settings { precision, width, lap_limit, .. } = *self.settings;
+        Batch {
+            points,
+            stride: streams.len(),
+            inputs: points.len() / streams.len(),
+            streams,
+            gradients,
+            precision,
+            width,
+            lap_limit,
+        }
+    }
+
+    /// Evaluates a batch on the calling thread.
+    pub(super) fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers, numbering: Numbering<'_>) -> Result<()> {
+        let failure = self.loss.evaluate(batch, answers).err();
+        self.note(std::mem::take(&mut answers.notes));
+        let valid = failure.as_ref().map_or(batch.len(), |failure| failure.index);
+        if let Some(Failure { index, cause }) = first_not_finite(batch, answers, valid).or(failure) {
+            return Err(Error::Loss { sample: numbering(index), point: batch.point(index).collect(), cause });
+        }
+        self.spend(batch.len() as u64, if batch.gradients { (batch.len() * self.outputs) as u64 } else { 0 })
+    }
+
+    /// Evaluates a batch, on several threads if its first points show that to be worthwhile.
+    pub(super) fn evaluate_spread(
+        &self,
+        batch: &Batch<'_>,
+        answers: &mut Answers,
+        numbering: Numbering<'_>,
+    ) -> Result<()> {
+        let (len, threads) = (batch.len(), self.settings.threads.count());
+        if len <= if let Grain::Points(grain) = self.loss.grain() { grain } else { 1 } {
+            return self.evaluate(batch, answers, numbering);
+        }
+        answers.resize(batch, self.outputs);
+        let piece = |range: Range<usize>| {
+            let mut part = Answers::default();
+            self.evaluate(&batch.part(range.clone()), &mut part, &|i| numbering(range.start + i))
+                .map(|()| (range, part))
+        };
+        let mut paste = |(range, part): (Range<usize>, Answers)| {
+            for (whole, part) in [(&mut answers.values, part.values), (&mut answers.gradients, part.gradients)] {
+                whole
+                    .chunks_mut(len)
+                    .zip(part.chunks(range.len()))
+                    .for_each(|(row, part)| row[range.clone()].copy_from_slice(part));
+            }
+        };
+        let (done, size) = match self.loss.grain() {
+            Grain::Thread => (0, len.div_ceil(threads)),
+            Grain::Points(grain) => {
+                let (start, left) = (Instant::now(), len - grain);
+                paste(piece(0..grain)?);
+                let seconds = start.elapsed().as_secs_f64() * left as f64 / grain as f64;
+                let pieces = if seconds < WORTH_THREADS.as_secs_f64() {
+                    1
+                } else {
+                    (2 * threads).max((seconds / PIECE_SECONDS) as usize)
+                };
+                (grain, left.div_ceil(pieces).next_multiple_of(grain))
+            }
+        };
+        let work = |_: &mut (), job: u64| piece(done + job as usize * size..len.min(done + (job as usize + 1) * size));
+        self.in_order(0..(len - done).div_ceil(size) as u64, threads, &work, &mut paste)
+    }
+
+    /// The values of `points`, which lie one after another, in the same layout.
+    pub(super) fn values(&self, points: &[f64], streams: &[u64], numbering: Numbering<'_>) -> Result<Vec<f64>> {
+        let (inputs, mut values) =
+            (points.len() / streams.len().max(1), Vec::with_capacity(streams.len() * self.outputs));
+        let (size, mut answers) = (((1 << 20) / inputs.max(1)).clamp(1, 1 << 14), Answers::default());
+        for (part, streams) in streams.chunks(size).enumerate() {
+            let (points, len) = (&points[part * size * inputs..], streams.len());
+            let columns: Vec<f64> = (0..inputs * len).map(|cell| points[cell % len * inputs + cell / len]).collect();
+            self.evaluate_spread(&self.batch(&columns, streams, false), &mut answers, &|i| numbering(part * size + i))?;
+            values.extend(
+                (0..len * self.outputs).map(|cell| answers.values[cell % self.outputs * len + cell / self.outputs]),
+            );
+        }
+        Ok(values)
+    }
+}
+
+/// The unsmoothed values of `points`, which lie one after another. Point `i` draws from stream number `streams[i]`.
+pub fn evaluate_points(job: &Job<'_>, points: &[f64], stream_numbers: &[u64]) -> Result<Vec<f64>> {
+    let key = philox(job.settings.seed, 0, Purpose::Part.at(2)).0;
+    let keys: Vec<u64> = stream_numbers.iter().filter_map(|&number| streams(key, number).next()).collect();
+    job.values(points, &keys, &|i| i as u64)
+}
+
+/// The first of the `valid` points with a value or a derivative that is not finite.
+fn first_not_finite(batch: &Batch<'_>, answers: &Answers, valid: usize) -> Option<Failure> {
+    let all_finite = |table: &[f64]| {
+        vectorized(
+            #[inline(always)]
+            || table.iter().fold(true, |all, number| all & (number.abs() < f64::INFINITY)),
+        )
+    };
+    if all_finite(&answers.values) && all_finite(&answers.gradients) {
+        return None;
+    }
+    let outputs = answers.values.len() / batch.len();
+    (0..valid).find_map(|index| {
+        let find = |table: &[f64]| {
+            table.iter().copied().skip(index).step_by(batch.len()).enumerate().find(|(_, x)| !x.is_finite())
+        };
+        let name = |output: usize| if outputs == 1 { "its value".to_owned() } else { format!("output {output}") };
+        let value = find(&answers.values).map(|(output, bad)| format!("{} is {bad}", name(output)));
+        let cause = value.or_else(|| {
+            let (row, bad) = find(&answers.gradients)?;
+            Some(format!("the derivative of {} in input {} is {bad}", name(row / batch.inputs), row % batch.inputs))
+        })?;
+        Some(Failure { index, cause: cause.into() })
+    })
+}

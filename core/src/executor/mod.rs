@@ -1,0 +1,205 @@
+//! The executor: it makes the noise, evaluates, reduces and counts the cost. Estimators drive it through [`Run`].
+
+mod chunk;
+mod fit;
+mod job;
+mod threads;
+mod unit;
+
+use std::sync::Arc;
+
+pub use job::{Job, evaluate_points};
+use mollifier_real::Precision;
+use mollifier_real::run::philox;
+pub use unit::{Condition, Recording, Unit};
+
+use crate::groups::GROUPS;
+use crate::moments::Layout;
+use crate::noise::{Noise, Perturbation, check_resolution};
+use crate::sampler::{Design, Purpose};
+use crate::{Error, Groups, Moments, Offers, Plan, Result, Sampler};
+
+/// One estimate in the making: a loss, a point, the noise, and a number of samples to spend.
+#[derive(Debug)]
+pub struct Run<'a> {
+    job: &'a Job<'a>,
+    perturbation: Arc<Perturbation>,
+    samples: u64,
+    key: u64,
+    parts: u64,
+}
+
+impl<'a> Run<'a> {
+    #[doc(hidden)]
+    pub fn new(job: &'a Job<'a>, noise: &Noise, point: &[f64], samples: u64) -> Result<Self> {
+        job.check_point(point)?;
+        let perturbation = Arc::new(Perturbation::new(noise, point, job.settings.precision)?);
+        Ok(Self { job, perturbation, samples, key: philox(job.settings.seed, 0, Purpose::Part.at(1)).0, parts: 0 })
+    }
+
+    /// The number of samples that the user asked for.
+    pub fn samples(&self) -> u64 {
+        self.samples
+    }
+
+    /// The point at which the gradient is wanted.
+    pub fn point(&self) -> &[f64] {
+        &self.perturbation.center
+    }
+
+    /// The standard deviation of each input's noise, or the scale of Gumbel noise.
+    pub fn sigma(&self) -> &[f64] {
+        &self.perturbation.sigma
+    }
+
+    /// How many inputs are perturbed.
+    pub fn dimensions(&self) -> usize {
+        self.perturbation.dimensions()
+    }
+
+    /// How many outputs the loss has.
+    pub fn outputs(&self) -> usize {
+        self.job.outputs
+    }
+
+    /// What the loss can give in this run. Conditions are recorded in `f64` only.
+    pub fn offers(&self) -> Offers {
+        let offers = self.job.loss.offers();
+        Offers { conditions: offers.conditions && self.job.settings.precision == Precision::F64, ..offers }
+    }
+
+    /// Whether the loss says that it draws random numbers, or has been seen to.
+    pub fn is_noisy(&self) -> bool {
+        self.job.is_noisy()
+    }
+
+    /// Whether the noise is Gaussian.
+    pub fn is_gaussian(&self) -> bool {
+        !self.perturbation.is_gumbel
+    }
+
+    /// The precision that the loss computes in.
+    pub fn precision(&self) -> Precision {
+        self.job.settings.precision
+    }
+
+    /// The cost of the whole estimate so far: the evaluations, plus 3 for each gradient of an output or a margin.
+    pub fn cost(&self) -> u64 {
+        self.job.cost()
+    }
+
+    /// A run of `samples` with fresh noise, for a pilot or a stage. Its cost counts towards this one's.
+    pub fn part(&mut self, samples: u64) -> Run<'a> {
+        self.parts += 1;
+        let key = philox(self.key, self.parts, Purpose::Part.at(0)).0;
+        Self { job: self.job, perturbation: self.perturbation.clone(), samples, key, parts: 0 }
+    }
+
+    /// Turns a gradient in the standard noise `z` into one in the inputs. Unperturbed inputs get NaN.
+    pub fn to_inputs(&self, slope: &[f64], gradient: &mut [f64]) {
+        self.perturbation.to_inputs(slope, gradient);
+    }
+
+    /// Turns a gradient in the inputs into one in the standard noise `z`.
+    pub fn to_noise(&self, gradient: &[f64]) -> Vec<f64> {
+        self.perturbation.to_noise(gradient)
+    }
+
+    /// Refuses a step for `input` that rounding would lose.
+    pub fn check_step(&self, input: usize, step: f64) -> Result<()> {
+        check_resolution("the difference step", input, self.point()[input], step, self.precision())
+    }
+
+    /// Takes the samples of a plan. Calling it again takes the same noise; use [`part`](Self::part) for fresh noise.
+    pub fn sums(&mut self, plan: &Plan) -> Result<Moments> {
+        self.check(plan)?;
+        let sampler = self.job.settings.sampler.or(plan.sampler);
+        let sampler = sampler.unwrap_or_else(|| Sampler::best(plan.samples, &self.perturbation));
+        let design = Design::new(sampler, plan.samples, &self.perturbation, self.offers().noise, self.key)?;
+        if plan.products && design.units <= design.dimensions as u64 + 1 {
+            let (least, dimensions) = ((design.dimensions + 2) * design.members, design.dimensions);
+            let problem = format!(
+                "must be at least {least} to fit {dimensions} inputs with the {sampler} sampler, but is {}",
+                plan.samples
+            );
+            return Err(Error::invalid("samples", problem));
+        }
+        self.sum_over(plan, design, true)
+    }
+
+    /// The sums of `moments`' plan and noise for the linear loss with this gradient, which cost no evaluation.
+    pub fn linear_sums(&mut self, moments: &Moments, gradient: &[f64]) -> Result<Moments> {
+        let plan =
+            Plan::new(moments.samples()).score().control(&gradient.iter().map(|slope| -slope).collect::<Vec<_>>());
+        self.check(&plan)?;
+        let mut linear = self.sum_over(&plan, moments.design, false)?;
+        linear.plan.control = None;
+        Ok(linear)
+    }
+
+    fn check(&self, plan: &Plan) -> Result<()> {
+        if plan.gradients {
+            self.job.check_gradients()?;
+        }
+        if !self.is_gaussian() && (plan.products || plan.control.is_some()) {
+            return Err(Error::unsupported("a linear model", "needs Gaussian noise; with Gumbel noise use `score`"));
+        }
+        if plan.control.as_ref().is_some_and(|gradient| gradient.len() != self.outputs() * self.point().len()) {
+            return Err(Error::invalid("the control", "must have one number for each output and input"));
+        }
+        let Some(step) = plan.step else { return Ok(()) };
+        if plan.score || plan.gradients || plan.control.is_some() {
+            return Err(Error::invalid("a plan with differences", "cannot have other sums"));
+        }
+        if !(step.is_finite() && step > 0.0) {
+            return Err(Error::invalid("the difference step", format!("must be positive and finite, but is {step}")));
+        }
+        self.perturbation.active.iter().try_for_each(|&j| self.check_step(j, step * self.sigma()[j]))
+    }
+
+    fn sum_over(&self, plan: &Plan, design: Design, evaluates: bool) -> Result<Moments> {
+        let (layout, perturbation) = (Layout::new(plan, &self.perturbation, self.outputs()), self.perturbation.clone());
+        let (sums, shifts) = chunk::Work::new(self.job, plan, design, layout, &perturbation, evaluates).sum()?;
+        Ok(Moments { plan: plan.clone(), design, layout, perturbation, sums, shifts }.gather())
+    }
+
+    /// Calls `f` for each of `count` independent units, on any thread, and hands the results to `fold` in order.
+    pub fn each_unit<T: Send>(
+        &mut self,
+        count: u64,
+        f: impl Fn(&mut Unit<'_>) -> Result<T> + Sync,
+        mut fold: impl FnMut(T) + Send,
+    ) -> Result<()> {
+        self.job.plan_for(self.samples);
+        let run = |index| f(&mut Unit::new(self.job, &self.perturbation, self.key, index));
+        self.job.each_in_order(count, run, &mut fold)
+    }
+
+    /// Averages a term of `width` numbers, which `f` writes for each of `count` independent units.
+    pub fn units(
+        &mut self,
+        count: u64,
+        width: usize,
+        f: impl Fn(&mut Unit<'_>, &mut [f64]) -> Result<()> + Sync,
+    ) -> Result<Groups> {
+        if count < 2 {
+            return Err(Error::invalid("samples", "are too few: an error bar needs at least 2 independent units"));
+        }
+        let groups = count.min(GROUPS as u64) as usize;
+        let (mut sums, mut next) = (vec![0.0; groups * width], 0);
+        let term = |unit: &mut Unit<'_>| {
+            let mut term = vec![0.0; width];
+            f(unit, &mut term).map(|()| term)
+        };
+        self.each_unit(count, term, |term| {
+            sums[next * width..].iter_mut().zip(term).for_each(|(sum, term)| *sum += term);
+            next = (next + 1) % groups;
+        })?;
+        let mut means = Groups::new(width);
+        for g in 0..groups {
+            let units = (count - g as u64).div_ceil(groups as u64) as f64;
+            means.push(units, |out| out.iter_mut().zip(&sums[g * width..]).for_each(|(out, sum)| *out = sum / units));
+        }
+        Ok(means)
+    }
+}

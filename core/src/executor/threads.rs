@@ -1,0 +1,110 @@
+//! Spreading numbered jobs over threads, while their results are still combined in order.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::Job;
+use crate::{Error, Result};
+
+/// Waking another thread takes about a third of this.
+pub(super) const WORTH_THREADS: Duration = Duration::from_micros(150);
+
+struct Queue<'a, T> {
+    next: u64,
+    folded: u64,
+    /// Results that wait for an earlier one.
+    waiting: BTreeMap<u64, Result<T>>,
+    fold: &'a mut (dyn FnMut(T) + Send),
+    error: Option<Error>,
+    /// Workers go home at an error, or when too many results wait. Blocking instead could deadlock a nested pool.
+    paused: bool,
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Job<'_> {
+    /// Runs `work` for each job on up to `threads` threads, each with its own `S`, and folds the results in order.
+    /// The error is that of the first job that fails.
+    pub(super) fn in_order<S: Default, T: Send>(
+        &self,
+        jobs: Range<u64>,
+        threads: usize,
+        work: &(dyn Fn(&mut S, u64) -> Result<T> + Sync),
+        fold: &mut (dyn FnMut(T) + Send),
+    ) -> Result<()> {
+        let helpers = (jobs.end - jobs.start).min(threads as u64).saturating_sub(1);
+        if helpers == 0 {
+            let mut scratch = S::default();
+            return jobs.into_iter().try_for_each(|job| work(&mut scratch, job).map(&mut *fold));
+        }
+        let (pool, most_waiting) = (self.settings.threads.pool()?, 8 * threads);
+        let waiting = BTreeMap::new();
+        let queue =
+            Mutex::new(Queue { next: jobs.start, folded: jobs.start, waiting, fold, error: None, paused: false });
+        let worker = || {
+            let (mut scratch, mut guard) = (S::default(), lock(&queue));
+            while !guard.paused && guard.next < jobs.end {
+                let job = guard.next;
+                guard.next += 1;
+                drop(guard);
+                let result = work(&mut scratch, job);
+                guard = lock(&queue);
+                let queue = &mut *guard;
+                queue.paused |= result.is_err() || queue.waiting.len() >= most_waiting;
+                queue.waiting.insert(job, result);
+                while let Some(result) = queue.waiting.remove(&queue.folded) {
+                    match result {
+                        Ok(value) => {
+                            (queue.fold)(value);
+                            queue.folded += 1;
+                        }
+                        Err(error) => queue.error = Some(error),
+                    }
+                }
+            }
+        };
+        loop {
+            match &pool {
+                Some(pool) => pool.in_place_scope(|scope| team(scope, helpers, &worker)),
+                None => rayon::in_place_scope(|scope| team(scope, helpers, &worker)),
+            }
+            let mut queue = lock(&queue);
+            if queue.error.is_some() || queue.folded == jobs.end {
+                return queue.error.take().map_or(Ok(()), Err);
+            }
+            queue.paused = false;
+        }
+    }
+
+    /// [`in_order`](Self::in_order) for items of unknown cost. The first is timed, to size the jobs.
+    pub(super) fn each_in_order<T: Send>(
+        &self,
+        count: u64,
+        item: impl Fn(u64) -> Result<T> + Sync,
+        fold: &mut (dyn FnMut(T) + Send),
+    ) -> Result<()> {
+        if count == 0 {
+            return Ok(());
+        }
+        let start = Instant::now();
+        fold(item(0)?);
+        let per_item = start.elapsed().as_secs_f64().max(1e-8);
+        let size = ((WORTH_THREADS.as_secs_f64() / per_item) as u64).clamp(1, 1024);
+        let items = |_: &mut (), job: u64| {
+            (1 + job * size..count.min(1 + (job + 1) * size)).map(&item).collect::<Result<Vec<T>>>()
+        };
+        let jobs = 0..(count - 1).div_ceil(size);
+        self.in_order(jobs, self.settings.threads.count(), &items, &mut |results| {
+            results.into_iter().for_each(&mut *fold)
+        })
+    }
+}
+
+fn team<'s>(scope: &rayon::Scope<'s>, helpers: u64, worker: &'s (impl Fn() + Sync)) {
+    (0..helpers).for_each(|_| scope.spawn(move |_| worker()));
+    worker();
+}

@@ -1,0 +1,216 @@
+//! One independent unit of an estimator that chooses its own points.
+
+use std::cell::Cell;
+
+use mollifier_real::run::{self, Answers, Decision, Notes, Record, Site, philox, to_normal, unit_interval};
+
+use super::Job;
+use super::job::GRADIENT_COST;
+use crate::noise::Perturbation;
+use crate::sampler::{Purpose, streams};
+use crate::{Error, Result};
+
+/// A source of noise and evaluations that is independent of all other units: see [`Run::units`](crate::Run::units).
+///
+/// All its evaluations get the same inner random numbers.
+#[derive(Debug)]
+pub struct Unit<'a> {
+    job: &'a Job<'a>,
+    perturbation: &'a Perturbation,
+    key: u64,
+    index: u64,
+    stream: u64,
+    draws: u64,
+    cost: Cell<u64>,
+}
+
+impl<'a> Unit<'a> {
+    pub(super) fn new(job: &'a Job<'a>, perturbation: &'a Perturbation, key: u64, index: u64) -> Self {
+        Self {
+            job,
+            perturbation,
+            key,
+            index,
+            stream: streams(key, index).next().unwrap_or_default(),
+            draws: 0,
+            cost: Cell::new(0),
+        }
+    }
+
+    fn words(&mut self) -> (f64, f64) {
+        self.draws += 1;
+        let (u, v) = philox(self.key, self.index, Purpose::Uniform.at(self.draws));
+        (unit_interval(u), unit_interval(v))
+    }
+
+    /// A fresh uniform number in `(0, 1)`.
+    pub fn uniform(&mut self) -> f64 {
+        self.words().0
+    }
+
+    /// A fresh standard normal vector `z`, with a coordinate for each perturbed input.
+    pub fn normal(&mut self) -> Vec<f64> {
+        let dimensions = self.perturbation.dimensions();
+        let (mut u, mut v): (Vec<f64>, Vec<f64>) = (0..dimensions.div_ceil(2)).map(|_| self.words()).unzip();
+        to_normal(&mut u, &mut v);
+        u.extend(&v[..dimensions / 2]);
+        u
+    }
+
+    /// The point `x + σz`.
+    pub fn point(&self, z: &[f64]) -> Vec<f64> {
+        self.perturbation.point(z)
+    }
+
+    /// See [`Run::to_noise`](crate::Run::to_noise).
+    pub fn to_noise(&self, gradient: &[f64]) -> Vec<f64> {
+        self.perturbation.to_noise(gradient)
+    }
+
+    /// See [`Run::to_inputs`](crate::Run::to_inputs).
+    pub fn to_inputs(&self, slope: &[f64], gradient: &mut [f64]) {
+        self.perturbation.to_inputs(slope, gradient);
+    }
+
+    /// What its recorded runs and their gradients have cost so far.
+    pub fn cost(&self) -> u64 {
+        self.cost.get()
+    }
+
+    fn spend(&self, evaluations: u64, gradients: u64) -> Result<()> {
+        self.cost.update(|cost| cost + evaluations + GRADIENT_COST * gradients);
+        self.job.spend(evaluations, gradients)
+    }
+
+    fn count(&self, points: &[f64]) -> Result<usize> {
+        let inputs = self.perturbation.inputs();
+        if points.is_empty() || !points.len().is_multiple_of(inputs) {
+            return Err(Error::invalid(
+                "the points",
+                format!("have {} numbers, but each needs {inputs}", points.len()),
+            ));
+        }
+        Ok(points.len() / inputs)
+    }
+
+    /// The outputs at one or more points, which lie one after another.
+    pub fn values(&self, points: &[f64]) -> Result<Vec<f64>> {
+        let index = self.index;
+        self.job.values(points, &vec![self.stream; self.count(points)?], &|_| index)
+    }
+
+    /// The outputs at a point, and their gradients one after another.
+    pub fn gradient(&self, point: &[f64]) -> Result<(Vec<f64>, Vec<f64>)> {
+        self.job.check_gradients()?;
+        self.job.check_point(point)?;
+        let (mut answers, index) = (Answers::default(), self.index);
+        self.job.evaluate(&self.job.batch(point, &[self.stream], true), &mut answers, &|_| index)?;
+        Ok((answers.values, answers.gradients))
+    }
+
+    /// Evaluates a point with its conditions recorded, and lends the record to `inspect`.
+    pub fn record<T>(&self, point: &[f64], inspect: impl FnOnce(&Recording<'_>) -> Result<T>) -> Result<T> {
+        self.job.check_point(point)?;
+        let (mut inspect, mut result) = (Some(inspect), None);
+        let (outputs, lap_limit) = (self.job.outputs, self.job.settings.lap_limit);
+        self.job.loss.recordable(&mut |body| {
+            let Some(inspect) = inspect.take() else { return };
+            let inspected = run::record(body, outputs, point, self.stream, lap_limit, |record| {
+                self.job.note(Notes { read: record.read, ..Notes::default() });
+                let recording = Recording { unit: self, point, record };
+                recording.check("its value", &record.values)?;
+                self.spend(1, 0).and_then(|()| inspect(&recording))
+            });
+            result = Some(inspected.unwrap_or_else(|cause| Err(self.failure(point, cause))));
+        });
+        let reason = "needs a loss over `Real<B>`, whose conditions it can record; use `score`";
+        result.unwrap_or_else(|| Err(Error::unsupported("this estimator", reason)))
+    }
+
+    fn failure(&self, point: &[f64], cause: String) -> Error {
+        Error::Loss { sample: self.index, point: point.to_vec(), cause: cause.into() }
+    }
+}
+
+/// One decision that a run took.
+#[derive(Clone, Copy, Debug)]
+pub struct Condition(Decision);
+
+impl Condition {
+    /// Where it is in the source.
+    pub fn site(&self) -> Site {
+        self.0.site
+    }
+
+    /// The left side less the right for a comparison, and the argument for a `floor`.
+    pub fn margin(&self) -> f64 {
+        self.0.margin
+    }
+
+    /// 0 or 1 for a comparison, and the result for a `floor`.
+    pub fn outcome(&self) -> f64 {
+        self.0.outcome
+    }
+
+    /// The margins between which the outcome stays the same. One of them is infinite for a comparison.
+    pub fn bounds(&self) -> [f64; 2] {
+        match self.0 {
+            Decision { is_floor: true, outcome, .. } => [outcome, outcome + 1.0],
+            Decision { margin: ..0.0, .. } => [f64::NEG_INFINITY, 0.0],
+            _ => [0.0, f64::INFINITY],
+        }
+    }
+
+    /// Whether the margin depends on the inputs here.
+    pub fn depends_on_inputs(&self) -> bool {
+        self.0.depends_on_inputs()
+    }
+}
+
+/// One evaluation with its conditions: see [`Unit::record`].
+#[derive(Debug)]
+pub struct Recording<'a> {
+    unit: &'a Unit<'a>,
+    point: &'a [f64],
+    record: &'a Record,
+}
+
+impl Recording<'_> {
+    fn check(&self, what: &str, numbers: &[f64]) -> Result<()> {
+        let bad = numbers.iter().find(|number| !number.is_finite());
+        bad.map_or(Ok(()), |bad| Err(self.unit.failure(self.point, format!("{what} is {bad}"))))
+    }
+
+    /// The outputs.
+    pub fn values(&self) -> &[f64] {
+        &self.record.values
+    }
+
+    /// The decisions, in the order that they were taken.
+    pub fn conditions(&self) -> impl ExactSizeIterator<Item = Condition> {
+        self.record.decisions.iter().copied().map(Condition)
+    }
+
+    /// The first place where a number was read as a plain one, which may hide a jump.
+    pub fn hidden_jump(&self) -> Option<Site> {
+        self.record.read
+    }
+
+    /// The gradients of the outputs, one after another. That of an output which is constant here costs nothing.
+    pub fn gradient(&self) -> Result<Vec<f64>> {
+        let outputs = 0..self.values().len();
+        self.unit.spend(0, outputs.clone().filter(|&k| self.record.depends_on_inputs(k)).count() as u64)?;
+        let gradient: Vec<f64> = outputs.flat_map(|k| self.record.output_gradient(k)).collect();
+        self.check("its derivative", &gradient).map(|()| gradient)
+    }
+
+    /// The gradient of the margin of condition number `index`, if there is one.
+    pub fn margin_gradient(&self, index: usize) -> Result<Vec<f64>> {
+        let decision = self
+            .record
+            .decisions
+            .get(index)
+            .ok_or_else(|| Error::invalid(format!("condition {index}"), "does not exist"))?;
+        self.unit.spend(0, 1).map(|()| self.record.margin_gradient(decision))
+    }
+}

@@ -1,0 +1,38 @@
+//! Losses, noise, and the executor that evaluates the one under the other.
+//!
+//! This crate is a part of `mollifier`, which re-exports what users need.
+
+mod error;
+mod executor;
+mod groups;
+mod loss;
+mod moments;
+mod noise;
+mod plan;
+mod sampler;
+mod settings;
+mod warning;
+
+pub use error::{Error, Result};
+pub use executor::{Condition, Recording, Run, Unit};
+pub use groups::{Groups, student_t};
+pub use loss::{Batched, Command, Loss, Noisy, Offers, Outputs, Points, Program, ScalarProgram, Stream, WithGradient};
+pub use mollifier_real::{Precision, Width};
+pub use moments::Moments;
+pub use noise::Sigma;
+pub use plan::Plan;
+pub use sampler::Sampler;
+pub use settings::Progress;
+pub use warning::Warning;
+
+/// What the other crates of `mollifier` and its macros need, and users do not.
+#[doc(hidden)]
+pub mod internal {
+    pub use mollifier_real::run::{Answers, Batch, Failure, Site, philox};
+
+    pub use crate::error::listed;
+    pub use crate::executor::{Job, evaluate_points};
+    pub use crate::loss::{Grain, Sealed, Signature};
+    pub use crate::noise::Noise;
+    pub use crate::settings::{Settings, Threads};
+}

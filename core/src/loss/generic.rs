@@ -1,0 +1,143 @@
+//! Losses that are generic over the number.
+
+use std::any::type_name;
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
+use mollifier_real::run::{self, Answers, Batch, Body, Failure, Site};
+use mollifier_real::{Backend, Context, Objective, Real, ScalarObjective};
+
+use super::{Grain, Loss, Offers, Sealed};
+
+/// An [`Objective`] as a [`Loss`]. It runs on SIMD lanes. For a plain function, use `program!`.
+#[derive(Clone, Copy, Debug)]
+pub struct Program<O>(O);
+
+/// A [`ScalarObjective`] as a [`Loss`]. For a plain function, use `scalar_program!`.
+#[derive(Clone, Copy, Debug)]
+pub struct ScalarProgram<O>(O);
+
+macro_rules! wrappers {
+    ($($Wrapper:ident $Trait:ident $evaluate:path { $($more:item)* })*) => {$(
+        impl<O: $Trait> $Wrapper<O> {
+            /// Wraps an objective, or a reference to one.
+            pub fn new(objective: O) -> Self {
+                Self(objective)
+            }
+        }
+
+        impl<O> Sealed for $Wrapper<O> {}
+
+        impl<O: $Trait> Loss for $Wrapper<O> {
+            fn inputs(&self) -> Option<usize> {
+                self.0.inputs()
+            }
+
+            fn outputs(&self) -> usize {
+                self.0.outputs()
+            }
+
+            fn offers(&self) -> Offers {
+                Offers { gradients: true, conditions: true, single_precision: true, noise: self.0.is_noisy() }
+            }
+
+            fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+                $evaluate(&self.0, batch, answers)
+            }
+
+            fn recordable(&self, borrower: &mut dyn FnMut(Body<'_>)) {
+                borrower(&|x, cx, out| self.0.eval(x, cx, out));
+            }
+
+            $($more)*
+        }
+    )*};
+}
+
+wrappers! {
+    ScalarProgram ScalarObjective run::evaluate_scalar {}
+    Program Objective run::evaluate {
+        fn grain(&self) -> Grain {
+            Grain::Points(32)
+        }
+
+        fn unannotated(&self, point: &[f64], lap_limit: u64) -> Option<Site> {
+            survey_once(type_name::<O>(), self, point, lap_limit)
+        }
+    }
+}
+
+/// The survey is about the source and takes a slow run, so each type of loss gets only one.
+fn survey_once(name: &'static str, loss: &dyn Loss, point: &[f64], lap_limit: u64) -> Option<Site> {
+    static FOUND: Mutex<BTreeMap<&str, Option<Site>>> = Mutex::new(BTreeMap::new());
+    let found = || FOUND.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(&site) = found().get(name) {
+        return site;
+    }
+    let mut site = None;
+    loss.recordable(&mut |body| site = run::unannotated(body, loss.outputs(), point, lap_limit));
+    found().insert(name, site);
+    site
+}
+
+/// A function that `program!` accepts. `Shape` tells the forms apart.
+#[diagnostic::on_unimplemented(
+    message = "this function is not a loss",
+    note = "write `fn loss<B: Backend>(x: &[Real<B>]) -> Real<B>`; it may also take `cx: &Context<B>`, and return `[Real<B>; N]`",
+    note = "for a loss that borrows data, implement `Objective` for a struct and use `Program::new`"
+)]
+#[doc(hidden)]
+pub trait Signature<B: Backend, Shape> {
+    const OUTPUTS: usize;
+    const IS_NOISY: bool;
+
+    fn call(&self, x: &[Real<B>], cx: &Context<B>, out: &mut [Real<B>]);
+
+    fn describe(&self) -> (usize, bool) {
+        (Self::OUTPUTS, Self::IS_NOISY)
+    }
+}
+
+pub trait Returned<B> {
+    const LEN: usize;
+
+    fn write(self, out: &mut [Real<B>]);
+}
+
+impl<B: Backend> Returned<B> for Real<B> {
+    const LEN: usize = 1;
+
+    #[inline(always)]
+    fn write(self, out: &mut [Real<B>]) {
+        out[0] = self;
+    }
+}
+
+impl<B: Backend, const N: usize> Returned<B> for [Real<B>; N] {
+    const LEN: usize = N;
+
+    #[inline(always)]
+    fn write(self, out: &mut [Real<B>]) {
+        out.copy_from_slice(&self);
+    }
+}
+
+impl<B: Backend, R: Returned<B>, F: Fn(&[Real<B>]) -> R> Signature<B, (R,)> for F {
+    const OUTPUTS: usize = R::LEN;
+    const IS_NOISY: bool = false;
+
+    #[inline(always)]
+    fn call(&self, x: &[Real<B>], _: &Context<B>, out: &mut [Real<B>]) {
+        self(x).write(out);
+    }
+}
+
+impl<B: Backend, R: Returned<B>, F: Fn(&[Real<B>], &Context<B>) -> R> Signature<B, (R, ())> for F {
+    const OUTPUTS: usize = R::LEN;
+    const IS_NOISY: bool = true;
+
+    #[inline(always)]
+    fn call(&self, x: &[Real<B>], cx: &Context<B>, out: &mut [Real<B>]) {
+        self(x, cx).write(out);
+    }
+}

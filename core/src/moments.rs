@@ -1,0 +1,165 @@
+//! The sums of a plan, and the estimates that follow from them.
+
+use std::sync::Arc;
+
+use nalgebra::DMatrix;
+
+use crate::groups::GROUPS;
+use crate::noise::Perturbation;
+use crate::sampler::Design;
+use crate::{Groups, Plan, Sampler};
+
+/// Where each sum is. With `w` a sample's weight, `f` its values less a shift, and `s` the score of its noise:
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Layout {
+    pub outputs: usize,
+    /// `Σ w·s`, one for each dimension of the noise. `Σ w` is at 0, and `Σ w·f` from 1 on.
+    pub noise: usize,
+    /// `Σ w·f·s`, output after output.
+    pub score: usize,
+    /// `Σ w·∇f` or `Σ w·Δf`, output after output.
+    pub slopes: usize,
+    pub width: usize,
+}
+
+impl Layout {
+    pub fn new(plan: &Plan, perturbation: &Perturbation, outputs: usize) -> Self {
+        let scored = if plan.score { perturbation.dimensions() } else { 0 };
+        let sloped = if plan.gradients || plan.step.is_some() { perturbation.inputs() } else { 0 };
+        let (noise, score) = (1 + outputs, 1 + outputs + scored);
+        let slopes = score + outputs * scored;
+        Self { outputs, noise, score, slopes, width: slopes + outputs * sloped }
+    }
+}
+
+/// Sums over some units, with a column for each group.
+#[derive(Clone, Debug)]
+pub(crate) struct Sums {
+    pub rows: Vec<[f64; GROUPS]>,
+    /// `Σ w·z·zᵀ` over all groups.
+    pub products: Option<DMatrix<f64>>,
+    /// Whether any value differed from the shift.
+    pub varied: bool,
+}
+
+impl Sums {
+    pub fn zeros(layout: Layout) -> Self {
+        Self { rows: vec![[0.0; GROUPS]; layout.width], products: None, varied: false }
+    }
+
+    pub fn add(&mut self, other: Self) {
+        let terms = other.rows.as_flattened();
+        self.rows.as_flattened_mut().iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+        self.products = self.products.take().into_iter().chain(other.products).reduce(|sum, term| sum + term);
+        self.varied |= other.varied;
+    }
+}
+
+/// What [`Run::sums`](crate::Run::sums) found. Each method gives independent estimates, output after output.
+///
+/// A method whose sums the plan did not ask for gives NaN, which the estimate then reports as an error.
+#[derive(Clone, Debug)]
+pub struct Moments {
+    pub(crate) plan: Plan,
+    pub(crate) design: Design,
+    pub(crate) layout: Layout,
+    pub(crate) perturbation: Arc<Perturbation>,
+    pub(crate) sums: Sums,
+    /// What was subtracted from each output, so that a large constant costs no digits.
+    pub(crate) shifts: Vec<f64>,
+}
+
+impl Moments {
+    /// Adds up the columns that belong to one replicate.
+    pub(crate) fn gather(mut self) -> Self {
+        let groups = self.design.groups;
+        for row in &mut self.sums.rows {
+            (groups..GROUPS).for_each(|column| row[column % groups] += std::mem::take(&mut row[column]));
+        }
+        self
+    }
+
+    /// How many points were sampled.
+    pub fn samples(&self) -> u64 {
+        self.design.samples()
+    }
+
+    /// The sampler that placed them.
+    pub fn sampler(&self) -> Sampler {
+        self.design.sampler
+    }
+
+    /// Whether all evaluations gave the same values.
+    pub fn is_flat(&self) -> bool {
+        !self.sums.varied
+    }
+
+    pub(crate) fn total(&self, row: usize) -> f64 {
+        self.sums.rows[row][..self.design.groups].iter().sum()
+    }
+
+    /// Weighted means of `width` rows, from `first` on.
+    fn means(&self, first: usize, width: usize, finish: impl Fn(usize, f64) -> f64) -> Groups {
+        let (rows, mut groups) = (&self.sums.rows, Groups::new(width));
+        for (g, &weight) in rows[0][..self.design.groups].iter().enumerate() {
+            groups.push(weight, |out| {
+                out.iter_mut()
+                    .zip(&rows[first..])
+                    .enumerate()
+                    .for_each(|(i, (out, row))| *out = finish(i, row[g] / weight));
+            });
+        }
+        groups
+    }
+
+    fn missing(&self) -> Groups {
+        Groups::exact(&vec![f64::NAN; self.layout.outputs * self.perturbation.inputs()])
+    }
+
+    /// The smoothed value.
+    pub fn value(&self) -> Groups {
+        self.means(1, self.layout.outputs, |k, mean| self.shifts[k] + mean)
+    }
+
+    /// The mean of the gradients.
+    pub fn pathwise(&self) -> Groups {
+        if !self.plan.gradients {
+            return self.missing();
+        }
+        self.means(self.layout.slopes, self.layout.width - self.layout.slopes, |_, mean| mean)
+    }
+
+    /// The mean of the central differences. Unperturbed inputs get NaN.
+    pub fn difference(&self) -> Groups {
+        let (Some(step), sigma) = (self.plan.step, &self.perturbation.sigma) else { return self.missing() };
+        self.means(self.layout.slopes, self.layout.width - self.layout.slopes, |i, mean| {
+            mean / (2.0 * step * sigma[i % sigma.len()])
+        })
+    }
+
+    /// The mean of `(f − b)·s`, where `s` is the score of the noise and the baseline `b` is the mean value of the other
+    /// groups. Unperturbed inputs get NaN.
+    pub fn score(&self) -> Groups {
+        if !self.plan.score {
+            return self.missing();
+        }
+        let (Layout { outputs, noise, score, .. }, rows) = (self.layout, &self.sums.rows);
+        let (inputs, dimensions) = (self.perturbation.inputs(), self.perturbation.dimensions());
+        let totals: Vec<f64> = (0..=outputs).map(|row| self.total(row)).collect();
+        let (mut groups, mut slope) = (Groups::new(outputs * inputs), vec![0.0; dimensions]);
+        for g in 0..self.design.groups {
+            let count = self.design.samples_in(g) as f64;
+            groups.push(count, |out| {
+                for (k, gradient) in out.chunks_mut(inputs).enumerate() {
+                    let baseline = (totals[1 + k] - rows[1 + k][g]) / (totals[0] - rows[0][g]);
+                    for (i, slope) in slope.iter_mut().enumerate() {
+                        *slope = (rows[score + k * dimensions + i][g] - baseline * rows[noise + i][g]) / count;
+                    }
+                    self.perturbation.to_inputs(&slope, gradient);
+                }
+                out.iter_mut().zip(self.plan.control.iter().flatten()).for_each(|(out, known)| *out += known);
+            });
+        }
+        groups
+    }
+}

@@ -1,0 +1,56 @@
+//! Scrambled Sobol points, for three inputs or more.
+//!
+//! The direction numbers cover 256 dimensions and 2¹⁶ points. Further dimensions reuse them in a shuffled order, and
+//! further points start an independent scramble (Burley, 2020, "Practical Hash-based Owen Scrambling"). All words here
+//! have their bits reversed, so that a multiplication carries from the leading digit of a fraction to the later ones.
+
+use std::sync::LazyLock;
+
+use mollifier_real::run::{philox, vectorized};
+use sobol_burley::parts::sobol_rev;
+
+use super::{Design, Purpose};
+
+pub(crate) const DIMENSIONS: usize = 256;
+pub(crate) const DEPTH: usize = 16;
+
+pub(crate) static DIRECTIONS: LazyLock<Vec<[u32; DEPTH]>> = LazyLock::new(|| {
+    let direction = |dimension: u32, bit: usize| sobol_rev((1u32 << bit).reverse_bits(), dimension);
+    (0..DIMENSIONS as u32).map(|dimension| std::array::from_fn(|bit| direction(dimension, bit))).collect()
+});
+
+/// A permutation in which each bit depends only on the lower ones. The last step alone makes the result uniform.
+#[inline(always)]
+fn scramble(mut word: u32, (first, second): (u64, u64)) -> u32 {
+    word = word.wrapping_add(first as u32).wrapping_mul((first >> 32) as u32 | 1);
+    word ^= word.wrapping_mul(0x6C50_B47C);
+    word = word.wrapping_add(second as u32);
+    word ^= word.wrapping_mul(0xB82F_1E52);
+    word ^ (second >> 32) as u32
+}
+
+/// Writes one coordinate of the units from `first` on, which lie within one scramble.
+pub(super) fn fill(design: &Design, dimension: usize, first: u64, out: &mut [f64]) {
+    let (groups, directions) = (design.groups, &DIRECTIONS[dimension % DIMENSIONS]);
+    let index = first / groups as u64;
+    let seed = |group: usize, of: usize| {
+        philox(design.key, (index >> DEPTH) << 8 | group as u64, Purpose::Shift.at(of as u64))
+    };
+    vectorized(
+        #[inline(always)]
+        || {
+            for group in 0..groups {
+                let (digits, order) = (seed(group, 2 * dimension), seed(group, 2 * (dimension / DIMENSIONS) + 1));
+                for (i, out) in (index as u32..).zip(out.iter_mut().skip(group).step_by(groups)) {
+                    let i = if dimension < DIMENSIONS {
+                        i
+                    } else {
+                        scramble((i << 16).reverse_bits(), order).reverse_bits() >> 16
+                    };
+                    let word = (0..DEPTH).fold(0, |word, bit| word ^ (directions[bit] * (i >> bit & 1)));
+                    *out = (f64::from(scramble(word, digits).reverse_bits()) + 0.5) / 4_294_967_296.0;
+                }
+            }
+        },
+    );
+}

@@ -1,0 +1,141 @@
+//! Handing the points out, and taking their values back.
+
+use std::sync::{Mutex, PoisonError};
+
+use mollifier_core::internal::{Answers, Batch, Failure, Grain, Sealed};
+use mollifier_core::{Error, Loss, Offers, Points, Result};
+
+use crate::{Estimate, Smoothing};
+
+/// The points of one estimate, to be evaluated anywhere and in any order: see [`Smoothing::ask`].
+#[derive(Clone, Debug)]
+pub struct Request {
+    smoothing: Smoothing,
+    center: Vec<f64>,
+    outputs: usize,
+    is_noisy: bool,
+    points: Points,
+    values: Vec<Option<f64>>,
+}
+
+/// Stands in for the loss. It notes the points that it is asked for, and answers with the values that were told.
+struct StandIn<'a> {
+    request: &'a Request,
+    seen: Mutex<Points>,
+}
+
+impl Sealed for StandIn<'_> {}
+
+impl Loss for StandIn<'_> {
+    fn outputs(&self) -> usize {
+        self.request.outputs
+    }
+
+    fn offers(&self) -> Offers {
+        let mut offers = Offers::default();
+        offers.noise = self.request.is_noisy;
+        offers
+    }
+
+    fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        let (mut seen, outputs) = (self.seen.lock().unwrap_or_else(PoisonError::into_inner), self.outputs());
+        answers.resize(batch, outputs);
+        for (cell, value) in answers.values.iter_mut().enumerate() {
+            let told = self.request.values.get((seen.len() + cell % batch.len()) * outputs + cell / batch.len());
+            *value = told.copied().flatten().unwrap_or(0.0);
+        }
+        seen.extend(batch);
+        Ok(())
+    }
+
+    fn grain(&self) -> Grain {
+        Grain::Thread
+    }
+}
+
+impl Smoothing {
+    /// The points that an estimate at `point` needs, for a loss with `outputs` outputs that is evaluated elsewhere.
+    ///
+    /// The result has the same bits as [`estimate`](Self::estimate) on a closure. Estimators that choose later points
+    /// by earlier values, and a tolerance, cannot work this way.
+    ///
+    /// ```
+    /// let mut request = mollifier_estimators::Smoothing::gaussian(0.1).samples(64).ask(&[1.0], 1)?;
+    /// let values: Vec<f64> = request.points().iter().map(|x| 3.0 * x[0]).collect();
+    /// for (index, value) in values.into_iter().enumerate().rev() {
+    ///     request.tell(index, &[value])?;
+    /// }
+    /// let estimate = request.estimate()?;
+    /// assert!((estimate.gradient[0] - 3.0).abs() < 4.0 * estimate.std_error[0]);
+    /// # Ok::<(), mollifier_core::Error>(())
+    /// ```
+    pub fn ask(&self, point: &[f64], outputs: usize) -> Result<Request> {
+        Request::new(self, point, outputs, false)
+    }
+
+    /// [`ask`](Self::ask) for a loss that draws random numbers from [`Points::seeds`].
+    pub fn ask_noisy(&self, point: &[f64], outputs: usize) -> Result<Request> {
+        Request::new(self, point, outputs, true)
+    }
+}
+
+impl Request {
+    fn new(smoothing: &Smoothing, point: &[f64], outputs: usize, is_noisy: bool) -> Result<Self> {
+        let (smoothing, center) = (smoothing.clone().threads(1), point.to_vec());
+        let mut request = Self { smoothing, center, outputs, is_noisy, points: Points::default(), values: Vec::new() };
+        let (estimate, points) = request.run()?;
+        if estimate.converged.is_some() {
+            return Err(Error::unsupported("ask and tell", "cannot sample to a tolerance; set the samples"));
+        }
+        (request.values, request.points) = (vec![None; points.len() * outputs], points);
+        Ok(request)
+    }
+
+    fn run(&self) -> Result<(Estimate, Points)> {
+        let stand_in = StandIn { request: self, seen: Mutex::default() };
+        let estimate = self.smoothing.estimate(&stand_in, &self.center)?;
+        Ok((estimate, stand_in.seen.into_inner().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    /// The points to evaluate.
+    pub fn points(&self) -> &Points {
+        &self.points
+    }
+
+    /// Takes the outputs of point number `index`. Telling again replaces them.
+    pub fn tell(&mut self, index: usize, values: &[f64]) -> Result<()> {
+        if index >= self.points.len() {
+            return Err(Error::invalid(
+                format!("point {index}"),
+                format!("does not exist; there are {}", self.points.len()),
+            ));
+        }
+        if values.len() != self.outputs || values.iter().any(|value| !value.is_finite()) {
+            let problem = format!("must be {} finite numbers, but are {values:?}", self.outputs);
+            return Err(Error::invalid(format!("the values of point {index}"), problem));
+        }
+        self.values[index * self.outputs..].iter_mut().zip(values).for_each(|(slot, &value)| *slot = Some(value));
+        Ok(())
+    }
+
+    /// The numbers of the points that have no values yet.
+    pub fn missing(&self) -> impl Iterator<Item = usize> {
+        (0..self.points.len()).filter(|index| self.values[index * self.outputs].is_none())
+    }
+
+    /// The estimate, once every point has its values.
+    pub fn estimate(&self) -> Result<Estimate> {
+        if let Some(index) = self.missing().next() {
+            return Err(Error::invalid(
+                format!("point {index}"),
+                format!("has no value yet; {} are missing", self.missing().count()),
+            ));
+        }
+        let (estimate, points) = self.run()?;
+        if points != self.points {
+            let reason = "chooses its points by earlier values, so it cannot work by ask and tell; use `score`";
+            return Err(Error::unsupported(format!("`{}`", estimate.estimator), reason));
+        }
+        Ok(estimate)
+    }
+}

@@ -1,0 +1,97 @@
+//! The score estimator with a linear model subtracted.
+
+use mollifier_core::{Plan, Result, Run};
+
+use crate::estimator::{gradient_cost, need_gaussian, need_gradients};
+use crate::vector::{add_scaled, difference, dot};
+use crate::{Estimate, Estimator};
+
+/// The score estimate of `f(x + σz) − β·c·σz`, plus `β·c`.
+///
+/// The slope `c` is the mean gradient of a pilot, and `β` is the pilot's regression of `f` on `c·σz`. The pilot's
+/// samples are not used again, so it is unbiased even where `f` jumps. It removes the variance that the smooth part
+/// causes, which with many inputs is most of it. One sample in 32 goes to the pilot and costs 4; the others cost 1.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Corrected;
+
+/// What mirrored pairs with gradients show about a loss. Variances are in `z`, and summed over the outputs.
+pub(crate) struct Pilot {
+    /// `β·c`, output after output.
+    pub control: Vec<f64>,
+    /// The mean square of the odd part of `f`, which is what the score's variance is proportional to.
+    pub odd_variance: f64,
+    /// The same once the control is subtracted.
+    pub residual_variance: f64,
+    /// The variance of one gradient.
+    pub gradient_variance: f64,
+}
+
+struct Pair {
+    z: Vec<f64>,
+    odd: Vec<f64>,
+    gradients: [Vec<f64>; 2],
+}
+
+impl Pilot {
+    pub fn run(run: &mut Run<'_>, count: u64) -> Result<Self> {
+        let (inputs, mut pairs) = (run.point().len(), Vec::new());
+        run.part(2 * count).each_unit(
+            count,
+            |unit| {
+                let z = unit.normal();
+                let opposite: Vec<f64> = z.iter().map(|z| -z).collect();
+                let (up, down) = (unit.gradient(&unit.point(&z))?, unit.gradient(&unit.point(&opposite))?);
+                let odd = difference(&up.0, &down.0).into_iter().map(|change| change / 2.0).collect();
+                Ok(Pair { z, odd, gradients: [up.1, down.1] })
+            },
+            |pair| pairs.push(pair),
+        )?;
+        let (count, gradients) = (count as f64, || pairs.iter().flat_map(|pair| &pair.gradients));
+        let mut pilot = Self {
+            control: vec![0.0; run.outputs() * inputs],
+            odd_variance: 0.0,
+            residual_variance: 0.0,
+            gradient_variance: 0.0,
+        };
+        gradients().for_each(|gradient| add_scaled(&mut pilot.control, 0.5 / count, gradient));
+        for (k, mean) in pilot.control.chunks_mut(inputs).enumerate() {
+            let slope = run.to_noise(mean);
+            for gradient in gradients() {
+                let deviation = difference(&run.to_noise(&gradient[k * inputs..][..inputs]), &slope);
+                pilot.gradient_variance += dot(&deviation, &deviation) / (2.0 * count - 1.0);
+            }
+            let (odd, model): (Vec<f64>, Vec<f64>) =
+                pairs.iter().map(|pair| (pair.odd[k], dot(&slope, &pair.z))).unzip();
+            let beta =
+                if dot(&model, &model) > 0.0 { (dot(&odd, &model) / dot(&model, &model)).clamp(0.0, 1.0) } else { 0.0 };
+            let mut residual = odd.clone();
+            add_scaled(&mut residual, -beta, &model);
+            pilot.odd_variance += dot(&odd, &odd) / count;
+            pilot.residual_variance += dot(&residual, &residual) / (count - 1.0);
+            mean.iter_mut().for_each(|slope| *slope *= beta);
+        }
+        Ok(pilot)
+    }
+
+    /// The score estimate from `samples` fresh samples, with the control.
+    pub fn finish(&self, run: &mut Run<'_>, samples: u64) -> Result<Estimate> {
+        let moments = run.part(samples).sums(&Plan::new(samples).score().control(&self.control))?;
+        Ok(Estimate::from_moments(&moments, &moments.score()))
+    }
+}
+
+impl Estimator for Corrected {
+    fn name(&self) -> &str {
+        "corrected"
+    }
+
+    fn estimate(&self, run: &mut Run<'_>) -> Result<Estimate> {
+        need_gradients(self, run).and_then(|()| need_gaussian(self, run))?;
+        let pairs = (run.samples() / 64).clamp(2, 128);
+        Pilot::run(run, pairs)?.finish(run, run.samples().saturating_sub(2 * pairs).max(run.samples().min(4)))
+    }
+
+    fn cost_per_sample(&self, run: &Run<'_>) -> f64 {
+        1.0 + (gradient_cost(run) - 1.0) / 32.0
+    }
+}

@@ -1,0 +1,206 @@
+//! Whether plain automatic differentiation misleads, and because of which branch.
+
+use std::fmt;
+
+use mollifier_core::internal::{Job, Site};
+use mollifier_core::{Loss, Result, Run, Warning};
+
+use crate::crossing::{self, Findings};
+use crate::estimate::with_errors;
+use crate::vector::{add_scaled, cosine, distance, dot, norm};
+use crate::{Auto, Crisp, CrispDifference, Estimate, Smoothing};
+
+const DEFAULT_COST: u64 = 16384;
+/// A direction is stable if its cosine to the truth is at least this, in 9 runs of 10.
+const STABLE_COSINE: f64 = 0.95;
+/// The plain gradient misleads if it is off by this share of the smoothed one, beyond the error bar.
+const MISLEADING: f64 = 0.2;
+
+/// One condition in the source that depends on the inputs.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Branch {
+    /// Its file, line and column.
+    pub site: Site,
+    /// How often it was seen to flip.
+    pub crossings: u64,
+    /// How often the loss jumped when it did. If never, `min`, `max` or `clamp` would be cheaper.
+    pub jumps: u64,
+    /// What its jumps add to the gradient, output after output.
+    pub gradient: Vec<f64>,
+    /// Its share of what all jumps add, measured along their sum. Shares can be negative, and add up to 1.
+    pub share: f64,
+}
+
+/// What [`Smoothing::diagnose`] found.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Diagnosis {
+    /// Whether the plain gradient is off by more than a fifth of the smoothed one, beyond the error bars.
+    pub misleads: bool,
+    /// The plain gradient: `crisp`, or `crisp-difference` for a loss without derivatives.
+    pub plain: Estimate,
+    /// The smoothed gradient, from `auto`.
+    pub smoothed: Estimate,
+    /// The distance between the two over the smoothed one's length, unless that is 0.
+    pub relative_distance: Option<f64>,
+    /// The cosine between the two, unless one is 0.
+    pub cosine: Option<f64>,
+    /// The conditions, from the one whose jumps add most. It is empty if the loss offers none.
+    pub branches: Vec<Branch>,
+    /// Whether no sample reached a branch, so that a larger σ may be needed.
+    pub reaches_no_branch: bool,
+    /// Where a number is read as a plain one, which hides whatever branches on it.
+    pub hidden_jump: Option<Site>,
+    /// Whether the loss gives different values at one point, without saying that it is noisy.
+    pub is_secretly_noisy: bool,
+    /// About how many samples `auto` needs for a cosine of 0.95 in 9 runs of 10, unless the gradient may be 0.
+    pub samples_for_direction: Option<u64>,
+    /// The cost of it all.
+    pub cost: u64,
+}
+
+impl Smoothing {
+    /// Finds out whether plain automatic differentiation misleads at `point`, and which conditions are to blame.
+    ///
+    /// The samples, 16,384 by default, bound the cost of each of its three stages. It ignores the estimator.
+    pub fn diagnose(&self, loss: &dyn Loss, point: &[f64]) -> Result<Diagnosis> {
+        let effort = self.effort_or(DEFAULT_COST);
+        let base = self.clone().without_tolerance().estimator(Auto).budget(effort);
+        let smoothed = base.estimate(loss, point)?;
+        let plain = base.clone().budget(effort / 4);
+        let plain =
+            if loss.offers().gradients { plain.estimator(Crisp) } else { plain.estimator(CrispDifference::default()) };
+        let plain = plain.estimate(loss, point)?;
+
+        let job = Job::new(loss, &self.settings)?;
+        let mut run = Run::new(&job, &self.noise, point, effort)?;
+        let mut is_secretly_noisy = false;
+        run.each_unit(
+            2,
+            |unit| Ok(unit.values(point)? != unit.values(point)?),
+            |differs| is_secretly_noisy |= differs,
+        )?;
+        is_secretly_noisy |= smoothed.warnings.contains(&Warning::UndeclaredNoise);
+        let found =
+            (run.offers().conditions && run.is_gaussian()).then(|| crossing::locate(&mut run, effort)).transpose()?;
+        let found = found.map(|(_, found)| found);
+
+        let (gap, length) = (distance(&plain.gradient, &smoothed.gradient), norm(&smoothed.gradient));
+        let doubt = 3.0 * norm(&smoothed.std_error).hypot(norm(&plain.std_error));
+        let (samples_for_direction, trial_cost) = stable_samples(&base, loss, point, &smoothed)?;
+        let is_flat = smoothed.warnings.contains(&Warning::Flat);
+        Ok(Diagnosis {
+            misleads: gap > MISLEADING * length && gap > doubt.min(0.5 * length + doubt / 3.0),
+            relative_distance: (length > 0.0).then(|| gap / length),
+            cosine: cosine(&plain.gradient, &smoothed.gradient),
+            branches: found.as_ref().map_or(Vec::new(), |found| branches(&run, found)),
+            reaches_no_branch: found
+                .as_ref()
+                .map_or(is_flat, |found| found.crossings() == 0 && (is_flat || !found.sites.is_empty())),
+            hidden_jump: found.and_then(|found| found.hidden_jump),
+            is_secretly_noisy,
+            samples_for_direction,
+            cost: smoothed.cost + plain.cost + job.cost() + trial_cost,
+            plain,
+            smoothed,
+        })
+    }
+}
+
+fn branches(run: &Run<'_>, found: &Findings) -> Vec<Branch> {
+    let (inputs, mut total) = (run.point().len(), vec![0.0; run.outputs() * run.point().len()]);
+    let mut branches = Vec::new();
+    for (&site, tally) in &found.sites {
+        let mut gradient = vec![0.0; total.len()];
+        if tally.jumps > 0 {
+            gradient
+                .chunks_mut(inputs)
+                .zip(tally.sum.chunks(run.dimensions()))
+                .for_each(|(row, slope)| run.to_inputs(slope, row));
+        }
+        add_scaled(&mut total, 1.0, &gradient);
+        branches.push(Branch { site, crossings: tally.crossings, jumps: tally.jumps, gradient, share: 0.0 });
+    }
+    if norm(&total) > 0.0 {
+        branches.iter_mut().for_each(|branch| branch.share = dot(&branch.gradient, &total) / dot(&total, &total));
+    }
+    branches.sort_by(|a, b| b.share.abs().total_cmp(&a.share.abs()));
+    branches
+}
+
+/// The samples for a stable direction, and the cost of finding them.
+///
+/// The error bar predicts a count. Evenly spread points are worse than predicted when they are few, so counts that the
+/// budget allows are tried, from the prediction upwards.
+fn stable_samples(base: &Smoothing, loss: &dyn Loss, point: &[f64], smoothed: &Estimate) -> Result<(Option<u64>, u64)> {
+    const RUNS: u64 = 20;
+    let (variance, square) =
+        (dot(&smoothed.std_error, &smoothed.std_error), dot(&smoothed.gradient, &smoothed.gradient));
+    if square <= 2.0 * variance {
+        return Ok((None, 0));
+    }
+    // The 90% quantile of a χ² variable over its degrees of freedom, roughly.
+    let quantile = 1.0 + 1.8 / (smoothed.gradient.len() as f64 - 1.0).max(1.0).sqrt();
+    let allowed = (STABLE_COSINE.powi(-2) - 1.0) * (square - variance);
+    let mut samples =
+        ((smoothed.cost as f64 * quantile * variance / allowed) as u64).clamp(8, 1 << 60).next_power_of_two();
+    let mut cost = 0;
+    while samples.saturating_mul(RUNS) <= smoothed.cost {
+        let mut stable = 0;
+        for run in 1..=RUNS {
+            let trial =
+                base.clone().samples(samples).seed(base.settings.seed.wrapping_add(run)).estimate(loss, point)?;
+            stable += u64::from(cosine(&trial.gradient, &smoothed.gradient) >= Some(STABLE_COSINE));
+            cost += trial.cost;
+        }
+        if 10 * stable >= 9 * RUNS {
+            break;
+        }
+        samples *= 2;
+    }
+    Ok((Some(samples), cost))
+}
+
+impl fmt::Display for Diagnosis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let subject = if self.plain.estimator == "crisp" { "Plain AD" } else { "A plain difference" };
+        write!(f, "{subject} {} here", if self.misleads { "misleads" } else { "was not seen to mislead" })?;
+        self.relative_distance.iter().try_for_each(|distance| write!(f, ": it is off by {:.0}%", 100.0 * distance))?;
+        self.cosine.iter().try_for_each(|cosine| write!(f, ", at a cosine of {cosine:.2}"))?;
+        writeln!(f, ".\n  plain     {}", with_errors(&self.plain.gradient, &self.plain.std_error))?;
+        writeln!(f, "  smoothed  {}", with_errors(&self.smoothed.gradient, &self.smoothed.std_error))?;
+        let jumping = || self.branches.iter().filter(|branch| branch.jumps > 0);
+        if jumping().next().is_some() {
+            writeln!(f, "These conditions carry the part that derivatives miss:")?;
+        }
+        for Branch { site, crossings, jumps, share, .. } in jumping() {
+            writeln!(f, "  {:>5.0}%  {site}  ({jumps} jumps in {crossings} crossings)", 100.0 * share)?;
+        }
+        for branch in self.branches.iter().filter(|branch| branch.crossings > 0 && branch.jumps == 0) {
+            let Branch { site, crossings, .. } = branch;
+            writeln!(
+                f,
+                "The condition at {site} made no jump in {crossings} crossings; `min`, `max` or `clamp` would be cheaper."
+            )?;
+        }
+        if self.reaches_no_branch {
+            writeln!(f, "No sample reached a branch: sigma is too small to see one from here.")?;
+        }
+        self.hidden_jump
+            .iter()
+            .try_for_each(|site| writeln!(f, "A jump may be hidden: {}.", Warning::HiddenJump(site)))?;
+        if self.is_secretly_noisy {
+            writeln!(
+                f,
+                "The loss is noisy without saying so. Declare it, and draw from the stream or seed that it is given."
+            )?;
+        }
+        match self.samples_for_direction {
+            Some(samples) => {
+                write!(f, "A stable direction (cosine 0.95 in 9 runs of 10) needs about {samples} samples.")
+            }
+            None => write!(f, "At a cost of {}, the smoothed gradient cannot be told from 0.", self.smoothed.cost),
+        }
+    }
+}

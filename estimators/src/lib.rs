@@ -1,0 +1,38 @@
+//! The gradient estimators, and [`Smoothing`], which runs them.
+//!
+//! This crate is a part of `mollifier`, which re-exports what users need.
+
+mod ask_tell;
+mod auto;
+mod bundled;
+mod corrected;
+mod crisp;
+mod crisp_difference;
+mod crossing;
+mod diagnose;
+mod difference;
+mod estimate;
+mod estimator;
+mod least_squares;
+mod pathwise;
+mod score;
+mod smoothing;
+mod tolerance;
+#[doc(hidden)]
+pub mod vector;
+
+pub use ask_tell::Request;
+pub use auto::Auto;
+pub use bundled::Bundled;
+pub use corrected::Corrected;
+pub use crisp::Crisp;
+pub use crisp_difference::CrispDifference;
+pub use crossing::Crossing;
+pub use diagnose::{Branch, Diagnosis};
+pub use difference::Difference;
+pub use estimate::Estimate;
+pub use estimator::{Estimator, all, by_name};
+pub use least_squares::LeastSquares;
+pub use pathwise::Pathwise;
+pub use score::Score;
+pub use smoothing::Smoothing;

@@ -1,0 +1,28 @@
+//! Arithmetic on gradients. Absent entries, which are NaN, are left out.
+
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).filter(|product| !product.is_nan()).fold(0.0, |sum, product| sum + product)
+}
+
+pub fn norm(a: &[f64]) -> f64 {
+    dot(a, a).sqrt()
+}
+
+pub fn difference(a: &[f64], b: &[f64]) -> Vec<f64> {
+    a.iter().zip(b).map(|(a, b)| a - b).collect()
+}
+
+pub fn distance(a: &[f64], b: &[f64]) -> f64 {
+    norm(&difference(a, b))
+}
+
+/// The cosine of the angle between two vectors, unless one is zero.
+pub fn cosine(a: &[f64], b: &[f64]) -> Option<f64> {
+    let lengths = norm(a) * norm(b);
+    (lengths > 0.0).then(|| (dot(a, b) / lengths).clamp(-1.0, 1.0))
+}
+
+/// `sum += scale·term`.
+pub fn add_scaled(sum: &mut [f64], scale: f64, term: &[f64]) {
+    sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += scale * term);
+}

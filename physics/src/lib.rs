@@ -1,0 +1,11 @@
+//! Geometry and physics, written once under `#[branchy]` against the public API of `mollifier-real`.
+//!
+//! This crate is a part of `mollifier`, which re-exports it as `mollifier::physics`.
+
+mod billiards;
+mod error;
+mod triangle;
+
+pub use billiards::{Ball, Bumper, Contact, Motion, Table};
+pub use error::InvalidModel;
+pub use triangle::Triangle;

@@ -1,0 +1,214 @@
+//! Comparisons, casts, and the places where a plain value becomes a per-sample one.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::visit_mut::VisitMut;
+use syn::{BinOp, Expr, Ident, Lit, Local, Pat, Stmt, Type, parse_quote, parse_quote_spanned};
+
+use super::Rewrite;
+use crate::syntax::{bare, bindings, each_leaf, is_none, is_one_of, is_panic, mentions, take, untyped_literal};
+
+const INTEGERS: &str = "u8 u16 u32 u64 usize i8 i16 i32 i64 isize";
+
+/// Lets a literal stand for a per-sample value too, where the type is known from elsewhere.
+pub fn adapt_literal(e: &mut Expr) {
+    let ty = match untyped_literal(e) {
+        Some(Lit::Float(_)) => quote!(f64),
+        Some(Lit::Bool(_)) => quote!(bool),
+        Some(Lit::Int(whole)) if whole.base10_parse::<i8>().is_ok() => quote!(i8),
+        _ => return,
+    };
+    *e = parse_quote_spanned!(e.span()=> __m::Literal::<#ty>::literal(#e));
+}
+
+/// Converts each value that `e` can yield to the type that `witness`, a `PhantomData`, names.
+fn convert(e: &mut Expr, witness: &TokenStream) {
+    each_leaf(e, &mut |leaf| {
+        let span = leaf.span();
+        let skipped = matches!(
+            bare(leaf),
+            Expr::Return(_)
+                | Expr::Break(_)
+                | Expr::Continue(_)
+                | Expr::Reference(_)
+                | Expr::Closure(_)
+                | Expr::Verbatim(_)
+        );
+        if is_none(leaf) {
+            *leaf = Expr::Verbatim(quote_spanned!(span=> __m::none_of(#witness)));
+        } else if !skipped && !is_panic(leaf) {
+            let mut call: syn::ExprCall = parse_quote_spanned!(span=> __m::Store());
+            call.args.extend([Expr::Verbatim(witness.clone()), take(leaf)]);
+            let mut converted: syn::ExprMethodCall = parse_quote_spanned!(span=> __call.convert());
+            *converted.receiver = call.into();
+            *leaf = converted.into();
+        }
+    });
+}
+
+impl Rewrite<'_> {
+    pub(super) fn convert_to_type(&self, e: &mut Expr, ty: &Type) {
+        let is_reference = ty.to_token_stream().to_string().contains('&');
+        if self.facts.type_varies(ty) && !is_reference && !mentions(ty, &|word| word == "dyn" || word == "_") {
+            convert(e, &quote_spanned!(ty.span()=> __m::PhantomData::<#ty>));
+        }
+    }
+
+    pub(super) fn convert_to_place(&self, e: &mut Expr, place: &Expr) {
+        if crate::jumps::is_pure(place) {
+            let witness = quote_spanned!(place.span()=> __m::type_of(&#place));
+            convert(e, &quote!(if false { __m::unreachable(); #witness } else { __m::PhantomData }));
+        }
+    }
+
+    /// Rewrites a `let`, and returns the statements that lift its variables.
+    pub(super) fn local(&mut self, local: &mut Local) -> Vec<Stmt> {
+        let (mut lifts, backend) = (Vec::new(), self.backend);
+        if let Some(init) = &mut local.init {
+            if let Pat::Type(typed) = &mut local.pat {
+                self.widen_option(&typed.pat, &mut typed.ty);
+                self.convert_to_type(&mut init.expr, &typed.ty);
+            }
+            let whole = matches!(local.pat, Pat::Ident(_)).then_some(&*init.expr);
+            for name in bindings(&local.pat).into_iter().map(|binding| &binding.ident) {
+                if !self.facts.needs_lifting(name, whole) {
+                    continue;
+                }
+                lifts.push(if whole.is_some_and(is_none) {
+                    parse_quote_spanned!(name.span()=> let mut #name = __m::Maybe::<#backend, _>::from(#name);)
+                } else {
+                    parse_quote_spanned!(name.span()=> let mut #name = __m::Lifter(__m::PhantomData::<#backend>, #name).lift();)
+                });
+            }
+            self.matched(&local.pat, &mut init.expr);
+        }
+        self.visit_pat_mut(&mut local.pat);
+        lifts
+    }
+
+    /// Turns the type of `let mut best: Option<Real<B>>` into a `Maybe`, if a branch may assign it.
+    fn widen_option(&self, pattern: &Pat, ty: &mut Type) {
+        if matches!(pattern, Pat::Ident(binding) if self.facts.of(&binding.ident).assigned) {
+            crate::function::widen_option(ty, self.backend, self.facts);
+        }
+    }
+
+    /// An `if` or `match` on plain data.
+    pub(super) fn plain_choice(&mut self, e: &mut Expr) {
+        let mut varies = false;
+        each_leaf(e, &mut |leaf| varies |= self.facts.varies(leaf));
+        if varies {
+            each_leaf(e, &mut |leaf| {
+                if matches!(untyped_literal(leaf), Some(Lit::Float(_) | Lit::Bool(_))) {
+                    adapt_literal(leaf);
+                }
+            });
+        }
+        match e {
+            Expr::If(branch) => {
+                branch.attrs.clear();
+                self.operand(&mut branch.cond);
+                self.visit_block_mut(&mut branch.then_branch);
+                branch.else_branch.iter_mut().for_each(|(_, other)| self.visit_expr_mut(other));
+            }
+            Expr::Match(choice) => {
+                let patterns = choice.arms.iter().map(|arm| &arm.pat);
+                self.matched(&parse_quote!((#(#patterns,)*)), &mut choice.expr);
+                for arm in &mut choice.arms {
+                    self.visit_pat_mut(&mut arm.pat);
+                    if let Some((_, guard)) = &mut arm.guard {
+                        let varies = self.facts.is_masked(guard) && !crate::syntax::binds(guard);
+                        let span = guard.span();
+                        self.operand(guard);
+                        if varies {
+                            **guard = parse_quote_spanned!(span=> __m::plain_condition(#guard));
+                        }
+                    }
+                    self.visit_expr_mut(&mut arm.body);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// A binary operator that neither assigns nor short-circuits.
+    pub(super) fn operator(&mut self, e: &mut Expr) {
+        let varies = self.facts.varies(e);
+        let Expr::Binary(syn::ExprBinary { left, op, right, .. }) = e else { return };
+        self.operand(left);
+        self.operand(right);
+        let name = match op {
+            _ if !varies => return,
+            BinOp::Lt(_) => "less",
+            BinOp::Le(_) => "less_eq",
+            BinOp::Gt(_) => "greater",
+            BinOp::Ge(_) => "greater_eq",
+            BinOp::Eq(_) => "equal",
+            BinOp::Ne(_) => "unequal",
+            _ => return,
+        };
+        // The operator's span is what `Location::caller` reports.
+        let (span, name) = (op.span(), Ident::new(name, op.span()));
+        *e = parse_quote_spanned!(span=> __m::Pair(&(#left), &(#right)).#name());
+    }
+
+    /// An index, or a bound of a range, which must be the same for all samples.
+    pub(super) fn index(&mut self, e: &mut Expr) {
+        let (varies, span) = (self.facts.varies(e), e.span());
+        self.operand(e);
+        if varies {
+            *e = parse_quote_spanned!(span=> __m::Probe(#e).index());
+        }
+    }
+
+    pub(super) fn cast(&mut self, e: &mut Expr) {
+        let Expr::Cast(syn::ExprCast { expr, as_token, ty, .. }) = e else { return };
+        let varies = self.facts.varies(expr);
+        self.operand(expr);
+        let method = match &**ty {
+            Type::Path(path) if varies && path.path.is_ident("f64") => "to_float",
+            Type::Path(path) if varies && path.path.get_ident().is_some_and(|name| is_one_of(name, INTEGERS)) => {
+                "to_integer"
+            }
+            _ => return,
+        };
+        let (span, method) = (as_token.span, Ident::new(method, as_token.span));
+        *e = parse_quote_spanned!(span=> __m::Cast(#expr).#method(|__number| __number as #ty));
+    }
+
+    /// Rewrites the calls that take or give a plain value where a per-sample one is meant. Returns whether it is done.
+    pub(super) fn special_call(&mut self, e: &mut Expr) -> bool {
+        let (backend, span, varies) = (self.backend, e.span(), self.facts.varies(e));
+        match e {
+            Expr::MethodCall(call) if varies && is_one_of(&call.method, "any all") && call.args.len() == 1 => {
+                self.visit_expr_mut(&mut call.receiver);
+                self.visit_expr_mut(&mut call.args[0]);
+                let (method, items, test) = (&call.method, &call.receiver, &call.args[0]);
+                *e = parse_quote_spanned!(method.span()=> __m::#method::<#backend, _, _>(#items, #test));
+                true
+            }
+            Expr::MethodCall(call) if varies && is_one_of(&call.method, "min max clamp powf atan2 hypot") => {
+                if !call.args.is_empty() && !self.facts.varies(&call.receiver) {
+                    self.operand(&mut call.receiver);
+                    call.args.iter_mut().for_each(|argument| self.operand(argument));
+                    let (receiver, first) = (&call.receiver, &call.args[0]);
+                    let witness =
+                        quote!(if false { __m::unreachable(); __m::type_of(&#first) } else { __m::PhantomData });
+                    *call.receiver = parse_quote_spanned!(span=> __m::Store(#witness, #receiver).convert());
+                    return true;
+                }
+                false
+            }
+            Expr::Call(call)
+                if varies && call.args.len() == 1 && call.func.to_token_stream().to_string() == "f64 :: from" =>
+            {
+                self.operand(&mut call.args[0]);
+                let value = &call.args[0];
+                *e = parse_quote_spanned!(span=> __m::Cast(#value).to_float(f64::from));
+                true
+            }
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! A number with a derivative. The chain rule is written here once, for forward and reverse mode.
+
+use std::panic::{RefUnwindSafe, UnwindSafe};
+
+use mollifier_macros::inlined;
+
+use super::kernels::{self, Product};
+use crate::backend::{Arithmetic, Function, Machine, Site};
+use crate::{Real, Select, pool, session};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Diff<P, T> {
+    pub value: P,
+    pub tangent: T,
+}
+
+/// How a derivative is held: as slopes, or as a place on a tape.
+pub trait Tangent<P: Machine>: Copy + UnwindSafe + RefUnwindSafe + 'static {
+    const RECORDING: bool = false;
+
+    fn zero() -> Self;
+    fn plus(self, other: Self) -> Self;
+    fn minus(self, other: Self) -> Self;
+    /// `self·a`.
+    fn scale(self, a: P) -> Self;
+    /// `self·a + other·b`.
+    fn combine(self, a: P, other: Self, b: P) -> Self;
+    /// `self·a`, where a zero stays zero even if `a` is not finite.
+    fn scale_singular(self, a: P) -> Self;
+    fn choose(on: P::Bits, yes: Self, no: Self) -> Self;
+    /// Whether the derivative is known to be zero.
+    fn is_constant(self) -> bool;
+
+    /// Updates the derivatives of `c` for `c += a·b`.
+    fn product(shape: Product, a: &[Real<Diff<P, Self>>], b: &[Real<Diff<P, Self>>], c: &mut [Real<Diff<P, Self>>]);
+    /// Multiplies the derivatives of `x` by the inverse of the factored matrix.
+    fn substitute(factor: &[Real<P>], x: &mut [Real<Diff<P, Self>>]);
+
+    #[inline(always)]
+    fn steps<S: Select<Diff<P, Self>> + 'static>(count: usize, state: &mut S, step: impl Fn(usize, &mut S)) {
+        kernels::each_step::<Diff<P, Self>, S>(0..count, state, &step);
+    }
+    #[inline(always)]
+    fn observe(_site: Site, _left: Diff<P, Self>, _right: Diff<P, Self>, _outcome: P::Bits) {}
+    #[inline(always)]
+    fn observe_floor(_site: Site, _x: Diff<P, Self>) {}
+    #[inline(always)]
+    fn operate(_site: Site) {}
+}
+
+/// The values of `numbers`, in a buffer from the pool.
+#[inline(always)]
+pub fn values<P: Machine, T>(numbers: &[Real<Diff<P, T>>]) -> Vec<Real<P>> {
+    pool::collect(numbers.iter().map(|number| Real(number.0.value)))
+}
+
+#[inlined]
+impl<P: Machine, T: Tangent<P>> Arithmetic for Diff<P, T> {
+    type Plain = P;
+    const RECORDING: bool = T::RECORDING;
+
+    fn plain(self) -> P {
+        self.value
+    }
+    fn from_plain(value: P) -> Self {
+        Self { value, tangent: T::zero() }
+    }
+    fn add(self, other: Self) -> Self {
+        Self { value: self.value.add(other.value), tangent: self.tangent.plus(other.tangent) }
+    }
+    fn sub(self, other: Self) -> Self {
+        Self { value: self.value.sub(other.value), tangent: self.tangent.minus(other.tangent) }
+    }
+    fn mul(self, other: Self) -> Self {
+        Self {
+            value: self.value.mul(other.value),
+            tangent: self.tangent.combine(other.value, other.tangent, self.value),
+        }
+    }
+    fn div(self, other: Self) -> Self {
+        let (value, inverse) = (self.value.div(other.value), P::splat(1.0).div(other.value));
+        Self { value, tangent: self.tangent.combine(inverse, other.tangent, value.mul(inverse).neg()) }
+    }
+    fn add_plain(self, other: P) -> Self {
+        Self { value: self.value.add(other), ..self }
+    }
+    fn sub_plain(self, other: P) -> Self {
+        Self { value: self.value.sub(other), ..self }
+    }
+    fn mul_plain(self, other: P) -> Self {
+        Self { value: self.value.mul(other), tangent: self.tangent.scale(other) }
+    }
+    fn div_plain(self, other: P) -> Self {
+        Self { value: self.value.div(other), tangent: self.tangent.scale(P::splat(1.0).div(other)) }
+    }
+    fn neg(self) -> Self {
+        Self { value: self.value.neg(), tangent: self.tangent.scale(P::splat(-1.0)) }
+    }
+    fn abs(self) -> Self {
+        let sign = P::select(self.value.less(P::splat(0.0)), P::splat(-1.0), P::splat(1.0));
+        Self { value: self.value.abs(), tangent: self.tangent.scale(sign) }
+    }
+    fn sqrt(self) -> Self {
+        let value = self.value.sqrt();
+        Self { value, tangent: self.tangent.scale_singular(P::splat(0.5).div(value)) }
+    }
+    fn apply(self, function: Function, other: Self) -> Self {
+        let value = self.value.apply(function, other.value);
+        let (first, second) = partials(function, self.value, other.value, value);
+        let tangent = self.tangent.scale_singular(first);
+        Self {
+            value,
+            tangent: if let Some(b) = second { tangent.plus(other.tangent.scale_singular(b)) } else { tangent },
+        }
+    }
+    fn select(on: P::Bits, yes: Self, no: Self) -> Self {
+        Self { value: P::select(on, yes.value, no.value), tangent: T::choose(on, yes.tangent, no.tangent) }
+    }
+    fn depend(self, input: Self, partial: P) -> Self {
+        Self { value: self.value, tangent: self.tangent.plus(input.tangent.scale_singular(partial)) }
+    }
+    fn product(shape: Product, a: &[Real<Self>], b: &[Real<Self>], c: &mut [Real<Self>]) {
+        product(shape, a, b, c);
+    }
+    fn solve(matrix: &[Real<Self>], factor: &[Real<P>], x: &mut [Real<Self>]) {
+        solve(matrix, factor, x);
+    }
+    fn steps<S: Select<Self> + 'static>(count: usize, state: &mut S, step: impl Fn(usize, &mut S)) {
+        T::steps(count, state, step);
+    }
+    fn observe(site: Site, left: Self, right: Self, outcome: P::Bits) {
+        T::observe(site, left, right, outcome);
+    }
+    fn observe_floor(self, site: Site) {
+        T::observe_floor(site, self);
+    }
+    fn observe_read(self, site: Site) {
+        if !self.tangent.is_constant() {
+            session::note_read(site);
+        }
+    }
+    fn operate(site: Site) {
+        T::operate(site);
+    }
+}
+
+/// The derivatives of `value = function(x, y)` in `x` and, if it takes one, in `y`.
+#[inline(always)]
+fn partials<P: Machine>(function: Function, x: P, y: P, value: P) -> (P, Option<P>) {
+    let one = P::splat(1.0);
+    match function {
+        Function::Exp => (value, None),
+        Function::Ln => (one.div(x), None),
+        Function::Sin => (x.apply(Function::Cos, y), None),
+        Function::Cos => (x.apply(Function::Sin, y).neg(), None),
+        Function::Tan => (one.add(value.mul(value)), None),
+        Function::Asin => (one.div(one.sub(x.mul(x)).sqrt()), None),
+        Function::Acos => (one.neg().div(one.sub(x.mul(x)).sqrt()), None),
+        Function::Tanh => (one.sub(value.mul(value)), None),
+        Function::Atan2 => {
+            let inverse = one.div(x.mul(x).add(y.mul(y)));
+            (y.mul(inverse), Some(x.mul(inverse).neg()))
+        }
+        Function::Pow => (
+            kernels::guarded_mul(y, x.apply(Function::Pow, y.sub(one))),
+            Some(kernels::guarded_mul(value, x.apply(Function::Ln, y))),
+        ),
+        Function::Rem => (one, Some(value.sub(x).div(y))),
+    }
+}
+
+#[inline(never)]
+fn product<P: Machine, T: Tangent<P>>(
+    shape: Product,
+    a: &[Real<Diff<P, T>>],
+    b: &[Real<Diff<P, T>>],
+    c: &mut [Real<Diff<P, T>>],
+) {
+    P::vectorize(
+        #[inline(always)]
+        || {
+            T::product(shape, a, b, c);
+            let (a, b, mut sum) = (values(a), values(b), values(c));
+            P::product(shape, &a, &b, &mut sum);
+            c.iter_mut().zip(&sum).for_each(|(c, sum)| c.0.value = sum.0);
+            [a, b, sum].into_iter().for_each(pool::give);
+        },
+    );
+}
+
+/// The solution of `Ax = b` moves by `A⁻¹(db − dA·x)`, so the factorization is never differentiated.
+#[inline(never)]
+fn solve<P: Machine, T: Tangent<P>>(matrix: &[Real<Diff<P, T>>], factor: &[Real<P>], x: &mut [Real<Diff<P, T>>]) {
+    P::vectorize(
+        #[inline(always)]
+        || {
+            let mut solution = values(x);
+            P::solve(&[], factor, &mut solution);
+            if !matrix.is_empty() {
+                let opposite = pool::collect(solution.iter().map(|x| Real(Diff::from_plain(x.0.neg()))));
+                T::product(Product::new(x.len(), x.len(), 1), matrix, &opposite, x);
+                pool::give(opposite);
+            }
+            T::substitute(factor, x);
+            x.iter_mut().zip(&solution).for_each(|(x, solution)| x.0.value = solution.0);
+            pool::give(solution);
+        },
+    );
+}

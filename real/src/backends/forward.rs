@@ -1,0 +1,91 @@
+//! Forward mode: each number carries its slopes along two inputs.
+
+use mollifier_macros::inlined;
+
+use super::diff::{Diff, Tangent, values};
+use super::kernels::{Product, guarded_mul};
+use crate::backend::Machine;
+use crate::{Real, pool};
+
+/// How many inputs one pass differentiates.
+pub const DIRECTIONS: usize = 2;
+
+pub type Forward<P> = Diff<P, Slopes<P>>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Slopes<P>(pub [P; DIRECTIONS]);
+
+macro_rules! each {
+    ($i:ident => $e:expr) => {
+        Slopes([
+            {
+                let $i = 0;
+                $e
+            },
+            {
+                let $i = 1;
+                $e
+            },
+        ])
+    };
+}
+
+#[inline(always)]
+fn slopes<P: Machine>(numbers: &[Real<Forward<P>>], direction: usize) -> Vec<Real<P>> {
+    pool::collect(numbers.iter().map(|number| Real(number.0.tangent.0[direction])))
+}
+
+#[inline(always)]
+fn set_slopes<P: Machine>(numbers: &mut [Real<Forward<P>>], direction: usize, slopes: Vec<Real<P>>) {
+    numbers.iter_mut().zip(&slopes).for_each(|(number, slope)| number.0.tangent.0[direction] = slope.0);
+    pool::give(slopes);
+}
+
+#[inlined]
+impl<P: Machine> Tangent<P> for Slopes<P> {
+    fn zero() -> Self {
+        Self([P::splat(0.0); DIRECTIONS])
+    }
+    fn plus(self, other: Self) -> Self {
+        each!(i => self.0[i].add(other.0[i]))
+    }
+    fn minus(self, other: Self) -> Self {
+        each!(i => self.0[i].sub(other.0[i]))
+    }
+    fn scale(self, a: P) -> Self {
+        each!(i => self.0[i].mul(a))
+    }
+    fn combine(self, a: P, other: Self, b: P) -> Self {
+        each!(i => self.0[i].mul(a).add(other.0[i].mul(b)))
+    }
+    fn scale_singular(self, a: P) -> Self {
+        each!(i => guarded_mul(self.0[i], a))
+    }
+    fn choose(on: P::Bits, yes: Self, no: Self) -> Self {
+        each!(i => P::select(on, yes.0[i], no.0[i]))
+    }
+    fn is_constant(self) -> bool {
+        let zero = P::splat(0.0);
+        P::all(P::and(self.0[0].equal(zero), self.0[1].equal(zero)))
+    }
+
+    fn product(shape: Product, a: &[Real<Forward<P>>], b: &[Real<Forward<P>>], c: &mut [Real<Forward<P>>]) {
+        let (a_values, b_values) = (values(a), values(b));
+        for direction in 0..DIRECTIONS {
+            let (a_slopes, b_slopes, mut sum) = (slopes(a, direction), slopes(b, direction), slopes(c, direction));
+            P::product(shape, &a_slopes, &b_values, &mut sum);
+            P::product(shape, &a_values, &b_slopes, &mut sum);
+            set_slopes(c, direction, sum);
+            [a_slopes, b_slopes].into_iter().for_each(pool::give);
+        }
+        [a_values, b_values].into_iter().for_each(pool::give);
+    }
+
+    fn substitute(factor: &[Real<P>], x: &mut [Real<Forward<P>>]) {
+        for direction in 0..DIRECTIONS {
+            let mut solved = slopes(x, direction);
+            P::solve(&[], factor, &mut solved);
+            set_slopes(x, direction, solved);
+        }
+    }
+}

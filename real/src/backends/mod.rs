@@ -1,0 +1,13 @@
+//! The representations of a number.
+
+pub mod checkpoint;
+pub mod diff;
+pub mod forward;
+pub mod kernels;
+pub mod lanes;
+pub mod math;
+pub mod packed;
+pub mod recorder;
+pub mod reverse;
+pub mod scalar;
+pub mod tape;

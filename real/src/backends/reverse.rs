@@ -1,0 +1,165 @@
+//! Reverse mode: each number knows its node on the tape.
+
+use std::marker::PhantomData;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+
+use mollifier_macros::inlined;
+
+use super::checkpoint;
+use super::diff::{Diff, Tangent};
+use super::kernels::{self, Product};
+use super::tape::{self, Activation, CONSTANT};
+use crate::backend::{Machine, Site};
+use crate::{Real, Select};
+
+pub type Reverse<P, W = ()> = Diff<P, Node<W>>;
+
+/// An index into the active tape.
+#[derive(Clone, Copy, Debug)]
+pub struct Node<W>(pub u32, PhantomData<W>);
+
+/// What else a taped run records. `()` records nothing.
+pub trait Watcher<P: Machine>: Copy + UnwindSafe + RefUnwindSafe + 'static {
+    const RECORDING: bool = false;
+
+    #[inline(always)]
+    fn observe(_site: Site, _left: Reverse<P, Self>, _right: Reverse<P, Self>, _outcome: P::Bits) {}
+    #[inline(always)]
+    fn observe_floor(_site: Site, _x: Reverse<P, Self>) {}
+    #[inline(always)]
+    fn operate(_site: Site) {}
+}
+
+impl<P: Machine> Watcher<P> for () {}
+
+impl<W> Node<W> {
+    #[inline(always)]
+    pub fn at(index: u32) -> Self {
+        Self(index, PhantomData)
+    }
+}
+
+/// Gives `numbers` the consecutive nodes that start at `first`.
+#[inline(always)]
+pub fn renumber<P, W>(numbers: &mut [Real<Reverse<P, W>>], first: u32) {
+    for (number, index) in numbers.iter_mut().zip(first..) {
+        number.0.tangent = Node::at(index);
+    }
+}
+
+#[inlined]
+impl<P: Machine, W: Watcher<P>> Tangent<P> for Node<W> {
+    const RECORDING: bool = W::RECORDING;
+
+    fn zero() -> Self {
+        Self::at(CONSTANT)
+    }
+    fn plus(self, other: Self) -> Self {
+        if self.0 == CONSTANT || other.0 == CONSTANT {
+            return Self::at(self.0 | other.0);
+        }
+        self.combine(P::splat(1.0), other, P::splat(1.0))
+    }
+    fn minus(self, other: Self) -> Self {
+        if other.0 == CONSTANT { self } else { self.combine(P::splat(1.0), other, P::splat(-1.0)) }
+    }
+    fn scale(self, a: P) -> Self {
+        self.combine(a, Self::at(CONSTANT), a)
+    }
+    fn combine(self, a: P, other: Self, b: P) -> Self {
+        if self.0 | other.0 == CONSTANT {
+            return self;
+        }
+        Self::at(tape::with(
+            #[inline(always)]
+            |tape| tape.push([self.0, other.0], [a, b]),
+        ))
+    }
+    fn scale_singular(self, a: P) -> Self {
+        self.scale(a)
+    }
+    fn choose(on: P::Bits, yes: Self, no: Self) -> Self {
+        if yes.0 == no.0 || P::all(on) {
+            return yes;
+        }
+        if P::all(P::not(on)) {
+            return no;
+        }
+        let (zero, one) = (P::splat(0.0), P::splat(1.0));
+        yes.combine(P::select(on, one, zero), no, P::select(on, zero, one))
+    }
+    fn is_constant(self) -> bool {
+        self.0 == CONSTANT
+    }
+
+    fn product(shape: Product, a: &[Real<Reverse<P, W>>], b: &[Real<Reverse<P, W>>], c: &mut [Real<Reverse<P, W>>]) {
+        let factors = || a.iter().chain(b);
+        if factors().any(|x| x.0.tangent.0 != CONSTANT) {
+            let (operands, saved) = (factors().chain(&*c).map(|x| x.0.tangent.0), factors().map(|x| Real(x.0.value)));
+            let first = tape::with(|tape| tape.block(Some(shape), c.len(), operands, saved));
+            renumber(c, first);
+        }
+    }
+    fn substitute(factor: &[Real<P>], x: &mut [Real<Reverse<P, W>>]) {
+        if x.iter().any(|x| x.0.tangent.0 != CONSTANT) {
+            let operands = x.iter().map(|x| x.0.tangent.0);
+            let first = tape::with(|tape| tape.block(None, x.len(), operands, factor.iter().copied()));
+            renumber(x, first);
+        }
+    }
+    fn steps<S: Select<Reverse<P, W>> + 'static>(count: usize, state: &mut S, step: impl Fn(usize, &mut S)) {
+        // A recorded run keeps its whole tape, since any of its conditions may be differentiated afterwards.
+        if W::RECORDING {
+            kernels::each_step::<Reverse<P, W>, S>(0..count, state, &step);
+        } else {
+            checkpoint::steps::<P, W, S>(count, state, &step);
+        }
+    }
+    fn observe(site: Site, left: Reverse<P, W>, right: Reverse<P, W>, outcome: P::Bits) {
+        W::observe(site, left, right, outcome);
+    }
+    fn observe_floor(site: Site, x: Reverse<P, W>) {
+        W::observe_floor(site, x);
+    }
+    fn operate(site: Site) {
+        W::operate(site);
+    }
+}
+
+/// Differentiates whole runs of a program on this thread's tape.
+pub struct Differentiator<P: Machine>(#[expect(dead_code, reason = "held for its `Drop`")] Activation<P>);
+
+impl<P: Machine> Differentiator<P> {
+    pub fn new() -> Self {
+        Self(Activation::new())
+    }
+
+    /// Starts a run whose inputs are `x`.
+    #[inline(always)]
+    pub fn start<W>(&self, x: &mut [Real<Reverse<P, W>>]) {
+        tape::with(|tape: &mut tape::Tape<P>| {
+            tape.checkpoints.restart();
+            tape.restart(x.len());
+        });
+        renumber(x, 1);
+    }
+
+    /// Writes the gradient of the weighted sum of `seeds` into `gradient`.
+    ///
+    /// `rerun` must repeat the run on the same inputs. It is called for each checkpointed loop, and returns the seeds'
+    /// tape to its state after the first run, so that another gradient can follow.
+    #[inline(always)]
+    pub fn gradient(&self, seeds: &[(u32, f64)], gradient: &mut [P], mut rerun: impl FnMut()) {
+        let loops = tape::with(|tape: &mut tape::Tape<P>| {
+            for &(node, weight) in seeds {
+                tape.seed(node, P::splat(weight));
+            }
+            checkpoint::begin_gradient(tape, gradient.len())
+        });
+        for index in (0..loops).rev() {
+            tape::with(|tape: &mut tape::Tape<P>| checkpoint::begin_replay(tape, index, gradient.len()));
+            rerun();
+        }
+        tape::with(|tape: &mut tape::Tape<P>| gradient.copy_from_slice(tape.checkpoints.gradient()));
+    }
+}

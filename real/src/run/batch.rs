@@ -1,0 +1,94 @@
+//! Points going into a loss, and what comes back.
+
+use std::ops::Range;
+
+use super::{Site, Width};
+
+/// The floats that a loss computes with. Noise and sums are always `f64`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Precision {
+    /// Single precision, which fits twice as many samples in a register.
+    F32,
+    /// Double precision.
+    #[default]
+    F64,
+}
+
+/// Points to evaluate. Coordinate `j` of point `i` is `points[j·stride + i]`.
+#[derive(Clone, Copy, Debug)]
+pub struct Batch<'a> {
+    pub points: &'a [f64],
+    pub stride: usize,
+    pub inputs: usize,
+    /// The key of each point's random stream.
+    pub streams: &'a [u64],
+    /// Whether gradients are wanted too.
+    pub gradients: bool,
+    pub precision: Precision,
+    pub width: Width,
+    pub lap_limit: u64,
+}
+
+impl Batch<'_> {
+    pub fn len(&self) -> usize {
+        self.streams.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.streams.is_empty()
+    }
+
+    pub fn point(&self, i: usize) -> impl Iterator<Item = f64> {
+        (0..self.inputs).map(move |j| self.points[j * self.stride + i])
+    }
+
+    pub fn part(&self, range: Range<usize>) -> Self {
+        Self { points: &self.points[range.start..], streams: &self.streams[range], ..*self }
+    }
+}
+
+/// The results for `n` points.
+#[derive(Clone, Debug, Default)]
+pub struct Answers {
+    /// Output `k` of point `i` is at `k·n + i`.
+    pub values: Vec<f64>,
+    /// Its derivative in input `j` is at `(k·inputs + j)·n + i`.
+    pub gradients: Vec<f64>,
+    pub notes: Notes,
+}
+
+/// What else was seen while a loss ran.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Notes {
+    /// A place where a number with a derivative was read as a plain one.
+    pub read: Option<Site>,
+    /// A place where samples needed different plain data, so that they ran one at a time.
+    pub diverged: Option<Site>,
+    /// Whether the loss drew random numbers.
+    pub drew: bool,
+}
+
+impl Notes {
+    /// Adds what `other` saw. Of two places, the one that is earlier in the source stays.
+    pub fn merge(&mut self, other: Self) {
+        self.read = self.read.into_iter().chain(other.read).min();
+        self.diverged = self.diverged.into_iter().chain(other.diverged).min();
+        self.drew |= other.drew;
+    }
+}
+
+impl Answers {
+    /// Makes room for the results of `batch`.
+    pub fn resize(&mut self, batch: &Batch<'_>, outputs: usize) {
+        self.values.resize(outputs * batch.len(), 0.0);
+        self.gradients.resize(if batch.gradients { outputs * batch.inputs * batch.len() } else { 0 }, 0.0);
+    }
+}
+
+/// The first point of a batch that failed. The answers before it are valid.
+#[derive(Debug)]
+pub struct Failure {
+    pub index: usize,
+    pub cause: Box<dyn std::error::Error + Send + Sync>,
+}

@@ -1,0 +1,240 @@
+//! Running a loss over a batch, a register's worth of samples at a time, for values or for gradients.
+
+use std::marker::PhantomData;
+
+use super::{Answers, Batch, Failure, Kernel, Notes, Precision};
+use crate::backend::{Arithmetic, MAX_LANES, Machine, Packed};
+use crate::backends::diff::Diff;
+use crate::backends::forward::{DIRECTIONS, Forward, Slopes};
+use crate::backends::packed::unpack;
+use crate::backends::reverse::{Differentiator, Reverse};
+use crate::session::{Incident, Session};
+use crate::{Backend, Context, Objective, Real, ScalarObjective, pool};
+
+/// A loss on one back end. Only this is compiled for each loss; the drivers are shared.
+type Compiled<'a, B> = &'a dyn Fn(&[Real<B>], &mut [Real<B>]);
+
+struct Job<'a> {
+    batch: &'a Batch<'a>,
+    outputs: usize,
+    answers: &'a mut Answers,
+}
+
+impl Job<'_> {
+    /// A reverse pass costs about as much as two forward passes, and each output needs its own.
+    fn is_forward(&self) -> bool {
+        self.batch.inputs.div_ceil(DIRECTIONS) <= 2 * self.outputs
+    }
+}
+
+macro_rules! drive {
+    ($job:expr, $Wide:ty, $Narrow:ty, $eval:expr) => {
+        if !$job.batch.gradients {
+            values::<$Wide>($job, &$eval)
+        } else if $job.is_forward() {
+            forward::<$Narrow>($job, &$eval)
+        } else {
+            reverse::<$Narrow>($job, &$eval)
+        }
+    };
+}
+
+/// Evaluates a loss under `#[branchy]` on lanes.
+pub fn evaluate<O: Objective>(objective: &O, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+    #[inline(never)]
+    fn eval<O: Objective, B: Backend>(objective: &O, x: &[Real<B>], out: &mut [Real<B>]) {
+        B::Plain::vectorize(
+            #[inline(always)]
+            move || objective.eval(x, &Context::new(), out),
+        );
+    }
+
+    struct OnLanes<'a, O>(&'a O, Job<'a>);
+
+    impl<O: Objective> Kernel for OnLanes<'_, O> {
+        type Output = Result<(), Failure>;
+
+        fn run<Wide: Packed, Narrow: Packed>(self) -> Self::Output {
+            let Self(objective, job) = self;
+            drive!(job, Wide, Narrow, |x, out| eval(objective, x, out))
+        }
+    }
+
+    batch.width.dispatch(batch.precision, OnLanes(objective, Job { batch, outputs: objective.outputs(), answers }))
+}
+
+/// Evaluates a loss without the macro, one sample at a time.
+pub fn evaluate_scalar(
+    objective: &impl ScalarObjective,
+    batch: &Batch<'_>,
+    answers: &mut Answers,
+) -> Result<(), Failure> {
+    let job = Job { batch, outputs: objective.outputs(), answers };
+    match batch.precision {
+        Precision::F32 => drive!(job, f32, f32, |x, out| objective.eval(x, &Context::new(), out)),
+        Precision::F64 => drive!(job, f64, f64, |x, out| objective.eval(x, &Context::new(), out)),
+    }
+}
+
+/// The samples of one run: `len` points from `start`. Spare lanes repeat the last, since an invented point might fail.
+struct Group<'a, P> {
+    batch: &'a Batch<'a>,
+    session: &'a Session,
+    answers: &'a mut Answers,
+    start: usize,
+    len: usize,
+    lanes: PhantomData<P>,
+}
+
+impl<P: Packed> Group<'_, P> {
+    #[inline(always)]
+    fn input(&self, j: usize) -> P {
+        let row = &self.batch.points[j * self.batch.stride + self.start..][..self.len];
+        if self.len == P::LEN { P::load(row) } else { P::load(&padded(row)) }
+    }
+
+    /// Runs the loss from the start of its streams. An output that it does not write stays NaN.
+    #[inline(always)]
+    fn run<B: Backend>(&self, loss: Compiled<'_, B>, x: &[Real<B>], out: &mut [Real<B>]) {
+        let keys = &self.batch.streams[self.start..][..self.len];
+        if self.len == P::LEN {
+            self.session.rewind(&keys[..P::LEN]);
+        } else {
+            self.session.rewind(&padded(keys));
+        }
+        out.fill(f64::NAN.into());
+        loss(x, out);
+    }
+
+    #[inline(always)]
+    fn write(&mut self, table: fn(&mut Answers) -> &mut Vec<f64>, row: usize, value: P) {
+        let cells = &mut table(self.answers)[row * self.batch.len() + self.start..][..self.len];
+        if self.len == P::LEN { value.store(cells) } else { cells.copy_from_slice(&unpack(value)[..self.len]) }
+    }
+
+    #[inline(always)]
+    fn write_value(&mut self, output: usize, value: P) {
+        self.write(|answers| &mut answers.values, output, value);
+    }
+
+    #[inline(always)]
+    fn write_slope(&mut self, output: usize, input: usize, slope: P) {
+        self.write(|answers| &mut answers.gradients, output * self.batch.inputs + input, slope);
+    }
+}
+
+fn padded<T: Copy>(row: &[T]) -> [T; MAX_LANES] {
+    std::array::from_fn(|lane| row[lane.min(row.len() - 1)])
+}
+
+/// Calls `run` for each group. A group with an incident is run again sample by sample, which finds the sample that
+/// failed, and lets samples that disagree on plain data each have their own.
+#[inline(always)]
+fn each_group<P: Packed, B: Backend>(
+    job: Job<'_>,
+    mut run: impl FnMut(&mut Group<'_, P>, &mut [Real<B>], &mut [Real<B>]),
+) -> Result<(), Failure> {
+    let (batch, session) = (job.batch, Session::new(job.batch.lap_limit));
+    job.answers.resize(batch, job.outputs);
+    let mut numbers = pool::take::<Real<B>>(batch.inputs + job.outputs);
+    P::vectorize(
+        #[inline(always)]
+        || numbers.resize(batch.inputs + job.outputs, Real::default()),
+    );
+    let (x, out) = numbers.split_at_mut(batch.inputs);
+    let mut group = Group { batch, session: &session, answers: job.answers, start: 0, len: 0, lanes: PhantomData };
+    let mut one_by_one_until = 0;
+    while group.start < batch.len() {
+        group.len = if group.start < one_by_one_until { 1 } else { P::LEN.min(batch.len() - group.start) };
+        let outcome = session.run(&mut || {
+            P::vectorize(
+                #[inline(always)]
+                || run(&mut group, x, out),
+            );
+        });
+        match outcome {
+            Ok(()) => group.start += group.len,
+            Err(incident) if group.len > 1 => {
+                one_by_one_until = group.start + group.len;
+                if let Incident::Diverged(site) = incident {
+                    group.answers.notes.diverged.get_or_insert(site);
+                }
+            }
+            Err(incident) => return Err(Failure { index: group.start, cause: incident.to_string().into() }),
+        }
+    }
+    group.answers.notes.merge(Notes { read: session.read(), diverged: None, drew: session.drew() });
+    pool::give(numbers);
+    Ok(())
+}
+
+#[inline(never)]
+fn values<P: Packed>(job: Job<'_>, loss: Compiled<'_, P>) -> Result<(), Failure> {
+    each_group::<P, P>(
+        job,
+        #[inline(always)]
+        |group, x, out| {
+            for (j, x) in x.iter_mut().enumerate() {
+                x.0 = group.input(j);
+            }
+            group.run(loss, x, out);
+            for (k, y) in out.iter().enumerate() {
+                group.write_value(k, y.0);
+            }
+        },
+    )
+}
+
+#[inline(never)]
+fn forward<P: Packed>(job: Job<'_>, loss: Compiled<'_, Forward<P>>) -> Result<(), Failure> {
+    each_group::<P, Forward<P>>(
+        job,
+        #[inline(always)]
+        |group, x, out| {
+            for first in (0..x.len()).step_by(DIRECTIONS) {
+                for (j, x) in x.iter_mut().enumerate() {
+                    let slopes = [P::splat(f64::from(j == first)), P::splat(f64::from(j == first + 1))];
+                    x.0 = Diff { value: group.input(j), tangent: Slopes(slopes) };
+                }
+                group.run(loss, x, out);
+                for (k, y) in out.iter().enumerate() {
+                    group.write_value(k, y.0.value);
+                    for (j, slope) in (first..x.len()).zip(y.0.tangent.0) {
+                        group.write_slope(k, j, slope);
+                    }
+                }
+            }
+        },
+    )
+}
+
+#[inline(never)]
+fn reverse<P: Packed>(job: Job<'_>, loss: Compiled<'_, Reverse<P>>) -> Result<(), Failure> {
+    let (differentiator, mut gradient) = (Differentiator::<P>::new(), pool::take::<P>(job.batch.inputs));
+    let outcome = each_group::<P, Reverse<P>>(
+        job,
+        #[inline(always)]
+        |group, x, out| {
+            for (j, x) in x.iter_mut().enumerate() {
+                x.0 = Diff::from_plain(group.input(j));
+            }
+            differentiator.start(x);
+            group.run(loss, x, out);
+            gradient.resize(x.len(), P::splat(0.0));
+            for k in 0..out.len() {
+                group.write_value(k, out[k].0.value);
+                differentiator.gradient(
+                    &[(out[k].0.tangent.0, 1.0)],
+                    &mut gradient,
+                    #[inline(always)]
+                    || group.run(loss, x, out),
+                );
+                for (j, &slope) in gradient.iter().enumerate() {
+                    group.write_slope(k, j, slope);
+                }
+            }
+        },
+    );
+    pool::give(gradient);
+    outcome
+}

@@ -1,0 +1,16 @@
+//! Evaluating a generic loss on a batch of points. This is what the executor calls.
+
+mod batch;
+mod drivers;
+mod record;
+mod width;
+
+pub use batch::{Answers, Batch, Failure, Notes, Precision};
+pub use drivers::{evaluate, evaluate_scalar};
+pub use record::{Body, Record, record, unannotated};
+pub use width::{Kernel, Width};
+
+pub use crate::backend::Site;
+pub use crate::backends::recorder::{Decision, Recorded};
+pub use crate::random::{fill_uniform, philox, to_normal, unit_interval, vectorized};
+pub use crate::session::{DEFAULT_LAP_LIMIT, panic_message};

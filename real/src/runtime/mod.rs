@@ -1,0 +1,64 @@
+//! What the code that `#[branchy]` writes calls.
+//!
+//! The macro cannot see types, so it leaves the choices that depend on them to method lookup: an inherent method wins
+//! over a trait's method on the same value, which wins over a trait's method on a reference to it. A condition is a
+//! `bool`, under which anything goes, or a `Mask`, under which every change must be merged sample by sample.
+
+mod compare;
+mod condition;
+mod convert;
+mod loops;
+mod options;
+mod places;
+mod refusals;
+
+pub use std::marker::PhantomData;
+
+pub use compare::Pair;
+pub use condition::{Arms, On, on};
+pub(crate) use convert::lift_to_self;
+pub use convert::{Cast, Lift, Lifter, Literal, Store, type_of};
+pub use loops::{Gate, Laps, LoopMark, all, any};
+pub use options::{Split, none_like, none_of};
+pub use places::{Reach, same_plain};
+pub use refusals::{Inert, Probe, keeps_length, plain_condition, unreachable};
+
+use crate::backend::Machine;
+use crate::backends::recorder::{self, Lines};
+pub use crate::select::{Slot, Visitor};
+pub use crate::{Backend, Mask, Maybe, Select, fail};
+
+/// The traits whose methods are the second and third choices.
+pub mod choices {
+    pub use super::compare::{PlainPair as _, VaryingRight as _};
+    pub use super::condition::LiftArms as _;
+    pub use super::convert::{KeepAsIs as _, LiftStore as _, PlainCast as _};
+    pub use super::places::{ComparePlain as _, Opened as _, ReachMut as _, ReachRef as _, Unmergeable as _};
+    pub use super::refusals::{AnyProbe as _, NotInert as _, NotMut as _, Unshared as _};
+}
+
+/// Runs `f` with the CPU features that `B` needs.
+#[inline(always)]
+pub fn vectorize<B: Backend, T>(f: impl FnOnce() -> T) -> T {
+    B::Plain::vectorize(f)
+}
+
+/// The value that the samples left a function or a loop with. It is missing only if a loop was cut short by a failure.
+#[inline(always)]
+pub fn finished<B: Backend, T: Select<B>>(slot: Slot<T>) -> T {
+    slot.0.or_else(T::blank).expect("every sample failed before it had a result")
+}
+
+/// Whether every arm runs once, whatever its condition.
+#[inline(always)]
+pub const fn tracing<B: Backend>() -> bool {
+    B::Plain::TRACING
+}
+
+/// Notes that a function under `#[branchy]` runs.
+#[inline(always)]
+pub fn annotated<B: Backend>(file: &'static str, first: u32, last: u32) {
+    if B::RECORDING {
+        recorder::enter_function(Lines { file, first, last });
+    }
+}

@@ -1,0 +1,41 @@
+//! Gradients of programs that branch.
+
+extern crate self as mollifier;
+
+mod macros;
+mod problems;
+mod scene;
+mod study;
+
+pub use mollifier_core::{
+    Batched, Command, Error, Loss, Noisy, Offers, Outputs, Points, Precision, Program, Progress, Result, Sampler,
+    ScalarProgram, Sigma, Stream, Warning, Width, WithGradient,
+};
+pub use mollifier_estimators::{Branch, Diagnosis, Estimate, Request, Smoothing};
+pub use mollifier_real::{
+    Backend, Cholesky, Context, Continuity, Count, Entry, IntoReal, Key, Mask, Mat3, Matrix, Maybe, Objective, Quat,
+    Real, Scalar, ScalarObjective, Select, Vec2, Vec3, Vector, branchy, fail, interpolate, lookup, sample_by_sample,
+    steps,
+};
+pub use problems::Problem;
+pub use scene::{SceneError, Shot, ShotInputs};
+pub use study::{Compared, Comparison, compare};
+
+/// The built-in estimators, and what one of your own needs.
+pub mod estimators {
+    pub use mollifier_core::{Condition, Groups, Moments, Plan, Recording, Run, Unit};
+    pub use mollifier_estimators::{
+        Auto, Bundled, Corrected, Crisp, CrispDifference, Crossing, Difference, Estimator, LeastSquares, Pathwise,
+        Score, all, by_name,
+    };
+}
+
+/// Geometry and physics over [`Real`], to build losses from.
+pub mod physics {
+    pub use mollifier_physics::*;
+}
+
+#[doc(hidden)]
+pub use mollifier_core::internal;
+#[doc(hidden)]
+pub use mollifier_real::runtime;

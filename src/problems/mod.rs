@@ -1,0 +1,122 @@
+//! A loss together with a point and a σ, and the built-in ones.
+
+mod analytic;
+
+use std::path::Path;
+
+use analytic::Analytic;
+
+use crate::{Error, Loss, Program, Result, SceneError, Shot, Sigma, Smoothing, scene};
+
+/// A loss, a point to look at it from, and a σ that suits it.
+#[non_exhaustive]
+pub struct Problem {
+    /// Its name.
+    pub name: String,
+    /// The loss.
+    pub loss: Box<dyn Loss + Send>,
+    /// The point.
+    pub point: Vec<f64>,
+    /// The standard deviation of the noise.
+    pub sigma: Sigma,
+    /// The least and the greatest value of every input, if there are any.
+    pub bounds: Option<[f64; 2]>,
+    /// The shot behind the loss, if it is one.
+    pub shot: Option<Shot>,
+}
+
+enum Source {
+    Analytic(Analytic),
+    Scene(&'static str),
+}
+
+const BUILT_IN: [(&str, &str, Source); 10] = [
+    ("step", "1 if x > 0: plain AD gives 0", Source::Analytic(Analytic::Step)),
+    ("ball-wall", "a throw that a wall may stop: a slope and a jump together", Source::Analytic(Analytic::BallWall)),
+    ("triangle", "1 inside a triangle: AD and plain differences give 0", Source::Analytic(Analytic::Triangle)),
+    (
+        "triangle-distance",
+        "squared distance to it: continuous, so pathwise is right",
+        Source::Analytic(Analytic::TriangleDistance),
+    ),
+    (
+        "pinball-bank",
+        "a shot past 3 bumpers: plain AD points the wrong way",
+        Source::Scene(include_str!("../../scenes/pinball-bank.toml")),
+    ),
+    (
+        "crowded-table",
+        "a shot past 4 bumpers: many boundaries, weak signal",
+        Source::Scene(include_str!("../../scenes/crowded-table.toml")),
+    ),
+    (
+        "steered-pinball",
+        "pinball-bank with a kick before each step",
+        Source::Scene(include_str!("../../scenes/steered-pinball.toml")),
+    ),
+    ("sphere", "1 inside a sphere: one curved boundary", Source::Analytic(Analytic::Sphere)),
+    ("half-space", "1 if the sum is positive, plus a slope: one flat boundary", Source::Analytic(Analytic::HalfSpace)),
+    ("staircase", "a sum of floors: jumps with no `if` in sight", Source::Analytic(Analytic::Staircase)),
+];
+
+impl Problem {
+    /// A problem of your own.
+    pub fn new(
+        name: impl Into<String>,
+        loss: impl Loss + Send + 'static,
+        point: &[f64],
+        sigma: impl Into<Sigma>,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            loss: Box::new(loss),
+            point: point.to_vec(),
+            sigma: sigma.into(),
+            bounds: None,
+            shot: None,
+        }
+    }
+
+    /// The name of each built-in problem, and a line about it.
+    pub fn catalogue() -> impl Iterator<Item = (&'static str, &'static str)> {
+        BUILT_IN.iter().map(|(name, description, _)| (*name, *description))
+    }
+
+    /// The built-in problem with this name.
+    pub fn built_in(name: &str) -> Result<Self> {
+        match BUILT_IN.iter().find(|(known, ..)| *known == name) {
+            Some((_, _, Source::Analytic(loss))) => {
+                Ok(Self::new(name, Program::new(*loss), &loss.point(), loss.sigma()))
+            }
+            Some((_, _, Source::Scene(text))) => scene::parse(name, text).map_err(|error| Error::invalid(name, error)),
+            None => {
+                let names: Vec<_> = Self::catalogue().map(|(name, _)| name).collect();
+                Err(Error::invalid(
+                    format!("problem `{name}`"),
+                    format!("is not built in; use one of {}", names.join(", ")),
+                ))
+            }
+        }
+    }
+
+    /// The problem that a scene file describes.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, SceneError> {
+        scene::load(path.as_ref())
+    }
+
+    /// The problem that the text of a scene file describes.
+    pub fn parse(name: &str, text: &str) -> Result<Self, SceneError> {
+        scene::parse(name, text)
+    }
+
+    /// Gaussian noise with this problem's σ.
+    pub fn smoothing(&self) -> Smoothing {
+        Smoothing::gaussian(self.sigma.clone())
+    }
+}
+
+impl std::fmt::Debug for Problem {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Problem").field("name", &self.name).field("inputs", &self.point.len()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,183 @@
+//! The keys of a scene file, and what they must hold.
+
+use serde::Deserialize;
+
+use super::{Shot, ShotInputs};
+use crate::physics::{self, Contact, Table};
+use crate::{Objective, Problem, Program};
+
+const MOST_STEPS: usize = 1_000_000;
+const MOST_BALLS: usize = 1000;
+const MOST_BUMPERS: usize = 10_000;
+
+/// The path of a field, and what is wrong with it.
+type Fault = (String, String);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scene {
+    smoothing: Smoothing,
+    billiards: Billiards,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Smoothing {
+    at: Numbers,
+    sigma: Numbers,
+    bounds: Option<Pair>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a number or a list of numbers")]
+enum Numbers {
+    One(f64),
+    Many(Vec<f64>),
+}
+
+/// An array would ignore a third number.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(try_from = "Vec<f64>")]
+struct Pair([f64; 2]);
+
+impl TryFrom<Vec<f64>> for Pair {
+    type Error = String;
+
+    fn try_from(numbers: Vec<f64>) -> Result<Self, String> {
+        numbers.try_into().map(Self).map_err(|numbers: Vec<f64>| format!("expected 2 numbers, found {}", numbers.len()))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Billiards {
+    half_size: Pair,
+    /// A float, since some tools write every number as one.
+    steps: f64,
+    dt: f64,
+    drag: Option<f64>,
+    restitution: Option<f64>,
+    contact: Option<ContactName>,
+    inputs: Option<InputsName>,
+    speed_cost: Option<f64>,
+    force_cost: Option<f64>,
+    balls: Vec<Ball>,
+    #[serde(default)]
+    bumpers: Vec<Bumper>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum ContactName {
+    Projection,
+    TimeOfImpact,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum InputsName {
+    Launch,
+    Kicks,
+    Forces,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Ball {
+    start: Pair,
+    velocity: Option<Pair>,
+    radius: Option<f64>,
+    mass: Option<f64>,
+    target: Option<Pair>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Bumper {
+    center: Pair,
+    radius: f64,
+}
+
+fn require(holds: bool, field: &str, problem: impl Into<String>) -> Result<(), Fault> {
+    if holds { Ok(()) } else { Err((field.to_owned(), problem.into())) }
+}
+
+impl Scene {
+    pub fn into_problem(self, name: &str) -> Result<Problem, Fault> {
+        let shot = self.billiards.into_shot().map_err(|(field, problem)| (format!("billiards.{field}"), problem))?;
+        let inputs = shot.inputs().unwrap_or_default();
+        let (point, sigma) = (
+            self.smoothing.at.expand("smoothing.at", inputs)?,
+            self.smoothing.sigma.expand("smoothing.sigma", inputs)?,
+        );
+        require(sigma.iter().all(|&sigma| sigma >= 0.0), "smoothing.sigma", "must not be negative")?;
+        require(sigma.iter().any(|&sigma| sigma > 0.0), "smoothing.sigma", "must be positive for at least one input")?;
+        let bounds = self.smoothing.bounds.map(|bounds| bounds.0);
+        require(
+            bounds.is_none_or(|[low, high]| low < high),
+            "smoothing.bounds",
+            "must be a least and then a greater value",
+        )?;
+        Ok(Problem { bounds, shot: Some(shot.clone()), ..Problem::new(name, Program::new(shot), &point, sigma) })
+    }
+}
+
+impl Numbers {
+    /// One number for all inputs, two for x and y at every step, or one for each input.
+    fn expand(self, field: &str, inputs: usize) -> Result<Vec<f64>, Fault> {
+        let numbers = match self {
+            Self::One(number) => vec![number; 2],
+            Self::Many(numbers) => numbers,
+        };
+        let problem = format!("has {} numbers, but the shot has {inputs} inputs", numbers.len());
+        require([2, inputs].contains(&numbers.len()), field, problem)?;
+        require(numbers.iter().all(|number| number.is_finite()), field, "must be finite")?;
+        Ok(numbers.repeat(inputs / numbers.len()))
+    }
+}
+
+impl Billiards {
+    fn into_shot(self) -> Result<Shot, Fault> {
+        let is_count = self.steps.fract() == 0.0 && (1.0..=MOST_STEPS as f64).contains(&self.steps);
+        require(is_count, "steps", format!("must be a whole number from 1 to {MOST_STEPS}, but is {}", self.steps))?;
+        require(self.balls.len() <= MOST_BALLS, "balls", format!("may have at most {MOST_BALLS} entries"))?;
+        require(self.bumpers.len() <= MOST_BUMPERS, "bumpers", format!("may have at most {MOST_BUMPERS} entries"))?;
+        let mut table = Table::new(self.half_size.0, self.dt);
+        (table.drag, table.restitution) =
+            (self.drag.unwrap_or(table.drag), self.restitution.unwrap_or(table.restitution));
+        table.contact = match self.contact {
+            None | Some(ContactName::Projection) => Contact::Projection,
+            Some(ContactName::TimeOfImpact) => Contact::TimeOfImpact,
+        };
+        table.balls = self.balls.iter().map(Ball::to_ball).collect();
+        table.bumpers =
+            self.bumpers.iter().map(|bumper| physics::Bumper::new(bumper.center.0, bumper.radius)).collect();
+        table.check().map_err(|invalid| (invalid.field, invalid.problem))?;
+        require(table.balls.iter().any(|ball| ball.target.is_some()), "balls", "must have a ball with a `target`")?;
+
+        let mut shot = Shot::new(table, self.steps as usize);
+        let (speed, force) =
+            (("speed_cost", self.speed_cost), ("force_cost", self.force_cost.map(|cost| cost * self.dt)));
+        let ((field, cost), unused);
+        (shot.inputs, (field, cost), unused) = match self.inputs {
+            None | Some(InputsName::Launch) => (ShotInputs::Launch, speed, force),
+            Some(InputsName::Kicks) => (ShotInputs::Kicks, speed, force),
+            Some(InputsName::Forces) => (ShotInputs::Forces, force, speed),
+        };
+        require(unused.1.is_none(), unused.0, format!("does not apply to these `inputs`; use `{field}`"))?;
+        shot.input_cost = cost.unwrap_or(0.0);
+        require(shot.input_cost.is_finite() && shot.input_cost >= 0.0, field, "must be finite and not negative")?;
+        let is_overridden = shot.inputs == ShotInputs::Launch && self.balls[0].velocity.is_some();
+        require(!is_overridden, "balls[0].velocity", "is set by the inputs; give it as `smoothing.at`")?;
+        Ok(shot)
+    }
+}
+
+impl Ball {
+    fn to_ball(&self) -> physics::Ball {
+        let mut ball = physics::Ball::at(self.start.0);
+        (ball.velocity, ball.target) = (self.velocity.unwrap_or_default().0, self.target.map(|target| target.0));
+        (ball.radius, ball.mass) = (self.radius.unwrap_or(ball.radius), self.mass.unwrap_or(ball.mass));
+        ball
+    }
+}

@@ -1,0 +1,99 @@
+//! A billiards shot as a loss.
+
+use crate::physics::{Motion, Table};
+use crate::{Backend, Context, Objective, Real, Select, Vec2, branchy, steps};
+
+/// What the inputs of a [`Shot`] do to its first ball.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ShotInputs {
+    /// Two inputs: its velocity at the start.
+    #[default]
+    Launch,
+    /// Two for each step: a change of its velocity before the step.
+    Kicks,
+    /// Two for each step: the force on it during the step.
+    Forces,
+}
+
+/// The squared distance of the balls from their targets after some steps, plus `input_cost·Σxᵢ²`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Shot {
+    /// The table, with its balls.
+    pub table: Table,
+    /// How many steps it runs.
+    pub steps: usize,
+    /// What the inputs are.
+    pub inputs: ShotInputs,
+    /// The weight of the inputs' squares; 0 by default.
+    pub input_cost: f64,
+}
+
+impl Shot {
+    /// A shot whose inputs are the launch velocity of the first ball.
+    pub fn new(table: Table, steps: usize) -> Self {
+        Self { table, steps, inputs: ShotInputs::Launch, input_cost: 0.0 }
+    }
+
+    fn input_count(&self) -> usize {
+        if self.inputs == ShotInputs::Launch { 2 } else { 2 * self.steps }
+    }
+
+    /// The position of each ball, at the start and after each step.
+    pub fn trajectories(&self, x: &[f64]) -> crate::Result<Vec<Vec<[f64; 2]>>> {
+        // Evaluating checks the point and the table, and reports a failure instead of panicking.
+        crate::Smoothing::gaussian(1.0).evaluate(&crate::Program::new(self), x)?;
+        let x: Vec<Real<f64>> = x.iter().map(|&x| x.into()).collect();
+        let mut balls: Vec<_> = (0..self.table.balls.len()).map(|i| self.start(i, &x)).collect();
+        let mut paths = vec![Vec::new(); balls.len()];
+        for step in 0..=self.steps {
+            paths.iter_mut().zip(&balls).for_each(|(path, ball)| path.push(ball.position.to_array().map(Real::to_f64)));
+            if step < self.steps {
+                self.advance(step, &x, &mut balls);
+            }
+        }
+        Ok(paths)
+    }
+}
+
+#[branchy]
+impl Shot {
+    fn start<B: Backend>(&self, index: usize, x: &[Real<B>]) -> Motion<B> {
+        let mut motion = self.table.start(index);
+        if index == 0 && self.inputs == ShotInputs::Launch {
+            motion.velocity = Vec2::new(x[0], x[1]);
+        }
+        motion
+    }
+
+    #[inline(always)]
+    fn advance<B: Backend>(&self, step: usize, x: &[Real<B>], balls: &mut [Motion<B>]) {
+        if self.inputs != ShotInputs::Launch {
+            let scale = if self.inputs == ShotInputs::Kicks { 1.0 } else { self.table.dt / self.table.balls[0].mass };
+            balls[0].velocity += Vec2::new(x[2 * step], x[2 * step + 1]) * scale;
+        }
+        self.table.step(balls);
+    }
+
+    fn miss<B: Backend, S: Select<B> + AsMut<[Motion<B>]> + 'static>(&self, x: &[Real<B>], mut balls: S) -> Real<B> {
+        steps(self.steps, &mut balls, |step, balls: &mut S| self.advance(step, x, balls.as_mut()));
+        self.table.miss(balls.as_mut())
+    }
+}
+
+#[branchy]
+impl Objective for Shot {
+    fn inputs(&self) -> Option<usize> {
+        Some(self.input_count())
+    }
+
+    fn eval<B: Backend>(&self, x: &[Real<B>], _: &Context<B>, out: &mut [Real<B>]) {
+        // A single ball in an array stays in registers.
+        let miss = match self.table.balls.len() {
+            1 => self.miss(x, [self.start(0, x)]),
+            count => self.miss(x, (0..count).map(|i| self.start(i, x)).collect::<Vec<_>>()),
+        };
+        out[0] = miss + self.input_cost * x.iter().map(|x| x * x).sum::<Real<B>>();
+    }
+}

@@ -1,0 +1,73 @@
+//! Every estimator side by side, at equal cost.
+
+use mollifier_estimators::vector::{cosine, distance};
+
+use crate::estimators::{self, Auto};
+use crate::{Error, Estimate, Loss, Result, Smoothing};
+
+const DEFAULT_COST: u64 = 4096;
+
+/// What [`compare`] found.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// A much longer run of `auto`, with other noise. It has an error bar of its own.
+    pub reference: Estimate,
+    /// The estimators that ran.
+    pub rows: Vec<Compared>,
+    /// The name of each estimator that could not, and why.
+    pub skipped: Vec<(String, Error)>,
+}
+
+/// One estimate, beside the reference.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Compared {
+    /// The estimate.
+    pub estimate: Estimate,
+    /// The distance from its gradient to the reference.
+    pub distance: f64,
+    /// The cosine between the two, unless one is 0.
+    pub cosine: Option<f64>,
+}
+
+/// A long run to measure estimates of this `cost` against. It costs 256 times as much for a loss over `Real<B>` of one
+/// or two inputs, 32 times for one of more, and 16 times for any other loss, which may be slow.
+pub(super) fn reference(smoothing: &Smoothing, loss: &dyn Loss, point: &[f64], cost: u64) -> Result<Estimate> {
+    let factor = match (loss.offers().conditions, point.len()) {
+        (true, ..=2) => 256,
+        (true, _) => 32,
+        (false, _) => 16,
+    };
+    let seed = !smoothing.parts().1.seed;
+    smoothing
+        .clone()
+        .without_tolerance()
+        .estimator(Auto)
+        .seed(seed)
+        .budget(cost.saturating_mul(factor))
+        .estimate(loss, point)
+}
+
+/// Runs every built-in estimator that applies, and measures each against a computed reference.
+///
+/// Each gets the same cost: the samples of `smoothing`, or 4096. Its estimator is ignored.
+pub fn compare(smoothing: &Smoothing, loss: &dyn Loss, point: &[f64]) -> Result<Comparison> {
+    let cost = smoothing.parts().3.unwrap_or(DEFAULT_COST);
+    let (mut estimates, mut skipped) = (Vec::new(), Vec::new());
+    // Whatever stops `auto` is wrong with the loss or the settings, and not with one estimator.
+    for estimator in estimators::all().into_iter().rev() {
+        match smoothing.clone().budget(cost).estimator(estimator.clone()).estimate(loss, point) {
+            Ok(estimate) => estimates.push(estimate),
+            Err(error) if estimates.is_empty() || matches!(error, Error::Cancelled) => return Err(error),
+            Err(error) => skipped.insert(0, (estimator.name().to_owned(), error)),
+        }
+    }
+    let reference = reference(smoothing, loss, point, cost)?;
+    let measure = |estimate: Estimate| Compared {
+        distance: distance(&estimate.gradient, &reference.gradient),
+        cosine: cosine(&estimate.gradient, &reference.gradient),
+        estimate,
+    };
+    Ok(Comparison { rows: estimates.into_iter().rev().map(measure).collect(), skipped, reference })
+}

@@ -1,0 +1,5 @@
+//! Studies that run many estimates of one loss.
+
+mod compare;
+
+pub use compare::{Compared, Comparison, compare};
