@@ -1,6 +1,7 @@
 //! What each command does.
 
 use std::io::Write;
+use std::time::{Duration, Instant};
 
 use mollifier::{Problem, Smoothing, estimators};
 use serde_json::{Value, json};
@@ -41,6 +42,7 @@ fn repeat<T>(
     to_text: impl Fn(&Problem, &T) -> String,
 ) -> Result<(), Failure> {
     common.subject.with_problem(|problem| {
+        let mut flushed = Instant::now();
         for run in 0..common.repeat {
             let (bar, seed) = (Bar::new(), common.execution.seed.wrapping_add(run));
             let smoothing = common.execution.smoothing(problem, &bar)?.seed(seed);
@@ -57,6 +59,10 @@ fn repeat<T>(
                 (false, result) => to_text(problem, &result),
             };
             writeln!(out, "{text}")?;
+            if flushed.elapsed() > Duration::from_millis(20) {
+                out.flush()?;
+                flushed = Instant::now();
+            }
         }
         Ok(())
     })

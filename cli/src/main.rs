@@ -16,8 +16,9 @@ type Failure = Box<dyn std::error::Error>;
 
 fn main() -> ExitCode {
     let arguments = arguments::Arguments::parse();
-    let mut out = io::stdout().lock();
-    let Err(error) = commands::run(&arguments.verb, &mut out).and_then(|()| Ok(out.flush()?)) else {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    let (outcome, flushed) = (commands::run(&arguments.verb, &mut out), out.flush());
+    let Err(error) = outcome.and_then(|()| Ok(flushed?)) else {
         return ExitCode::SUCCESS;
     };
     // A reader that has seen enough, such as `head`, is no failure.

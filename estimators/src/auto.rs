@@ -1,9 +1,11 @@
 //! Choosing an estimator.
 
+use std::f64::consts::TAU;
+
 use mollifier_core::{Result, Run, Warning};
 
 use crate::corrected::Pilot;
-use crate::crossing::{self, Findings};
+use crate::crossing::{self, Aim, Findings};
 use crate::estimator::gradient_cost;
 use crate::smoothing::cost_bound;
 use crate::vector::{difference, dot};
@@ -69,7 +71,7 @@ fn candidates(run: &Run<'_>, pilot: &Pilot, survey: Option<&Findings>, budget: f
     let Some(survey) = survey.filter(|survey| survey.hidden_jump.is_none() && survey.unresolved == 0) else {
         return candidates;
     };
-    if survey.sites.values().all(|tally| tally.crossings > 0 && tally.jumps == 0) {
+    if survey.length >= TAU && survey.sites.values().all(|tally| tally.crossings > 0 && tally.jumps == 0) {
         candidates.insert(0, (Choice::Pathwise, pilot.gradient_variance * gradient_cost(run) / budget));
     } else if !is_dense(survey.cost as f64 / survey.length, budget) {
         // On a tie, as when the pilot saw nothing at all, the first wins: circles find a rare boundary sooner.
@@ -79,9 +81,9 @@ fn candidates(run: &Run<'_>, pilot: &Pilot, survey: Option<&Findings>, budget: f
     candidates
 }
 
-/// Whether the budget would pay for less than one circle in all.
+/// Whether the budget would pay for only a few circles. A pilot then says too little about their cost and variance.
 fn is_dense(cost_per_radian: f64, budget: f64) -> bool {
-    cost_per_radian * std::f64::consts::TAU > budget
+    cost_per_radian * TAU > budget / 8.0
 }
 
 impl Estimator for Auto {
@@ -102,7 +104,7 @@ impl Estimator for Auto {
         let is_hidden = survey.as_ref().is_some_and(|survey| survey.hidden_jump.is_some());
         Ok(match (best, survey) {
             (Choice::Crossing, Some(survey)) => {
-                chosen("crossing", "the boundaries are few", crossing::finish(run, &survey, left)?.0)
+                chosen("crossing", "the boundaries are few", crossing::finish(run, &survey, left, Aim::Gradient)?.0)
             }
             (Choice::Pathwise, _) => {
                 let mut estimate = Pathwise.estimate(&mut run.part(left / gradient_cost(run) as u64))?;

@@ -1,6 +1,6 @@
 //! A mix of the first-order and the zero-order gradient.
 
-use mollifier_core::{Error, Plan, Result, Run, Warning, student_t};
+use mollifier_core::{Error, Plan, Result, Run, Sampler, Warning, student_t};
 
 use crate::estimator::{gradient_cost, need_gradients};
 use crate::vector::{difference, dot, norm};
@@ -34,7 +34,9 @@ impl Estimator for Bundled {
         if let Some(allowance) = self.allowance.filter(|allowance| allowance.is_nan() || *allowance < 0.0) {
             return Err(Error::invalid("the bias allowance", format!("must not be negative, but is {allowance}")));
         }
-        let moments = run.sums(&Plan::new(run.samples()).score().gradients())?;
+        // The mix rests on two variances, which a few replicates would give too roughly.
+        let sampler = if run.is_gaussian() { Sampler::Mirrored } else { Sampler::Independent };
+        let moments = run.sums(&Plan::new(run.samples()).score().gradients().prefer(sampler))?;
         let (zero, first) = (moments.score(), moments.pathwise());
         let (gap, errors) = (difference(&first.mean(), &zero.mean()), [zero.std_error(), first.std_error()]);
         let ([v0, v1], degrees) = (errors.map(|errors| dot(&errors, &errors)), zero.iter().len() as f64 - 1.0);

@@ -5,7 +5,7 @@ use std::fmt;
 use mollifier_core::internal::{Job, Site};
 use mollifier_core::{Loss, Result, Run, Warning};
 
-use crate::crossing::{self, Findings};
+use crate::crossing::{self, Aim, Findings};
 use crate::estimate::with_errors;
 use crate::vector::{add_scaled, cosine, distance, dot, norm};
 use crate::{Auto, Crisp, CrispDifference, Estimate, Smoothing};
@@ -82,8 +82,9 @@ impl Smoothing {
             |differs| is_secretly_noisy |= differs,
         )?;
         is_secretly_noisy |= smoothed.warnings.contains(&Warning::UndeclaredNoise);
-        let found =
-            (run.offers().conditions && run.is_gaussian()).then(|| crossing::locate(&mut run, effort)).transpose()?;
+        let found = (run.offers().conditions && run.is_gaussian())
+            .then(|| crossing::locate(&mut run, effort, Aim::Diagnosis))
+            .transpose()?;
         let found = found.map(|(_, found)| found);
 
         let (gap, length) = (distance(&plain.gradient, &smoothed.gradient), norm(&smoothed.gradient));

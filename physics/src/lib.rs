@@ -6,6 +6,6 @@ mod billiards;
 mod error;
 mod triangle;
 
-pub use billiards::{Ball, Bumper, Contact, Motion, Table};
+pub use billiards::{Ball, Bumper, Contact, Motion, Stepper, Table};
 pub use error::InvalidModel;
 pub use triangle::Triangle;

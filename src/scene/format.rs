@@ -7,8 +7,8 @@ use crate::physics::{self, Contact, Table};
 use crate::{Objective, Problem, Program};
 
 const MOST_STEPS: usize = 1_000_000;
-const MOST_BALLS: usize = 1000;
-const MOST_BUMPERS: usize = 10_000;
+const MOST_BALLS: usize = 256;
+const MOST_BUMPERS: usize = 1000;
 
 /// The path of a field, and what is wrong with it.
 type Fault = (String, String);

@@ -1,6 +1,6 @@
 //! A billiards shot as a loss.
 
-use crate::physics::{Motion, Table};
+use crate::physics::{Motion, Stepper, Table};
 use crate::{Backend, Context, Objective, Real, Select, Vec2, branchy, steps};
 
 /// What the inputs of a [`Shot`] do to its first ball.
@@ -46,11 +46,11 @@ impl Shot {
         crate::Smoothing::gaussian(1.0).evaluate(&crate::Program::new(self), x)?;
         let x: Vec<Real<f64>> = x.iter().map(|&x| x.into()).collect();
         let mut balls: Vec<_> = (0..self.table.balls.len()).map(|i| self.start(i, &x)).collect();
-        let mut paths = vec![Vec::new(); balls.len()];
+        let (mut paths, stepper) = (vec![Vec::new(); balls.len()], self.table.prepare());
         for step in 0..=self.steps {
             paths.iter_mut().zip(&balls).for_each(|(path, ball)| path.push(ball.position.to_array().map(Real::to_f64)));
             if step < self.steps {
-                self.advance(step, &x, &mut balls);
+                self.advance(&stepper, step, &x, &mut balls);
             }
         }
         Ok(paths)
@@ -68,16 +68,17 @@ impl Shot {
     }
 
     #[inline(always)]
-    fn advance<B: Backend>(&self, step: usize, x: &[Real<B>], balls: &mut [Motion<B>]) {
+    fn advance<B: Backend>(&self, stepper: &Stepper<'_, B>, step: usize, x: &[Real<B>], balls: &mut [Motion<B>]) {
         if self.inputs != ShotInputs::Launch {
             let scale = if self.inputs == ShotInputs::Kicks { 1.0 } else { self.table.dt / self.table.balls[0].mass };
             balls[0].velocity += Vec2::new(x[2 * step], x[2 * step + 1]) * scale;
         }
-        self.table.step(balls);
+        stepper.step(balls);
     }
 
     fn miss<B: Backend, S: Select<B> + AsMut<[Motion<B>]> + 'static>(&self, x: &[Real<B>], mut balls: S) -> Real<B> {
-        steps(self.steps, &mut balls, |step, balls: &mut S| self.advance(step, x, balls.as_mut()));
+        let stepper = self.table.prepare::<B>();
+        steps(self.steps, &mut balls, |step, balls: &mut S| self.advance(&stepper, step, x, balls.as_mut()));
         self.table.miss(balls.as_mut())
     }
 }

@@ -25,69 +25,128 @@ fn shifts(design: &Design) -> ([f64; GROUPS], [f64; GROUPS]) {
     (u, v)
 }
 
+/// Each replicate has one point in each of its equal cells of probability. The cells are shifted together, and each
+/// point is placed by itself: with one shift for all, the errors at two jumps could cancel in nearly every replicate.
 pub(super) fn fill_line(design: &Design, first: u64, z: &mut [f64], weights: &mut [f64]) {
-    let (shifts, len, groups) = (shifts(design).0, design.replicate_len(), design.groups as u64);
+    let (shifts, len, groups) = (shifts(design).0, design.replicate_len() as f64, design.groups as u64);
+    fill_uniform(design.key, first, Purpose::Noise.at(0), &mut z[..weights.len()], weights);
     for ((unit, z), weight) in (first..).zip(z).zip(weights) {
-        let (index, shift) = (unit / groups, shifts[(unit % groups) as usize]);
-        // Each is computed from its own end, so that neither rounds to 0.
-        let (below, above) = (index as f64 + shift, (len - index - 1) as f64 + (1.0 - shift));
-        *z = LINE_SCALE * (below / above).ln();
-        *weight = (-0.5 * *z * *z).exp() / TAU.sqrt() * LINE_SCALE * (len as f64 / below) * (len as f64 / above);
+        let position = ((unit / groups) as f64 + *z + shifts[(unit % groups) as usize]) / len;
+        let below = position.fract().max(f64::EPSILON);
+        *z = LINE_SCALE * (below / (1.0 - below)).ln();
+        *weight = (-0.5 * *z * *z).exp() / TAU.sqrt() * LINE_SCALE / (below * (1.0 - below));
     }
 }
 
-/// Point `i` of `n` has the angle `i/n` and the radius of quantile `i·generator/n`. Neighbours then lie along one ray
-/// and tend to take the same branches, which suits lanes.
-pub(super) fn fill_disc(design: &Design, generator: u64, first: u64, z: &mut [f64], weights: &mut [f64]) {
-    let ((radial, angular), len) = (shifts(design), design.replicate_len());
-    let (radii, angles) = z.split_at_mut(weights.len());
-    let (cell, per_replicate) = (1.0 / len as f64, design.groups.ilog2());
+/// A rank-1 lattice of `len` points in the unit square, read as an angle and a quantile of the radius.
+///
+/// Point `i` of a replicate is `((i + s)·along + t·across)/len` modulo 1, for that replicate's uniform `s` and `t`. The
+/// two vectors are a basis of the lattice, and short. So samples that share a register are neighbours and tend to take
+/// the same branches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Lattice {
+    pub along: [i64; 2],
+    pub across: [i64; 2],
+}
+
+impl Lattice {
+    pub fn new(len: u64) -> Self {
+        thread_local!(static LAST: Cell<(u64, Lattice)> = Cell::default());
+        if LAST.get().0 != len {
+            LAST.set((len, Self::reduce(len as i64, generator(len) as i64)));
+        }
+        LAST.get().1
+    }
+
+    /// Of the bases that Euclid's algorithm passes through, the one with the shortest vector that reaches every point.
+    fn reduce(len: i64, generator: i64) -> Self {
+        let is_coprime = |mut a: i64| {
+            let mut b = len;
+            while b != 0 {
+                (a, b) = (b, a % b);
+            }
+            a == 1
+        };
+        let first = Self { along: [1, generator], across: [0, -len] };
+        let bases = std::iter::successors(Some(first), |&Self { along, across }| {
+            let times = across[1].checked_div(along[1])?.abs();
+            Some(Self { along: [across[0] + times * along[0], across[1] + times * along[1]], across: along })
+        });
+        // The way round the circle is about twice as long as the way out.
+        let length = |basis: &Self| 2 * basis.along[0] + basis.along[1].abs();
+        bases.filter(|basis| is_coprime(basis.along[0])).min_by_key(length).unwrap_or(first)
+    }
+}
+
+pub(super) fn fill_disc(design: &Design, lattice: Lattice, first: u64, z: &mut [f64], weights: &mut [f64]) {
+    let ((s, t), len, per_replicate) = (shifts(design), design.replicate_len(), design.groups.ilog2());
+    let ((radii, angles), cell) = (z.split_at_mut(weights.len()), 1.0 / len as f64);
     vectorized(
         #[inline(always)]
         || {
-            let rows = radii.chunks_mut(GROUPS).zip(angles.chunks_mut(GROUPS)).zip(weights.chunks_mut(GROUPS));
-            for (start, ((radii, angles), weights)) in (first..).step_by(GROUPS).zip(rows) {
-                let index = start >> per_replicate;
-                let (turn, level) =
-                    (index as f64, (u128::from(index) * u128::from(generator) % u128::from(len)) as f64);
-                for column in 0..weights.len().min(radii.len()).min(angles.len()).min(GROUPS) {
-                    let offset = f64::from(column as i32 >> per_replicate);
-                    let position = (level + offset * generator as f64) * cell + radial[column];
-                    let tail = 1.0 - (position - position.floor());
-                    (radii[column], angles[column]) = (tail, (turn + offset + angular[column]) * cell);
-                    weights[column] = DISC_VARIANCE * (tail * tail.sqrt()).sqrt();
+            for (axis, positions) in [&mut *angles, &mut *radii].into_iter().enumerate() {
+                let (along, across) = (lattice.along[axis] as f64, lattice.across[axis] as f64);
+                let start =
+                    (i128::from(first >> per_replicate) * i128::from(lattice.along[axis]) % i128::from(len)) as f64;
+                let mut row = [0.0; GROUPS];
+                for (column, position) in row.iter_mut().enumerate() {
+                    *position =
+                        start + (f64::from(column as i32 >> per_replicate) + s[column]) * along + t[column] * across;
+                }
+                for (positions, rows_before) in positions.chunks_mut(GROUPS).zip(0..) {
+                    let moved = f64::from(rows_before * (GROUPS as i32 >> per_replicate)) * along;
+                    for (position, first) in positions.iter_mut().zip(&row) {
+                        let turns = (first + moved) * cell;
+                        *position = (1.0 - (turns - turns.floor())).max(f64::EPSILON);
+                    }
                 }
             }
+            weights
+                .iter_mut()
+                .zip(&*radii)
+                .for_each(|(weight, tail)| *weight = DISC_VARIANCE * (tail * tail.sqrt()).sqrt());
         },
     );
     to_normal(radii, angles);
-    z.iter_mut().for_each(|z| *z *= DISC_VARIANCE.sqrt());
+    vectorized(
+        #[inline(always)]
+        || z.iter_mut().for_each(|z| *z *= DISC_VARIANCE.sqrt()),
+    );
 }
 
-/// A generator `g` for which the continued fraction of `g/len` has small terms, which spreads the points evenly.
-pub(super) fn generator(len: u64) -> u64 {
-    thread_local!(static LAST: Cell<(u64, u64)> = const { Cell::new((1, 1)) });
+/// A generator `g` for which the continued fraction of `g/len` has small terms, which spreads the points evenly. A
+/// lattice ties with its transpose; the one nearer the golden section is the finer along the long way, round the circle.
+fn generator(len: u64) -> u64 {
     let unevenness = |&generator: &u64| {
-        let (mut a, mut b, mut squares) = (len, generator, 0u64);
+        let (mut a, mut b, mut largest, mut squares) = (len, generator, 0, 0u64);
         while b != 0 {
-            (squares, a, b) = (squares.saturating_add((a / b).saturating_pow(2)), b, a % b);
+            // The fraction can also be written with a 1 split off either end.
+            let term = (a / b).saturating_sub(u64::from(a == len || a % b == 0));
+            (largest, squares, a, b) = (term.max(largest), squares.saturating_add(term.saturating_pow(2)), b, a % b);
         }
-        if a == 1 { squares } else { u64::MAX }
+        (a != 1, largest, squares)
     };
-    if LAST.get().0 != len {
-        let golden = (len as f64 * 0.381_966_011_250_105) as u64;
-        let candidates = golden.saturating_sub(64).max(1)..=(golden + 64).min(len);
-        LAST.set((len, candidates.min_by_key(unevenness).unwrap_or(1)));
-    }
-    LAST.get().1
+    let golden = (len as f64 * 0.381_966_011_250_105) as u64;
+    let candidates = golden.saturating_sub(64).max(1)..=(golden + 64).min(len / 2);
+    candidates.min_by_key(|g| (unevenness(g), g.abs_diff(golden))).unwrap_or(1)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::generator;
+    use super::{Lattice, generator};
 
     #[test]
     fn a_fibonacci_length_gets_the_fibonacci_lattice() {
-        assert!([89, 144].contains(&generator(233)));
+        assert_eq!(generator(233), 89);
+    }
+
+    /// Only then is a shift within one cell the same as a uniform shift.
+    #[test]
+    fn the_vectors_are_a_basis_and_the_first_reaches_every_point() {
+        for len in (1..300).chain([16384, 250_000]) {
+            let Lattice { along, across } = Lattice::new(len as u64);
+            assert_eq!((along[0] * across[1] - along[1] * across[0]).abs(), len);
+            assert_eq!((1..=len).find(|i| i * along[0] % len == 0), Some(len));
+        }
     }
 }

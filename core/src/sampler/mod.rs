@@ -6,6 +6,7 @@ pub(crate) mod sobol;
 use std::fmt;
 use std::str::FromStr;
 
+use lattice::Lattice;
 use mollifier_real::run::{fill_uniform, philox, to_normal};
 
 use crate::groups::GROUPS;
@@ -72,8 +73,8 @@ pub(crate) enum Pattern {
     Random,
     /// A shifted grid in one dimension.
     Line,
-    /// A shifted lattice in two, with this generator.
-    Disc(u64),
+    /// A shifted lattice in two.
+    Disc(Lattice),
     Sobol,
 }
 
@@ -124,7 +125,7 @@ impl Design {
             (Sampler::Independent, _) => (Pattern::Random, 1, GROUPS),
             (Sampler::Mirrored, _) => (Pattern::Random, 2, GROUPS),
             (Sampler::Qmc, 1) if !is_gumbel => (Pattern::Line, 1 + usize::from(is_noisy), 32),
-            (Sampler::Qmc, 2) if !is_gumbel && !is_noisy => (Pattern::Disc(1), 1, 4),
+            (Sampler::Qmc, 2) if !is_gumbel && !is_noisy => (Pattern::Disc(Lattice::default()), 1, 4),
             (Sampler::Qmc, _) => (Pattern::Sobol, 2 - usize::from(is_gumbel), if dimensions == 1 { 32 } else { 8 }),
         };
         if !(2 * members as u64..=MOST_SAMPLES).contains(&samples) {
@@ -138,11 +139,8 @@ impl Design {
             groups = 1 << groups.ilog2();
             units -= units % groups as u64;
         }
-        let pattern = if let Pattern::Disc(_) = pattern {
-            Pattern::Disc(lattice::generator(units / groups as u64))
-        } else {
-            pattern
-        };
+        let pattern =
+            if let Pattern::Disc(_) = pattern { Pattern::Disc(Lattice::new(units / groups as u64)) } else { pattern };
         Ok(Self { sampler, pattern, key, units, members, groups, dimensions, is_gumbel })
     }
 
@@ -164,7 +162,7 @@ impl Design {
     pub fn fill(&self, first: u64, z: &mut [f64], weights: &mut [f64]) {
         match self.pattern {
             Pattern::Line => return lattice::fill_line(self, first, z, weights),
-            Pattern::Disc(generator) => return lattice::fill_disc(self, generator, first, z, weights),
+            Pattern::Disc(lattice) => return lattice::fill_disc(self, lattice, first, z, weights),
             Pattern::Random | Pattern::Sobol => weights.fill(1.0),
         }
         for (pair, rows) in z.chunks_exact_mut(2 * weights.len()).enumerate() {

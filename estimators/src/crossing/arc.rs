@@ -252,7 +252,7 @@ impl Walker<'_> {
                         offset
                     }
             }
-            None if width <= 4.0 * bracket => return Ok(()),
+            None if width <= self.walk.length / self.walk.gaps() as f64 / 32.0 => return Ok(()),
             None => {
                 let conditions = low
                     .conditions

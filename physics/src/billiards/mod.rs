@@ -4,7 +4,7 @@ mod impact;
 mod projection;
 mod table;
 
-use mollifier_real::{Backend, Real, Select, Vec2, branchy};
+use mollifier_real::{Backend, Real, Select, Vec2, Vector, branchy};
 pub use table::{Ball, Bumper, Contact, Table};
 
 /// Where a ball is, and how fast it moves.
@@ -23,20 +23,21 @@ impl Table {
         Motion { position: self.balls[index].start.into(), velocity: self.balls[index].velocity.into() }
     }
 
-    /// Moves the balls on by one step of `dt`, resolves their contacts, and applies the drag.
-    ///
-    /// # Panics
-    /// If there is not one motion for each ball.
-    #[inline(always)]
-    pub fn step<B: Backend>(&self, balls: &mut [Motion<B>]) {
-        assert!(balls.len() == self.balls.len(), "the table has {} balls, not {}", self.balls.len(), balls.len());
-        match self.contact {
-            Contact::Projection => self.step_by_projection(balls),
-            Contact::TimeOfImpact => self.step_by_impacts(balls),
+    /// Gets ready to step. Do it once, before the time loop.
+    pub fn prepare<B: Backend>(&self) -> Stepper<'_, B> {
+        let mut sizes = Vector::zeros(self.balls.len() * self.sizes_per_ball());
+        for (sizes, ball) in sizes.chunks_exact_mut(self.sizes_per_ball()).zip(&self.balls) {
+            (sizes[0], sizes[1]) = (self.half_size[0] - ball.radius, self.half_size[1] - ball.radius);
+            for (sizes, bumper) in sizes[2..].chunks_exact_mut(3).zip(&self.bumpers) {
+                (sizes[0], sizes[1], sizes[2]) =
+                    (bumper.center[0], bumper.center[1], (bumper.radius + ball.radius).powi(2));
+            }
         }
-        for ball in balls {
-            ball.velocity *= self.drag;
-        }
+        Stepper { table: self, sizes }
+    }
+
+    fn sizes_per_ball(&self) -> usize {
+        2 + 3 * self.bumpers.len()
     }
 
     /// The sum of the squared distances from the balls to their targets.
@@ -61,5 +62,40 @@ impl Table {
         let change = self.bounce(b.velocity - a.velocity, normal) - (b.velocity - a.velocity);
         a.velocity -= change * self.share(i, j);
         b.velocity += change * self.share(j, i);
+    }
+}
+
+/// A table that is ready to step: see [`Table::prepare`].
+#[derive(Clone, Debug)]
+pub struct Stepper<'a, B: Backend> {
+    table: &'a Table,
+    /// For each ball, its limits in x and y, and then each bumper's centre and squared reach. Spreading them over the
+    /// lanes at every step would take a third of the time.
+    sizes: Vector<B>,
+}
+
+#[branchy]
+impl<B: Backend> Stepper<'_, B> {
+    /// Moves the balls on by one step of `dt`, resolves their contacts, and applies the drag.
+    ///
+    /// # Panics
+    /// If there is not one motion for each ball.
+    #[inline(always)]
+    pub fn step(&self, balls: &mut [Motion<B>]) {
+        let table: &Table = self.table;
+        assert!(balls.len() == table.balls.len(), "the table has {} balls, not {}", table.balls.len(), balls.len());
+        match table.contact {
+            Contact::Projection => table.step_by_projection(&self.sizes, balls),
+            // A call that takes the balls themselves would keep them out of registers on the other path too.
+            Contact::TimeOfImpact if balls.len() == 1 => {
+                let mut copy = [balls[0]];
+                table.step_by_impacts(&mut copy);
+                balls[0] = copy[0];
+            }
+            Contact::TimeOfImpact => table.step_by_impacts(balls),
+        }
+        for ball in balls {
+            ball.velocity *= table.drag;
+        }
     }
 }

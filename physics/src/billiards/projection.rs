@@ -7,16 +7,17 @@ use super::{Motion, Table};
 #[branchy]
 impl Table {
     #[inline(always)]
-    pub(super) fn step_by_projection<B: Backend>(&self, balls: &mut [Motion<B>]) {
-        for (motion, ball) in balls.iter_mut().zip(&self.balls) {
+    pub(super) fn step_by_projection<B: Backend>(&self, sizes: &[Real<B>], balls: &mut [Motion<B>]) {
+        for (i, motion) in balls.iter_mut().enumerate() {
+            let (limits, discs) = sizes[i * self.sizes_per_ball()..][..self.sizes_per_ball()].split_at(2);
             motion.position += motion.velocity * self.dt;
-            self.leave_wall(&mut motion.position.x, &mut motion.velocity.x, self.half_size[0] - ball.radius);
-            self.leave_wall(&mut motion.position.y, &mut motion.velocity.y, self.half_size[1] - ball.radius);
-            for bumper in &self.bumpers {
-                let (offset, reach) = (motion.position - bumper.center, bumper.radius + ball.radius);
-                if offset.norm_squared() < reach * reach {
+            self.leave_wall(&mut motion.position.x, &mut motion.velocity.x, limits[0]);
+            self.leave_wall(&mut motion.position.y, &mut motion.velocity.y, limits[1]);
+            for (k, &[x, y, reach_squared]) in discs.as_chunks().0.iter().enumerate() {
+                let offset = motion.position - [x, y];
+                if offset.norm_squared() < reach_squared {
                     let normal = offset.normalize();
-                    motion.position = normal * reach + bumper.center;
+                    motion.position = normal * (self.bumpers[k].radius + self.balls[i].radius) + [x, y];
                     motion.velocity = self.bounce(motion.velocity, normal);
                 }
             }
@@ -26,7 +27,7 @@ impl Table {
         }
     }
 
-    fn leave_wall<B: Backend>(&self, position: &mut Real<B>, velocity: &mut Real<B>, limit: f64) {
+    fn leave_wall<B: Backend>(&self, position: &mut Real<B>, velocity: &mut Real<B>, limit: Real<B>) {
         if position.abs() > limit {
             *position = position.clamp(-limit, limit);
             *velocity *= -self.restitution;

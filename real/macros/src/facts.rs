@@ -188,7 +188,7 @@ impl Facts {
             Expr::Call(call) => is_associated(&call.func),
             _ => false,
         };
-        let plain = value.is_none_or(|e| !self.varies(e));
+        let plain = value.is_some_and(|e| !self.varies(e));
         variable.is_mut
             && !(variable.typed || variable.lends || value.is_some_and(inferred))
             && (variable.assigned || (variable.assigned_in_part && plain && !value.is_some_and(is_none)))

@@ -93,8 +93,9 @@ impl Jumps<'_> {
         lower.block(body);
         let (flag, slot, backend) = (lower.declare(&Target::Return), Target::Return.slot(), self.backend);
         let ty = if let Output::Known(ty) = output { quote!(#ty) } else { quote!(_) };
+        let finish = quote::quote_spanned!(ty.span()=> __m::finished::<#backend, #ty>);
         *body = if lower.valued.contains("") {
-            parse_quote!({ #flag let mut #slot = __m::Slot::<#ty>(None); #body; __m::finished::<#backend, _>(#slot) })
+            parse_quote!({ #flag let mut #slot = __m::Slot::<#ty>(None); #body; #finish(#slot) })
         } else {
             parse_quote!({ #flag #body })
         };

@@ -134,7 +134,7 @@ macro_rules! lanes {
                 LaneBits(each!(i => !a.0[i]), PhantomData)
             }
             fn all(on: Self::Bits) -> bool {
-                Self::bitmask(on) == (1 << Self::LEN) - 1
+                Self::bitmask(on) == u64::MAX >> (64 - Self::LEN)
             }
             fn enter(on: Self::Bits) -> Option<u64> {
                 let (mut any, mut i) = (on.0[0], 1);

@@ -112,6 +112,12 @@ impl<P: Machine, W: Watcher<P>> Tangent<P> for Node<W> {
         if W::RECORDING {
             kernels::each_step::<Reverse<P, W>, S>(0..count, state, &step);
         } else {
+            let step = |index: usize, state: &mut S| {
+                P::vectorize(
+                    #[inline(always)]
+                    || step(index, state),
+                );
+            };
             checkpoint::steps::<P, W, S>(count, state, &step);
         }
     }

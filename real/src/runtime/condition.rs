@@ -5,7 +5,7 @@ use std::panic::Location;
 
 use mollifier_macros::inlined;
 
-use super::Lift;
+use super::{Lift, Same};
 use crate::backend::Machine;
 use crate::session::{self, Incident};
 use crate::{Backend, Mask, Select};
@@ -127,12 +127,12 @@ impl<T> Arms<bool, T, T> {
 #[inlined]
 impl<B: Backend, Y, N> Arms<Mask<B>, Y, N> {
     #[track_caller]
-    pub fn join(self) -> Y::Lifted
+    pub fn join<Yes: Lift<B>, No: Lift<B, Lifted = Yes::Lifted>>(self) -> Yes::Lifted
     where
-        Y: Lift<B>,
-        N: Lift<B, Lifted = Y::Lifted>,
+        Self: Same<Arms<Mask<B>, Yes, No>>,
     {
-        self.0.choose(lifted(self.1), lifted(self.2))
+        let Arms(on, yes, no) = self.same();
+        on.choose(lifted(yes), lifted(no))
     }
 }
 

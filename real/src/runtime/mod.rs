@@ -37,6 +37,19 @@ pub mod choices {
     pub use super::refusals::{AnyProbe as _, NotInert as _, NotMut as _, Unshared as _};
 }
 
+/// Gives a method type parameters of its own. Then a missing bound is reported with the trait's message, and not as a
+/// method that was not found.
+pub trait Same<T> {
+    fn same(self) -> T;
+}
+
+impl<T> Same<T> for T {
+    #[inline(always)]
+    fn same(self) -> T {
+        self
+    }
+}
+
 /// Runs `f` with the CPU features that `B` needs.
 #[inline(always)]
 pub fn vectorize<B: Backend, T>(f: impl FnOnce() -> T) -> T {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use mollifier_macros::inlined;
 
-use super::On;
+use super::{On, Same};
 use crate::backend::Machine;
 use crate::select::{Visitor, blend_slices, duplicate_slice};
 use crate::{Backend, Mask, Real, Select, pool};
@@ -187,20 +187,20 @@ impl<T: ?Sized> Reach<'_, bool, T> {
 
 /// A place that is certainly written may not be plain.
 #[inlined]
-impl<B: Backend, T: ?Sized> Reach<'_, Mask<B>, T> {
-    pub fn save_written(self) -> Saved<T::Saved>
+impl<'a, B: Backend, T: ?Sized> Reach<'a, Mask<B>, T> {
+    pub fn save_written<P: Place<B> + ?Sized + 'a>(self) -> Saved<P::Saved>
     where
-        T: Place<B>,
+        Self: Same<Reach<'a, Mask<B>, P>>,
     {
-        self.save()
+        self.same().save()
     }
 
     #[track_caller]
-    pub fn restore_written(self, saved: Saved<T::Saved>)
+    pub fn restore_written<P: Place<B> + ?Sized + 'a>(self, saved: Saved<P::Saved>)
     where
-        T: Place<B>,
+        Self: Same<Reach<'a, Mask<B>, P>>,
     {
-        self.restore(saved);
+        self.same().restore(saved);
     }
 }
 

@@ -80,7 +80,7 @@ impl Rewrite<'_> {
             && let Expr::Macro(call) = &*last
         {
             let (span, text) = (call.mac.path.span(), format!("it reached `{}`", call.to_token_stream()));
-            *last = parse_quote_spanned!(span=> if __m::tracing::<#backend>() { __m::fail::<#backend>(#text) } else { #last });
+            *last = finished!(at span=> if __m::tracing::<#backend>() { __m::fail::<#backend>(#text) } else { #last });
             return Yield::Panic;
         }
         match tail(body) {
@@ -113,10 +113,10 @@ impl Rewrite<'_> {
                 (quote_spanned!(cond.span()=> let #on = __m::on(#cond);), self.arm(&on, rest_of_yes, yes))
             }
         };
-        let Some(no) = no else { return parse_quote!({ #test let _: Option<()> = #yes; }) };
+        let Some(no) = no else { return finished!({ #test let _: Option<()> = #yes; }) };
         let no = self.arm(&off, rest, no);
         let joined = join(&on, yields, span);
-        parse_quote!({ #test let __yes = #yes; let #off = #on.negated(); let __no = #no; #joined })
+        finished!({ #test let __yes = #yes; let #off = #on.negated(); let __no = #no; #joined })
     }
 
     pub(super) fn short_circuit(&mut self, ExprBinary { mut left, op, right, .. }: ExprBinary) -> Expr {
@@ -124,7 +124,7 @@ impl Rewrite<'_> {
         let (on, span) = (self.fresh("if"), op.span());
         let not = matches!(op, BinOp::Or(_)).then(|| quote_spanned!(span=> !));
         let right = self.arm(&on, None, parse_quote_spanned!(span=> { #not(#right) }));
-        parse_quote_spanned!(span=> ({ let #on = __m::on(#not(#left)); #not(#on.and_then(#right)) }))
+        finished!(at span=> ({ let #on = __m::on(#not(#left)); #not(#on.and_then(#right)) }))
     }
 }
 

@@ -5,10 +5,10 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::visit_mut::VisitMut;
-use syn::{Attribute, Expr, ExprWhile, parse_quote};
+use syn::{Attribute, Expr, ExprWhile};
 
 use super::Rewrite;
-use crate::syntax::{is_compound_assignment, refuse};
+use crate::syntax::{block_of, is_compound_assignment, refuse};
 
 /// The flags that keep a sample in a plain loop, if it has any.
 fn gate_of(attributes: &mut Vec<Attribute>) -> Option<TokenStream> {
@@ -51,7 +51,7 @@ impl Rewrite<'_> {
         let carries: TokenStream = arm.writes.iter().map(|write| write.carry(&on.to_token_stream())).collect();
         let (laps, first) =
             (quote_spanned!(while_token.span=> __m::Laps::new()), quote_spanned!(first.span()=> __m::on(#first)));
-        parse_quote!({
+        finished!({
             let (mut #on, mut __laps) = (#first, #laps);
             if #on.prepare_loop(&__laps) {
                 #carries
@@ -85,7 +85,7 @@ impl Rewrite<'_> {
                 }
                 self.matched(&lap.pat, &mut lap.expr);
                 self.visit_pat_mut(&mut lap.pat);
-                let source = flags.is_some().then(|| std::mem::replace(&mut *lap.expr, parse_quote!(#items)));
+                let source = flags.is_some().then(|| std::mem::replace(&mut *lap.expr, finished!(#items)));
                 (lap.for_token.span, flags, source, &mut lap.body)
             }
             Expr::While(lap) => {
@@ -97,16 +97,16 @@ impl Rewrite<'_> {
         };
         self.visit_block_mut(body);
         let test = flags.as_ref().map(|flags| quote!(if !#gate.next(#flags) { break; }));
-        *body = parse_quote!({ #mark.lap(); let () = #body; #test });
+        *body = block_of(finished!(#mark.lap(); let () = #body; #test));
         let begin = quote_spanned!(span=> let #mark = __m::LoopMark::<#backend>::begin(););
         let endless = if source.is_some() { quote!(#items.size_hint().1.is_none()) } else { quote!(true) };
         let gate = flags.map(|_| quote_spanned!(span=> let mut #gate = __m::Gate::<#backend>::new(#endless);));
         *e = match source {
             Some(source) => {
                 let source = quote_spanned!(source.span()=> __m::Probe(#source).iterable());
-                parse_quote!(match ::core::iter::IntoIterator::into_iter(#source) { #items => { #gate #begin #e } })
+                finished!(match ::core::iter::IntoIterator::into_iter(#source) { #items => { #gate #begin #e } })
             }
-            None => parse_quote!({ #gate #begin #e }),
+            None => finished!({ #gate #begin #e }),
         };
     }
 }

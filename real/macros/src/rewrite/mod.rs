@@ -1,5 +1,11 @@
 //! Pass four: runs each arm in place if any sample takes it, and then undoes its writes for the others.
 
+/// Finished code. Parsing it again at every level of nesting would take quadratic time, and a deep stack.
+macro_rules! finished {
+    (at $span:expr=> $($tokens:tt)*) => { syn::Expr::Verbatim(quote::quote_spanned!($span=> $($tokens)*)) };
+    ($($tokens:tt)*) => { syn::Expr::Verbatim(quote::quote!($($tokens)*)) };
+}
+
 mod arms;
 mod loops;
 mod values;
@@ -47,10 +53,14 @@ impl<'a> Rewrite<'a> {
         ident(&format!("__{stem}{}", self.counter))
     }
 
-    fn closure(&mut self, e: &mut Expr) {
-        let varies = self.facts.varies(e);
+    /// Rewrites a closure. If its caller is known to have our CPU features, it `melts` into that.
+    fn closure(&mut self, e: &mut Expr, melts: bool) {
+        let varies = self.facts.varies(e) && !melts;
         let Expr::Closure(closure) = e else { return };
         closure.attrs.retain(|attribute| !attribute.path().is_ident("__rest"));
+        if melts && closure.attrs.is_empty() {
+            closure.attrs.push(parse_quote!(#[cfg_attr(not(debug_assertions), inline(always))]));
+        }
         closure.inputs.iter_mut().for_each(|input| self.visit_pat_mut(input));
         let output = if let syn::ReturnType::Type(_, ty) = &closure.output { Some(&**ty) } else { None };
         let (mut body, backend) = (crate::syntax::block_of(take(&mut closure.body)), self.backend);
@@ -59,7 +69,7 @@ impl<'a> Rewrite<'a> {
         self.closure_depth = outer;
         // Its caller may be library code without our CPU features.
         *closure.body = if varies {
-            parse_quote!({ __m::vectorize::<#backend, _>(#[inline(always)] || #body) })
+            finished!({ __m::vectorize::<#backend, _>(#[inline(always)] || #body) })
         } else {
             expr_of(body)
         };
@@ -131,7 +141,7 @@ impl VisitMut for Rewrite<'_> {
                 self.output.clone().iter().for_each(|ty| self.convert_to_type(value, ty));
                 self.visit_expr_mut(value);
             }
-            Expr::Closure(_) => self.closure(e),
+            Expr::Closure(_) => self.closure(e, false),
             Expr::Const(_) => {}
             _ => visit_mut::visit_expr_mut(self, e),
         }

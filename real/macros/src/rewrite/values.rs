@@ -47,10 +47,23 @@ fn convert(e: &mut Expr, witness: &TokenStream) {
     });
 }
 
+/// The variables of a pattern, each with the expression that is its first value, if there is one.
+fn first_values<'a>(pattern: &'a Pat, value: &'a Expr) -> Vec<(&'a Ident, Option<&'a Expr>)> {
+    match (pattern, bare(value)) {
+        (Pat::Tuple(parts), Expr::Tuple(values)) if parts.elems.len() == values.elems.len() => {
+            parts.elems.iter().zip(&values.elems).flat_map(|(part, value)| first_values(part, value)).collect()
+        }
+        (Pat::Ident(binding), _) => vec![(&binding.ident, Some(value))],
+        _ => bindings(pattern).into_iter().map(|binding| (&binding.ident, None)).collect(),
+    }
+}
+
 impl Rewrite<'_> {
     pub(super) fn convert_to_type(&self, e: &mut Expr, ty: &Type) {
         let is_reference = ty.to_token_stream().to_string().contains('&');
-        if self.facts.type_varies(ty) && !is_reference && !mentions(ty, &|word| word == "dyn" || word == "_") {
+        // A plain number is converted only for the sake of the message.
+        let is_refused = matches!(ty, Type::Path(path) if path.path.get_ident().is_some_and(|name| is_one_of(name, "bool f64")));
+        if (self.facts.type_varies(ty) || is_refused && self.facts.varies(e)) && !is_reference && !mentions(ty, &|word| word == "dyn" || word == "_") {
             convert(e, &quote_spanned!(ty.span()=> __m::PhantomData::<#ty>));
         }
     }
@@ -70,8 +83,7 @@ impl Rewrite<'_> {
                 self.widen_option(&typed.pat, &mut typed.ty);
                 self.convert_to_type(&mut init.expr, &typed.ty);
             }
-            let whole = matches!(local.pat, Pat::Ident(_)).then_some(&*init.expr);
-            for name in bindings(&local.pat).into_iter().map(|binding| &binding.ident) {
+            for (name, whole) in first_values(&local.pat, &init.expr) {
                 if !self.facts.needs_lifting(name, whole) {
                     continue;
                 }
@@ -122,7 +134,7 @@ impl Rewrite<'_> {
                         let span = guard.span();
                         self.operand(guard);
                         if varies {
-                            **guard = parse_quote_spanned!(span=> __m::plain_condition(#guard));
+                            **guard = finished!(at span=> __m::plain_condition(#guard));
                         }
                     }
                     self.visit_expr_mut(&mut arm.body);
@@ -150,7 +162,7 @@ impl Rewrite<'_> {
         };
         // The operator's span is what `Location::caller` reports.
         let (span, name) = (op.span(), Ident::new(name, op.span()));
-        *e = parse_quote_spanned!(span=> __m::Pair(&(#left), &(#right)).#name());
+        *e = finished!(at span=> __m::Pair(&(#left), &(#right)).#name());
     }
 
     /// An index, or a bound of a range, which must be the same for all samples.
@@ -158,7 +170,7 @@ impl Rewrite<'_> {
         let (varies, span) = (self.facts.varies(e), e.span());
         self.operand(e);
         if varies {
-            *e = parse_quote_spanned!(span=> __m::Probe(#e).index());
+            *e = finished!(at span=> __m::Probe(#e).index());
         }
     }
 
@@ -174,7 +186,7 @@ impl Rewrite<'_> {
             _ => return,
         };
         let (span, method) = (as_token.span, Ident::new(method, as_token.span));
-        *e = parse_quote_spanned!(span=> __m::Cast(#expr).#method(|__number| __number as #ty));
+        *e = finished!(at span=> __m::Cast(#expr).#method(|__number| __number as #ty));
     }
 
     /// Rewrites the calls that take or give a plain value where a per-sample one is meant. Returns whether it is done.
@@ -183,9 +195,12 @@ impl Rewrite<'_> {
         match e {
             Expr::MethodCall(call) if varies && is_one_of(&call.method, "any all") && call.args.len() == 1 => {
                 self.visit_expr_mut(&mut call.receiver);
-                self.visit_expr_mut(&mut call.args[0]);
+                match &mut call.args[0] {
+                    test @ Expr::Closure(_) => self.closure(test, true),
+                    test => self.visit_expr_mut(test),
+                }
                 let (method, items, test) = (&call.method, &call.receiver, &call.args[0]);
-                *e = parse_quote_spanned!(method.span()=> __m::#method::<#backend, _, _>(#items, #test));
+                *e = finished!(at method.span()=> __m::#method::<#backend, _, _>(#items, #test));
                 true
             }
             Expr::MethodCall(call) if varies && is_one_of(&call.method, "min max clamp powf atan2 hypot") => {
@@ -195,7 +210,7 @@ impl Rewrite<'_> {
                     let (receiver, first) = (&call.receiver, &call.args[0]);
                     let witness =
                         quote!(if false { __m::unreachable(); __m::type_of(&#first) } else { __m::PhantomData });
-                    *call.receiver = parse_quote_spanned!(span=> __m::Store(#witness, #receiver).convert());
+                    *call.receiver = finished!(at span=> __m::Store(#witness, #receiver).convert());
                     return true;
                 }
                 false
@@ -205,7 +220,7 @@ impl Rewrite<'_> {
             {
                 self.operand(&mut call.args[0]);
                 let value = &call.args[0];
-                *e = parse_quote_spanned!(span=> __m::Cast(#value).to_float(f64::from));
+                *e = finished!(at span=> __m::Cast(#value).to_float(f64::from));
                 true
             }
             _ => false,

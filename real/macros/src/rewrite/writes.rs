@@ -7,14 +7,14 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
-use syn::{Expr, Ident, Pat, parse_quote, parse_quote_spanned};
+use syn::{Expr, Ident, Pat};
 
 use super::Rewrite;
 use super::values::adapt_literal;
 use crate::facts::Variable;
 use crate::jumps::is_pure;
 use crate::names::number;
-use crate::syntax::{Place, Step, bindings, ident, is_one_of, mentions, take};
+use crate::syntax::{Place, Step, bindings, is_one_of, mentions, take};
 
 /// Methods that most likely only read. Their receiver is passed immutably, so a wrong guess does not compile.
 const READING: &str = "len is_empty iter get first last contains windows chunks chunks_exact to_vec as_slice as_ref \
@@ -104,7 +104,7 @@ impl Around {
     fn wrap(self, e: &mut Expr) {
         let Self { before, after } = self;
         if !before.is_empty() {
-            *e = parse_quote!(({ #before let __value = #e; #after __value }));
+            *e = finished!(({ #before let __value = #e; #after __value }));
         }
     }
 }
@@ -267,8 +267,8 @@ impl Rewrite<'_> {
         self.write(&place, Access::Exact, Some(&mut around));
         self.place(left);
         if !around.before.is_empty() {
-            let (value, Around { before, after }) = (std::mem::replace(&mut **right, parse_quote!(__stored)), around);
-            *e = parse_quote!({ let __stored = #value; #before #e; #after });
+            let (value, Around { before, after }) = (std::mem::replace(&mut **right, finished!(__stored)), around);
+            *e = finished!({ let __stored = #value; #before #e; #after });
         }
     }
 
@@ -277,6 +277,8 @@ impl Rewrite<'_> {
             return;
         }
         let mut around = Around::default();
+        let melts =
+            matches!(e, Expr::Call(call) if mentions(&call.func, &|name| is_one_of(name, "steps Vector Matrix")));
         let (arguments, brief) = match e {
             Expr::MethodCall(call) => {
                 self.receiver(&call.method, call.args.len(), &mut call.receiver, &mut around);
@@ -302,7 +304,10 @@ impl Rewrite<'_> {
             _ => return,
         };
         for argument in arguments {
-            self.borrow_for(argument, brief.then_some(&mut around));
+            match argument {
+                Expr::Closure(_) => self.closure(argument, melts),
+                _ => self.borrow_for(argument, brief.then_some(&mut around)),
+            }
         }
         around.wrap(e);
     }
@@ -317,13 +322,13 @@ impl Rewrite<'_> {
         let reads = is_one_of(method, READING) || (arguments > 0 && is_one_of(method, "min max clamp"));
         if reads && (root.is_mut || root.lends) {
             let place = take(receiver);
-            *receiver = parse_quote_spanned!(place.span()=> (*&#place));
+            *receiver = finished!(at place.span()=> (*&#place));
         } else if name.starts_with("into") {
             self.passed_on(&place);
         } else if is_one_of(method, RESIZING) && (root.is_mut || root.lends) {
             let arms = (first..self.arms.len()).filter(|&i| !self.facts.dies(&place.root, self.arms[i].rest));
             if let Some(on) = self.conjunction(arms) {
-                let check = ident("__check");
+                let check = Ident::new("__check", method.span());
                 around.before.extend(quote_spanned!(method.span()=> let #check = #on; __m::keeps_length(#check);));
             }
             self.may_write(&place, None);
