@@ -41,11 +41,11 @@ fn repeat<T>(
     to_json: impl Fn(&T) -> Value,
     to_text: impl Fn(&Problem, &T) -> String,
 ) -> Result<(), Failure> {
-    common.subject.with_problem(|problem| {
+    common.subject.with_problem(common.execution.device, |problem| {
         let mut flushed = Instant::now();
         for run in 0..common.repeat {
             let (bar, seed) = (Bar::new(), common.execution.seed.wrapping_add(run));
-            let smoothing = common.execution.smoothing(problem, &bar)?.seed(seed);
+            let smoothing = common.execution.smoothing(problem, &bar).seed(seed);
             let result =
                 work(problem, if let Some(samples) = common.samples { smoothing.samples(samples) } else { smoothing });
             drop(bar);

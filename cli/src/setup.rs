@@ -18,17 +18,21 @@ pub fn named(name: &str) -> Result<Problem, Failure> {
 impl Subject {
     /// Runs `work` on the problem. A program's outputs are counted from its first answer: if there are several, the
     /// first try fails at once and `work` starts again.
-    pub fn with_problem<T>(&self, mut work: impl FnMut(&Problem) -> Result<T, Failure>) -> Result<T, Failure> {
-        let problem = self.problem(1)?;
+    pub fn with_problem<T>(
+        &self,
+        device: Device,
+        mut work: impl FnMut(&Problem) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let problem = self.problem(1, device)?;
         let result = work(&problem);
         let printed = match result.as_ref().map_err(|error| error.downcast_ref()) {
             Err(Some(Error::Loss { cause, .. })) => Command::outputs_in(&**cause),
             _ => None,
         };
-        if let Some(outputs) = printed { work(&self.problem(outputs)?) } else { result }
+        if let Some(outputs) = printed { work(&self.problem(outputs, device)?) } else { result }
     }
 
-    fn problem(&self, outputs: usize) -> Result<Problem, Failure> {
+    fn problem(&self, outputs: usize, device: Device) -> Result<Problem, Failure> {
         let mut problem = match &self.command {
             Some(line) => {
                 let mut command = Command::new(line)?.with_outputs(outputs);
@@ -48,21 +52,19 @@ impl Subject {
         if let Some(sigma) = &self.sigma {
             problem.sigma = sigma.0.clone().into();
         }
-        Ok(problem)
+        match device {
+            Device::Cpu => Ok(problem),
+            Device::Cuda => Err(Error::unsupported("`--device cuda`", "is not available").into()),
+        }
     }
 }
 
 impl Execution {
-    pub fn smoothing(&self, problem: &Problem, bar: &Bar) -> Result<Smoothing, Failure> {
+    pub fn smoothing(&self, problem: &Problem, bar: &Bar) -> Smoothing {
         let precision = match self.precision {
             Precision::F32 => mollifier::Precision::F32,
             Precision::F64 => mollifier::Precision::F64,
         };
-        if let Device::Cuda = self.device {
-            return Err(
-                Error::unsupported("`--device cuda`", "is not available: this version runs on the CPU only").into()
-            );
-        }
         let mut smoothing = bar.watch(problem.smoothing().seed(self.seed).precision(precision));
         if let Some(sampler) = self.sampler {
             smoothing = smoothing.sampler(sampler);
@@ -70,6 +72,6 @@ impl Execution {
         if let Some(threads) = self.threads {
             smoothing = smoothing.threads(threads);
         }
-        Ok(smoothing)
+        smoothing
     }
 }

@@ -28,7 +28,7 @@ pub use warning::Warning;
 /// What the other crates of `mollifier` and its macros need, and users do not.
 #[doc(hidden)]
 pub mod internal {
-    pub use mollifier_real::run::{Answers, Batch, Failure, Site, philox};
+    pub use mollifier_real::run::{Answers, Batch, Failure, Mode, Site, philox};
 
     pub use crate::error::listed;
     pub use crate::executor::{Job, evaluate_points};

@@ -130,6 +130,7 @@ impl<'a> Job<'a> {
             inputs: points.len() / streams.len(),
             streams,
             gradients,
+            mode: None,
             precision,
             width,
             lap_limit,

@@ -97,10 +97,11 @@ pub(super) fn fill_disc(design: &Design, lattice: Lattice, first: u64, z: &mut [
                     let moved = f64::from(rows_before * (GROUPS as i32 >> per_replicate)) * along;
                     for (position, first) in positions.iter_mut().zip(&row) {
                         let turns = (first + moved) * cell;
-                        *position = (1.0 - (turns - turns.floor())).max(f64::EPSILON);
+                        *position = turns - turns.floor();
                     }
                 }
             }
+            radii.iter_mut().for_each(|quantile| *quantile = (1.0 - *quantile).max(f64::EPSILON));
             weights
                 .iter_mut()
                 .zip(&*radii)

@@ -55,6 +55,7 @@ pub fn try_evaluate(objective: &impl Objective, mode: Mode) -> Result<Answers, F
         inputs,
         streams: &streams,
         gradients,
+        mode: None,
         precision,
         width,
         lap_limit: 1000,

@@ -15,6 +15,15 @@ pub enum Precision {
     F64,
 }
 
+/// A way to differentiate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Slopes travel with the values.
+    Forward,
+    /// A tape is swept backwards.
+    Reverse,
+}
+
 /// Points to evaluate. Coordinate `j` of point `i` is `points[j·stride + i]`.
 #[derive(Clone, Copy, Debug)]
 pub struct Batch<'a> {
@@ -25,6 +34,8 @@ pub struct Batch<'a> {
     pub streams: &'a [u64],
     /// Whether gradients are wanted too.
     pub gradients: bool,
+    /// How to take them, if not in the cheaper way.
+    pub mode: Option<Mode>,
     pub precision: Precision,
     pub width: Width,
     pub lap_limit: u64,

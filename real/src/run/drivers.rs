@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Answers, Batch, Failure, Kernel, Notes, Precision};
+use super::{Answers, Batch, Failure, Kernel, Mode, Notes, Precision};
 use crate::backend::{Arithmetic, MAX_LANES, Machine, Packed};
 use crate::backends::diff::Diff;
 use crate::backends::forward::{DIRECTIONS, Forward, Slopes};
@@ -23,7 +23,7 @@ struct Job<'a> {
 impl Job<'_> {
     /// A reverse pass costs about as much as two forward passes, and each output needs its own.
     fn is_forward(&self) -> bool {
-        self.batch.inputs.div_ceil(DIRECTIONS) <= 2 * self.outputs
+        self.batch.mode.map_or(self.batch.inputs.div_ceil(DIRECTIONS) <= 2 * self.outputs, |mode| mode == Mode::Forward)
     }
 }
 

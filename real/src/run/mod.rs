@@ -5,7 +5,7 @@ mod drivers;
 mod record;
 mod width;
 
-pub use batch::{Answers, Batch, Failure, Notes, Precision};
+pub use batch::{Answers, Batch, Failure, Mode, Notes, Precision};
 pub use drivers::{evaluate, evaluate_scalar};
 pub use record::{Body, Record, record, unannotated};
 pub use width::{Kernel, Width};

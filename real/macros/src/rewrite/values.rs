@@ -62,8 +62,12 @@ impl Rewrite<'_> {
     pub(super) fn convert_to_type(&self, e: &mut Expr, ty: &Type) {
         let is_reference = ty.to_token_stream().to_string().contains('&');
         // A plain number is converted only for the sake of the message.
-        let is_refused = matches!(ty, Type::Path(path) if path.path.get_ident().is_some_and(|name| is_one_of(name, "bool f64")));
-        if (self.facts.type_varies(ty) || is_refused && self.facts.varies(e)) && !is_reference && !mentions(ty, &|word| word == "dyn" || word == "_") {
+        let is_refused =
+            matches!(ty, Type::Path(path) if path.path.get_ident().is_some_and(|name| is_one_of(name, "bool f64")));
+        if (self.facts.type_varies(ty) || is_refused && self.facts.varies(e))
+            && !is_reference
+            && !mentions(ty, &|word| word == "dyn" || word == "_")
+        {
             convert(e, &quote_spanned!(ty.span()=> __m::PhantomData::<#ty>));
         }
     }

@@ -1,0 +1,11 @@
+//! Tests of the public surface. They are one program, because each program compiles its losses for every back end.
+
+mod auto;
+mod bad_input;
+mod examples;
+mod executor;
+mod known;
+mod noise;
+mod pitfalls;
+mod scenes;
+mod support;

@@ -1,0 +1,46 @@
+//! Scene files.
+
+use mollifier::Problem;
+
+use crate::support::assert_error;
+
+const BANK: &str = include_str!("../../scenes/pinball-bank.toml");
+
+#[test]
+fn a_fault_is_named_with_its_line() {
+    let cases = [
+        ("drag =", "darg =", "unknown field `darg`"),
+        ("[smoothing]", "[smooting]", "unknown field `smooting`"),
+        ("target =", "traget =", "unknown field `traget`"),
+        ("start = [-0.86, -0.36]", "start = [-0.25, -0.1]", "`billiards.balls[0].start` is inside bumpers[0]"),
+        ("start = [-0.86, -0.36]", "start = [-1.86, -0.36]", "is outside the table"),
+        ("start = [-0.86, -0.36]", "start = [-0.86, -0.36, 0]", "expected 2 numbers, found 3"),
+        ("radius = 0.17", "radius = -0.17", "`billiards.bumpers[1].radius` must be positive, but is -0.17"),
+        ("steps = 96", "steps = 9.6", "`billiards.steps` must be a whole number"),
+        ("steps = 96", "steps = 1e9", "from 1 to 1000000"),
+        ("dt = 0.018", "dt = nan", "`billiards.dt` must be positive, but is NaN"),
+        ("dt = 0.018", "dt = 0,018", "expected"),
+        ("restitution = 0.92", "restitution = 92", "must be from 0 to 1"),
+        ("speed_cost", "force_cost", "use `speed_cost`"),
+        ("at = [1.65, 0.12]", "at = [1.65]", "has 1 numbers, but the shot has 2 inputs"),
+        ("sigma = 0.02", "sigma = -0.02", "`smoothing.sigma` must not be negative"),
+        ("sigma = 0.02", "sigma = \"0.02\"", "expected a number"),
+    ];
+    for (good, bad, message) in cases {
+        let line = 1 + BANK.lines().position(|line| line.contains(good)).unwrap();
+        assert_error(Problem::parse("table", &BANK.replace(good, bad)), &[&format!("table:{line}: "), message]);
+    }
+    assert_error(Problem::load("no such file.toml"), &["no such file.toml: cannot be read"]);
+}
+
+#[test]
+fn a_file_as_windows_saves_it_is_the_same_scene() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("ma table à moi.toml");
+    let text = format!("\u{feff}# mine\n\n{BANK}").replace("steps = 96", "steps = 96.0").replace("0.018", "1.8e-2");
+    std::fs::write(&path, text.replace('\n', "\r\n")).unwrap();
+    let (loaded, built_in) = (Problem::load(&path).unwrap(), Problem::built_in("pinball-bank").unwrap());
+    assert_eq!((loaded.shot, loaded.point, loaded.sigma), (built_in.shot, built_in.point, built_in.sigma));
+    std::fs::write(&path, b"\xff\xfe[\0").unwrap();
+    assert_error(Problem::load(&path), &["is not UTF-8"]);
+}
