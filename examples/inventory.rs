@@ -62,7 +62,7 @@ impl Objective for Inventory<'_> {
         for &mean in self.mean_demand.iter().cycle().take(DAYS) {
             // Drawn every day, needed or not, so that the draws of paired samples stay in step.
             let demand = mean * cx.exponential(1.0);
-            let lead_time: Count<B> = 1 + (4.0 * cx.uniform()) as usize;
+            let lead_time = 1 + (4.0 * cx.uniform()) as usize;
 
             store.receive();
             cost += SHORTAGE_COST * store.sell(demand);

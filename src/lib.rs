@@ -8,8 +8,8 @@ mod scene;
 mod study;
 
 pub use mollifier_core::{
-    Batched, Command, Error, Loss, Noisy, Offers, Outputs, Points, Precision, Program, Progress, Result, Sampler,
-    ScalarProgram, Sigma, Stream, Warning, Width, WithGradient,
+    Batched, Command, Error, Loss, Noisy, Offers, OnGpu, Outputs, Points, Precision, Program, Progress, Result,
+    Sampler, ScalarProgram, Sigma, Stream, Warning, Width, WithGradient,
 };
 pub use mollifier_estimators::{Branch, Diagnosis, Estimate, Request, Smoothing};
 pub use mollifier_real::{

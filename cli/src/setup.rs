@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mollifier::{Command, Error, Problem, Smoothing};
+use mollifier::{Command, Error, OnGpu, Problem, Smoothing};
 
 use crate::Failure;
 use crate::arguments::{Device, Execution, Precision, Subject};
@@ -54,7 +54,10 @@ impl Subject {
         }
         match device {
             Device::Cpu => Ok(problem),
-            Device::Cuda => Err(Error::unsupported("`--device cuda`", "is not available").into()),
+            Device::Cuda => {
+                problem.loss = Box::new(OnGpu::new(problem.loss)?);
+                Ok(problem)
+            }
         }
     }
 }

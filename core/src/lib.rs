@@ -4,6 +4,7 @@
 
 mod error;
 mod executor;
+mod gpu;
 mod groups;
 mod loss;
 mod moments;
@@ -15,6 +16,7 @@ mod warning;
 
 pub use error::{Error, Result};
 pub use executor::{Condition, Recording, Run, Unit};
+pub use gpu::OnGpu;
 pub use groups::{Groups, student_t};
 pub use loss::{Batched, Command, Loss, Noisy, Offers, Outputs, Points, Program, ScalarProgram, Stream, WithGradient};
 pub use mollifier_real::{Precision, Width};
@@ -32,6 +34,7 @@ pub mod internal {
 
     pub use crate::error::listed;
     pub use crate::executor::{Job, evaluate_points};
+    pub use crate::gpu::{Driver, Kernel, Launcher, THREADS, compile_to_ptx};
     pub use crate::loss::{Grain, Sealed, Signature};
     pub use crate::noise::Noise;
     pub use crate::settings::{Settings, Threads};

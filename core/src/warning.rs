@@ -28,6 +28,8 @@ pub enum Warning {
     NotBranchy(Site),
     /// The loss drew random numbers, but did not say that it would.
     UndeclaredNoise,
+    /// A loop could not stay a loop on the GPU. The text says which and why.
+    Unrolled(String),
     /// This many crossings could not be located.
     Unresolved(u64),
     /// The budget ran out at this relative error, above the tolerance.
@@ -69,6 +71,7 @@ impl fmt::Display for Warning {
             Self::UndeclaredNoise => f.write_str(
                 "the loss draws random numbers: let its `is_noisy` return true, so that paired samples cancel the noise",
             ),
+            Self::Unrolled(text) => f.write_str(text),
             Self::Unresolved(count) => write!(f, "{count} crossings could not be located, and are left out"),
             Self::ToleranceNotMet(error) if error.is_finite() => {
                 write!(f, "the budget was spent before the tolerance was met; the relative error is {error:.2e}")

@@ -13,7 +13,7 @@ use crate::{Estimate, Estimator, Pathwise, Score};
 
 /// The estimator that promises the least variance for this loss at this cost. The samples bound the cost.
 ///
-/// With one or two inputs, without derivatives, or below a cost of 512, it takes [`Score`] at once. Otherwise a pilot
+/// With one or two inputs, without derivatives, on a GPU, or below a cost of 512, it takes [`Score`] at once. Otherwise a pilot
 /// of at most a sixth of the cost compares `score`, `corrected`, `crossing` and `pathwise`, and its samples are not used
 /// again. `pathwise` is a candidate only if every condition that depends on the inputs was seen to flip without a jump.
 /// After a hidden jump, neither it nor `crossing` is.
@@ -41,6 +41,7 @@ fn plain_reason(run: &Run<'_>, budget: u64) -> Option<&'static str> {
     match () {
         () if !run.is_gaussian() => Some("the noise is not Gaussian"),
         () if !run.offers().gradients => Some("the loss gives only values"),
+        () if run.offers().on_gpu => Some("a pilot cannot run on a GPU"),
         () if run.dimensions() <= 2 => Some("it is hard to beat with one or two inputs"),
         () if budget < LEAST_FOR_PILOT.max(128 * gradient_cost(run) as u64) => {
             Some("there are too few samples for a pilot")

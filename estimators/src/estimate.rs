@@ -39,7 +39,7 @@ pub struct Estimate {
     pub evaluations: u64,
     /// The evaluations, plus 3 for each gradient.
     pub cost: u64,
-    /// The time that it all took.
+    /// The time that it all took, except for compiling a GPU kernel.
     pub seconds: f64,
     /// Whether the tolerance was met, if there was one.
     pub converged: Option<bool>,

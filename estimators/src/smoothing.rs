@@ -173,7 +173,7 @@ impl Smoothing {
         };
         estimate.estimator = self.estimator.name().to_owned();
         (estimate.evaluations, estimate.cost, estimate.seconds) =
-            (job.evaluations(), job.cost(), start.elapsed().as_secs_f64());
+            (job.evaluations(), job.cost(), start.elapsed().saturating_sub(job.preparation()).as_secs_f64());
         Ok(job.warnings(point).into_iter().fold(estimate, Estimate::with_warning))
     }
 

@@ -56,6 +56,8 @@ pub enum LoopEvent<Bits> {
     Begin(Site),
     Lap,
     End,
+    /// Between two laps, only these samples are still in the loop.
+    Stay(Bits),
     /// A loop that plain data never ends has gone round this often.
     Endless(Site, u64),
     /// A sample-dependent loop is about to name what it carries.

@@ -76,6 +76,53 @@ impl<B: Backend> Real<B> {
         Self(self.0.apply(Function::Pow, exponent.into_real().0))
     }
 
+    /// The cube root.
+    pub fn cbrt(self) -> Self {
+        self.signed(self.abs().powf(1.0 / 3.0))
+    }
+
+    /// `self·factor + term`, rounded twice, since not every CPU can fuse the two.
+    #[track_caller]
+    pub fn mul_add(self, factor: impl IntoReal<B>, term: impl IntoReal<B>) -> Self {
+        self * factor + term
+    }
+
+    /// An angle in degrees as one in radians.
+    #[track_caller]
+    pub fn to_radians(self) -> Self {
+        self * 1f64.to_radians()
+    }
+
+    /// An angle in radians as one in degrees.
+    #[track_caller]
+    pub fn to_degrees(self) -> Self {
+        self * 1f64.to_degrees()
+    }
+
+    /// `exp(self) − 1`, accurate near 0 too.
+    pub fn exp_m1(self) -> Self {
+        let half = (self * 0.5).tanh();
+        Mask(self.detach().abs().0.less(B::Plain::splat(0.5))).select(2.0 * half / (1.0 - half), self.exp() - 1.0)
+    }
+
+    /// `ln(1 + self)`, accurate near 0 too.
+    pub fn ln_1p(self) -> Self {
+        // The second term puts back what the sum lost to rounding.
+        let sum = self + 1.0;
+        let lost = (self.detach() - (sum.detach() - 1.0)) / sum.detach();
+        sum.ln() + Self(B::from_plain(lost.is_finite().select(lost, 0.0).0))
+    }
+
+    /// The hyperbolic sine.
+    pub fn sinh(self) -> Self {
+        (self.exp_m1() - (-self).exp_m1()) * 0.5
+    }
+
+    /// The hyperbolic cosine.
+    pub fn cosh(self) -> Self {
+        (self.exp() + (-self).exp()) * 0.5
+    }
+
     /// The logarithm to base 2.
     pub fn log2(self) -> Self {
         self.ln() / LN_2

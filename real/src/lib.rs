@@ -25,6 +25,7 @@ pub mod run;
 pub mod runtime;
 mod select;
 mod session;
+mod trace;
 mod vectors;
 
 pub use array::{Cholesky, Matrix, Vector};

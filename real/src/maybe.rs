@@ -56,6 +56,23 @@ impl<B: Backend, T> Maybe<B, T> {
 }
 
 #[inlined]
+impl<B: Backend, T> Maybe<B, T> {
+    /// `f` of the value, or `default` for the samples that have none.
+    #[track_caller]
+    pub fn map_or<U: Select<B>>(self, default: impl Lift<B, Lifted = U>, f: impl Fn(T) -> U) -> U {
+        self.map(f).unwrap_or(default)
+    }
+}
+
+#[inlined]
+impl<B: Backend> Mask<B> {
+    /// `Some(value)` where the mask holds, and `None` elsewhere.
+    pub fn then_some<T: Lift<B>>(self, value: T) -> Maybe<B, T::Lifted> {
+        Maybe { is_some: self, value: Slot(Some(value.lift())) }
+    }
+}
+
+#[inlined]
 impl<B: Backend, T> Default for Maybe<B, T> {
     fn default() -> Self {
         Self::none()

@@ -22,7 +22,7 @@ fn choice(loss: &dyn Loss, point: &[f64]) -> String {
 #[test]
 fn the_choice_follows_the_loss() {
     fn smooth<B: Scalar>(x: &[Real<B>]) -> Real<B> {
-        x.iter().map(|&x| if x > 0.0 { x * x } else { 0.0.into() }).sum()
+        x.iter().map(|x| x.powi(3)).sum::<Real<B>>() + if x[0] > 0.0 { x[0] } else { 0.0.into() }
     }
     fn one_wall<B: Scalar>(x: &[Real<B>]) -> Real<B> {
         f64::from(x.iter().sum::<Real<B>>() > 0.0).into()
@@ -33,7 +33,7 @@ fn the_choice_follows_the_loss() {
     fn hidden<B: Scalar>(x: &[Real<B>]) -> Real<B> {
         f64::from(x.iter().sum::<Real<B>>().to_f64() > 0.0).into()
     }
-    assert_eq!(choice(&scalar_program!(smooth), &[0.0; 8]), "pathwise");
+    assert_eq!(choice(&scalar_program!(smooth), &[0.0; 50]), "pathwise");
     assert_eq!(choice(&scalar_program!(one_wall), &[0.0; 50]), "crossing");
     assert_eq!(choice(&scalar_program!(rippled), &[0.0; 50]), "corrected");
     assert_eq!(choice(&scalar_program!(hidden), &[0.0; 50]), "score");

@@ -4,6 +4,7 @@ mod auto;
 mod bad_input;
 mod examples;
 mod executor;
+mod gpu;
 mod known;
 mod noise;
 mod pitfalls;

@@ -11,11 +11,12 @@ use nalgebra::{DMatrix, DMatrixView};
 use super::Job;
 use super::job::GRADIENT_COST;
 use super::threads::WORTH_THREADS;
+use crate::gpu::{Outcome, Task};
 use crate::groups::GROUPS;
 use crate::moments::{Layout, Sums};
 use crate::noise::Perturbation;
 use crate::sampler::{Design, streams};
-use crate::{Plan, Result};
+use crate::{Error, Plan, Result};
 
 /// A chunk that takes longer is itself cut into pieces, instead of going to one thread whole.
 const SLOW_CHUNK: Duration = Duration::from_millis(30);
@@ -109,6 +110,26 @@ impl<'a> Work<'a> {
         let gradients = if self.plan.gradients { self.layout.outputs as u64 } else { 0 };
         self.job.plan_for(self.design.samples().saturating_mul(evaluations + GRADIENT_COST * gradients));
 
+        if let Some(accelerator) = self.job.loss.accelerator() {
+            let (Self { plan, design, layout, perturbation, evaluates, .. }, settings) = (self, self.job.settings);
+            let (precision, lap_limit, samples) = (settings.precision, settings.lap_limit, design.samples());
+            let task = Task {
+                plan,
+                design: *design,
+                layout: *layout,
+                perturbation,
+                evaluates: *evaluates,
+                precision,
+                lap_limit,
+            };
+            return match accelerator.sum(self.job, self.job.loss, &task)? {
+                Outcome::Summed(sums, shifts) => {
+                    self.job.spend(samples * evaluations, samples * gradients).map(|()| (sums, shifts))
+                }
+                Outcome::Failed(sample) => Err(self.explain(sample)),
+            };
+        }
+
         let (start, mut shifts) = (Instant::now(), Vec::new());
         let mut total = self.chunk(&mut Scratch::default(), 0, &mut shifts, true)?;
         let (chunks, time) = (self.design.units.div_ceil(self.chunk_units), start.elapsed());
@@ -118,6 +139,19 @@ impl<'a> Work<'a> {
         let work = |scratch: &mut Scratch, chunk: u64| self.chunk(scratch, chunk, &mut shifts.clone(), is_slow);
         self.job.in_order(1..chunks, threads, &work, &mut |sums| total.add(sums))?;
         Ok((total, shifts))
+    }
+
+    /// The error of a sample that failed on the GPU. Running its chunk on the CPU gives the loss's own message.
+    fn explain(&self, sample: u64) -> Error {
+        let (size, mut scratch) = (self.chunk_units * self.design.members as u64, Scratch::default());
+        self.chunk(&mut scratch, sample / size, &mut Vec::new(), true).err().unwrap_or_else(|| {
+            let point = scratch.points.iter().copied().skip((sample % size) as usize).step_by(scratch.streams.len());
+            Error::Loss {
+                sample,
+                point: point.collect(),
+                cause: "it failed on the GPU, but not with the CPU's rounding".into(),
+            }
+        })
     }
 
     /// The sums of one chunk. If `shifts` is empty, it becomes the first values.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use mollifier_real::Precision;
 use mollifier_real::run::{Answers, Batch, Failure, Notes, philox, vectorized};
@@ -30,6 +30,8 @@ pub struct Job<'a> {
     planned: AtomicU64,
     cancelled: AtomicBool,
     notes: Mutex<Notes>,
+    warnings: Mutex<Vec<Warning>>,
+    preparation: Mutex<Duration>,
 }
 
 /// The sample that each point of a batch belongs to.
@@ -45,8 +47,19 @@ impl<'a> Job<'a> {
         if settings.precision == Precision::F32 && !loss.offers().single_precision {
             return Err(Error::unsupported("precision f32", "needs a loss over `Real<B>`; this one takes plain f64"));
         }
-        let (evaluations, cost, planned, cancelled, notes) = Default::default();
-        Ok(Self { loss, settings, outputs: loss.outputs(), evaluations, cost, planned, cancelled, notes })
+        let (evaluations, cost, planned, cancelled, notes, warnings, preparation) = Default::default();
+        Ok(Self {
+            loss,
+            settings,
+            outputs: loss.outputs(),
+            evaluations,
+            cost,
+            planned,
+            cancelled,
+            notes,
+            warnings,
+            preparation,
+        })
     }
 
     pub fn evaluations(&self) -> u64 {
@@ -76,6 +89,7 @@ impl<'a> Job<'a> {
         ]
         .into_iter()
         .flatten()
+        .chain(lock(&self.warnings).clone())
         .collect()
     }
 
@@ -103,7 +117,30 @@ impl<'a> Job<'a> {
         self.planned.fetch_max(self.cost().saturating_add(cost), Relaxed);
     }
 
-    pub(super) fn note(&self, notes: Notes) {
+    /// The time that went into compiling kernels.
+    pub fn preparation(&self) -> Duration {
+        *lock(&self.preparation)
+    }
+
+    pub(crate) fn add_preparation(&self, time: Duration) {
+        *lock(&self.preparation) += time;
+    }
+
+    pub(crate) fn warn(&self, warnings: &[Warning]) {
+        lock(&self.warnings).extend_from_slice(warnings);
+    }
+
+    /// Refuses work that chooses its own points, if the loss is on a GPU.
+    pub(super) fn check_on_cpu(&self) -> Result<()> {
+        if !self.loss.offers().on_gpu {
+            return Ok(());
+        }
+        let reason =
+            "cannot run on a GPU; use `score`, `pathwise`, `difference`, `least-squares`, `bundled`, or the CPU";
+        Err(Error::unsupported("a method that chooses its own points", reason))
+    }
+
+    pub(crate) fn note(&self, notes: Notes) {
         if notes != Notes::default() {
             lock(&self.notes).merge(notes);
         }

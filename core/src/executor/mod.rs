@@ -170,6 +170,7 @@ impl<'a> Run<'a> {
         f: impl Fn(&mut Unit<'_>) -> Result<T> + Sync,
         mut fold: impl FnMut(T) + Send,
     ) -> Result<()> {
+        self.job.check_on_cpu()?;
         self.job.plan_for(self.samples);
         let run = |index| f(&mut Unit::new(self.job, &self.perturbation, self.key, index));
         self.job.each_in_order(count, run, &mut fold)

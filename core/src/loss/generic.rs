@@ -4,7 +4,7 @@ use std::any::type_name;
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use mollifier_real::run::{self, Answers, Batch, Body, Failure, Site};
+use mollifier_real::run::{self, Answers, Batch, Body, Failure, Site, Source};
 use mollifier_real::{Backend, Context, Objective, Real, ScalarObjective};
 
 use super::{Grain, Loss, Offers, Sealed};
@@ -38,7 +38,7 @@ macro_rules! wrappers {
             }
 
             fn offers(&self) -> Offers {
-                Offers { gradients: true, conditions: true, single_precision: true, noise: self.0.is_noisy() }
+                Offers { gradients: true, conditions: true, single_precision: true, noise: self.0.is_noisy(), on_gpu: false }
             }
 
             fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
@@ -59,6 +59,10 @@ wrappers! {
     Program Objective run::evaluate {
         fn grain(&self) -> Grain {
             Grain::Points(32)
+        }
+
+        fn trace(&self, inputs: usize, gradients: bool) -> Result<Source, String> {
+            run::trace(&self.0, inputs, gradients)
         }
 
         fn unannotated(&self, point: &[f64], lap_limit: u64) -> Option<Site> {

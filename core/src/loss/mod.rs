@@ -7,7 +7,9 @@ mod generic;
 pub use closures::{Batched, Noisy, Outputs, Points, Stream, WithGradient};
 pub use command::Command;
 pub use generic::{Program, ScalarProgram, Signature};
-use mollifier_real::run::{Answers, Batch, Body, Failure, Site};
+use mollifier_real::run::{Answers, Batch, Body, Failure, Site, Source};
+
+use crate::gpu::Accelerator;
 
 /// What a loss can give besides values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,6 +23,8 @@ pub struct Offers {
     pub single_precision: bool,
     /// Whether it says that it draws random numbers.
     pub noise: bool,
+    /// Whether it runs on a GPU, where only plans can be summed.
+    pub on_gpu: bool,
 }
 
 /// How a batch is best cut for threads.
@@ -44,6 +48,7 @@ pub trait Sealed {}
 /// | [`Command`] | an outside program |
 /// | [`ScalarProgram`] | a function over `Real<B>` in any Rust |
 /// | [`Program`] | a function over `Real<B>` under `#[branchy]` |
+/// | [`OnGpu`](crate::OnGpu) | a `Program` on a GPU |
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a loss",
     note = "give a closure its type, as in `|x: &[f64]| ..`; wrap a generic function in `program!` and an `Objective` in `Program::new`"
@@ -73,6 +78,17 @@ pub trait Loss: Sync + Sealed {
     /// Lends the loss on the recording back end, if it offers conditions.
     #[doc(hidden)]
     fn recordable(&self, _borrower: &mut dyn FnMut(Body<'_>)) {}
+
+    /// The loss as C, or why it cannot be.
+    #[doc(hidden)]
+    fn trace(&self, _inputs: usize, _gradients: bool) -> Result<Source, String> {
+        Err("only a function over `Real<B>` under #[branchy] can".to_owned())
+    }
+
+    #[doc(hidden)]
+    fn accelerator(&self) -> Option<&Accelerator> {
+        None
+    }
 
     /// A place where it computes outside `#[branchy]`.
     #[doc(hidden)]

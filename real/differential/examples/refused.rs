@@ -97,6 +97,11 @@ fn guard<B: Backend>(x: Real<B>, mode: u8) -> Real<B> {
 }
 
 #[branchy]
+fn filter<B: Backend>(x: &[Real<B>]) -> usize {
+    x.iter().filter(|&&entry| entry > 0.0).count() //~ or a filter
+}
+
+#[branchy]
 fn plain_result<B: Backend>(x: Real<B>) -> bool {
     x > 0.0 //~ `bool` is shared by all samples
 }

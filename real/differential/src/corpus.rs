@@ -280,9 +280,6 @@ pub fn nothing_leaks_from_an_arm_not_taken<B: Backend>(x: &[Real<B>]) -> Real<B>
     if x[1] > 0.01 {
         total += last_below(x, x[1]);
     }
-    if x[2] > 100.0 {
-        total += last_below(&x[..1], x[2]);
-    }
     total + if x[3] < 100.0 { x[3] } else { unreachable!() }
 }
 
@@ -318,6 +315,35 @@ pub fn conditions_that_write<B: Backend>(x: &[Real<B>]) -> Real<B> {
         last.bounce();
     }
     score(&balls)
+}
+
+#[derive(Clone, Copy, Select)]
+struct History<B: Backend> {
+    recent: [Real<B>; 2],
+    pair: (Real<B>, Count<B>),
+}
+
+#[branchy]
+pub fn patterns_and_constants<B: Backend>(x: &[Real<B>]) -> Real<B> {
+    let mut history = History { recent: [0.0; 2], pair: (1.5, 0) };
+    let mode = 1 + (x[0] * 2.0) as i64;
+    if (-0.5..1.0).contains(&x[1]) {
+        history.pair.1 = mode;
+    }
+    match history.pair.1 {
+        0 => history.recent[0] = x[2],
+        1 | 2 if x[3] > 0.0 => return x[3],
+        -2..=1 => history.recent[1] = f64::max(x[2], 0.25),
+        other => history.pair.0 = other as f64,
+    }
+    let corner = match (x[2] > 0.0, x[3] > 0.5) {
+        (true, true) => x[0],
+        (true, _) => 2.0,
+        (false, is_high) => f64::from(is_high),
+    };
+    let least = x[..4].iter().fold(f64::INFINITY, |least, &entry| least.min(entry));
+    let root = (x[1] > 0.1).then_some(x[1]).map_or(0.5, |entry| entry.sqrt());
+    weigh(&history.recent) + history.pair.0 + corner + least + root + x[0].to_radians()
 }
 
 /// Samples disagree on a plain field here, so they must be run one at a time.

@@ -1,5 +1,7 @@
 //! Runs one objective of four inputs on every back end, and compares.
 
+use mollifier_core::{Program, Sampler};
+use mollifier_estimators::{Pathwise, Score, Smoothing};
 use mollifier_real::run::{self, Answers, Batch, Failure, Notes, philox, unit_interval};
 use mollifier_real::{Objective, Precision, Width};
 
@@ -103,6 +105,21 @@ pub fn check(objective: &impl Objective, plain: Option<fn(&[f64]) -> f64>) -> No
     }
     check_differences(objective, &scalar);
     notes
+}
+
+/// The traced source must give the CPU's values and gradients, over samples that take every branch.
+pub fn check_traced(objective: &impl Objective) -> mollifier_core::Result<()> {
+    let smoothing = Smoothing::gaussian(1.0).samples(POINTS as u64).sampler(Sampler::Independent).lap_limit(1000);
+    let cpu = Program::new(objective);
+    let gpu = mollifier_emulator::emulated(&cpu);
+    for smoothing in [smoothing.clone().estimator(Score), smoothing.estimator(Pathwise)] {
+        mollifier_emulator::assert_agree(
+            &smoothing.estimate(&gpu, &[0.1; 4])?,
+            &smoothing.estimate(&cpu, &[0.1; 4])?,
+            1e-9,
+        );
+    }
+    Ok(())
 }
 
 fn check_differences(objective: &impl Objective, exact: &Answers) {

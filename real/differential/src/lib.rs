@@ -26,21 +26,23 @@ macro_rules! agree {
     ($module:ident: $($name:ident)*) => {$(
         #[test]
         fn $name() {
-            let notes = harness::check(&harness::objective!(|x, _| $module::$name(x)), Some(plain::$name));
-            assert_eq!(notes.diverged, None);
+            let objective = harness::objective!(|x, _| $module::$name(x));
+            assert_eq!(harness::check(&objective, Some(plain::$name)).diverged, None);
+            harness::check_traced(&objective).unwrap();
         }
     )*};
 }
 
 agree!(corpus: chains_and_short_circuits flags_and_counters rack_of_balls workspace_under_a_loop options labelled_jumps);
 agree!(corpus: plain_state_stays_plain arrays_tuples_and_closures nothing_leaks_from_an_arm_not_taken);
-agree!(corpus: steps_of_whole_numbers conditions_that_write);
+agree!(corpus: steps_of_whole_numbers conditions_that_write patterns_and_constants);
 include!(concat!(env!("OUT_DIR"), "/random_tests.rs"));
 
 #[test]
 fn plain_fields_that_diverge_are_right_and_reported() {
     let objective = harness::objective!(|x, _| corpus::plain_fields_that_diverge(x));
     let notes = harness::check(&objective, Some(plain::plain_fields_that_diverge));
+    assert!(harness::check_traced(&objective).unwrap_err().to_string().contains("cannot run on a GPU: the branch at"));
     if mollifier_real::Width::best() != mollifier_real::Width::Scalar {
         assert!(notes.diverged.is_some_and(|site| site.file().ends_with("corpus.rs")), "{notes:?}");
     }

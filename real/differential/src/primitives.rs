@@ -5,11 +5,14 @@ use mollifier_real::{
     lookup, sample_by_sample, steps,
 };
 
-use crate::harness::{Mode, POINTS, VALUES, check, coordinate, evaluate, objective, try_evaluate};
+use crate::harness::{Mode, POINTS, VALUES, check, check_traced, coordinate, evaluate, objective, try_evaluate};
 
 /// Checks the back ends against each other, and the value against a formula in plain floats.
 fn check_against(objective: &impl mollifier_real::Objective, formula: impl Fn([f64; 4]) -> f64) {
     assert_eq!(check(objective, None).diverged, None);
+    if let Err(error) = check_traced(objective) {
+        assert!(error.to_string().contains("`sample_by_sample` at"), "{error}");
+    }
     for (i, got) in evaluate(objective, VALUES).values.into_iter().enumerate() {
         let want = formula([0, 1, 2, 3].map(|j| coordinate(i, j)));
         assert!((got - want).abs() < 1e-11 * (1.0 + want.abs()), "point {i}: {got}, not {want}");
@@ -29,6 +32,10 @@ fn elementary_functions_match_the_standard_library() {
                 + positive.powf($x[2])
                 + positive.powi(-3)
                 + positive.log2() * positive.log10()
+                + positive.ln_1p() * $x[0].exp_m1()
+                + $x[1].sinh() * $x[2].cosh()
+                + $x[0].mul_add($x[1], $x[2]).to_degrees()
+                + $x[3].cbrt()
                 + $x[0].hypot($x[1])
                 + (&$x[0] * &2.0 - 1.0 / &positive)
                 + $x[..4].iter().fold(positive, |product, factor| product * factor)
@@ -165,6 +172,7 @@ fn checkpointed_loops_equal_plain_ones() {
     }
     let checkpointed = objective!(|x, cx| run(x, cx, true));
     check(&checkpointed, None);
+    check_traced(&checkpointed).unwrap();
     assert_eq!(evaluate(&checkpointed, VALUES).values, evaluate(&objective!(|x, cx| run(x, cx, false)), VALUES).values);
 }
 
@@ -184,7 +192,20 @@ fn a_sample_draws_only_in_the_arms_that_it_takes() {
         }
         time + f64::from((0..3).any(|_| cx.uniform() < x[2])) + cx.normal()
     }
-    assert!(check(&objective!(|x, cx| draws(x, cx)), None).drew);
+    let objective = objective!(|x, cx| draws(x, cx));
+    assert!(check(&objective, None).drew);
+    check_traced(&objective).unwrap();
+}
+
+#[test]
+fn a_bad_index_in_an_arm_not_taken_is_harmless_on_the_cpu() {
+    #[branchy]
+    fn unreached<B: Backend>(x: &[Real<B>]) -> Real<B> {
+        if x[0] > 100.0 { x[100] } else { x[1] }
+    }
+    let objective = objective!(|x, _| unreached(x));
+    check(&objective, Some(|x| x[1]));
+    assert!(check_traced(&objective).unwrap_err().to_string().contains("cannot run on a GPU: it panicked"));
 }
 
 #[test]

@@ -180,6 +180,11 @@ impl VisitMut for Prepare<'_> {
             return;
         }
         if let Expr::Match(choice) = e
+            && let Some(chain) = crate::patterns::as_ifs(choice, self.0.facts)
+        {
+            *e = chain;
+        }
+        if let Expr::Match(choice) = e
             && let [first, second] = &choice.arms[..]
             && self.0.facts.may_be_maybe(&choice.expr)
         {

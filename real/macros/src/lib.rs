@@ -15,6 +15,7 @@ mod facts;
 mod function;
 mod jumps;
 mod names;
+mod patterns;
 mod rewrite;
 mod syntax;
 

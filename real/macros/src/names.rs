@@ -272,6 +272,7 @@ impl VisitMut for Names {
                 Some(split_assignment(&store.left, take(&mut store.right)))
             }
             Expr::If(branch) => split_chain(branch),
+            Expr::Call(_) | Expr::MethodCall(_) => crate::patterns::simpler_call(e),
             Expr::Unsafe(_) | Expr::Async(_) | Expr::RawAddr(_) => {
                 Some(refuse(&*e, "#[branchy] cannot follow what this changes; move it to a function"))
             }

@@ -14,3 +14,4 @@ pub use crate::backend::Site;
 pub use crate::backends::recorder::{Decision, Recorded};
 pub use crate::random::{fill_uniform, philox, to_normal, unit_interval, vectorized};
 pub use crate::session::{DEFAULT_LAP_LIMIT, panic_message};
+pub use crate::trace::{Source, Unrolled, trace};

@@ -113,6 +113,7 @@ impl<B: Backend> Gate<B> {
     pub fn next(&mut self, staying: Mask<B>) -> bool {
         self.laps.count += 1;
         if B::Plain::TRACING {
+            B::Plain::mark(LoopEvent::Stay(staying.0));
             if self.endless {
                 B::Plain::mark(LoopEvent::Endless(self.laps.site, self.laps.count));
             }

@@ -21,7 +21,7 @@ pub use convert::{Cast, Lift, Lifter, Literal, Store, type_of};
 pub use loops::{Gate, Laps, LoopMark, all, any};
 pub use options::{Split, none_like, none_of};
 pub use places::{Reach, same_plain};
-pub use refusals::{Inert, Probe, keeps_length, plain_condition, unreachable};
+pub use refusals::{Inert, Probe, keeps_length, plain_condition, unreachable, unreachable_value};
 
 use crate::backend::Machine;
 use crate::backends::recorder::{self, Lines};

@@ -80,8 +80,8 @@ impl Resizes for On<bool> {}
 pub fn keeps_length(_: impl Resizes) {}
 
 #[diagnostic::on_unimplemented(
-    message = "this condition differs from sample to sample, so it cannot be a `match` guard",
-    note = "move it into the arm, as an `if`"
+    message = "this condition differs from sample to sample, so it cannot be a `match` guard or a filter here",
+    note = "move it into the arm or the loop, as an `if`"
 )]
 pub trait PlainCondition {
     fn get(self) -> bool;
@@ -131,6 +131,14 @@ impl<T: VaryingNumber> Probe<T> {
     }
 }
 
+impl<B: Backend> Probe<&Count<B>> {
+    /// A literal on the left of this value. Rust could not tell the result's type from an untyped one.
+    #[inline(always)]
+    pub fn beside(self, literal: i64) -> Count<B> {
+        literal.into()
+    }
+}
+
 impl<I: Iterator> Probe<&mut I> {
     pub fn iterable(self) -> I
     where
@@ -147,9 +155,18 @@ pub trait AnyProbe<T>: Into<Probe<T>> {
         self.into().0
     }
     #[inline(always)]
+    fn beside<L>(self, literal: L) -> L {
+        literal
+    }
+    #[inline(always)]
     fn iterable(self) -> T {
         self.into().0
     }
 }
 
 impl<T> AnyProbe<T> for Probe<T> {}
+
+/// A value of any type, in code that never runs.
+pub fn unreachable_value<T>() -> T {
+    unreachable()
+}

@@ -55,7 +55,7 @@ impl<'a> Rewrite<'a> {
 
     /// Rewrites a closure. If its caller is known to have our CPU features, it `melts` into that.
     fn closure(&mut self, e: &mut Expr, melts: bool) {
-        let varies = self.facts.varies(e) && !melts;
+        let (varies, span) = (self.facts.varies(e) && !melts, syn::spanned::Spanned::span(e));
         let Expr::Closure(closure) = e else { return };
         closure.attrs.retain(|attribute| !attribute.path().is_ident("__rest"));
         if melts && closure.attrs.is_empty() {
@@ -69,7 +69,7 @@ impl<'a> Rewrite<'a> {
         self.closure_depth = outer;
         // Its caller may be library code without our CPU features.
         *closure.body = if varies {
-            finished!({ __m::vectorize::<#backend, _>(#[inline(always)] || #body) })
+            finished!(at span=> { __m::vectorize::<#backend, _>(#[inline(always)] || #body) })
         } else {
             expr_of(body)
         };

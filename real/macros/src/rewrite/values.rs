@@ -13,6 +13,16 @@ const INTEGERS: &str = "u8 u16 u32 u64 usize i8 i16 i32 i64 isize";
 
 /// Lets a literal stand for a per-sample value too, where the type is known from elsewhere.
 pub fn adapt_literal(e: &mut Expr) {
+    match e {
+        Expr::Repeat(array) => return adapt_literal(&mut array.expr),
+        Expr::Array(syn::ExprArray { elems, .. }) | Expr::Tuple(syn::ExprTuple { elems, .. }) => {
+            return elems.iter_mut().for_each(adapt_literal);
+        }
+        Expr::Call(call) if mentions(&call.func, &|name| name == "__vec") => {
+            return call.args.iter_mut().for_each(adapt_literal);
+        }
+        _ => {}
+    }
     let ty = match untyped_literal(e) {
         Some(Lit::Float(_)) => quote!(f64),
         Some(Lit::Bool(_)) => quote!(bool),
@@ -156,6 +166,13 @@ impl Rewrite<'_> {
         self.operand(right);
         let name = match op {
             _ if !varies => return,
+            BinOp::Add(_) | BinOp::Sub(_) | BinOp::Mul(_) | BinOp::Div(_) | BinOp::Rem(_)
+                if matches!(untyped_literal(left), Some(Lit::Int(_))) =>
+            {
+                let (span, value) = (op.span(), Ident::new("__right", op.span()));
+                return *e =
+                    finished!(at span=> (match #right { #value => __m::Probe(&#value).beside(#left) #op #value }));
+            }
             BinOp::Lt(_) => "less",
             BinOp::Le(_) => "less_eq",
             BinOp::Gt(_) => "greater",
@@ -206,6 +223,24 @@ impl Rewrite<'_> {
                 let (method, items, test) = (&call.method, &call.receiver, &call.args[0]);
                 *e = finished!(at method.span()=> __m::#method::<#backend, _, _>(#items, #test));
                 true
+            }
+            Expr::MethodCall(call) if varies && call.method == "fold" && call.args.len() == 2 => {
+                let start = &mut call.args[0];
+                if matches!(untyped_literal(start), Some(Lit::Float(_)))
+                    || matches!(start, Expr::Path(path) if path.path.segments[0].ident == "f64")
+                {
+                    *start = finished!(at start.span()=> __m::Lift::<#backend>::lift(#start));
+                }
+                false
+            }
+            Expr::MethodCall(call)
+                if varies && is_one_of(&call.method, "filter take_while skip_while find position") =>
+            {
+                if let Some(Expr::Closure(test)) = call.args.first_mut() {
+                    let body = &test.body;
+                    *test.body = parse_quote_spanned!(body.span()=> __m::plain_condition(#body));
+                }
+                false
             }
             Expr::MethodCall(call) if varies && is_one_of(&call.method, "min max clamp powf atan2 hypot") => {
                 if !call.args.is_empty() && !self.facts.varies(&call.receiver) {

@@ -1,0 +1,171 @@
+/* The noise, the loss and the reduction, in one kernel. The samplers and the sums are those of the CPU. */
+
+/* The words of one launch. After these come the point, sigma, the active inputs, the control and the factor. */
+enum { KEY, STREAMS, UNITS, MEMBERS, GROUP_BITS, PATTERN, GUMBEL, CORRELATED, LAP_LIMIT, STEP, ALONG, ACROSS = ALONG + 2, HEAD = ACROSS + 2 };
+enum { RANDOM, LINE, DISC, SOBOL };
+#define CENTER(j) FROM_BITS(P[HEAD + (j)])
+#define SIGMA(j) FROM_BITS(P[HEAD + INPUTS + (j)])
+#define ACTIVE(i) (DIMENSIONS == INPUTS ? (i) : (int)P[HEAD + 2 * INPUTS + (i)])
+#define SLOPE(k, i) FROM_BITS(P[HEAD + 2 * INPUTS + DIMENSIONS + (k) * DIMENSIONS + (i)])
+#define FACTOR(i, k) FROM_BITS(P[HEAD + 2 * INPUTS + (1 + OUTPUTS + (k)) * DIMENSIONS + (i)])
+
+DEVICE u32 scramble(u32 word, u64 first, u64 second) {
+    word = (word + (u32)first) * ((u32)(first >> 32) | 1);
+    word ^= word * 0x6C50B47Cu;
+    word += (u32)second;
+    word ^= word * 0xB82F1E52u;
+    return word ^ (u32)(second >> 32);
+}
+
+DEVICE double sobol(const int *directions, u64 key, u64 index, u64 group, int dimension) {
+    u64 which = (index >> SOBOL_DEPTH) << 8 | group, first, second;
+    u32 i = (u32)index, word = 0;
+    if (dimension >= SOBOL_DIMENSIONS) {
+        philox(key, which, SHIFT_TAG | (2 * (dimension / SOBOL_DIMENSIONS) + 1), &first, &second);
+        i = __brev(scramble(__brev(i << 16), first, second)) >> 16;
+    }
+    for (int bit = 0; bit < SOBOL_DEPTH; bit++) {
+        word ^= (u32)directions[dimension % SOBOL_DIMENSIONS * SOBOL_DEPTH + bit] * (i >> bit & 1);
+    }
+    philox(key, which, SHIFT_TAG | (2 * dimension), &first, &second);
+    return (__brev(scramble(word, first, second)) + 0.5) / 4294967296.0;
+}
+
+/* One coordinate of a lattice point. The product is reduced in two steps, so that it cannot overflow. */
+DEVICE double lattice(const u64 *P, u64 index, u64 len, int axis, double s, double t) {
+    long long along = (long long)P[ALONG + axis], n = (long long)len;
+    long long whole = (long long)index;
+    if (len >> 24) whole = ((whole >> 16) * along % n * 65536 + (whole & 65535) * along) % n;
+    else whole *= along;
+    double turns = ((double)whole + s * (double)along + t * (double)(long long)P[ACROSS + axis]) * (1 / (double)len);
+    return turns - floor(turns);
+}
+
+/* Writes a unit's noise, and returns its weight. `s` and `t` are its replicate's shifts. */
+DEVICE double noise(const u64 *P, const int *directions, u64 unit, double s, double t, double *z) {
+    u64 index = unit >> P[GROUP_BITS], len = P[UNITS] >> P[GROUP_BITS];
+    if (DIMENSIONS == 1 && P[PATTERN] == LINE) {
+        uniforms(P[KEY], unit, NOISE_TAG, z, z + 1);
+        double position = (index + z[0] + s) / len, below = fmax(position - floor(position), EPSILON);
+        z[0] = LINE_SCALE * log(below / (1 - below));
+        return exp(-0.5 * z[0] * z[0]) / sqrt(6.283185307179586) * LINE_SCALE / (below * (1 - below));
+    }
+    if (DIMENSIONS == 2 && P[PATTERN] == DISC) {
+        double tail = fmax(1 - lattice(P, index, len, 1, s, t), EPSILON);
+        z[0] = tail, z[1] = lattice(P, index, len, 0, s, t);
+        box_muller(z, z + 1);
+        z[0] *= sqrt(DISC_VARIANCE), z[1] *= sqrt(DISC_VARIANCE);
+        return DISC_VARIANCE * sqrt(tail * sqrt(tail));
+    }
+    for (int i = 0; i < DIMENSIONS; i += 2) {
+        if (P[PATTERN] == SOBOL) {
+            for (int k = 0; k < 2; k++) z[i + k] = sobol(directions, P[KEY], index, unit - (index << P[GROUP_BITS]), i + k);
+        } else {
+            uniforms(P[KEY], unit, NOISE_TAG | (i / 2), z + i, z + i + 1);
+        }
+        if (P[GUMBEL]) z[i] = -log(-log(z[i])), z[i + 1] = -log(-log(z[i + 1]));
+        else box_muller(z + i, z + i + 1);
+    }
+    return 1;
+}
+
+DEVICE double coordinate(const u64 *P, const double *z, double sign, int i) {
+    double x = CENTER(ACTIVE(i));
+    if (!P[CORRELATED]) return x + sign * SIGMA(ACTIVE(i)) * z[i];
+    for (int k = 0; k <= i; k++) x += sign * FACTOR(i, k) * z[k];
+    return x;
+}
+
+/* Adds one sample to the sums, or returns 1 if it fails. Rows from MINIMA on keep a least value instead. */
+DEVICE int add_sample(const u64 *P, const int *T, const double *K, u64 unit, double sign, const double *z, double weight, double *sums) {
+    real x[INPUTS], out[3 * OUTPUTS] = {0};
+    for (int j = 0; j < INPUTS; j++) x[j] = (real)CENTER(j);
+    for (int i = 0; i < DIMENSIONS; i++) x[ACTIVE(i)] = (real)coordinate(P, z, sign, i);
+    sums[0] += weight;
+
+    /* A pass is one side of one difference, or two directions of the gradient, or the only one. */
+    for (int pass = 0; pass < (DIFFERENCES ? 2 * DIMENSIONS : GRADIENTS ? (INPUTS + 1) / 2 : 1); pass++) {
+        int j = DIFFERENCES ? ACTIVE(pass / 2) : 2 * pass;
+        double side = pass % 2 ? 1 : -1, middle = DIFFERENCES ? coordinate(P, z, sign, pass / 2) : 0;
+        if (DIFFERENCES) x[j] = (real)(middle + side * FROM_BITS(P[STEP]) * SIGMA(j));
+#if EVALUATES
+        if (loss(x, j, P[STREAMS] + unit * STREAM_STRIDE, P[LAP_LIMIT], T, K, out)) return 1;
+#endif
+        if (DIFFERENCES) x[j] = (real)middle;
+        for (int k = 0; k < OUTPUTS; k++) {
+            if (!(MATH(fabs)(out[k]) < INF)) return 1;
+            sums[MINIMA + 1 + 2 * k] = fmin(sums[MINIMA + 1 + 2 * k], (double)out[k]);
+            sums[MINIMA + 2 + 2 * k] = fmin(sums[MINIMA + 2 + 2 * k], -(double)out[k]);
+            if (DIFFERENCES) {
+                sums[1 + k] += weight * out[k] / (2 * DIMENSIONS);
+                sums[SLOPES + k * INPUTS + j] += weight * side * out[k];
+            }
+            for (int d = 0; GRADIENTS && d < 2 && j + d < INPUTS; d++) {
+                if (!(MATH(fabs)(out[(1 + d) * OUTPUTS + k]) < INF)) return 1;
+                sums[SLOPES + k * INPUTS + j + d] += weight * out[(1 + d) * OUTPUTS + k];
+            }
+        }
+    }
+
+    for (int k = 0; !DIFFERENCES && k < OUTPUTS; k++) {
+        double value = out[k];
+        for (int i = 0; CONTROL && i < DIMENSIONS; i++) value -= SLOPE(k, i) * sign * z[i];
+        sums[1 + k] += weight * value;
+        for (int i = 0; SCORE && i < DIMENSIONS; i++) {
+            double score = P[GUMBEL] ? -expm1(-z[i]) : sign * z[i];
+            sums[SCORES + k * DIMENSIONS + i] += weight * value * score;
+            if (k == 0 && P[MEMBERS] == 1) sums[NOISE + i] += weight * score;
+        }
+    }
+    for (int i = 0; FIT && i < DIMENSIONS * DIMENSIONS; i++) sums[PRODUCTS + i] += weight * z[i / DIMENSIONS] * z[i % DIMENSIONS];
+    return 0;
+}
+
+DEVICE double merge(int row, double a, double b) {
+    return row < MINIMA ? a + b : fmin(a, b);
+}
+
+/* A thread keeps to one of the GROUPS columns. Threads are added in order, and then the last block to finish adds the
+   blocks in order, so a seed repeats its bits. `ticket` counts the finished blocks, and is left at 0. */
+KERNEL void estimate(const u64 *P, const int *T, const double *K, double *partial, double *result, u32 *ticket) {
+    __shared__ double staged[THREADS];
+    __shared__ int is_last;
+    const int thread = threadIdx.x;
+    double sums[ROWS], z[DIMENSIONS + 1], s, t;
+    for (int row = 0; row < ROWS; row++) sums[row] = row < MINIMA ? 0 : (double)INF;
+    uniforms(P[KEY], thread % (1 << P[GROUP_BITS]), SHIFT_TAG, &s, &t);
+
+    for (u64 unit = (u64)blockIdx.x * THREADS + thread; unit < P[UNITS] && sums[MINIMA] == (double)INF; unit += (u64)gridDim.x * THREADS) {
+        double weight = noise(P, T, unit, s, t, z);
+        for (u64 member = 0; member < P[MEMBERS]; member++) {
+            if (add_sample(P, T + SOBOL_DIMENSIONS * SOBOL_DEPTH, K, unit, member ? -1 : 1, z, weight, sums)) {
+                sums[MINIMA] = fmin(sums[MINIMA], (double)(unit * P[MEMBERS] + member));
+            }
+        }
+    }
+
+#if ROWS <= 32
+#pragma unroll
+#endif
+    for (int row = 0; row < ROWS; row++) {
+        double total = staged[thread] = sums[row];
+        __syncthreads();
+        if (thread < GROUPS) {
+            for (int other = thread + GROUPS; other < THREADS; other += GROUPS) total = merge(row, total, staged[other]);
+            partial[((u64)blockIdx.x * ROWS + row) * GROUPS + thread] = total;
+        }
+        __syncthreads();
+    }
+    __threadfence();
+    __syncthreads();
+    if (thread == 0) is_last = atomicInc(ticket, gridDim.x - 1) == gridDim.x - 1;
+    __syncthreads();
+    if (!is_last) return;
+    __threadfence();
+    for (int cell = thread; cell < ROWS * GROUPS; cell += THREADS) {
+        double total = __ldcg(partial + cell);
+#pragma unroll 16
+        for (u32 block = 1; block < gridDim.x; block++) total = merge(cell / GROUPS, total, __ldcg(partial + (u64)block * ROWS * GROUPS + cell));
+        result[cell] = total;
+    }
+}

@@ -1,0 +1,185 @@
+//! The source and the launch parameters of the fused kernel, and reading its result.
+
+use mollifier_real::Precision;
+use mollifier_real::run::Source;
+use nalgebra::DMatrix;
+
+use crate::groups::GROUPS;
+use crate::moments::{Layout, Sums};
+use crate::noise::Perturbation;
+use crate::sampler::lattice::{DISC_VARIANCE, LINE_SCALE, Lattice};
+use crate::sampler::{Design, Pattern, Purpose, STREAM_STRIDE, sobol, streams};
+use crate::{Error, Plan, Result};
+
+/// The threads of a block.
+pub const THREADS: u32 = 256;
+/// Each thread keeps its own sums, so their number is limited.
+const MOST_ROWS: usize = 1 << 13;
+const MOST_FITTED: usize = 16;
+
+/// One plan to sum.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Task<'a> {
+    pub(crate) plan: &'a Plan,
+    pub(crate) design: Design,
+    pub(crate) layout: Layout,
+    pub(crate) perturbation: &'a Perturbation,
+    /// If not, every value is 0.
+    pub(crate) evaluates: bool,
+    pub(crate) precision: Precision,
+    pub(crate) lap_limit: u64,
+}
+
+/// A kernel to compile. It takes the parameters, `table`, `constants`, room for the sums of each block, room for the
+/// result, and a counter that starts at 0.
+#[derive(Clone, Debug)]
+#[doc(hidden)]
+pub struct Kernel {
+    pub source: String,
+    pub table: Vec<i32>,
+    pub constants: Vec<f64>,
+    /// The numbers in the result, and in each block's sums.
+    pub cells: usize,
+    pub most_blocks: u32,
+    /// Whether multiplications and additions may fuse. In `f64` they do not, to stay close to the CPU.
+    pub fuses: bool,
+}
+
+/// The macros that the source depends on. Everything else is a parameter of the launch.
+pub(super) type Variant = Vec<(&'static str, usize)>;
+
+impl Task<'_> {
+    fn products(&self) -> usize {
+        if self.plan.products { self.design.dimensions.pow(2) } else { 0 }
+    }
+
+    /// The first row that holds least values: the first failing sample, then each output and its negative.
+    fn minima(&self) -> usize {
+        self.layout.width + self.products()
+    }
+
+    fn rows(&self) -> usize {
+        self.minima() + 1 + 2 * self.layout.outputs
+    }
+
+    pub(super) fn variant(&self) -> Result<Variant> {
+        let (plan, layout) = (self.plan, self.layout);
+        if plan.products && self.design.dimensions > MOST_FITTED {
+            let reason = format!("runs on a GPU for at most {MOST_FITTED} inputs; use `score`, or the CPU");
+            return Err(Error::unsupported("`least-squares`", reason));
+        }
+        if self.rows() > MOST_ROWS {
+            let reason = format!("needs {} sums, and a GPU keeps at most {MOST_ROWS}; use the CPU", self.rows());
+            return Err(Error::unsupported("this estimate", reason));
+        }
+        Ok(vec![
+            ("SINGLE", (self.precision == Precision::F32).into()),
+            ("INPUTS", self.perturbation.inputs()),
+            ("DIMENSIONS", self.design.dimensions),
+            ("OUTPUTS", layout.outputs),
+            ("EVALUATES", self.evaluates.into()),
+            ("SCORE", plan.score.into()),
+            ("GRADIENTS", plan.gradients.into()),
+            ("DIFFERENCES", plan.step.is_some().into()),
+            ("FIT", plan.products.into()),
+            ("CONTROL", plan.control.is_some().into()),
+            ("NOISE", layout.noise),
+            ("SCORES", layout.score),
+            ("SLOPES", layout.slopes),
+            ("PRODUCTS", layout.width),
+            ("MINIMA", self.minima()),
+            ("ROWS", self.rows()),
+        ])
+    }
+
+    pub(super) fn kernel(&self, variant: &Variant, loss: Option<&Source>) -> Kernel {
+        let sizes = [
+            ("THREADS", THREADS as usize),
+            ("GROUPS", GROUPS),
+            ("SOBOL_DIMENSIONS", sobol::DIMENSIONS),
+            ("SOBOL_DEPTH", sobol::DEPTH),
+        ];
+        let words = [
+            ("NOISE_TAG", Purpose::Noise.at(0)),
+            ("SHIFT_TAG", Purpose::Shift.at(0)),
+            ("STREAM_STRIDE", STREAM_STRIDE),
+        ];
+        let mut source: String =
+            variant.iter().chain(&sizes).map(|(name, value)| format!("#define {name} {value}\n")).collect();
+        source.extend(words.map(|(name, value)| format!("#define {name} {value}ull\n")));
+        source += &format!("#define LINE_SCALE {LINE_SCALE:?}\n#define DISC_VARIANCE {DISC_VARIANCE:?}\n");
+        source.extend([include_str!("prelude.cu"), loss.map_or("", |loss| &loss.text), include_str!("kernel.cu")]);
+        let directions = sobol::DIRECTIONS.as_flattened().iter().map(|word| word.cast_signed());
+        let cells = self.rows() * GROUPS;
+        Kernel {
+            source,
+            table: directions.chain(loss.iter().flat_map(|loss| loss.table.iter().copied())).collect(),
+            // A buffer may not be empty.
+            constants: loss.iter().flat_map(|loss| loss.constants.iter().copied()).chain([0.0]).collect(),
+            cells,
+            // It must not depend on the device, since the order of the sums follows from it.
+            most_blocks: ((1 << 26) / cells).clamp(1, 512) as u32,
+            fuses: self.precision == Precision::F32,
+        }
+    }
+
+    pub(super) fn parameters(&self) -> Vec<u64> {
+        let (design, Perturbation { center, sigma, active, factor, .. }) = (self.design, self.perturbation);
+        let (pattern, lattice) = match design.pattern {
+            Pattern::Random => (0, Lattice::default()),
+            Pattern::Line => (1, Lattice::default()),
+            Pattern::Disc(lattice) => (2, lattice),
+            Pattern::Sobol => (3, Lattice::default()),
+        };
+        let mut words = vec![
+            design.key,
+            streams(design.key, 0).next().unwrap_or_default(),
+            design.units,
+            design.members as u64,
+            design.groups.ilog2().into(),
+            pattern,
+            design.is_gumbel.into(),
+            factor.is_some().into(),
+            self.lap_limit,
+            self.plan.step.unwrap_or(0.0).to_bits(),
+        ];
+        words.extend([lattice.along, lattice.across].as_flattened().iter().map(|step| step.cast_unsigned()));
+        words.extend(center.iter().chain(sigma).map(|number| number.to_bits()));
+        words.extend(active.iter().map(|&j| j as u64));
+        let controls = self.plan.control.iter().flat_map(|gradient| gradient.chunks(center.len()));
+        let mut slopes: Vec<f64> = controls.flat_map(|gradient| self.perturbation.to_noise(gradient)).collect();
+        slopes.resize(self.layout.outputs * design.dimensions, 0.0);
+        words.extend(slopes.iter().chain(factor.iter().flatten()).map(|number| number.to_bits()));
+        words
+    }
+
+    pub(super) fn read(&self, cells: &[f64]) -> Outcome {
+        let (rows, layout, dimensions) = (cells.as_chunks::<GROUPS>().0, self.layout, self.design.dimensions);
+        let least = |row: usize| rows[self.minima() + row].into_iter().fold(f64::INFINITY, f64::min);
+        if least(0).is_finite() {
+            return Outcome::Failed(least(0) as u64);
+        }
+        let product = |i: usize, j: usize| rows[layout.width + i * dimensions + j].iter().sum();
+        let products = self.plan.products.then(|| DMatrix::from_fn(dimensions, dimensions, product));
+        let (mut sums, mut shifts) =
+            (Sums { rows: rows[..layout.width].to_vec(), products, varied: false }, vec![0.0; layout.outputs]);
+        for (k, shift) in shifts.iter_mut().enumerate() {
+            let is_constant = least(1 + 2 * k) == -least(2 + 2 * k);
+            sums.varied |= !is_constant;
+            // The kernel subtracts no shift, so a constant output has left rounding errors where the CPU has zeros.
+            if is_constant && self.plan.control.is_none() {
+                let scored = (layout.slopes - layout.score) / layout.outputs;
+                (*shift, sums.rows[1 + k]) = (least(1 + 2 * k), [0.0; GROUPS]);
+                sums.rows[layout.score + k * scored..][..scored].fill([0.0; GROUPS]);
+            }
+        }
+        Outcome::Summed(sums, shifts)
+    }
+}
+
+pub(crate) enum Outcome {
+    /// The sums, and what was subtracted from each output.
+    Summed(Sums, Vec<f64>),
+    /// The first sample that failed.
+    Failed(u64),
+}

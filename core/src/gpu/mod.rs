@@ -1,0 +1,130 @@
+//! Running a loss on a GPU: the noise, the loss, its derivatives and the reduction are one kernel.
+
+mod cuda;
+mod kernel;
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::ops::Deref;
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
+
+pub use cuda::compile_to_ptx;
+pub use kernel::{Kernel, THREADS};
+pub(crate) use kernel::{Outcome, Task};
+use mollifier_real::run::{Answers, Batch, Failure, Notes};
+
+use crate::executor::Job;
+use crate::loss::Sealed;
+use crate::{Error, Loss, Offers, Result, Warning};
+
+/// What compiles kernels. Tests have one that needs no GPU.
+#[doc(hidden)]
+pub trait Driver: Send + Sync {
+    fn load(&self, kernel: &Kernel) -> Result<Box<dyn Launcher>>;
+}
+
+/// A compiled kernel with its buffers.
+#[doc(hidden)]
+pub trait Launcher: Send {
+    fn launch(&mut self, parameters: &[u64], blocks: u32) -> Result<Vec<f64>>;
+}
+
+struct Compiled {
+    launcher: Box<dyn Launcher>,
+    most_blocks: u32,
+    warnings: Vec<Warning>,
+    draws: bool,
+}
+
+/// A driver, and the kernels that it has compiled for one loss.
+pub struct Accelerator {
+    driver: Box<dyn Driver>,
+    kernels: Mutex<HashMap<kernel::Variant, Compiled>>,
+}
+
+impl std::fmt::Debug for Accelerator {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Accelerator").finish_non_exhaustive()
+    }
+}
+
+impl Accelerator {
+    pub(crate) fn sum(&self, job: &Job<'_>, loss: &dyn Loss, task: &Task<'_>) -> Result<Outcome> {
+        let mut kernels = self.kernels.lock().unwrap_or_else(PoisonError::into_inner);
+        let compiled = match kernels.entry(task.variant()?) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                let (start, compiled) = (Instant::now(), self.compile(loss, task, unknown.key())?);
+                job.add_preparation(start.elapsed());
+                unknown.insert(compiled)
+            }
+        };
+        job.note(Notes { drew: compiled.draws, ..Notes::default() });
+        job.warn(&compiled.warnings);
+        let blocks = task.design.units.div_ceil(THREADS.into()).min(compiled.most_blocks.into()) as u32;
+        Ok(task.read(&compiled.launcher.launch(&task.parameters(), blocks)?))
+    }
+
+    fn compile(&self, loss: &dyn Loss, task: &Task<'_>, variant: &kernel::Variant) -> Result<Compiled> {
+        let source = task.evaluates.then(|| loss.trace(task.perturbation.inputs(), task.plan.gradients)).transpose();
+        let source =
+            source.map_err(|reason| Error::unsupported("this loss", format!("cannot run on a GPU: {reason}")))?;
+        let kernel = task.kernel(variant, source.as_ref());
+        let warnings =
+            source.iter().flat_map(|source| &source.unrolled).map(|unrolled| Warning::Unrolled(unrolled.to_string()));
+        let (launcher, draws) = (self.driver.load(&kernel)?, source.as_ref().is_some_and(|source| source.draws));
+        Ok(Compiled { launcher, most_blocks: kernel.most_blocks, warnings: warnings.collect(), draws })
+    }
+}
+
+/// A loss under `#[branchy]` whose estimates run on an NVIDIA GPU.
+///
+/// The first estimate of each kind traces the loss and compiles a kernel. Later ones reuse it, at any point, σ, seed
+/// and sample count. It holds a reference to the loss, or a box, so the loss's data cannot change behind a kernel.
+#[derive(Debug)]
+pub struct OnGpu<L> {
+    loss: L,
+    accelerator: Accelerator,
+}
+
+impl<L: Deref<Target: Loss> + Sync> OnGpu<L> {
+    /// Opens the first GPU. It is an error if there is none, or if the CUDA driver or NVRTC is missing.
+    pub fn new(loss: L) -> Result<Self> {
+        Ok(Self::with_driver(loss, Box::new(cuda::Cuda::open()?)))
+    }
+
+    #[doc(hidden)]
+    pub fn with_driver(loss: L, driver: Box<dyn Driver>) -> Self {
+        Self { loss, accelerator: Accelerator { driver, kernels: Mutex::default() } }
+    }
+}
+
+impl<L> Sealed for OnGpu<L> {}
+
+impl<L: Deref<Target: Loss> + Sync> Loss for OnGpu<L> {
+    fn inputs(&self) -> Option<usize> {
+        self.loss.inputs()
+    }
+
+    fn outputs(&self) -> usize {
+        self.loss.outputs()
+    }
+
+    fn offers(&self) -> Offers {
+        Offers { conditions: false, on_gpu: true, ..self.loss.offers() }
+    }
+
+    /// This serves single points, and finds the message of a sample that failed on the GPU.
+    fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        self.loss.evaluate(batch, answers)
+    }
+
+    fn trace(&self, inputs: usize, gradients: bool) -> Result<mollifier_real::run::Source, String> {
+        self.loss.trace(inputs, gradients)
+    }
+
+    fn accelerator(&self) -> Option<&Accelerator> {
+        Some(&self.accelerator)
+    }
+}

@@ -1,0 +1,281 @@
+//! The statements of one run, as a tree.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use crate::backend::{Draw, Function, LoopEvent, Site};
+use crate::backends::kernels::Product;
+use crate::session::{self, Incident};
+
+/// A statement takes about a hundred bytes until the laps are folded.
+const MOST_STATEMENTS: u32 = 20_000_000;
+/// A loop that only samples can end is given up after this many laps.
+const MOST_ENDLESS_LAPS: u64 = 100_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Value {
+    /// The bits of an `f64`. A truth value is 0 or 1.
+    Constant(u64),
+    Input(u32),
+    /// 1 if this is `direction + 1`, and else 0.
+    Seed(u32),
+    /// The result of a statement.
+    Node(u32),
+    /// An entry of the array that a statement made. As the operand of a block operation, the entries from there on.
+    Element(u32, u32),
+}
+
+impl Value {
+    pub const FALSE: Self = Self::Constant(0);
+    pub const TRUE: Self = Self::Constant(1f64.to_bits());
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// A C expression, in which `$0`, `$1` and `$2` stand for the operands.
+    Scalar(&'static str),
+    Call(Function),
+    Draw(Draw),
+    Output(usize),
+    Fail,
+    If,
+    /// A loop that plain data ends, with a body for each lap.
+    Laps,
+    /// A loop that samples end, with one body.
+    Repeat,
+    /// Gives the first operand, a variable of a `Repeat`, a new value.
+    Assign,
+    BreakUnless,
+    // The others work on arrays of this length.
+    Gather(usize),
+    Overwrite(usize),
+    Blend(usize),
+    Product(Product),
+    Factorize(usize),
+    Substitute(usize),
+}
+
+impl Kind {
+    pub const COPY: Self = Self::Scalar("$0");
+
+    /// The length of the array that it makes.
+    pub fn len(self) -> Option<usize> {
+        match self {
+            Self::Gather(len) | Self::Blend(len) | Self::Substitute(len) => Some(len),
+            Self::Product(shape) => Some(shape.rows * shape.columns),
+            Self::Factorize(n) => Some(n * n),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Statement {
+    /// Statements are numbered as they begin, so this is also a time.
+    pub id: u32,
+    pub kind: Kind,
+    pub operands: Vec<Value>,
+    pub bodies: Vec<Body>,
+    pub site: Option<Site>,
+}
+
+/// Statements whose numbers, with those inside them, are `start..end`.
+#[derive(Debug, Default)]
+pub struct Body {
+    pub statements: Vec<Statement>,
+    pub start: u32,
+    pub end: u32,
+}
+
+/// A statement whose body is still being recorded.
+struct Open {
+    statement: Statement,
+    body: Body,
+    /// Between two laps, which samples are still in the loop.
+    staying: Option<Value>,
+}
+
+/// The variables of a `Repeat`, each with its length if it is an array.
+struct Carried {
+    site: Site,
+    variables: Vec<(Value, Option<usize>)>,
+    /// Their values for the next lap, once the lap has ended.
+    updates: Option<Vec<Value>>,
+}
+
+#[derive(Default)]
+pub struct Trace {
+    pub top: Body,
+    pub next: u32,
+    /// The tables of `lookup`, one after another.
+    pub tables: Vec<f64>,
+    pub draws: bool,
+    table_starts: HashMap<(usize, usize), usize>,
+    open: Vec<Open>,
+    carried: Vec<Carried>,
+}
+
+thread_local! {
+    static TRACE: RefCell<Trace> = RefCell::default();
+}
+
+pub fn swap(trace: Trace) -> Trace {
+    TRACE.replace(trace)
+}
+
+pub fn with<T>(f: impl FnOnce(&mut Trace) -> T) -> T {
+    TRACE.with_borrow_mut(f)
+}
+
+/// Ends the trace with a reason.
+pub fn refuse(reason: impl FnOnce() -> String) {
+    session::raise(|| Incident::Failed(reason()));
+}
+
+impl Trace {
+    fn body(&mut self) -> &mut Body {
+        self.open.last_mut().map_or(&mut self.top, |open| &mut open.body)
+    }
+
+    fn statement(&mut self, kind: Kind, operands: Vec<Value>) -> Statement {
+        if self.next >= MOST_STATEMENTS {
+            refuse(|| format!("one run takes more than {MOST_STATEMENTS} operations, which is too long to trace"));
+        }
+        self.next = self.next.saturating_add(1);
+        Statement { id: self.next - 1, kind, operands, bodies: Vec::new(), site: None }
+    }
+
+    pub fn push(&mut self, kind: Kind, operands: Vec<Value>) -> Value {
+        let statement = self.statement(kind, operands);
+        let id = statement.id;
+        if id <= MOST_STATEMENTS {
+            self.body().statements.push(statement);
+        }
+        if kind.len().is_some() { Value::Element(id, 0) } else { Value::Node(id) }
+    }
+
+    /// A statement with an effect, which samples that have left a loop must not run between its laps.
+    pub fn push_effect(&mut self, kind: Kind) -> Value {
+        let guards: Vec<Value> = self.open.iter().filter_map(|open| open.staying).collect();
+        guards.iter().for_each(|&guard| self.begin(Kind::If, vec![guard], None));
+        let result = self.push(kind, Vec::new());
+        guards.iter().for_each(|_| self.end());
+        result
+    }
+
+    /// Notes where the last statement is in the source.
+    pub fn locate(&mut self, site: Site) {
+        self.body().statements.last_mut().into_iter().for_each(|last| last.site = Some(site));
+    }
+
+    /// The values as an array, which they may already be.
+    pub fn array(&mut self, values: Vec<Value>) -> Value {
+        if let Some(&Value::Element(array, first)) = values.first()
+            && values.iter().zip(first..).all(|(&value, index)| value == Value::Element(array, index))
+        {
+            return values[0];
+        }
+        self.push(Kind::Gather(values.len()), values)
+    }
+
+    /// Where a copy of `table` starts.
+    pub fn table(&mut self, table: &[f64]) -> usize {
+        let key = (table.as_ptr().addr(), table.len());
+        let is_same = |start: &usize| self.tables[*start..].iter().zip(table).all(|(a, b)| a.to_bits() == b.to_bits());
+        if let Some(start) = self.table_starts.get(&key).copied().filter(is_same) {
+            return start;
+        }
+        self.table_starts.insert(key, self.tables.len());
+        self.tables.extend(table);
+        self.tables.len() - table.len()
+    }
+
+    pub fn begin(&mut self, kind: Kind, operands: Vec<Value>, site: Option<Site>) {
+        let statement = Statement { site, ..self.statement(kind, operands) };
+        self.open.push(Open { statement, body: Body { start: self.next, ..Body::default() }, staying: None });
+    }
+
+    /// Ends the open statement's body, and begins another.
+    fn next_body(&mut self) {
+        let (now, Some(open)) = (self.next, self.open.last_mut()) else { return };
+        let body = Body { end: now, ..std::mem::replace(&mut open.body, Body { start: now, ..Body::default() }) };
+        open.statement.bodies.extend((!body.statements.is_empty()).then_some(body));
+        open.staying = None;
+    }
+
+    pub fn end(&mut self) {
+        self.next_body();
+        let Some(Open { statement, .. }) = self.open.pop() else { return };
+        // A few short laps are better written out: their constants then need no table.
+        let (laps, size) = (statement.bodies.len(), self.next - statement.id);
+        if statement.kind == Kind::Laps && (laps <= 1 || laps <= 4 && size <= 800) {
+            self.body().statements.extend(statement.bodies.into_iter().flat_map(|lap| lap.statements));
+        } else if laps > 0 {
+            self.body().statements.push(statement);
+        }
+    }
+
+    /// Makes `values` variables of the `Repeat` that is beginning, or gives those their next values.
+    pub fn carry(&mut self, values: Vec<Value>) -> Vec<Value> {
+        let len = (values.len() > 1).then_some(values.len());
+        let copy = self.push(len.map_or(Kind::COPY, Kind::Gather), values.clone());
+        let Some(carried) = self.carried.last_mut() else { return values };
+        let variable = match &mut carried.updates {
+            None => {
+                carried.variables.push((copy, len));
+                copy
+            }
+            Some(updates) => {
+                updates.push(copy);
+                let Some(&(variable, _)) = carried.variables.get(updates.len() - 1).filter(|known| known.1 == len)
+                else {
+                    let site = carried.site;
+                    refuse(|| {
+                        format!(
+                            "the loop at {site} first sets a result or an option that holds plain data or a vector; give it a value before the loop"
+                        )
+                    });
+                    return values;
+                };
+                variable
+            }
+        };
+        elements(variable, values.len()).collect()
+    }
+
+    pub fn mark(&mut self, event: LoopEvent<Value>) {
+        match event {
+            LoopEvent::Begin(site) => self.begin(Kind::Laps, Vec::new(), Some(site)),
+            LoopEvent::Lap => self.next_body(),
+            LoopEvent::End => self.end(),
+            LoopEvent::Stay(staying) => self.open.last_mut().into_iter().for_each(|open| open.staying = Some(staying)),
+            LoopEvent::Endless(site, MOST_ENDLESS_LAPS..) => {
+                refuse(|| {
+                    format!(
+                        "the loop at {site} has no end that all samples share; write it as `loop` or `while`, with a counter"
+                    )
+                });
+            }
+            LoopEvent::Endless(..) => {}
+            LoopEvent::Prepare(site) => self.carried.push(Carried { site, variables: Vec::new(), updates: None }),
+            LoopEvent::Open => self.begin(Kind::Repeat, Vec::new(), None),
+            LoopEvent::Update => {
+                self.carried.last_mut().into_iter().for_each(|carried| carried.updates = Some(Vec::new()))
+            }
+            LoopEvent::Close(again) => {
+                let Some(Carried { variables, updates, .. }) = self.carried.pop() else { return };
+                for ((variable, len), update) in variables.into_iter().zip(updates.unwrap_or_default()) {
+                    self.push(len.map_or(Kind::Assign, Kind::Overwrite), vec![variable, update]);
+                }
+                self.push(Kind::BreakUnless, vec![again]);
+                self.end();
+            }
+        }
+    }
+}
+
+/// The entries of an array, or a single value.
+pub fn elements(first: Value, len: usize) -> impl Iterator<Item = Value> {
+    (0..len as u32)
+        .map(move |i| if let Value::Element(array, start) = first { Value::Element(array, start + i) } else { first })
+}
