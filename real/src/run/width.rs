@@ -33,7 +33,7 @@ macro_rules! dispatch {
     ($width:expr, $kernel:expr, $float:ty, $registers:literal) => {{
         let level = Level::new();
         match $width {
-            #[cfg(target_arch = "x86_64")]
+            #[cfg(avx512)]
             Width::Avx512 if level.as_avx512().is_some() => $kernel
                 .run::<Lanes<fearless_simd::Avx512, $float, $registers>, Lanes<fearless_simd::Avx512, $float, 1>>(),
             #[cfg(target_arch = "x86_64")]
@@ -64,7 +64,7 @@ impl Width {
     pub fn is_available(self) -> bool {
         match self {
             Self::Scalar => true,
-            #[cfg(target_arch = "x86_64")]
+            #[cfg(avx512)]
             Self::Avx512 => Level::new().as_avx512().is_some(),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2 => Level::new().as_avx2().is_some(),

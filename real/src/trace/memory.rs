@@ -53,7 +53,8 @@ impl Memory {
 
     /// Gives every result an address, reusing those of the same length that are no longer needed.
     pub fn allocate(&mut self) {
-        let (mut in_use, mut free) = (BinaryHeap::<Reverse<(u32, usize, usize)>>::new(), HashMap::<usize, Vec<usize>>::new());
+        let (mut in_use, mut free) =
+            (BinaryHeap::<Reverse<(u32, usize, usize)>>::new(), HashMap::<usize, Vec<usize>>::new());
         for (&id, &(len, until)) in &self.kept {
             while let Some(&Reverse((_, len, address))) = in_use.peek().filter(|Reverse((until, ..))| *until < id) {
                 free.entry(len).or_default().push(address);
