@@ -33,7 +33,7 @@ pub mod internal {
     pub use mollifier_real::run::{Answers, Batch, Failure, Mode, Site, philox};
 
     pub use crate::error::listed;
-    pub use crate::executor::{Job, evaluate_points};
+    pub use crate::executor::{Job, Stage, evaluate_points};
     pub use crate::gpu::{Driver, Kernel, Launcher, THREADS, compile_to_ptx};
     pub use crate::loss::{Grain, Sealed, Signature};
     pub use crate::noise::Noise;

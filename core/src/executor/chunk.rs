@@ -31,12 +31,12 @@ pub(super) struct Work<'a> {
     control: Vec<Vec<f64>>,
     /// If not, every value is 0.
     evaluates: bool,
-    chunk_units: u64,
+    pub chunk_units: u64,
 }
 
 /// One thread's buffers. Each table has a row for each coordinate. Sample `m` of unit `u` is column `u·members + m`.
 #[derive(Default)]
-struct Scratch {
+pub(super) struct Scratch {
     z: Vec<f64>,
     weights: Vec<f64>,
     points: Vec<f64>,
@@ -155,7 +155,7 @@ impl<'a> Work<'a> {
     }
 
     /// The sums of one chunk. If `shifts` is empty, it becomes the first values.
-    fn chunk(&self, scratch: &mut Scratch, chunk: u64, shifts: &mut Vec<f64>, spread: bool) -> Result<Sums> {
+    pub fn chunk(&self, scratch: &mut Scratch, chunk: u64, shifts: &mut Vec<f64>, spread: bool) -> Result<Sums> {
         let first = chunk * self.chunk_units;
         let units = (self.design.units - first).min(self.chunk_units) as usize;
         let (samples, mut sums) = (units * self.design.members, Sums::zeros(self.layout));

@@ -3,6 +3,7 @@
 mod chunk;
 mod fit;
 mod job;
+mod stage;
 mod threads;
 mod unit;
 
@@ -11,6 +12,7 @@ use std::sync::Arc;
 pub use job::{Job, evaluate_points};
 use mollifier_real::Precision;
 use mollifier_real::run::philox;
+pub use stage::Stage;
 pub use unit::{Condition, Recording, Unit};
 
 use crate::groups::GROUPS;
@@ -159,7 +161,12 @@ impl<'a> Run<'a> {
 
     fn sum_over(&self, plan: &Plan, design: Design, evaluates: bool) -> Result<Moments> {
         let (layout, perturbation) = (Layout::new(plan, &self.perturbation, self.outputs()), self.perturbation.clone());
-        let (sums, shifts) = chunk::Work::new(self.job, plan, design, layout, &perturbation, evaluates).sum()?;
+        let work = chunk::Work::new(self.job, plan, design, layout, &perturbation, evaluates);
+        let stage = || Stage::new(self.job, plan, design, &perturbation, work.chunk_units);
+        self.job.loss.foresee(evaluates.then_some(&stage));
+        let summed = work.sum();
+        self.job.loss.foresee(None);
+        let (sums, shifts) = summed?;
         Ok(Moments { plan: plan.clone(), design, layout, perturbation, sums, shifts }.gather())
     }
 

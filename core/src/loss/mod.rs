@@ -9,6 +9,7 @@ pub use command::Command;
 pub use generic::{Program, ScalarProgram, Signature};
 use mollifier_real::run::{Answers, Batch, Body, Failure, Site, Source};
 
+use crate::executor::Stage;
 use crate::gpu::Accelerator;
 
 /// What a loss can give besides values.
@@ -74,6 +75,10 @@ pub trait Loss: Sync + Sealed {
     fn grain(&self) -> Grain {
         Grain::Points(1)
     }
+
+    /// Says that the next batches are the points of this stage, or that the stage is over. A cluster starts on them all.
+    #[doc(hidden)]
+    fn foresee(&self, _stage: Option<&dyn Fn() -> Stage>) {}
 
     /// Lends the loss on the recording back end, if it offers conditions.
     #[doc(hidden)]
