@@ -17,6 +17,7 @@ pub struct Groups {
 }
 
 /// The half-width of a 95% interval in standard errors, for these degrees of freedom, rounded down.
+#[doc(hidden)]
 pub fn student_t(degrees_of_freedom: f64) -> f64 {
     static QUANTILES: [OnceLock<f64>; 2 * GROUPS] = [const { OnceLock::new() }; 2 * GROUPS];
     let degrees = (degrees_of_freedom as usize).clamp(1, QUANTILES.len());
@@ -90,6 +91,7 @@ impl Groups {
     ///
     /// When a few groups carry the variance, it is less certain than their number says. So the degrees of freedom are
     /// those of a χ² variable with the same relative spread: `2G/(κ − 1)`, for `G` groups of kurtosis `κ`.
+    #[doc(hidden)]
     pub fn spread(&self) -> Vec<(f64, f64)> {
         let (count, total, mean) = (self.weights.len() as f64, self.weights.iter().sum::<f64>(), self.mean());
         let most = (count - 1.0).max(1.0);

@@ -34,7 +34,7 @@ pub mod internal {
 
     pub use crate::error::listed;
     pub use crate::executor::{Job, Stage, evaluate_points};
-    pub use crate::gpu::{Driver, Kernel, Launcher, THREADS, compile_to_ptx};
+    pub use crate::gpu::{Accelerator, Driver, Kernel, Launcher, THREADS, compile_kernel};
     pub use crate::loss::{Grain, Sealed, Signature};
     pub use crate::noise::Noise;
     pub use crate::settings::{Settings, Threads};

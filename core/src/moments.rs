@@ -147,11 +147,11 @@ impl Moments {
         let (inputs, dimensions) = (self.perturbation.inputs(), self.perturbation.dimensions());
         let totals: Vec<f64> = (0..=outputs).map(|row| self.total(row)).collect();
         let (mut groups, mut slope) = (Groups::new(outputs * inputs), vec![0.0; dimensions]);
-        for g in 0..self.design.groups {
+        for (g, own_weight) in rows[0][..self.design.groups].iter().enumerate() {
             let count = self.design.samples_in(g) as f64;
             groups.push(count, |out| {
                 for (k, gradient) in out.chunks_mut(inputs).enumerate() {
-                    let baseline = (totals[1 + k] - rows[1 + k][g]) / (totals[0] - rows[0][g]);
+                    let baseline = (totals[1 + k] - rows[1 + k][g]) / (totals[0] - own_weight);
                     for (i, slope) in slope.iter_mut().enumerate() {
                         *slope = (rows[score + k * dimensions + i][g] - baseline * rows[noise + i][g]) / count;
                     }

@@ -5,6 +5,9 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::{Error, Result};
 
+/// The most inputs of anything that needs a matrix over them.
+pub(crate) const MOST_MATRIX_INPUTS: usize = 1 << 11;
+
 /// The scale of the noise: one number for all inputs, or one for each. A 0 leaves its input unperturbed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sigma(Vec<f64>);
@@ -162,6 +165,10 @@ pub(crate) fn check_resolution(name: &str, input: usize, value: f64, step: f64, 
 
 /// The square roots of the diagonal of a symmetric matrix.
 fn deviations(covariance: &[f64], inputs: usize) -> Result<Vec<f64>> {
+    if inputs > MOST_MATRIX_INPUTS {
+        let problem = format!("is for {inputs} inputs, above the limit of {MOST_MATRIX_INPUTS}; give a sigma for each");
+        return Err(Error::invalid("covariance", problem));
+    }
     if covariance.len() != inputs * inputs {
         let problem = format!("has {} numbers, but {inputs} inputs need {}", covariance.len(), inputs * inputs);
         return Err(Error::invalid("covariance", problem));

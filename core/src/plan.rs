@@ -37,7 +37,8 @@ impl Plan {
         Self { gradients: true, ..self }
     }
 
-    /// Sums what a linear fit needs, for [`Run::fit`](crate::Run::fit).
+    /// Sums what a linear fit needs, for `Run::fit`.
+    #[doc(hidden)]
     pub fn fit(self) -> Self {
         Self { score: true, products: true, ..self }
     }

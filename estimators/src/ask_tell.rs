@@ -1,11 +1,15 @@
 //! Handing the points out, and taking their values back.
 
+use std::ops::ControlFlow;
 use std::sync::{Mutex, PoisonError};
 
 use mollifier_core::internal::{Answers, Batch, Failure, Grain, Sealed};
-use mollifier_core::{Error, Loss, Offers, Points, Result};
+use mollifier_core::{Error, Loss, Offers, Points, Progress, Result};
 
 use crate::{Estimate, Smoothing};
+
+/// A request holds all its points and values, so their numbers are limited.
+const MOST_NUMBERS: u64 = 1 << 28;
 
 /// The points of one estimate, to be evaluated anywhere and in any order: see [`Smoothing::ask`].
 #[derive(Clone, Debug)]
@@ -81,12 +85,22 @@ impl Smoothing {
 
 impl Request {
     fn new(smoothing: &Smoothing, point: &[f64], outputs: usize, is_noisy: bool) -> Result<Self> {
-        let (smoothing, center) = (smoothing.clone().threads(1), point.to_vec());
-        let mut request = Self { smoothing, center, outputs, is_noisy, points: Points::default(), values: Vec::new() };
-        let (estimate, points) = request.run()?;
-        if estimate.converged.is_some() {
+        if smoothing.tolerance.is_some() {
             return Err(Error::unsupported("ask and tell", "cannot sample to a tolerance; set the samples"));
         }
+        let most = MOST_NUMBERS / point.len().saturating_add(outputs).max(1) as u64;
+        let within_limit = move |progress: Progress| {
+            if progress.planned > most { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        let (smoothing, center) = (smoothing.clone().threads(1).progress(within_limit), point.to_vec());
+        let mut request = Self { smoothing, center, outputs, is_noisy, points: Points::default(), values: Vec::new() };
+        let (_, points) = request.run().map_err(|error| match error {
+            Error::Cancelled => Error::invalid(
+                "samples",
+                format!("need more than {most} points, and a request holds at most {MOST_NUMBERS} inputs and outputs"),
+            ),
+            other => other,
+        })?;
         (request.values, request.points) = (vec![None; points.len() * outputs], points);
         Ok(request)
     }

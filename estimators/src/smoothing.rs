@@ -34,7 +34,7 @@ enum Effort {
 pub struct Smoothing {
     pub(crate) noise: Noise,
     effort: Option<Effort>,
-    tolerance: Option<f64>,
+    pub(crate) tolerance: Option<f64>,
     estimator: Arc<dyn Estimator>,
     pub(crate) settings: Settings,
 }

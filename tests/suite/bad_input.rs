@@ -52,6 +52,18 @@ fn bad_points_and_names_are_named() {
 }
 
 #[test]
+fn sizes_past_their_limits_are_refused_before_any_evaluation() {
+    let (smoothing, never) = (Smoothing::gaussian(1.0), |_: &[f64]| -> f64 { unreachable!() });
+    assert_error(smoothing.estimate(&never, &vec![0.0; (1 << 20) + 1]), &["limit of 1048576 inputs times outputs"]);
+    let wide = Batched::new(usize::MAX, |_: &Points, _: &mut [f64]| unreachable!());
+    assert_error(smoothing.evaluate(&wide, &[0.0; 2]), &["limit of 1048576 inputs times outputs"]);
+    assert_error(smoothing.clone().estimator(LeastSquares).estimate(&never, &[0.0; 2049]), &["at most 2048 inputs"]);
+    assert_error(Smoothing::correlated(&[1.0]).estimate(&never, &[0.0; 2049]), &["covariance", "limit of 2048"]);
+    assert_error(smoothing.clone().samples(1 << 40).ask(&[0.0], 1), &["a request holds at most"]);
+    assert_error(smoothing.tolerance(0.1).ask(&[0.0], 1), &["cannot sample to a tolerance"]);
+}
+
+#[test]
 fn a_failing_loss_keeps_its_own_error() {
     let smoothing = Smoothing::gaussian(1.0);
     let Err(Error::Loss { cause, .. }) = smoothing.estimate(&|_: &[f64]| "x".parse::<f64>(), &[0.0]) else { panic!() };

@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
-use mollifier_core::internal::{Driver, Kernel, Launcher, compile_to_ptx};
+use mollifier_core::internal::{Driver, Kernel, Launcher, compile_kernel};
 use mollifier_core::{Loss, OnGpu, Result};
 use mollifier_estimators::Estimate;
 use tempfile::TempDir;
@@ -40,7 +40,7 @@ struct Program {
 impl Driver for Emulator {
     fn load(&self, kernel: &Kernel) -> Result<Box<dyn Launcher>> {
         if std::env::var_os("MOLLIFIER_NVRTC").is_some() {
-            assert!(compile_to_ptx(kernel, (9, 0))?.contains(".entry estimate"));
+            assert!(compile_kernel(kernel, (9, 0))?.starts_with(b"\x7fELF"));
         }
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("kernel.cu"), &kernel.source).unwrap();

@@ -48,6 +48,9 @@ pub(super) struct Scratch {
     lower: Vec<f64>,
 }
 
+/// Evaluates the points, and returns whether any value differed from its shift, and the shifts.
+type Evaluate<'a> = &'a mut dyn FnMut(&mut Scratch) -> Result<(bool, Vec<f64>)>;
+
 /// Adds each unit's term to its group.
 #[inline(always)]
 fn deal(row: &mut [f64; GROUPS], terms: &[f64]) {
@@ -265,13 +268,7 @@ impl<'a> Work<'a> {
     }
 
     /// Moves one input at a time, both ways. The value is the mean of all those evaluations.
-    fn differences(
-        &self,
-        scratch: &mut Scratch,
-        step: f64,
-        sums: &mut Sums,
-        evaluate: &mut dyn FnMut(&mut Scratch) -> Result<(bool, Vec<f64>)>,
-    ) -> Result<()> {
+    fn differences(&self, scratch: &mut Scratch, step: f64, sums: &mut Sums, evaluate: Evaluate<'_>) -> Result<()> {
         let (samples, inputs) = (scratch.streams.len(), self.perturbation.inputs());
         for &j in &self.perturbation.active {
             let middle = scratch.points[j * samples..][..samples].to_vec();

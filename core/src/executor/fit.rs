@@ -10,6 +10,7 @@ impl Run<'_> {
     /// The slope of the least-squares plane through the samples of a plan with [`fit`](crate::Plan::fit).
     ///
     /// Each group's estimate is the slope plus that group's influence on it, so their spread is the sandwich error.
+    #[doc(hidden)]
     pub fn fit(&mut self, moments: &Moments) -> Result<Groups> {
         let (Layout { outputs, noise, score, .. }, design) = (moments.layout, moments.design);
         let (inputs, dimensions, weight) = (self.point().len(), design.dimensions, moments.total(0));
@@ -28,16 +29,16 @@ impl Run<'_> {
         // The plane has used up some of the units' freedom, so the residuals are too small by this much.
         let shrinkage = (design.units as f64 / (design.units as f64 - dimensions as f64 - 1.0)).sqrt();
         let (rows, mut groups) = (&moments.sums.rows, Groups::new(outputs * inputs));
-        for g in 0..design.groups {
+        for (g, &own_weight) in rows[0][..design.groups].iter().enumerate() {
             let residual = |row: usize| rows[row][g] - plane.sums.rows[row][g];
-            groups.push(rows[0][g], |out| {
+            groups.push(own_weight, |out| {
                 for (k, row) in out.chunks_mut(inputs).enumerate() {
                     let intercept = (moments.total(1 + k) - plane.total(1 + k)) / weight;
-                    let level = residual(1 + k) - intercept * rows[0][g];
+                    let level = residual(1 + k) - intercept * own_weight;
                     let tilt = DVector::from_fn(dimensions, |i, _| {
                         residual(score + k * dimensions + i) - intercept * rows[noise + i][g] - level * center[i]
                     });
-                    let estimate = &slopes[k] + normal.solve(&tilt) * (shrinkage * weight / rows[0][g]);
+                    let estimate = &slopes[k] + normal.solve(&tilt) * (shrinkage * weight / own_weight);
                     self.to_inputs(estimate.as_slice(), row);
                 }
             });

@@ -16,6 +16,8 @@ use crate::{Error, Loss, Progress, Result, Warning};
 
 /// What a gradient costs, in evaluations.
 pub(super) const GRADIENT_COST: u64 = 3;
+/// The most inputs times outputs. Each costs about 2 kB for each thread.
+const MOST_DERIVATIVES: usize = 1 << 20;
 /// A slow batch is cut into pieces of about this many seconds, so that progress shows and cancelling is quick.
 const PIECE_SECONDS: f64 = 0.1;
 
@@ -99,6 +101,11 @@ impl<'a> Job<'a> {
                 format!("has {} numbers, but the loss takes {inputs}", point.len())
             }
             _ if point.is_empty() => "has no numbers".to_owned(),
+            _ if point.len().saturating_mul(self.outputs) > MOST_DERIVATIVES => format!(
+                "has {} numbers and the loss {} outputs, above the limit of {MOST_DERIVATIVES} inputs times outputs",
+                point.len(),
+                self.outputs
+            ),
             (_, Some(j)) => format!("must be finite, but input {j} is {}", point[j]),
             _ => return Ok(()),
         };

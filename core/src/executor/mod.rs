@@ -17,7 +17,7 @@ pub use unit::{Condition, Recording, Unit};
 
 use crate::groups::GROUPS;
 use crate::moments::Layout;
-use crate::noise::{Noise, Perturbation, check_resolution};
+use crate::noise::{MOST_MATRIX_INPUTS, Noise, Perturbation, check_resolution};
 use crate::sampler::{Design, Purpose};
 use crate::{Error, Groups, Moments, Offers, Plan, Result, Sampler};
 
@@ -108,6 +108,7 @@ impl<'a> Run<'a> {
     }
 
     /// Refuses a step for `input` that rounding would lose.
+    #[doc(hidden)]
     pub fn check_step(&self, input: usize, step: f64) -> Result<()> {
         check_resolution("the difference step", input, self.point()[input], step, self.precision())
     }
@@ -130,7 +131,7 @@ impl<'a> Run<'a> {
     }
 
     /// The sums of `moments`' plan and noise for the linear loss with this gradient, which cost no evaluation.
-    pub fn linear_sums(&mut self, moments: &Moments, gradient: &[f64]) -> Result<Moments> {
+    fn linear_sums(&mut self, moments: &Moments, gradient: &[f64]) -> Result<Moments> {
         let plan =
             Plan::new(moments.samples()).score().control(&gradient.iter().map(|slope| -slope).collect::<Vec<_>>());
         self.check(&plan)?;
@@ -145,6 +146,11 @@ impl<'a> Run<'a> {
         }
         if !self.is_gaussian() && (plan.products || plan.control.is_some()) {
             return Err(Error::unsupported("a linear model", "needs Gaussian noise; with Gumbel noise use `score`"));
+        }
+        if plan.products && self.dimensions() > MOST_MATRIX_INPUTS {
+            let reason =
+                format!("takes at most {MOST_MATRIX_INPUTS} inputs, but has {}; use `score`", self.dimensions());
+            return Err(Error::unsupported("`least-squares`", reason));
         }
         if plan.control.as_ref().is_some_and(|gradient| gradient.len() != self.outputs() * self.point().len()) {
             return Err(Error::invalid("the control", "must have one number for each output and input"));
@@ -171,6 +177,7 @@ impl<'a> Run<'a> {
     }
 
     /// Calls `f` for each of `count` independent units, on any thread, and hands the results to `fold` in order.
+    #[doc(hidden)]
     pub fn each_unit<T: Send>(
         &mut self,
         count: u64,

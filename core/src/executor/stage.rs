@@ -18,6 +18,7 @@ use crate::{Loss, Plan, Points, Result, Sampler};
 
 /// What decides the points of one plan. They are numbered in the order in which one thread evaluates them.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Stage {
     pub center: Vec<f64>,
     pub sigma: Vec<f64>,

@@ -73,6 +73,7 @@ impl<'a> Unit<'a> {
     }
 
     /// What its recorded runs and their gradients have cost so far.
+    #[doc(hidden)]
     pub fn cost(&self) -> u64 {
         self.cost.get()
     }
@@ -109,6 +110,7 @@ impl<'a> Unit<'a> {
     }
 
     /// Evaluates a point with its conditions recorded, and lends the record to `inspect`.
+    #[doc(hidden)]
     pub fn record<T>(&self, point: &[f64], inspect: impl FnOnce(&Recording<'_>) -> Result<T>) -> Result<T> {
         self.job.check_point(point)?;
         let (mut inspect, mut result) = (Some(inspect), None);
@@ -134,6 +136,7 @@ impl<'a> Unit<'a> {
 
 /// One decision that a run took.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct Condition(Decision);
 
 impl Condition {
@@ -169,6 +172,7 @@ impl Condition {
 
 /// One evaluation with its conditions: see [`Unit::record`].
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Recording<'a> {
     unit: &'a Unit<'a>,
     point: &'a [f64],

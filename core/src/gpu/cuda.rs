@@ -1,74 +1,43 @@
-//! Compiling with NVRTC and launching through the CUDA driver. Both are loaded at run time.
+//! Launching a kernel through the CUDA driver, which is loaded at run time.
 
 #![expect(unsafe_code, reason = "loading a library and launching a kernel are unsafe")]
 
-use std::fmt::Debug;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, CudaFunction, CudaSlice, CudaStream, LaunchConfig, PushKernelArg};
-use cudarc::nvrtc::{CompileError, CompileOptions, Ptx};
+use cudarc::driver::{CudaContext, CudaFunction, CudaSlice, CudaStream, DriverError, LaunchConfig, PushKernelArg};
+use cudarc::nvrtc::Ptx;
 
-use super::{Driver, Kernel, Launcher, THREADS};
+use super::{Driver, Kernel, Launcher, THREADS, nvrtc, unavailable};
 use crate::{Error, Result};
 
-fn unavailable(reason: impl std::fmt::Display) -> Error {
-    Error::unsupported("the GPU", format!("cannot be used: {reason}"))
-}
-
-fn failed<E: Debug>(error: E) -> Error {
-    unavailable(format_args!("CUDA reports {error:?}"))
-}
-
-/// cudarc panics where a library is missing, so each is looked for first.
-fn need_nvrtc() -> Result<()> {
-    // SAFETY: this loads NVIDIA's own library, whose initializers ask nothing of the caller.
-    if unsafe { cudarc::nvrtc::sys::is_culib_present() } {
-        return Ok(());
-    }
-    Err(unavailable(
-        "NVRTC was not found; install the CUDA toolkit or `pip install nvidia-cuda-nvrtc-cu12`, and put the folder of libnvrtc on LD_LIBRARY_PATH",
-    ))
-}
-
-/// Compiles a kernel for a compute capability, such as `(9, 0)`. It needs NVRTC, but no GPU.
-#[doc(hidden)]
-pub fn compile_to_ptx(kernel: &Kernel, (major, minor): (i32, i32)) -> Result<String> {
-    need_nvrtc()?;
-    let options = vec![format!("--gpu-architecture=compute_{major}{minor}")];
-    match cudarc::nvrtc::compile_ptx_with_opts(
-        &kernel.source,
-        CompileOptions { fmad: Some(kernel.fuses), options, ..Default::default() },
-    ) {
-        Ok(ptx) => Ok(ptx.to_src()),
-        Err(CompileError::CompileError { log, .. }) => {
-            Err(unavailable(format_args!("NVRTC refused the kernel:\n{}", log.to_string_lossy())))
-        }
-        Err(error) => Err(failed(error)),
-    }
+fn failed(error: DriverError) -> Error {
+    let text = error.error_string().unwrap_or_default().to_string_lossy();
+    unavailable(format_args!("CUDA reports {:?}: {text}", error.0))
 }
 
 pub struct Cuda(Arc<CudaContext>);
 
 impl Cuda {
     pub fn open() -> Result<Self> {
-        // SAFETY: as in `need_nvrtc`.
+        // cudarc panics where the library is missing, so it is looked for first.
+        // SAFETY: this loads NVIDIA's own library, whose initializers ask nothing of the caller.
         if !unsafe { cudarc::driver::sys::is_culib_present() } {
             return Err(unavailable(
                 "no NVIDIA driver (libcuda) was found; run on the CPU, or on a machine with an NVIDIA GPU",
             ));
         }
         let context = CudaContext::new(0).map_err(failed)?;
-        need_nvrtc().map(|()| Self(context))
+        nvrtc::probe().map(|()| Self(context))
     }
 }
 
 impl Driver for Cuda {
     fn load(&self, kernel: &Kernel) -> Result<Box<dyn Launcher>> {
-        let ptx = compile_to_ptx(kernel, self.0.compute_capability().map_err(failed)?)?;
+        let image = nvrtc::compile(kernel, self.0.compute_capability().map_err(failed)?)?;
         let stream = self.0.default_stream();
         let loaded = || {
             Ok(Loaded {
-                function: self.0.load_module(Ptx::from_src(ptx))?.load_function("estimate")?,
+                function: self.0.load_module(Ptx::from_binary(image))?.load_function("estimate")?,
                 parameters: stream.alloc_zeros(1)?,
                 table: stream.clone_htod(&kernel.table)?,
                 constants: stream.clone_htod(&kernel.constants)?,
@@ -78,7 +47,7 @@ impl Driver for Cuda {
                 stream: stream.clone(),
             })
         };
-        loaded().map(|loaded| Box::new(loaded) as _).map_err(failed::<cudarc::driver::DriverError>)
+        loaded().map(|loaded| Box::new(loaded) as _).map_err(failed)
     }
 }
 

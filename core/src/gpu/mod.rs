@@ -2,6 +2,7 @@
 
 mod cuda;
 mod kernel;
+mod nvrtc;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -9,14 +10,18 @@ use std::ops::Deref;
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
-pub use cuda::compile_to_ptx;
 pub use kernel::{Kernel, THREADS};
 pub(crate) use kernel::{Outcome, Task};
 use mollifier_real::run::{Answers, Batch, Failure, Notes};
+pub use nvrtc::compile as compile_kernel;
 
 use crate::executor::Job;
 use crate::loss::Sealed;
 use crate::{Error, Loss, Offers, Result, Warning};
+
+fn unavailable(reason: impl std::fmt::Display) -> Error {
+    Error::unsupported("the GPU", format!("cannot be used: {reason}"))
+}
 
 /// What compiles kernels. Tests have one that needs no GPU.
 #[doc(hidden)]

@@ -9,33 +9,20 @@ use std::time::{Duration, Instant};
 use mollifier_real::run::{Answers, Batch, Failure};
 
 use super::closures::by_rows;
+use super::printed::{Fault, fault, parse};
 use super::{Grain, Loss, Offers, Points, Sealed};
 use crate::{Error, Result};
 
 /// An outside program. It is started once for each batch and thread. It reads one point per line, as numbers separated
 /// by spaces, until its input ends, and prints one line of outputs for each.
 ///
-/// Blank lines, and lines that start with `#`, are ignored in what it prints.
+/// In what it prints, blank lines are ignored, and so is the rest of a line from a word that starts with `#`.
 #[derive(Debug)]
 pub struct Command {
     words: Vec<String>,
     outputs: usize,
     is_noisy: bool,
     timeout: Option<Duration>,
-}
-
-/// What went wrong with a program, and at which point.
-#[derive(Debug, thiserror::Error)]
-#[error("{problem}")]
-struct Fault {
-    index: usize,
-    problem: String,
-    /// How many numbers its first line had, if that is what is wrong.
-    outputs: Option<usize>,
-}
-
-fn fault(index: usize, problem: impl Into<String>) -> Fault {
-    Fault { index, problem: problem.into(), outputs: None }
 }
 
 /// How much of the end of a program's standard error is quoted.
@@ -95,7 +82,7 @@ impl Command {
         };
         let flooded = printed.as_ref().is_some_and(|text| text.len() >= most);
         let status = finish(&mut child, if printed.is_none() || flooded { Some(Instant::now()) } else { deadline });
-        let parsed = self.parse(&printed.unwrap_or_default(), rows);
+        let parsed = parse(&printed.unwrap_or_default(), self.outputs, rows);
         let answered = parsed.as_ref().err().map_or(0, |fault| fault.index);
         let mut fault = match (status, parsed) {
             _ if flooded => fault(0, "printed far more than one line for each point"),
@@ -110,32 +97,6 @@ impl Command {
             fault.problem += &format!("; its stderr:\n{}", quoted.trim_end());
         }
         Err(fault)
-    }
-
-    fn parse(&self, printed: &[u8], rows: &mut [f64]) -> Result<(), Fault> {
-        let (text, expected) = (String::from_utf8_lossy(printed), rows.len() / self.outputs);
-        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-        let mut lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
-        for (index, row) in rows.chunks_mut(self.outputs).enumerate() {
-            let line = lines.next().ok_or_else(|| fault(index, format!("answered {index} of {expected} points")))?;
-            let shown: String = line.chars().take(80).collect();
-            let numbers: Vec<f64> =
-                line.split_whitespace().map(str::parse).collect::<Result<_, _>>().map_err(|_| {
-                    fault(
-                        index,
-                        format!("printed `{shown}`, which is not numbers with a decimal point, separated by spaces"),
-                    )
-                })?;
-            if numbers.len() != self.outputs {
-                let problem = format!("printed {} numbers, `{shown}`, in place of {}", numbers.len(), self.outputs);
-                return Err(Fault { index, problem, outputs: (index == 0).then_some(numbers.len()) });
-            }
-            row.copy_from_slice(&numbers);
-        }
-        match lines.count() {
-            0 => Ok(()),
-            extra => Err(fault(0, format!("printed {} lines for {expected} points", expected + extra))),
-        }
     }
 }
 

@@ -3,6 +3,7 @@
 mod closures;
 mod command;
 mod generic;
+mod printed;
 
 pub use closures::{Batched, Noisy, Outputs, Points, Stream, WithGradient};
 pub use command::Command;
