@@ -3,8 +3,10 @@
 use crate::physics::Triangle;
 use crate::{Backend, Context, Objective, Real, Vec2, branchy};
 
-/// The triangle of `triangle` and `triangle-distance`.
+/// The fixed triangle of `triangle`, `triangle-distance` and `triangle-overlap`.
 pub(crate) const TRIANGLE: [[f64; 2]; 3] = [[-0.65, -0.42], [0.65, -0.35], [-0.05, 0.65]];
+/// The triangle that `triangle-overlap` turns and moves.
+const MOVING: [[f64; 2]; 3] = [[-0.2, -0.15], [0.3, -0.1], [-0.1, 0.25]];
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Analytic {
@@ -12,6 +14,7 @@ pub(super) enum Analytic {
     BallWall,
     Triangle,
     TriangleDistance,
+    TriangleOverlap,
     Sphere,
     HalfSpace,
     Staircase,
@@ -24,6 +27,7 @@ impl Analytic {
             Self::BallWall => vec![0.85],
             Self::Triangle => vec![0.0, -0.37],
             Self::TriangleDistance => vec![0.0, -0.41],
+            Self::TriangleOverlap => vec![0.0, -0.6, 0.3],
             Self::Sphere => vec![0.25; 256],
             Self::HalfSpace => vec![0.01; 1000],
             Self::Staircase => (0..1000).map(|i| f64::from(i) / 1000.0).collect(),
@@ -34,7 +38,7 @@ impl Analytic {
         match self {
             Self::Step => 0.2,
             Self::BallWall => 0.1,
-            Self::Triangle | Self::TriangleDistance => 0.07,
+            Self::Triangle | Self::TriangleDistance | Self::TriangleOverlap => 0.07,
             Self::Sphere | Self::HalfSpace => 1.0,
             Self::Staircase => 0.25,
         }
@@ -68,6 +72,7 @@ impl Objective for Analytic {
         Some(match self {
             Self::Step | Self::BallWall => 1,
             Self::Triangle | Self::TriangleDistance => 2,
+            Self::TriangleOverlap => 3,
             Self::Sphere => 256,
             Self::HalfSpace | Self::Staircase => 1000,
         })
@@ -79,6 +84,10 @@ impl Objective for Analytic {
             Self::BallWall => ball_wall(x[0]),
             Self::Triangle => f64::from(Triangle::new(TRIANGLE).contains(Vec2::new(x[0], x[1]))),
             Self::TriangleDistance => Triangle::new(TRIANGLE).distance_squared(Vec2::new(x[0], x[1])),
+            Self::TriangleOverlap => {
+                let moving = Triangle::new(MOVING).placed(Vec2::new(x[0], x[1]), x[2]);
+                f64::from(Triangle::new(TRIANGLE).overlaps(&moving))
+            }
             Self::Sphere => f64::from(x.iter().map(|x| x * x).sum::<Real<B>>() < 272.0),
             Self::HalfSpace => half_space(x),
             Self::Staircase => x.iter().map(|x| x.floor()).sum::<Real<B>>(),

@@ -30,7 +30,7 @@ enum Source {
     Scene(&'static str),
 }
 
-const BUILT_IN: [(&str, &str, Source); 10] = [
+const BUILT_IN: [(&str, &str, Source); 13] = [
     ("step", "1 if x > 0: plain AD gives 0", Source::Analytic(Analytic::Step)),
     ("ball-wall", "a throw that a wall may stop: a slope and a jump together", Source::Analytic(Analytic::BallWall)),
     ("triangle", "1 inside a triangle: AD and plain differences give 0", Source::Analytic(Analytic::Triangle)),
@@ -39,6 +39,7 @@ const BUILT_IN: [(&str, &str, Source); 10] = [
         "squared distance to it: continuous, so pathwise is right",
         Source::Analytic(Analytic::TriangleDistance),
     ),
+    ("triangle-overlap", "1 if a moving, turning triangle meets it", Source::Analytic(Analytic::TriangleOverlap)),
     (
         "pinball-bank",
         "a shot past 3 bumpers: plain AD points the wrong way",
@@ -53,6 +54,16 @@ const BUILT_IN: [(&str, &str, Source); 10] = [
         "steered-pinball",
         "pinball-bank with a kick before each step",
         Source::Scene(include_str!("../../scenes/steered-pinball.toml")),
+    ),
+    (
+        "break",
+        "a cue ball into a rack of ten, of which one must reach a target",
+        Source::Scene(include_str!("../../scenes/break.toml")),
+    ),
+    (
+        "two-balls",
+        "a pushed ball strikes another: the time of impact makes AD right",
+        Source::Scene(include_str!("../../scenes/two-balls.toml")),
     ),
     ("sphere", "1 inside a sphere: one curved boundary", Source::Analytic(Analytic::Sphere)),
     ("half-space", "1 if the sum is positive, plus a slope: one flat boundary", Source::Analytic(Analytic::HalfSpace)),
