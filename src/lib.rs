@@ -2,9 +2,13 @@
 
 extern crate self as mollifier;
 
+mod file;
 mod macros;
+mod optimize;
 mod problems;
 mod scene;
+#[cfg(feature = "argmin")]
+mod smoothed;
 mod study;
 
 pub use mollifier_core::{
@@ -17,17 +21,22 @@ pub use mollifier_real::{
     Real, Scalar, ScalarObjective, Select, Vec2, Vec3, Vector, branchy, fail, interpolate, lookup, sample_by_sample,
     steps,
 };
-pub use problems::Problem;
+pub use optimize::{Minimum, Optimizer, Schedule, Search, Step, Stop, minimize};
+pub use problems::{Picture, Problem, Shape, Trail};
 pub use scene::{SceneError, Shot, ShotInputs};
-pub use study::{Compared, Comparison, compare};
+#[cfg(feature = "argmin")]
+pub use smoothed::Smoothed;
+pub use study::{Compared, Comparison, Skipped, Sweep, SweepRow, Swept, compare, sweep};
 
 /// The built-in estimators, and what one of your own needs.
 pub mod estimators {
-    pub use mollifier_core::{Condition, Groups, Moments, Plan, Recording, Run, Unit};
+    pub use mollifier_core::{Groups, Moments, Plan, Run, Unit};
     pub use mollifier_estimators::{
         Auto, Bundled, Corrected, Crisp, CrispDifference, Crossing, Difference, Estimator, LeastSquares, Pathwise,
         Score, all, by_name,
     };
+
+    pub use crate::study::Textbook;
 }
 
 /// Geometry and physics over [`Real`], to build losses from.
@@ -36,6 +45,10 @@ pub mod physics {
 }
 
 #[doc(hidden)]
+pub use file::write_whole;
+#[doc(hidden)]
 pub use mollifier_core::internal;
 #[doc(hidden)]
 pub use mollifier_real::runtime;
+#[doc(hidden)]
+pub use problems::Landmarks;

@@ -150,6 +150,12 @@ impl Smoothing {
         Self { tolerance: None, ..self }
     }
 
+    /// The same settings with the default samples.
+    #[doc(hidden)]
+    pub fn without_samples(self) -> Self {
+        Self { effort: None, ..self }
+    }
+
     /// The unsmoothed outputs at `point`. A loss that draws random numbers gets a stream that the seed fixes.
     pub fn evaluate(&self, loss: &dyn Loss, point: &[f64]) -> Result<Vec<f64>> {
         let job = Job::new(loss, &self.settings)?;

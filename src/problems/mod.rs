@@ -1,10 +1,14 @@
 //! A loss together with a point and a σ, and the built-in ones.
 
 mod analytic;
+mod landmarks;
+mod picture;
 
 use std::path::Path;
 
 use analytic::Analytic;
+pub use landmarks::Landmarks;
+pub use picture::{Picture, Shape, Trail};
 
 use crate::{Error, Loss, Program, Result, SceneError, Shot, Sigma, Smoothing, scene};
 
@@ -19,11 +23,17 @@ pub struct Problem {
     pub point: Vec<f64>,
     /// The standard deviation of the noise.
     pub sigma: Sigma,
-    /// The least and the greatest value of every input, if there are any.
-    pub bounds: Option<[f64; 2]>,
+    /// The least and the greatest value, if there are any: one pair for all inputs, or one for each.
+    pub bounds: Option<Vec<[f64; 2]>>,
     /// The shot behind the loss, if it is one.
     pub shot: Option<Shot>,
+    /// What a map of its loss should show, if that is known.
+    #[doc(hidden)]
+    pub landmarks: Option<Landmarks>,
+    pub(crate) painter: Option<Box<Painter>>,
 }
+
+type Painter = dyn Fn(&[f64]) -> Result<Picture> + Send + Sync;
 
 enum Source {
     Analytic(Analytic),
@@ -85,7 +95,19 @@ impl Problem {
             sigma: sigma.into(),
             bounds: None,
             shot: None,
+            landmarks: None,
+            painter: None,
         }
+    }
+
+    /// Says how to draw what happens at a point, so that a report can show it.
+    pub fn with_picture(self, draw: impl Fn(&[f64]) -> Result<Picture> + Send + Sync + 'static) -> Self {
+        Self { painter: Some(Box::new(draw)), ..self }
+    }
+
+    /// What happens at `x`, if the problem can be [drawn](Self::with_picture).
+    pub fn picture(&self, x: &[f64]) -> Result<Option<Picture>> {
+        self.painter.as_ref().map(|draw| draw(x)).transpose()
     }
 
     /// The name of each built-in problem, and a line about it.
@@ -95,7 +117,7 @@ impl Problem {
 
     /// The built-in problem with this name.
     pub fn built_in(name: &str) -> Result<Self> {
-        match BUILT_IN.iter().find(|(known, ..)| *known == name) {
+        let problem = match BUILT_IN.iter().find(|(known, ..)| *known == name) {
             Some((_, _, Source::Analytic(loss))) => {
                 Ok(Self::new(name, Program::new(*loss), &loss.point(), loss.sigma()))
             }
@@ -107,7 +129,8 @@ impl Problem {
                     format!("is not built in; use one of {}", names.join(", ")),
                 ))
             }
-        }
+        };
+        Ok(Self { landmarks: Landmarks::of(name), ..problem? })
     }
 
     /// The problem that a scene file describes.

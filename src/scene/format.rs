@@ -118,7 +118,11 @@ impl Scene {
             "smoothing.bounds",
             "must be a least and then a greater value",
         )?;
-        Ok(Problem { bounds, shot: Some(shot.clone()), ..Problem::new(name, Program::new(shot), &point, sigma) })
+        let is_inside = bounds.is_none_or(|[low, high]| point.iter().all(|x| (low..=high).contains(x)));
+        require(is_inside, "smoothing.at", "must be within the `bounds`")?;
+        let mut problem = Problem::new(name, Program::new(shot.clone()), &point, sigma);
+        (problem.bounds, problem.shot) = (bounds.map(|pair| vec![pair]), Some(shot.clone()));
+        Ok(problem.with_picture(move |x| shot.picture(x)))
     }
 }
 

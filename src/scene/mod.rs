@@ -3,14 +3,13 @@
 mod format;
 mod shot;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 pub use shot::{Shot, ShotInputs};
 use toml::de::{DeTable, DeValue};
 
 use crate::Problem;
+use crate::file::read_within;
 
 /// A scene with a million inputs written out takes about a third of this.
 const MOST_BYTES: u64 = 64 << 20;
@@ -29,12 +28,9 @@ pub struct SceneError {
 }
 
 pub(crate) fn load(path: &Path) -> Result<Problem, SceneError> {
-    let (file, mut bytes) = (path.display().to_string(), Vec::new());
+    let file = path.display().to_string();
     let error = |message: String| SceneError { file: file.clone(), line: None, message };
-    let read = File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
-    if read.map_err(|cause| error(format!("cannot be read: {cause}")))? as u64 > MOST_BYTES {
-        return Err(error(format!("is larger than the limit of {} MiB", MOST_BYTES >> 20)));
-    }
+    let bytes = read_within(path, MOST_BYTES).map_err(error)?;
     let text = str::from_utf8(&bytes).map_err(|cause| SceneError {
         line: Some(line_at(&bytes, cause.valid_up_to())),
         ..error("is not UTF-8; save it in that encoding".to_owned())

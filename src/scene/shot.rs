@@ -1,7 +1,7 @@
 //! A billiards shot as a loss.
 
 use crate::physics::{Motion, Stepper, Table};
-use crate::{Backend, Context, Objective, Real, Select, Vec2, branchy, steps};
+use crate::{Backend, Context, Error, Objective, Picture, Real, Result, Select, Shape, Trail, Vec2, branchy, steps};
 
 /// What the inputs of a [`Shot`] do to its first ball.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,10 +40,12 @@ impl Shot {
         if self.inputs == ShotInputs::Launch { 2 } else { 2 * self.steps }
     }
 
-    /// The position of each ball, at the start and after each step.
-    pub fn trajectories(&self, x: &[f64]) -> crate::Result<Vec<Vec<[f64; 2]>>> {
-        // Evaluating checks the point and the table, and reports a failure instead of panicking.
-        crate::Smoothing::gaussian(1.0).evaluate(&crate::Program::new(self), x)?;
+    /// The table, and a trail for each ball with its position at the start and after each step.
+    pub fn picture(&self, x: &[f64]) -> Result<Picture> {
+        self.table.check().map_err(|invalid| Error::invalid("the table's", invalid))?;
+        if x.len() != self.input_count() || !x.iter().all(|x| x.is_finite()) {
+            return Err(Error::invalid("the point", format!("must be {} finite numbers", self.input_count())));
+        }
         let x: Vec<Real<f64>> = x.iter().map(|&x| x.into()).collect();
         let mut balls: Vec<_> = (0..self.table.balls.len()).map(|i| self.start(i, &x)).collect();
         let (mut paths, stepper) = (vec![Vec::new(); balls.len()], self.table.prepare());
@@ -53,7 +55,20 @@ impl Shot {
                 self.advance(&stepper, step, &x, &mut balls);
             }
         }
-        Ok(paths)
+        let (mut picture, [right, top]) = (Picture::new("x (m)", "y (m)"), self.table.half_size);
+        picture.shapes.push(Shape::Line(vec![
+            [-right, -top],
+            [right, -top],
+            [right, top],
+            [-right, top],
+            [-right, -top],
+        ]));
+        picture.shapes.extend(self.table.bumpers.iter().map(|bumper| Shape::Disc(bumper.center, bumper.radius)));
+        picture.shapes.extend(self.table.balls.iter().filter_map(|ball| ball.target.map(Shape::Target)));
+        picture
+            .trails
+            .extend(paths.into_iter().zip(&self.table.balls).map(|(path, ball)| Trail::new(path, ball.radius)));
+        Ok(picture)
     }
 }
 

@@ -1,0 +1,83 @@
+//! The default search for a loss without noise: which evolution or descent goes on, and where the next one starts.
+
+use serde::{Deserialize, Serialize};
+
+use super::descent::{self, Descent};
+use super::evolution::Evolution;
+use super::probe::{Probe, Visit};
+use super::watched::Candidate;
+use crate::{Loss, Result};
+
+/// The share of the cost that hops tend to when evolutions set the records, and when descents do.
+const HOP_SHARES: [f64; 2] = [0.1, 0.85];
+/// A generation is held in memory, so it has at most about this many coordinates.
+const MOST_COORDINATES: usize = 1 << 24;
+
+/// Two strands share the budget. One runs evolutions. The other, if there are derivatives, hops: it draws one
+/// generation, and descends from its best point.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Adaptive {
+    evolution: Evolution,
+    descent: Descent,
+    /// The size of a generation of the first evolution.
+    population: usize,
+    restarts: u64,
+    hops: u64,
+    /// How far the evolutions are ahead of their share of the cost.
+    lead: f64,
+    hop_share: f64,
+}
+
+impl Adaptive {
+    pub fn new(start: &Candidate, sigma: &[f64], samples: Option<u64>) -> Self {
+        // Twice the usual size for CMA-ES (Hansen, 2016), since a loss that branches is rugged.
+        let usual = 8 + 2 * (3.0 * (sigma.iter().filter(|&&sigma| sigma > 0.0).count() as f64).ln()) as u64;
+        let population = samples.unwrap_or(usual).min((MOST_COORDINATES / sigma.len()) as u64).max(4) as usize;
+        let evolution = Evolution::new(start.x.clone(), sigma, 1.0, population);
+        let descent = Descent::new(start.clone());
+        Self { evolution, descent, population, restarts: 0, hops: 0, lead: 0.0, hop_share: 0.5 }
+    }
+
+    pub fn step(&mut self, probe: &mut Probe<'_>, best: &Candidate) -> Result<Visit> {
+        let may_hop = probe.loss.offers().gradients && probe.allowance >= descent::STEP_COST;
+        let hops = may_hop && self.lead >= 0.0;
+        let descends = hops && !self.descent.has_settled(best.loss);
+        let visit = match (hops, descends) {
+            (true, true) => self.descent.step(probe)?,
+            (true, false) => self.hop(probe, best)?,
+            (false, _) => self.evolve(probe, best)?,
+        };
+        if may_hop {
+            self.lead += probe.cost as f64 * (self.hop_share - f64::from(hops));
+        }
+        if visit.candidate.loss < best.loss {
+            self.hop_share += 0.1 * (HOP_SHARES[usize::from(descends)] - self.hop_share);
+        }
+        Ok(visit)
+    }
+
+    fn evolve(&mut self, probe: &mut Probe<'_>, best: &Candidate) -> Result<Visit> {
+        if self.evolution.has_settled(best.loss) {
+            self.restarts += 1;
+            // Larger generations see past more of the small valleys, so later restarts try them too.
+            let growth = (1.0 + self.restarts as f64).powf(probe.draws.uniform() / 2.0);
+            self.evolution = restart(probe, best, self.restarts, (growth * self.population as f64) as usize);
+        }
+        self.evolution.step(probe)
+    }
+
+    fn hop(&mut self, probe: &mut Probe<'_>, best: &Candidate) -> Result<Visit> {
+        self.hops += 1;
+        let visit = restart(probe, best, self.hops, 2 * self.population).step(probe)?;
+        self.descent = Descent::new(visit.candidate.clone());
+        Ok(visit)
+    }
+}
+
+/// A fresh Gaussian about the best point. Nobody knows the scale at which the loss has other valleys, so it is drawn at
+/// random, favouring wide ones: from σ up to the size of the bounds or, without any, to a size that grows with `count`.
+fn restart(probe: &mut Probe<'_>, best: &Candidate, count: u64, population: usize) -> Evolution {
+    let widest = probe.widths().map_or(16.0 * count as f64, |[narrowest, _]| 0.3 * narrowest);
+    let scale = widest * widest.max(10.0).powf(-probe.draws.uniform().powi(2));
+    Evolution::new(best.x.clone(), probe.sigma, scale, population)
+}

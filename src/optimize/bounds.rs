@@ -1,0 +1,53 @@
+//! The box that a search stays in.
+
+use mollifier_core::internal::listed;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+/// The least and the greatest value of each input. An open side is `±f64::MAX`, since JSON has no infinity.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Bounds(Vec<[f64; 2]>);
+
+impl Bounds {
+    /// From no pair, one for all inputs, or one for each.
+    pub fn new(given: Option<&[[f64; 2]]>, start: &[f64]) -> Result<Self> {
+        let (given, inputs) = (given.unwrap_or(&[[f64::MIN, f64::MAX]]), start.len());
+        if ![1, inputs].contains(&given.len()) {
+            let problem =
+                format!("have {} pairs, but there are {inputs} inputs; give one, or one for each", given.len());
+            return Err(Error::invalid("the bounds", problem));
+        }
+        if let Some(pair) = given.iter().find(|[low, high]| low.is_nan() || high.is_nan() || low > high) {
+            return Err(Error::invalid(
+                "the bounds",
+                format!("must be a least and then a greatest value, but are {pair:?}"),
+            ));
+        }
+        let pairs = given.repeat(inputs / given.len());
+        if let Some(j) = (0..inputs).find(|&j| !(pairs[j][0]..=pairs[j][1]).contains(&start[j])) {
+            let problem = format!("{} has input {j} outside its bounds {:?}", listed(start), pairs[j]);
+            return Err(Error::invalid("the start", problem));
+        }
+        Ok(Self(pairs.into_iter().map(|pair| pair.map(|end| end.clamp(f64::MIN, f64::MAX))).collect()))
+    }
+
+    pub fn nearest(&self, input: usize, value: f64) -> f64 {
+        value.clamp(self.0[input][0], self.0[input][1])
+    }
+
+    pub fn contains(&self, point: impl Iterator<Item = f64>) -> bool {
+        point.enumerate().all(|(j, x)| self.nearest(j, x) == x)
+    }
+
+    /// Both ends, unless a side is open.
+    pub fn closed(&self, input: usize) -> Option<[f64; 2]> {
+        Some(self.0[input]).filter(|[low, high]| *low > f64::MIN && *high < f64::MAX && (high - low).is_finite())
+    }
+
+    /// Whether a step against `slope` from `value` would leave the box at once.
+    pub fn blocks(&self, input: usize, value: f64, slope: f64) -> bool {
+        let [low, high] = self.0[input];
+        (value <= low && slope > 0.0) || (value >= high && slope < 0.0)
+    }
+}

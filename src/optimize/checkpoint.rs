@@ -1,0 +1,47 @@
+//! Keeping a minimization on disk as it runs.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::saved::Saved;
+use super::state::State;
+use crate::{Error, Loss, Result, Smoothing};
+
+const INTERVAL: Duration = Duration::from_secs(1);
+
+pub(super) struct Checkpoint<'a> {
+    path: Option<&'a Path>,
+    smoothing: &'a Smoothing,
+    due: Instant,
+}
+
+impl<'a> Checkpoint<'a> {
+    pub fn new(path: Option<&'a Path>, smoothing: &'a Smoothing) -> Self {
+        Self { path, smoothing, due: Instant::now() }
+    }
+
+    /// The state in the file, if there is one and it began as `fresh` does.
+    pub fn resume(&self, fresh: State, loss: &dyn Loss) -> Result<State> {
+        let Some(path) = self.path.filter(|path| path.exists()) else { return Ok(fresh) };
+        let saved = Saved::read(path, self.smoothing)?.state;
+        let mut difference = saved.difference(&fresh);
+        if let (None, Some(first)) = (difference, saved.history().first().filter(|_| !saved.is_noisy)) {
+            let again = self.smoothing.evaluate(loss, &first.x)?[0];
+            difference = ((again - first.loss).abs() > 1e-6 * first.loss.abs()).then_some("another loss");
+        }
+        let refusal =
+            |what| Error::invalid(path.display(), format!("was saved with {what}; remove it to start afresh"));
+        difference.map_or(Ok(saved), |what| Err(refusal(what)))
+    }
+
+    pub fn write(&mut self, state: &State) -> Result<()> {
+        let (Some(path), start) = (self.path, Instant::now()) else { return Ok(()) };
+        Saved::new(self.smoothing, state.clone(), Vec::new(), Vec::new()).write(path)?;
+        self.due = Instant::now() + INTERVAL.max(20 * start.elapsed());
+        Ok(())
+    }
+
+    pub fn is_due(&self) -> bool {
+        Instant::now() >= self.due
+    }
+}

@@ -1,0 +1,95 @@
+//! What a minimization gives back.
+
+use std::fmt;
+use std::time::Duration;
+
+use mollifier_core::internal::listed;
+use serde::{Deserialize, Serialize};
+
+/// Where a minimization ended.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Minimum {
+    /// The best point within the bounds that was evaluated. For a loss that draws random numbers the best would be a
+    /// lucky draw, so it is the point where the search ended.
+    pub x: Vec<f64>,
+    /// The unsmoothed loss at `x`. For a loss that draws, it is the mean of fresh draws.
+    pub loss: f64,
+    /// The standard error of that mean, or 0 for a loss that does not draw.
+    pub std_error: f64,
+    /// How many steps were taken.
+    pub iterations: u64,
+    /// How often the loss was evaluated.
+    pub evaluations: u64,
+    /// The evaluations, plus 3 for each gradient.
+    pub cost: u64,
+    /// The time that it took. By ask and tell, that leaves out the loss.
+    pub seconds: f64,
+    /// Why it ended.
+    pub stop: Stop,
+    /// The start, the last step, and at most 1024 evenly spaced steps between them.
+    pub history: Vec<Step>,
+    /// Reasons to doubt the result.
+    pub warnings: Vec<String>,
+}
+
+/// Why a minimization ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Stop {
+    /// The budget would not pay for another step.
+    Budget,
+    /// All iterations were taken.
+    Iterations,
+    /// The caller asked for it.
+    Requested,
+}
+
+impl Stop {
+    /// The name in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Budget => "budget",
+            Self::Iterations => "iterations",
+            Self::Requested => "requested",
+        }
+    }
+}
+
+/// One step of a minimization.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// Its number. The start is 0.
+    pub iteration: u64,
+    /// The cost so far.
+    pub cost: u64,
+    /// Where the gradient was taken, or the best point of an adaptive step.
+    pub x: Vec<f64>,
+    /// The unsmoothed loss at `x`; a single draw, for a loss that draws.
+    pub loss: f64,
+    /// The least loss so far, unless the loss draws.
+    pub best: Option<f64>,
+    /// The step's noise, as a multiple of the σ that was given. It is 0 for a step that took none.
+    pub sigma_factor: f64,
+}
+
+impl fmt::Display for Minimum {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let short = |number: f64| format!("{number:.5e}").parse().unwrap_or(number);
+        writeln!(f, "x          {}", listed(&self.x.iter().map(|&x| short(x)).collect::<Vec<f64>>()))?;
+        write!(f, "loss       {:?}", short(self.loss))?;
+        if self.std_error > 0.0 {
+            write!(f, " ± {:.1e}, from fresh draws", self.std_error)?;
+        } else if let Some(start) = self.history.first() {
+            write!(f, ", from {:?} at the start", short(start.loss))?;
+        }
+        let time = Duration::try_from_secs_f64(self.seconds).unwrap_or_default();
+        write!(
+            f,
+            "\ncost       {} ({} evaluations, {} steps) in {time:.2?}",
+            self.cost, self.evaluations, self.iterations
+        )?;
+        self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning    {warning}"))
+    }
+}

@@ -1,0 +1,186 @@
+//! Minimizing by ask and tell.
+
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use mollifier_core::internal::{Answers, Batch, Failure, Grain, Sealed};
+
+use super::saved::Saved;
+use super::state::State;
+use super::{Minimum, Optimizer, Step, Stop};
+use crate::{Error, Loss, Offers, Points, Result, Smoothing};
+
+/// A minimization whose loss is evaluated elsewhere, a round of points at a time. It can be saved at any moment.
+///
+/// It takes the same steps as [`Optimizer::minimize`] on a closure.
+///
+/// ```
+/// use mollifier::{Optimizer, Smoothing};
+///
+/// let mut search = Optimizer::adaptive().budget(600).search(&Smoothing::gaussian(0.5), &[0.0])?;
+/// let minimum = loop {
+///     if let Some(minimum) = search.minimum() {
+///         break minimum;
+///     }
+///     let values: Vec<f64> = search.ask().iter().map(|x| (x[0] - 2.0).abs()).collect();
+///     for (index, value) in values.into_iter().enumerate() {
+///         search.tell(index, value)?;
+///     }
+/// };
+/// assert!((minimum.x[0] - 2.0).abs() < 1e-3);
+/// # Ok::<(), mollifier::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Search {
+    smoothing: Smoothing,
+    state: State,
+    points: Points,
+    values: Vec<Option<f64>>,
+    missing: usize,
+}
+
+/// Stands in for the loss. It notes the points that it is asked for, and answers with the values that were told.
+#[derive(Default)]
+struct StandIn<'a> {
+    is_noisy: bool,
+    values: &'a [Option<f64>],
+    asked: Mutex<Points>,
+}
+
+impl Sealed for StandIn<'_> {}
+
+impl Loss for StandIn<'_> {
+    fn outputs(&self) -> usize {
+        1
+    }
+
+    fn offers(&self) -> Offers {
+        let mut offers = Offers::default();
+        offers.noise = self.is_noisy;
+        offers
+    }
+
+    fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        let mut asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner);
+        answers.resize(batch, 1);
+        for (index, value) in (asked.len()..).zip(&mut answers.values) {
+            *value = self.values.get(index).copied().flatten().unwrap_or(0.0);
+        }
+        asked.extend(batch);
+        Ok(())
+    }
+
+    fn grain(&self) -> Grain {
+        Grain::Thread
+    }
+}
+
+impl Optimizer {
+    /// Starts a minimization by ask and tell.
+    pub fn search(&self, smoothing: &Smoothing, start: &[f64]) -> Result<Search> {
+        self.search_for(smoothing, &StandIn::default(), start)
+    }
+
+    /// [`search`](Self::search) for a loss that draws random numbers from [`Points::seeds`], or is measured with noise.
+    pub fn search_noisy(&self, smoothing: &Smoothing, start: &[f64]) -> Result<Search> {
+        self.search_for(smoothing, &StandIn { is_noisy: true, ..StandIn::default() }, start)
+    }
+
+    fn search_for(&self, smoothing: &Smoothing, stand_in: &StandIn<'_>, start: &[f64]) -> Result<Search> {
+        if self.checkpoint.is_some() {
+            return Err(Error::unsupported("ask and tell", "takes no checkpoint; call the search's `save` and `load`"));
+        }
+        Search::new(smoothing, State::new(self, smoothing, stand_in, start)?)
+    }
+}
+
+/// The state after one more round with these values, and the points of that round.
+fn play(smoothing: &Smoothing, state: &State, values: &[Option<f64>]) -> Result<(State, Points)> {
+    let (stand_in, mut next) = (StandIn { is_noisy: state.is_noisy, values, asked: Mutex::default() }, state.clone());
+    next.advance(smoothing, &stand_in)?;
+    Ok((next, stand_in.asked.into_inner().unwrap_or_else(PoisonError::into_inner)))
+}
+
+impl Search {
+    fn new(smoothing: &Smoothing, state: State) -> Result<Self> {
+        let smoothing = smoothing.clone().threads(1);
+        let points = play(&smoothing, &state, &[])?.1;
+        Ok(Self { smoothing, state, values: vec![None; points.len()], missing: points.len(), points })
+    }
+
+    /// The points of this round. There are none once the search has ended.
+    pub fn ask(&self) -> &Points {
+        &self.points
+    }
+
+    /// The numbers of this round's points that have no value yet.
+    pub fn missing(&self) -> impl Iterator<Item = usize> {
+        (0..self.values.len()).filter(|&index| self.values[index].is_none())
+    }
+
+    /// Takes the loss at point number `index`, in any order. The round's last value starts the next round.
+    pub fn tell(&mut self, index: usize, value: f64) -> Result<()> {
+        if index >= self.values.len() {
+            return Err(Error::invalid(
+                format!("point {index}"),
+                format!("does not exist; this round has {}", self.values.len()),
+            ));
+        }
+        if !value.is_finite() {
+            return Err(Error::invalid(
+                format!("the value of point {index}"),
+                format!("must be finite, but is {value}"),
+            ));
+        }
+        self.missing -= usize::from(self.values[index].replace(value).is_none());
+        if self.missing > 0 {
+            return Ok(());
+        }
+        let (next, points) = play(&self.smoothing, &self.state, &self.values)?;
+        if points != self.points {
+            let reason = "cannot choose points by earlier values of the same round; use `score`, with no tolerance";
+            return Err(Error::unsupported("ask and tell", reason));
+        }
+        *self = Self::new(&self.smoothing, next)?;
+        Ok(())
+    }
+
+    /// Drops this round and ends the search. Adam and SGD then ask for one more round, at their last point.
+    pub fn stop(&mut self) -> Result<()> {
+        self.state.halt(Stop::Requested);
+        *self = Self::new(&self.smoothing, self.state.clone())?;
+        Ok(())
+    }
+
+    /// The steps so far, as in [`Minimum::history`].
+    pub fn history(&self) -> &[Step] {
+        self.state.history()
+    }
+
+    /// The result, once the search has ended.
+    pub fn minimum(&self) -> Option<Minimum> {
+        self.state.minimum()
+    }
+
+    /// Writes the search to a file, with the values told so far. If that fails, an earlier file stays whole.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        Saved::new(&self.smoothing, self.state.clone(), self.points.as_slice().to_vec(), self.values.clone())
+            .write(path.as_ref())
+    }
+
+    /// Goes on with a search that was [saved](Self::save). `smoothing` must have the settings that it began with.
+    pub fn load(path: impl AsRef<Path>, smoothing: &Smoothing) -> Result<Self> {
+        let Saved { state, points, values, .. } = Saved::read(path.as_ref(), smoothing)?;
+        let search = Self::new(smoothing, state)?;
+        // Another platform may round a logarithm differently.
+        let (again, scale) = (search.points.as_slice(), points.iter().fold(0.0, |most: f64, x| most.max(x.abs())));
+        let is_same =
+            points.len() == again.len() && points.iter().zip(again).all(|(a, b)| (a - b).abs() <= 1e-9 * scale);
+        if !is_same || values.len() != search.values.len() {
+            let problem =
+                "has other points than these settings give; load it with the settings and the release that saved it";
+            return Err(Error::invalid(path.as_ref().display(), problem));
+        }
+        Ok(Self { missing: values.iter().filter(|value| value.is_none()).count(), values, ..search })
+    }
+}
