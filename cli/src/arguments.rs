@@ -6,6 +6,8 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use mollifier::Sampler;
 
+use crate::{optimize, page, sweep};
+
 /// Gradients of programs that branch, by smoothing with noise.
 #[derive(Debug, Parser)]
 #[command(name = "mollifier", version)]
@@ -31,6 +33,12 @@ pub enum Verb {
     Compare(Common),
     /// Find out whether plain automatic differentiation misleads, and because of which branch
     Diagnose(Common),
+    /// Minimize the loss
+    Optimize(optimize::Flags),
+    /// Measure each estimator over sample counts and seeds, as CSV or JSON
+    Sweep(sweep::Flags),
+    /// Write one HTML page with figures: gradients, optimizers, errors and timings
+    Report(page::Flags),
     /// List the built-in problems
     Problems {
         /// Print one JSON object for each
@@ -45,6 +53,13 @@ pub struct Subject {
     /// A built-in problem (see `mollifier problems`) or a scene file
     #[arg(required_unless_present = "command", conflicts_with = "command")]
     pub problem: Option<String>,
+    #[command(flatten)]
+    pub source: Source,
+}
+
+/// A loss in place of a named problem, and what replaces a problem's own settings.
+#[derive(Debug, Args)]
+pub struct Source {
     /// A program that reads one point per line and prints one line of outputs for each
     #[arg(long, value_name = "'PROGRAM ARGS'", requires_all = ["at", "sigma"], help_heading = "Your own program")]
     pub command: Option<String>,
@@ -60,6 +75,14 @@ pub struct Subject {
     /// The standard deviation of the noise, or one for each input [default: the problem's]
     #[arg(long, value_name = "S", allow_hyphen_values = true)]
     pub sigma: Option<List<f64>>,
+}
+
+/// The box that an optimizer stays in.
+#[derive(Debug, Args)]
+pub struct Limits {
+    /// The least and the greatest value: one pair for all inputs, or one for each; an end may be inf [default: the problem's]
+    #[arg(long, value_name = "LOW,HIGH", allow_hyphen_values = true, value_parser = pairs)]
+    pub bounds: Option<List<[f64; 2]>>,
 }
 
 /// How the loss is run.
@@ -122,6 +145,13 @@ impl<T: FromStr<Err: std::fmt::Display>> FromStr for List<T> {
         let item =
             |word: &str| word.trim().parse().map_err(|error| format!("`{word}`: {error}; separate values by commas"));
         text.split(',').map(item).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+fn pairs(text: &str) -> Result<List<[f64; 2]>, String> {
+    match text.parse::<List<f64>>()?.0.as_chunks() {
+        (pairs, []) => Ok(List(pairs.to_vec())),
+        _ => Err("must be pairs of a least and a greatest value".to_owned()),
     }
 }
 

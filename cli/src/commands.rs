@@ -14,30 +14,38 @@ pub fn run(verb: &Verb, out: &mut dyn Write) -> Result<(), Failure> {
     match verb {
         Verb::Estimate { common, estimator, tolerance } => {
             let estimator = estimators::by_name(estimator)?;
-            let work = |problem: &Problem, smoothing: Smoothing| {
+            let work = |problem: &Problem, smoothing: Smoothing, bar: &Bar| {
                 let smoothing =
                     if let Some(tolerance) = *tolerance { smoothing.tolerance(tolerance) } else { smoothing };
-                smoothing.estimator(estimator.clone()).estimate(&*problem.loss, &problem.point)
+                bar.watch(smoothing).estimator(estimator.clone()).estimate(&*problem.loss, &problem.point)
             };
             repeat(common, out, work, json::estimate, |_, estimate| estimate.to_string())
         }
         Verb::Compare(common) => {
-            let work = |problem: &Problem, smoothing| mollifier::compare(&smoothing, &*problem.loss, &problem.point);
-            repeat(common, out, work, json::comparison, tables::comparison)
+            let work = |problem: &Problem, smoothing, bar: &Bar| {
+                mollifier::compare(&bar.watch(smoothing), &*problem.loss, &problem.point)
+            };
+            repeat(common, out, work, json::comparison, |problem, comparison| {
+                tables::comparison(&problem.name, comparison)
+            })
         }
         Verb::Diagnose(common) => {
-            let work = |problem: &Problem, smoothing: Smoothing| smoothing.diagnose(&*problem.loss, &problem.point);
+            let work =
+                |problem: &Problem, smoothing, bar: &Bar| bar.watch(smoothing).diagnose(&*problem.loss, &problem.point);
             repeat(common, out, work, json::diagnosis, |_, diagnosis| diagnosis.to_string())
         }
+        Verb::Optimize(flags) => flags.run(out),
+        Verb::Sweep(flags) => flags.run(out),
+        Verb::Report(flags) => flags.run(out),
         Verb::Problems { json } => problems(*json, out),
     }
 }
 
 /// Runs `work` once for each seed, and prints each result.
-fn repeat<T>(
+pub fn repeat<T>(
     common: &Common,
     out: &mut dyn Write,
-    work: impl Fn(&Problem, Smoothing) -> mollifier::Result<T>,
+    work: impl Fn(&Problem, Smoothing, &Bar) -> mollifier::Result<T>,
     to_json: impl Fn(&T) -> Value,
     to_text: impl Fn(&Problem, &T) -> String,
 ) -> Result<(), Failure> {
@@ -45,9 +53,12 @@ fn repeat<T>(
         let mut flushed = Instant::now();
         for run in 0..common.repeat {
             let (bar, seed) = (Bar::new(), common.execution.seed.wrapping_add(run));
-            let smoothing = common.execution.smoothing(problem, &bar).seed(seed);
-            let result =
-                work(problem, if let Some(samples) = common.samples { smoothing.samples(samples) } else { smoothing });
+            let smoothing = common.execution.smoothing(problem).seed(seed);
+            let result = work(
+                problem,
+                if let Some(samples) = common.samples { smoothing.samples(samples) } else { smoothing },
+                &bar,
+            );
             drop(bar);
             let text = match (common.json, result?) {
                 (true, result) => {

@@ -1,6 +1,6 @@
 //! Results as JSON. An absent number is `null`.
 
-use mollifier::{Branch, Compared, Comparison, Diagnosis, Estimate};
+use mollifier::{Branch, Compared, Comparison, Diagnosis, Estimate, Minimum, Step};
 use serde_json::{Value, json};
 
 /// One row for a single output, and a list of rows for several.
@@ -65,4 +65,22 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> Value {
         "samples_for_direction": diagnosis.samples_for_direction,
         "cost": diagnosis.cost,
     })
+}
+
+pub fn minimum(minimum: &Minimum) -> Value {
+    json!({
+        "x": minimum.x,
+        "loss": minimum.loss,
+        "std_error": minimum.std_error,
+        "iterations": minimum.iterations,
+        "evaluations": minimum.evaluations,
+        "cost": minimum.cost,
+        "seconds": minimum.seconds,
+        "stop": minimum.stop.name(),
+        "warnings": minimum.warnings,
+    })
+}
+
+pub fn step(Step { iteration, cost, x, loss, best, sigma_factor, .. }: &Step) -> Value {
+    json!({ "iteration": iteration, "cost": cost, "x": x, "loss": loss, "best": best, "sigma_factor": sigma_factor })
 }

@@ -5,8 +5,7 @@ use std::path::Path;
 use mollifier::{Command, Error, OnGpu, Problem, Smoothing};
 
 use crate::Failure;
-use crate::arguments::{Device, Execution, Precision, Subject};
-use crate::progress::Bar;
+use crate::arguments::{Device, Execution, Limits, Precision, Source, Subject};
 
 /// A built-in name wins over a file of the same name, which `./name` reaches.
 pub fn named(name: &str) -> Result<Problem, Failure> {
@@ -16,23 +15,39 @@ pub fn named(name: &str) -> Result<Problem, Failure> {
 }
 
 impl Subject {
-    /// Runs `work` on the problem. A program's outputs are counted from its first answer: if there are several, the
-    /// first try fails at once and `work` starts again.
     pub fn with_problem<T>(
         &self,
         device: Device,
-        mut work: impl FnMut(&Problem) -> Result<T, Failure>,
+        work: impl FnMut(&mut Problem) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let problem = self.problem(1, device)?;
-        let result = work(&problem);
+        self.source.with_problem(self.problem.as_deref().unwrap_or_default(), device, work)
+    }
+}
+
+impl Limits {
+    pub fn of<'a>(&'a self, problem: &'a Problem) -> Option<&'a [[f64; 2]]> {
+        self.bounds.as_ref().map(|bounds| &bounds.0[..]).or(problem.bounds.as_deref())
+    }
+}
+
+impl Source {
+    /// Runs `work` on the program, or else on the problem with this `name`. A program's outputs are counted from its first answer: if there are several, the
+    /// first try fails at once and `work` starts again.
+    pub fn with_problem<T>(
+        &self,
+        name: &str,
+        device: Device,
+        mut work: impl FnMut(&mut Problem) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let result = work(&mut self.problem(name, 1, device)?);
         let printed = match result.as_ref().map_err(|error| error.downcast_ref()) {
             Err(Some(Error::Loss { cause, .. })) => Command::outputs_in(&**cause),
             _ => None,
         };
-        if let Some(outputs) = printed { work(&self.problem(outputs, device)?) } else { result }
+        if let Some(outputs) = printed { work(&mut self.problem(name, outputs, device)?) } else { result }
     }
 
-    fn problem(&self, outputs: usize, device: Device) -> Result<Problem, Failure> {
+    fn problem(&self, name: &str, outputs: usize, device: Device) -> Result<Problem, Failure> {
         let mut problem = match &self.command {
             Some(line) => {
                 let mut command = Command::new(line)?.with_outputs(outputs);
@@ -44,7 +59,7 @@ impl Subject {
                 }
                 Problem::new(line, command, &[], 0.0)
             }
-            None => named(self.problem.as_deref().unwrap_or_default())?,
+            None => named(name)?,
         };
         if let Some(at) = &self.at {
             problem.point = at.0.clone();
@@ -63,12 +78,12 @@ impl Subject {
 }
 
 impl Execution {
-    pub fn smoothing(&self, problem: &Problem, bar: &Bar) -> Smoothing {
+    pub fn smoothing(&self, problem: &Problem) -> Smoothing {
         let precision = match self.precision {
             Precision::F32 => mollifier::Precision::F32,
             Precision::F64 => mollifier::Precision::F64,
         };
-        let mut smoothing = bar.watch(problem.smoothing().seed(self.seed).precision(precision));
+        let mut smoothing = problem.smoothing().seed(self.seed).precision(precision);
         if let Some(sampler) = self.sampler {
             smoothing = smoothing.sampler(sampler);
         }

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use comfy_table::{CellAlignment, Table, presets};
-use mollifier::{Compared, Comparison, Estimate, Problem, Warning};
+use mollifier::internal::listed;
+use mollifier::{Compared, Comparison, Estimate, Problem, SweepRow, Swept, Warning};
 
 /// Gradients with more entries are shown by their length.
 const MOST_SHOWN: usize = 3;
@@ -60,7 +61,8 @@ fn verdict(row: &Compared, reference: &Estimate) -> &'static str {
     }
 }
 
-pub fn comparison(problem: &Problem, Comparison { reference, rows, skipped, .. }: &Comparison) -> String {
+/// A comparison of the loss with this name, as `mollifier compare` prints it.
+pub fn comparison(name: &str, Comparison { reference, rows, skipped, .. }: &Comparison) -> String {
     let (scale, is_short) = (length(&reference.gradient), reference.gradient.len() <= MOST_SHOWN);
     let vector = |numbers: &[f64]| if is_short { fixed(numbers, scale) } else { fixed(&[length(numbers)], scale) };
     let cells = |name: &str, estimate: &Estimate, [distance, cosine, verdict]: [String; 3]| {
@@ -88,7 +90,7 @@ pub fn comparison(problem: &Problem, Comparison { reference, rows, skipped, .. }
     let header = ["estimator", gradient, error, "distance", "cosine", "cost", "time", ""];
     let table = table(&header, measured.chain([cells("reference", reference, Default::default())]));
 
-    let mut lines = vec![format!("{}: {} inputs\n\n{table}\n", problem.name, problem.point.len())];
+    let mut lines = vec![format!("{name}: {} inputs\n\n{table}\n", reference.gradient.len() / reference.values.len())];
     if rows.iter().any(|row| row.estimate.estimator == "crisp") {
         lines.push("`crisp` is plain automatic differentiation. The reference is a long run of `auto`.".to_owned());
     }
@@ -107,4 +109,42 @@ pub fn comparison(problem: &Problem, Comparison { reference, rows, skipped, .. }
     }
     lines.extend(warnings.iter().map(|warning| format!("Warning: {warning}")));
     lines.join("\n")
+}
+
+/// What is missing from a sweep, and what is doubtful about its reference.
+pub fn sweep_notes(swept: &Swept) -> impl Iterator<Item = String> {
+    let skipped = swept.skipped.chunk_by(|a, b| a.estimator == b.estimator).map(|same| {
+        let samples: Vec<u64> = same.iter().map(|skipped| skipped.samples).collect();
+        let is_measured = swept.rows_of(&same[0].estimator).any(|row| row.samples == samples[0]);
+        let what = if is_measured { "optimizing with " } else { "" };
+        format!("Skipped {what}`{}` at {} samples: {}", same[0].estimator, listed(&samples), same[0].reason)
+    });
+    skipped.chain(swept.reference.warnings.iter().map(|warning| format!("Warning about the reference: {warning}")))
+}
+
+/// A sweep of the loss with this name, as a table.
+pub fn sweep(name: &str, swept: &Swept) -> String {
+    let scale = length(&swept.reference.gradient);
+    let cells = |row: &SweepRow| {
+        vec![
+            row.estimator.clone(),
+            row.samples.to_string(),
+            fixed(&[row.bias], scale),
+            fixed(&[row.error], scale),
+            format!("{:.3}", row.cosine),
+            format!("{:.2}", row.coverage),
+            format!("{:.1?}", Duration::from_secs_f64(row.seconds)),
+            row.optimized_loss.map_or("-".to_owned(), |loss| format!("{loss:.3e}")),
+            if swept.stable_from(&row.estimator).is_some_and(|least| least <= row.samples) { "stable" } else { "" }
+                .to_owned(),
+        ]
+    };
+    let header = ["estimator", "samples", "bias", "error", "cosine", "coverage", "time", "optimized loss", "direction"];
+    let [size, error] =
+        [scale, length(&swept.reference.std_error)].map(|number| fixed(&[number], scale).trim().to_owned());
+    let top = format!(
+        "{name}: the reference has a length of {size} ± {error}\n\n{}",
+        table(&header, swept.rows.iter().map(cells))
+    );
+    [top].into_iter().chain(sweep_notes(swept)).collect::<Vec<_>>().join("\n")
 }

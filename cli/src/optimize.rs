@@ -1,0 +1,131 @@
+//! The `optimize` command.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use mollifier::{Minimum, Optimizer, Problem, Schedule, Smoothing, estimators};
+
+use crate::arguments::{Common, Limits, List, count};
+use crate::progress::Bar;
+use crate::{Failure, commands, json};
+
+#[derive(Debug, Args)]
+#[command(mut_arg("samples", |samples| samples.help("The samples of one step [default: chosen from the budget and the inputs]")))]
+pub struct Flags {
+    #[command(flatten)]
+    common: Common,
+    /// Follow only this estimator's gradient; with auto, the adaptive method is free to choose
+    #[arg(long, default_value = "auto")]
+    estimator: String,
+    /// The most that it may cost: evaluations, plus 3 for each gradient [default: 20000, unless --iterations is given]
+    #[arg(long, value_name = "COST", value_parser = count, allow_negative_numbers = true)]
+    budget: Option<u64>,
+    /// The most steps to take
+    #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
+    iterations: Option<u64>,
+    #[command(flatten)]
+    limits: Limits,
+    /// Never call the loss outside the bounds
+    #[arg(long)]
+    stay_inside: bool,
+    /// Save to this file as the work goes on, and go on from it if it exists
+    #[arg(long, value_name = "FILE", conflicts_with = "repeat")]
+    checkpoint: Option<PathBuf>,
+    /// Add the steps to the JSON
+    #[arg(long, requires = "json")]
+    history: bool,
+    /// How to step
+    #[arg(long, value_enum, default_value_t = Method::Adaptive)]
+    method: Method,
+    #[command(flatten)]
+    tuning: Tuning,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Adam and SGD", allow_negative_numbers = true)]
+struct Tuning {
+    /// The learning rate
+    #[arg(long, required_if_eq_any = [("method", "adam"), ("method", "sgd")])]
+    rate: Option<f64>,
+    /// Multiply the rate by each input's sigma
+    #[arg(long)]
+    relative_to_sigma: bool,
+    /// SGD's momentum, or Adam's first decay [default: 0.9]
+    #[arg(long)]
+    momentum: Option<f64>,
+    /// Adam's second decay [default: 0.99]
+    #[arg(long)]
+    square_decay: Option<f64>,
+    /// Shorten any gradient that is longer than this
+    #[arg(long, value_name = "LENGTH")]
+    clip: Option<f64>,
+    /// A factor on the rate, whose shape is linear, geometric or cosine
+    #[arg(long, value_name = "SHAPE:FROM,TO", value_parser = schedule)]
+    rate_schedule: Option<Schedule>,
+    /// A factor on sigma
+    #[arg(long, value_name = "SHAPE:FROM,TO", value_parser = schedule)]
+    sigma_schedule: Option<Schedule>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Method {
+    Adaptive,
+    Adam,
+    Sgd,
+}
+
+fn schedule(text: &str) -> Result<Schedule, String> {
+    let (shape, ends) = text.split_once(':').unwrap_or_default();
+    match (shape, ends.parse::<List<f64>>().as_ref().map(|ends| &ends.0[..])) {
+        ("linear", Ok(&[from, to])) => Ok(Schedule::linear(from, to)),
+        ("geometric", Ok(&[from, to])) => Ok(Schedule::geometric(from, to)),
+        ("cosine", Ok(&[from, to])) => Ok(Schedule::cosine(from, to)),
+        _ => Err("must be linear, geometric or cosine and two factors, as in geometric:10,0.02".to_owned()),
+    }
+}
+
+/// Applies a builder's method if its flag was given.
+pub fn given<B, T>(builder: B, flag: Option<T>, set: impl FnOnce(B, T) -> B) -> B {
+    if let Some(value) = flag { set(builder, value) } else { builder }
+}
+
+impl Flags {
+    fn optimizer(&self) -> Result<Optimizer, Failure> {
+        let tuning = &self.tuning;
+        let mut optimizer = match (self.method, tuning.rate) {
+            (Method::Adam, Some(rate)) => Optimizer::adam(rate),
+            (Method::Sgd, Some(rate)) => Optimizer::sgd(rate),
+            (_, Some(_)) => return Err("--rate needs --method adam or --method sgd".into()),
+            (_, None) => Optimizer::adaptive(),
+        };
+        optimizer = given(optimizer, self.budget, Optimizer::budget);
+        optimizer = given(optimizer, self.checkpoint.as_ref(), Optimizer::checkpoint);
+        optimizer = given(optimizer, self.iterations, Optimizer::iterations);
+        optimizer = given(optimizer, tuning.momentum, Optimizer::momentum);
+        optimizer = given(optimizer, tuning.square_decay, Optimizer::square_decay);
+        optimizer = given(optimizer, tuning.clip, Optimizer::clip);
+        optimizer = given(optimizer, tuning.rate_schedule, Optimizer::rate_schedule);
+        optimizer = given(optimizer, tuning.sigma_schedule, Optimizer::sigma_schedule);
+        optimizer = if tuning.relative_to_sigma { optimizer.relative_to_sigma() } else { optimizer };
+        Ok(if self.stay_inside { optimizer.stay_inside() } else { optimizer })
+    }
+
+    pub fn run(&self, out: &mut dyn Write) -> Result<(), Failure> {
+        let (optimizer, estimator) = (self.optimizer()?, estimators::by_name(&self.estimator)?);
+        let work = |problem: &Problem, smoothing: Smoothing, bar: &Bar| {
+            let optimizer = given(optimizer.clone(), self.limits.of(problem), Optimizer::bounds);
+            let smoothing = smoothing.estimator(estimator.clone());
+            optimizer
+                .minimize_with(&smoothing, &*problem.loss, &problem.point, |step| bar.show(optimizer.progress(step)))
+        };
+        let to_json = |minimum: &Minimum| {
+            let mut object = json::minimum(minimum);
+            if self.history {
+                object["history"] = minimum.history.iter().map(json::step).collect();
+            }
+            object
+        };
+        commands::repeat(&self.common, out, work, to_json, |_, minimum| minimum.to_string())
+    }
+}

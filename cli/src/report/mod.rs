@@ -1,0 +1,204 @@
+//! One HTML page of figures about one or more losses.
+
+mod accuracy;
+mod axis;
+mod chart;
+mod fields;
+mod html;
+mod landscape;
+mod runs;
+mod style;
+mod trajectories;
+
+use std::io;
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use html::{Figure, Section};
+use mollifier::estimators::{Crisp, CrispDifference, Estimator, Run};
+use mollifier::internal::{Job, listed};
+use mollifier::{Error, Landmarks, Loss, Problem, Result, Smoothing, Sweep};
+
+use crate::optimize::given;
+
+const LEAST_BUDGET: u64 = 256;
+
+/// A self-contained HTML page that shows which estimator, how many samples and which optimizer a loss needs.
+///
+/// ```
+/// use mollifier::{Smoothing, Sweep};
+/// use mollifier_cli::Report;
+///
+/// let stairs = |x: &[f64]| x[0].abs().floor() + x[1] * x[1];
+/// let mut report = Report::default().budget(1000).sweep(Sweep::default().samples(&[16, 64]));
+/// report.add("stairs", &Smoothing::gaussian(0.3), &stairs, &[2.1, 1.0], None)?;
+/// assert!(report.html().contains("<h2>stairs</h2>"));
+/// # Ok::<(), mollifier::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Report {
+    budget: u64,
+    sweep: Sweep,
+    sections: Vec<Section>,
+}
+
+/// What the figures of one section are about.
+struct Case<'a> {
+    smoothing: &'a Smoothing,
+    loss: &'a dyn Loss,
+    point: &'a [f64],
+    bounds: Option<&'a [[f64; 2]]>,
+    problem: Option<&'a Problem>,
+    budget: u64,
+}
+
+impl Case<'_> {
+    fn landmarks(&self) -> Option<&Landmarks> {
+        self.problem?.landmarks.as_ref()
+    }
+
+    /// The noise's scale in each input. Asking for it checks the point and the settings.
+    fn sigma(&self) -> Result<Vec<f64>> {
+        let (noise, settings, ..) = self.smoothing.parts();
+        Ok(Run::new(&Job::new(self.loss, settings)?, noise, self.point, 0)?.sigma().to_vec())
+    }
+
+    /// What takes the gradient without any smoothing.
+    fn plain(&self) -> std::sync::Arc<dyn Estimator> {
+        if self.loss.offers().gradients {
+            std::sync::Arc::new(Crisp)
+        } else {
+            std::sync::Arc::new(CrispDifference::default())
+        }
+    }
+}
+
+impl Default for Report {
+    fn default() -> Self {
+        Self { budget: 19_200, sweep: Sweep::default(), sections: Vec::new() }
+    }
+}
+
+impl Report {
+    /// The cost of each optimizer's run in the sections that are added next; 19,200 by default. Maps and gradient
+    /// fields grow in proportion.
+    pub fn budget(self, cost: u64) -> Self {
+        Self { budget: cost, ..self }
+    }
+
+    /// The sweep behind the figures of error, quality and time in the sections that are added next.
+    pub fn sweep(self, sweep: Sweep) -> Self {
+        Self { sweep, ..self }
+    }
+
+    /// Measures `loss` from `point`, and adds a section about it. The optimizers keep to the `bounds`.
+    ///
+    /// The estimator and the samples of `smoothing` are ignored. If the loss fails away from the point, the page names
+    /// the figure that is missing, and why.
+    pub fn add(
+        &mut self,
+        name: &str,
+        smoothing: &Smoothing,
+        loss: &dyn Loss,
+        point: &[f64],
+        bounds: Option<&[[f64; 2]]>,
+    ) -> Result<()> {
+        let case = Case { smoothing, loss, point, bounds, problem: None, budget: self.budget };
+        self.add_case(name, &case, &|_| ControlFlow::Continue(()))
+    }
+
+    /// [`add`](Self::add) for a problem, with trajectories if it [can be drawn](Problem::with_picture).
+    pub fn add_problem(&mut self, problem: &Problem, smoothing: &Smoothing) -> Result<()> {
+        self.add_problem_with(problem, smoothing, |_| ControlFlow::Continue(()))
+    }
+
+    pub(crate) fn add_problem_with(
+        &mut self,
+        problem: &Problem,
+        smoothing: &Smoothing,
+        watch: impl Fn(f64) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let (loss, point, bounds) = (&*problem.loss, &problem.point[..], problem.bounds.as_deref());
+        let case = Case { smoothing, loss, point, bounds, problem: Some(problem), budget: self.budget };
+        self.add_case(&problem.name, &case, &watch)
+    }
+
+    fn add_case(&mut self, name: &str, case: &Case<'_>, watch: &dyn Fn(f64) -> ControlFlow<()>) -> Result<()> {
+        if self.budget < LEAST_BUDGET {
+            return Err(Error::invalid(
+                "the budget of a report",
+                format!("must be at least {LEAST_BUDGET}, but is {}", self.budget),
+            ));
+        }
+        let sweep = given(self.sweep.clone(), case.bounds, Sweep::bounds);
+        let swept = sweep.run_with(case.smoothing, case.loss, case.point, watch)?;
+        let mut section = Section::new(name, introduction(case, &swept.reference)?);
+        if case.loss.outputs() == 1 {
+            show_optimizers(case, &mut section)?;
+        } else {
+            section.notes.push("Nothing is optimized or mapped, since the loss has several outputs.".to_owned());
+        }
+        accuracy::show(&swept, &mut section);
+        self.sections.push(section);
+        Ok(())
+    }
+
+    /// The page.
+    pub fn html(&self) -> String {
+        html::page(&self.sections)
+    }
+
+    /// Writes the page. If that fails, an earlier file stays whole.
+    pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
+        write(path.as_ref(), &self.html())
+    }
+
+    /// Writes each figure into a folder that exists, as `1-landscape.svg` and so on. The number is its section's.
+    pub fn save_figures(&self, folder: impl AsRef<Path>) -> io::Result<()> {
+        for (number, section) in (1..).zip(&self.sections) {
+            for Figure { kind, charts, .. } in &section.figures {
+                write(&folder.as_ref().join(format!("{number}-{kind}.svg")), &chart::sheet(charts))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn write(path: &Path, text: &str) -> io::Result<()> {
+    let named =
+        |cause: io::Error| io::Error::new(cause.kind(), format!("{} cannot be written: {cause}", path.display()));
+    mollifier::write_whole(path, text.as_bytes()).map_err(named)
+}
+
+fn introduction(case: &Case<'_>, reference: &mollifier::Estimate) -> Result<String> {
+    let numbers = |numbers: &[f64]| listed(&numbers.iter().map(|&x| html::Short(x)).collect::<Vec<_>>());
+    let mut sigma = case.sigma()?;
+    if sigma.iter().all(|&one| one == sigma[0]) {
+        sigma.truncate(1);
+    }
+    Ok(format!(
+        "{} at {}, with σ = {}. The reference gradient there, from a run of auto that cost {}, is {} with standard errors {}.",
+        html::counted(case.point.len(), "input"),
+        numbers(case.point),
+        numbers(&sigma),
+        reference.cost,
+        numbers(&reference.gradient),
+        numbers(&reference.std_error),
+    ))
+}
+
+/// Adds the figures that need a single output.
+fn show_optimizers(case: &Case<'_>, section: &mut Section) -> Result<()> {
+    let runs = runs::measure(case, section)?;
+    let pictures = section.attempt("The trajectories", trajectories::figure(case, &runs))?.flatten();
+    let window = (case.point.len() == 2).then(|| landscape::window(case, &runs)).transpose()?;
+    if let (Some(window), None) = (window, &pictures) {
+        let fields = section.attempt("The gradient fields", fields::figure(case, window))?;
+        section.figures.extend(fields);
+    }
+    section.figures.extend(pictures);
+    let view = window.map_or_else(|| landscape::slice(case, &runs), |window| landscape::map(case, &runs, window));
+    let view = section.attempt("The landscape", view)?;
+    section.figures.extend(runs::convergence(&runs).into_iter().chain(view));
+    Ok(())
+}

@@ -1,0 +1,107 @@
+//! The optimizers' runs, and how they converge.
+
+use mollifier::estimators::{Auto, Difference, Estimator, Score};
+use mollifier::{Minimum, Optimizer, Result, Smoothing, Step};
+
+use super::Case;
+use super::axis::Axis;
+use super::chart::{Chart, Mark};
+use super::html::{Figure, Section, Short};
+use super::style::Pen;
+use crate::optimize::given;
+
+const ITERATIONS: u64 = 150;
+
+pub struct Run {
+    pub name: String,
+    pub pen: Pen,
+    pub minimum: Minimum,
+    /// Whether its steps jump about, so that only those that set a record make a path.
+    restarts: bool,
+}
+
+impl Run {
+    /// The points that it went through.
+    pub fn path(&self) -> Vec<&[f64]> {
+        let mut steps: Vec<&Step> = self.minimum.history.iter().collect();
+        if self.restarts {
+            steps.dedup_by(|later, earlier| later.loss >= earlier.loss);
+        }
+        steps.into_iter().map(|step| &step.x[..]).chain([&self.minimum.x[..]]).collect()
+    }
+}
+
+/// The run with the least loss.
+pub fn best(runs: &[Run]) -> Option<&Run> {
+    runs.iter().min_by(|a, b| a.minimum.loss.total_cmp(&b.minimum.loss))
+}
+
+/// Adam in the classic set-up on three estimators, with the rates that it has for a σ of 0.02, and the default method.
+pub fn measure(case: &Case<'_>, section: &mut Section) -> Result<Vec<Run>> {
+    let iterations = ITERATIONS.min(case.budget / 16);
+    // A sample of differences costs two evaluations for each input, which only a few inputs can afford.
+    let effort = if case.point.len() <= 2 { Smoothing::samples } else { Smoothing::budget };
+    let adam = |rate: f64, estimator: &dyn Fn(Smoothing) -> Smoothing| {
+        let adam = Optimizer::adam(rate).relative_to_sigma().iterations(iterations);
+        let clip = case.landmarks().and_then(|landmarks| landmarks.clip);
+        (given(adam, clip, Optimizer::clip), estimator(effort(case.smoothing.clone(), case.budget / iterations)))
+    };
+    let recipes = [
+        adam(2.25, &|smoothing| smoothing.estimator(case.plain())),
+        adam(3.5, &|smoothing| smoothing.estimator(Score)),
+        adam(1.75, &|smoothing| smoothing.estimator(Difference::with_relative_step(1.0))),
+        (Optimizer::adaptive().budget(case.budget), case.smoothing.clone().without_samples().estimator(Auto)),
+    ];
+    let mut runs = Vec::new();
+    for (optimizer, smoothing) in recipes {
+        let estimator = smoothing.parts().2.name();
+        let is_default = estimator == Auto.name();
+        let name = if is_default { "default method".to_owned() } else { format!("Adam on {estimator}") };
+        let found = given(optimizer, case.bounds, Optimizer::bounds).minimize(
+            &smoothing.clone().without_tolerance(),
+            case.loss,
+            case.point,
+        );
+        let Some(minimum) =
+            section.attempt(&format!("The run of {}{name}", if is_default { "the " } else { "" }), found)?
+        else {
+            continue;
+        };
+        let restarts = is_default && minimum.history[0].best.is_some();
+        runs.push(Run { name, pen: Pen::of(estimator), minimum, restarts });
+    }
+    Ok(runs)
+}
+
+pub fn convergence(runs: &[Run]) -> Option<Figure> {
+    let (best, steps) = (best(runs)?, || runs.iter().flat_map(|run| &run.minimum.history));
+    let (start, shown) = (&best.minimum.history[0], |step: &Step| step.best.unwrap_or(step.loss));
+    let label = if start.best.is_some() { "least loss so far" } else { "loss (one draw)" };
+    let costs = Axis::holding("cost", steps().map(|step| step.cost as f64));
+    let mut chart = Chart::new(costs, Axis::holding(label, steps().map(shown)));
+    let mut table = vec![["optimizer", "result", "at the last step", "cost"].map(String::from).to_vec()];
+    for Run { name, pen, minimum, restarts } in runs {
+        let curve =
+            |loss: &dyn Fn(&Step) -> f64| minimum.history.iter().map(|step| [step.cost as f64, loss(step)]).collect();
+        if !restarts && start.best.is_some() {
+            chart.marks.push(Mark::Line(curve(&|step| step.loss), pen.thin()));
+        }
+        chart.series(name, curve(&shown), *pen);
+        let last =
+            minimum.history.last().filter(|_| !restarts).map_or("–".to_owned(), |step| Short(step.loss).to_string());
+        let error =
+            if minimum.std_error > 0.0 { format!(" ± {:.2}", Short(minimum.std_error)) } else { String::new() };
+        table.push(vec![name.clone(), format!("{}{error}", Short(minimum.loss)), last, minimum.cost.to_string()]);
+    }
+    let sentence = format!(
+        "From a loss of {}, the least that any run reaches is {} ({}), and the worst run ends at {}{}.",
+        Short(start.loss),
+        Short(best.minimum.loss),
+        super::html::in_words(
+            runs.iter().filter(|run| run.minimum.loss == best.minimum.loss).map(|run| run.name.clone())
+        ),
+        Short(runs.iter().map(|run| run.minimum.loss).fold(f64::MIN, f64::max)),
+        if start.best.is_some() { "; thin lines are the loss at each of Adam's steps" } else { "" },
+    );
+    Some(Figure { kind: "convergence", title: "Convergence", sentence, charts: vec![chart], table })
+}
