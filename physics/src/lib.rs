@@ -3,7 +3,14 @@
 //! This crate is a part of `mollifier`, which re-exports it as `mollifier::physics`.
 
 mod billiards;
+#[allow(dead_code)]
+mod description;
 mod error;
+#[allow(dead_code)]
+mod geometry;
+mod mjcf;
+pub mod rigid;
+mod source;
 mod triangle;
 
 pub use billiards::{Ball, Bumper, Contact, Motion, Stepper, Table};

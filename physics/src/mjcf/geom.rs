@@ -1,0 +1,139 @@
+//! The `geom` and `inertial` elements.
+
+use std::array::from_fn;
+
+use super::Result;
+use super::assets::Assets;
+use super::element::{Attribute, Element};
+use super::settings::{Compiler, ORIENTATIONS, turn_from_z};
+use crate::description::{Geom, Inertia};
+use crate::geometry::{Shape, Tensor, Vector};
+
+/// A geom as its class and its element leave it.
+#[derive(Clone)]
+pub(super) struct GeomRecord<'a> {
+    /// All but the name and the shape.
+    geom: Geom,
+    kind: &'static str,
+    size: [f64; 3],
+    group: i32,
+    from_to: Option<Attribute<'a>>,
+    mesh: Option<Attribute<'a>>,
+    height_field: Option<Attribute<'a>>,
+}
+
+impl Default for GeomRecord<'_> {
+    fn default() -> Self {
+        let geom = Geom::new(Shape::Plane);
+        Self { geom, kind: "sphere", size: [0.0; 3], group: 0, from_to: None, mesh: None, height_field: None }
+    }
+}
+
+impl<'a> GeomRecord<'a> {
+    /// Takes over the element's attributes, apart from `others`.
+    pub fn apply(&mut self, element: &'a Element, others: &[&str], compiler: &Compiler) -> Result<()> {
+        let geom = &mut self.geom;
+        geom.orientation = compiler.orientation(element)?.unwrap_or(geom.orientation);
+        // MuJoCo's masks are signed.
+        let mask =
+            |attribute: Attribute<'_>| attribute.integer().or_else(|_| attribute.integer().map(i32::cast_unsigned));
+        for attribute in element.attributes().filter(|attribute| !others.contains(&attribute.name)) {
+            match attribute.name {
+                "type" => self.kind = attribute.keyword(&Shape::KINDS.map(|kind| (kind, kind)))?,
+                "size" => attribute.set_leading(&mut self.size)?,
+                "pos" => attribute.set_all(&mut geom.position)?,
+                "fromto" => self.from_to = element.get("fromto").or(self.from_to),
+                "mass" => geom.mass = Some(attribute.array::<1>()?[0]),
+                "density" => attribute.set(&mut geom.density)?,
+                "contype" => geom.contype = mask(attribute)?,
+                "conaffinity" => geom.conaffinity = mask(attribute)?,
+                "condim" => geom.condim = attribute.integer()?,
+                "priority" => geom.priority = attribute.integer()?,
+                "margin" => attribute.set(&mut geom.margin)?,
+                // The gap only widens detection.
+                "gap" => attribute.set(&mut 0.0)?,
+                "friction" => attribute.set_leading(&mut geom.friction)?,
+                "solref" => attribute.set_leading(&mut geom.softness.solref)?,
+                "solimp" => attribute.set_leading(&mut geom.softness.solimp)?,
+                "mesh" => self.mesh = element.get("mesh"),
+                "hfield" => self.height_field = element.get("hfield"),
+                "group" => self.group = attribute.integer()?,
+                name if ORIENTATIONS.contains(&name) => {}
+                _ => attribute.other()?,
+            }
+        }
+        element.childless()
+    }
+
+    /// The geom of an element that starts from this record.
+    pub fn geom(&self, element: &'a Element, compiler: &Compiler, assets: &Assets) -> Result<Geom> {
+        let mut record = self.clone();
+        record.apply(element, &["name", "class"], compiler)?;
+        if let Some(from_to) = record.from_to {
+            record.stretch(from_to)?;
+        }
+        let shape = record.shape(element, assets)?;
+        // MuJoCo weighs only the groups from 0 to 5.
+        let mass = if (0..=5).contains(&record.group) { record.geom.mass } else { Some(0.0) };
+        Ok(Geom { name: element.name(), shape, mass, ..record.geom })
+    }
+
+    /// Sets the pose and the length from two end points.
+    fn stretch(&mut self, from_to: Attribute<'_>) -> Result<()> {
+        let ends: [f64; 6] = from_to.array()?;
+        let [from, to] = [0, 3].map(|first| Vector(from_fn(|axis| ends[first + axis])));
+        let direction = (from - to).unit().ok_or_else(|| from_to.error("must hold two different points"))?;
+        let half_length = (from - to).length() / 2.0;
+        self.size = match self.kind {
+            "capsule" | "cylinder" => [self.size[0], half_length, 0.0],
+            "box" | "ellipsoid" => [self.size[0], self.size[0], half_length],
+            kind => {
+                return Err(from_to.error(format_args!("needs a capsule, cylinder, box or ellipsoid, not a {kind}")));
+            }
+        };
+        if self.geom.position != [0.0; 3] {
+            return Err(from_to.error("and `pos` both give the position"));
+        }
+        self.geom.position = ((from + to) / 2.0).0;
+        self.geom.orientation = turn_from_z(direction).0;
+        Ok(())
+    }
+
+    fn shape(&self, element: &Element, assets: &Assets) -> Result<Shape> {
+        for (asset, kind) in [(self.mesh, "mesh"), (self.height_field, "hfield")] {
+            match asset {
+                Some(name) if self.kind != kind => {
+                    return Err(name.error(format_args!("is supported only with type=\"{kind}\", not a {}", self.kind)));
+                }
+                Some(name) => return assets.shape(kind, name),
+                None => {}
+            }
+        }
+        let [radius, half_length, _] = self.size;
+        Ok(match self.kind {
+            "plane" => Shape::Plane,
+            "sphere" => Shape::Sphere { radius },
+            "capsule" => Shape::Capsule { radius, half_length },
+            "ellipsoid" => Shape::Ellipsoid { radii: self.size },
+            "cylinder" => Shape::Cylinder { radius, half_length },
+            "box" => Shape::Box { half_sizes: self.size },
+            kind => return Err(element.error(format_args!("needs the attribute `{kind}`"))),
+        })
+    }
+}
+
+/// The inertia that an `inertial` gives.
+pub(super) fn inertial(element: &Element, compiler: &Compiler) -> Result<Inertia> {
+    element.allow(&[&["pos", "mass", "diaginertia", "fullinertia"][..], &ORIENTATIONS].concat())?;
+    element.childless()?;
+    let ([mass], centre) = (element.required("mass")?.array()?, element.required("pos")?.array()?);
+    let (moments, orientation) = (element.get("diaginertia"), compiler.orientation(element)?);
+    if let Some(full) = element.get("fullinertia") {
+        if moments.is_some() || orientation.is_some() {
+            return Err(full.error("cannot stand with `diaginertia` or an orientation"));
+        }
+        return Ok(Inertia::from_tensor(mass, centre, &Tensor::new(full.array()?)));
+    }
+    let inertia = Inertia::new(mass, centre, moments.map_or(Ok([0.0; 3]), Attribute::array)?);
+    Ok(Inertia { orientation: orientation.unwrap_or(inertia.orientation), ..inertia })
+}
