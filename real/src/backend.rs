@@ -176,6 +176,10 @@ pub trait Machine: Backend<Plain = Self> {
     fn and(a: Self::Bits, b: Self::Bits) -> Self::Bits;
     fn or(a: Self::Bits, b: Self::Bits) -> Self::Bits;
     fn not(a: Self::Bits) -> Self::Bits;
+    #[inline(always)]
+    fn select_bits(on: Self::Bits, yes: Self::Bits, no: Self::Bits) -> Self::Bits {
+        Self::or(Self::and(on, yes), Self::and(Self::not(on), no))
+    }
     /// Whether `on` is known to hold for every sample.
     fn all(on: Self::Bits) -> bool;
 

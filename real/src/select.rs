@@ -96,7 +96,7 @@ impl<B: Backend> Select<B> for Mask<B> {
         *self
     }
     fn blend(&mut self, on: Mask<B>, other: &mut Self) -> bool {
-        *self = (on & *self) | (!on & *other);
+        self.0 = B::Plain::select_bits(on.0, self.0, other.0);
         true
     }
     fn visit(&mut self, visitor: &mut impl Visitor<B>) {

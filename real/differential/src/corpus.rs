@@ -346,6 +346,38 @@ pub fn patterns_and_constants<B: Backend>(x: &[Real<B>]) -> Real<B> {
     weigh(&history.recent) + history.pair.0 + corner + least + root + x[0].to_radians()
 }
 
+/// These writes are merged inside their arms, which a GPU may skip.
+#[branchy]
+pub fn indexed_writes_leave_their_arms<B: Backend>(x: &[Real<B>]) -> Real<B> {
+    let (mut cells, mut copy, mut balls) = ([x[0], x[1], x[2]], [x[3], x[3], x[3]], rack(x));
+    let mut long = vec![x[1]; 70];
+    for lap in 0..6 {
+        if cells[lap % 3] > -0.5 {
+            cells[0] -= 0.25;
+            if x[1] > cells[0] {
+                cells[1] += cells[0];
+                cells[1] *= 0.5;
+                balls[lap % 3].bounce();
+                copy = cells;
+                copy[1] += 1.0;
+                cells[1] -= x[3];
+            }
+            cells[1] += 0.125;
+            copy[0] = cells[1];
+        }
+        if balls[0].is_asleep {
+            balls[0].is_asleep = false;
+            balls[1].x += 1.0;
+        }
+    }
+    if x[2] > 0.0 {
+        for i in 1..long.len() {
+            long[i] += 0.1 * long[i - 1];
+        }
+    }
+    weigh(&cells) + weigh(&copy) + score(&balls) + 0.01 * weigh(&long)
+}
+
 /// Samples disagree on a plain field here, so they must be run one at a time.
 #[branchy]
 pub fn plain_fields_that_diverge<B: Backend>(x: &[Real<B>]) -> Real<B> {

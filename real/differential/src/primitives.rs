@@ -23,7 +23,7 @@ fn check_against(objective: &impl mollifier_real::Objective, formula: impl Fn([f
 fn elementary_functions_match_the_standard_library() {
     macro_rules! formula {
         ($x:ident) => {{
-            let (small, positive) = ($x[0] * 0.45, $x[1].abs() + 0.1);
+            let (small, positive) = (($x[0] * 0.45).clamp(-0.95, 0.95), $x[1].abs() + 0.1);
             $x[0].exp() + positive.ln() + ($x[2] * 9.0).sin() + ($x[3] * 9.0).cos() + small.tan() + small.asin()
                 - small.acos()
                 + $x[1].atan()

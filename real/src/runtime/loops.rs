@@ -137,6 +137,7 @@ impl<B: Backend> Drop for Gate<B> {
 /// `Iterator::all`, for a test that may give a mask. A sample that has its answer runs no further test.
 #[track_caller]
 #[inline(always)]
+#[expect(clippy::redundant_closure, reason = "the closure is forced inline")]
 pub fn all<B: Backend, I: Iterator, C: Condition>(mut items: I, test: impl Fn(I::Item) -> C) -> C {
     let (mut result, mut laps, mark) = (C::from(true), Laps::new(), LoopMark::<B>::begin());
     let endless = items.size_hint().1.is_none();

@@ -73,12 +73,17 @@ impl Arithmetic for Traced {
             Value::FALSE => no,
             // Equal constants are left alone, or the shape of a lap would depend on its data.
             _ if on == Value::TRUE || yes.0 == no.0 && !matches!(yes.0, Value::Constant(_)) => yes,
-            _ => Self(scalar("$0 != 0 ? $1 : $2", &[on, yes.0, no.0])),
+            _ => Self(with(|trace| {
+                let result = trace.push(Kind::SELECT, vec![on, yes.0, no.0]);
+                trace.escapes.note_select(on, result, no.0);
+                result
+            })),
         }
     }
     fn select_all(on: Value, new: &mut [Real<Self>], old: &[Real<Self>]) {
         if values(new) != values(old) {
             block(Kind::Blend(new.len()), Some(on), &[old], new);
+            with(|trace| new.iter().zip(old).for_each(|(new, old)| trace.escapes.note_select(on, new.0.0, old.0.0)));
         }
     }
     fn product(shape: Product, a: &[Real<Self>], b: &[Real<Self>], c: &mut [Real<Self>]) {
@@ -124,7 +129,11 @@ impl Machine for Traced {
         match (a, b) {
             (Value::TRUE, other) | (other, Value::TRUE) => other,
             (Value::FALSE, _) | (_, Value::FALSE) => Value::FALSE,
-            _ => scalar("($0 != 0) & ($1 != 0)", &[a, b]),
+            _ => {
+                let result = scalar("($0 != 0) & ($1 != 0)", &[a, b]);
+                with(|trace| trace.escapes.note_conjunction(result, [a, b]));
+                result
+            }
         }
     }
     fn or(a: Value, b: Value) -> Value {
@@ -137,6 +146,9 @@ impl Machine for Traced {
     fn not(a: Value) -> Value {
         if let Value::Constant(_) = a { Self::truth(a == Value::FALSE) } else { scalar("$0 == 0", &[a]) }
     }
+    fn select_bits(on: Value, yes: Value, no: Value) -> Value {
+        if yes == no { yes } else { Self::select(on, Self(yes), Self(no)).0 }
+    }
     fn all(on: Value) -> bool {
         on == Value::TRUE
     }
@@ -144,12 +156,12 @@ impl Machine for Traced {
         if let Value::Constant(_) = on {
             return (on == Value::TRUE).then_some(0);
         }
-        with(|trace| trace.begin(Kind::If, vec![on], None));
+        with(|trace| trace.enter_arm(on));
         Some(1)
     }
     fn leave(scope: u64) {
         if scope == 1 {
-            with(record::Trace::end);
+            with(record::Trace::leave_arm);
         }
     }
     fn draw(kind: Draw) -> Self {

@@ -1,11 +1,12 @@
 //! Tracing a loss into C, for a GPU.
 //!
-//! `record` runs the loss once on placeholders, entering every arm. Rust itself runs the loops that plain data ends,
+//! `record` runs the loss once on placeholders, entering every arm, and `escapes` carries values out of arms. Rust itself runs the loops that plain data ends,
 //! so `fold` finds the laps that have one shape, and `emit` writes each shape once. What differs between its laps comes
 //! from a table. `operands` decides where each operand is read from, and `memory` places the values that need a home.
 
 mod backend;
 mod emit;
+mod escapes;
 mod fold;
 mod memory;
 mod operands;

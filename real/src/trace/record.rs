@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
+use super::escapes::Escapes;
 use crate::backend::{Draw, Function, LoopEvent, Site};
 use crate::backends::kernels::Product;
 use crate::session::{self, Incident};
@@ -57,6 +58,7 @@ pub enum Kind {
 
 impl Kind {
     pub const COPY: Self = Self::Scalar("$0");
+    pub const SELECT: Self = Self::Scalar("$0 != 0 ? $1 : $2");
 
     /// The length of the array that it makes.
     pub fn len(self) -> Option<usize> {
@@ -110,6 +112,7 @@ pub struct Trace {
     /// The tables of `lookup`, one after another.
     pub tables: Vec<f64>,
     pub draws: bool,
+    pub escapes: Escapes,
     table_starts: HashMap<(usize, usize), usize>,
     open: Vec<Open>,
     carried: Vec<Carried>,
@@ -146,6 +149,16 @@ impl Trace {
     }
 
     pub fn push(&mut self, kind: Kind, operands: Vec<Value>) -> Value {
+        let operands = self.all_current(operands);
+        self.push_current(kind, operands)
+    }
+
+    fn all_current(&mut self, values: Vec<Value>) -> Vec<Value> {
+        values.into_iter().map(|value| self.current(value)).collect()
+    }
+
+    /// [`push`](Self::push) for operands that need no substitutes.
+    pub(super) fn push_current(&mut self, kind: Kind, operands: Vec<Value>) -> Value {
         let statement = self.statement(kind, operands);
         let id = statement.id;
         if id <= MOST_STATEMENTS {
@@ -157,9 +170,9 @@ impl Trace {
     /// A statement with an effect, which samples that have left a loop must not run between its laps.
     pub fn push_effect(&mut self, kind: Kind) -> Value {
         let guards: Vec<Value> = self.open.iter().filter_map(|open| open.staying).collect();
-        guards.iter().for_each(|&guard| self.begin(Kind::If, vec![guard], None));
+        guards.iter().for_each(|&guard| self.enter_arm(guard));
         let result = self.push(kind, Vec::new());
-        guards.iter().for_each(|_| self.end());
+        guards.iter().for_each(|_| self.leave_arm());
         result
     }
 
@@ -170,6 +183,7 @@ impl Trace {
 
     /// The values as an array, which they may already be.
     pub fn array(&mut self, values: Vec<Value>) -> Value {
+        let values = self.all_current(values);
         if let Some(&Value::Element(array, first)) = values.first()
             && values.iter().zip(first..).all(|(&value, index)| value == Value::Element(array, index))
         {
@@ -190,13 +204,17 @@ impl Trace {
         self.tables.len() - table.len()
     }
 
-    pub fn begin(&mut self, kind: Kind, operands: Vec<Value>, site: Option<Site>) {
+    /// Opens a statement with a body, and returns its number.
+    pub fn begin(&mut self, kind: Kind, operands: Vec<Value>, site: Option<Site>) -> u32 {
+        let operands = self.all_current(operands);
         let statement = Statement { site, ..self.statement(kind, operands) };
+        let id = statement.id;
         self.open.push(Open { statement, body: Body { start: self.next, ..Body::default() }, staying: None });
+        id
     }
 
     /// Ends the open statement's body, and begins another.
-    fn next_body(&mut self) {
+    pub(super) fn next_body(&mut self) {
         let (now, Some(open)) = (self.next, self.open.last_mut()) else { return };
         let body = Body { end: now, ..std::mem::replace(&mut open.body, Body { start: now, ..Body::default() }) };
         open.statement.bodies.extend((!body.statements.is_empty()).then_some(body));
@@ -245,7 +263,7 @@ impl Trace {
 
     pub fn mark(&mut self, event: LoopEvent<Value>) {
         match event {
-            LoopEvent::Begin(site) => self.begin(Kind::Laps, Vec::new(), Some(site)),
+            LoopEvent::Begin(site) => _ = self.begin(Kind::Laps, Vec::new(), Some(site)),
             LoopEvent::Lap => self.next_body(),
             LoopEvent::End => self.end(),
             LoopEvent::Stay(staying) => self.open.last_mut().into_iter().for_each(|open| open.staying = Some(staying)),
@@ -258,7 +276,7 @@ impl Trace {
             }
             LoopEvent::Endless(..) => {}
             LoopEvent::Prepare(site) => self.carried.push(Carried { site, variables: Vec::new(), updates: None }),
-            LoopEvent::Open => self.begin(Kind::Repeat, Vec::new(), None),
+            LoopEvent::Open => _ = self.begin(Kind::Repeat, Vec::new(), None),
             LoopEvent::Update => {
                 self.carried.last_mut().into_iter().for_each(|carried| carried.updates = Some(Vec::new()))
             }
