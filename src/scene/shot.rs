@@ -52,7 +52,7 @@ impl Shot {
         for step in 0..=self.steps {
             paths.iter_mut().zip(&balls).for_each(|(path, ball)| path.push(ball.position.to_array().map(Real::to_f64)));
             if step < self.steps {
-                self.advance(&stepper, step, &x, &mut balls);
+                self.advance::<_, false>(&stepper, step, &x, &mut balls);
             }
         }
         let (mut picture, [right, top]) = (Picture::new("x (m)", "y (m)"), self.table.half_size);
@@ -82,18 +82,34 @@ impl Shot {
         motion
     }
 
+    /// `IS_LEAN` promises that there are no forces, which keeps their code out of the fastest loop.
     #[inline(always)]
-    fn advance<B: Backend>(&self, stepper: &Stepper<'_, B>, step: usize, x: &[Real<B>], balls: &mut [Motion<B>]) {
-        if self.inputs != ShotInputs::Launch {
-            let scale = if self.inputs == ShotInputs::Kicks { 1.0 } else { self.table.dt / self.table.balls[0].mass };
-            balls[0].velocity += Vec2::new(x[2 * step], x[2 * step + 1]) * scale;
+    fn advance<B: Backend, const IS_LEAN: bool>(
+        &self,
+        stepper: &Stepper<'_, B>,
+        step: usize,
+        x: &[Real<B>],
+        balls: &mut [Motion<B>],
+    ) {
+        if self.inputs == ShotInputs::Kicks {
+            balls[0].velocity += Vec2::new(x[2 * step], x[2 * step + 1]);
         }
-        stepper.step(balls);
+        if !IS_LEAN && self.inputs == ShotInputs::Forces {
+            stepper.step(balls, &[Vec2::new(x[2 * step], x[2 * step + 1])]);
+        } else {
+            stepper.step(balls, &[]);
+        }
     }
 
-    fn miss<B: Backend, S: Select<B> + AsMut<[Motion<B>]> + 'static>(&self, x: &[Real<B>], mut balls: S) -> Real<B> {
+    fn miss<B: Backend, S: Select<B> + AsMut<[Motion<B>]> + 'static, const IS_LEAN: bool>(
+        &self,
+        x: &[Real<B>],
+        mut balls: S,
+    ) -> Real<B> {
         let stepper = self.table.prepare::<B>();
-        steps(self.steps, &mut balls, |step, balls: &mut S| self.advance(&stepper, step, x, balls.as_mut()));
+        steps(self.steps, &mut balls, |step, balls: &mut S| {
+            self.advance::<B, IS_LEAN>(&stepper, step, x, balls.as_mut())
+        });
         self.table.miss(balls.as_mut())
     }
 }
@@ -107,8 +123,8 @@ impl Objective for Shot {
     fn eval<B: Backend>(&self, x: &[Real<B>], _: &Context<B>, out: &mut [Real<B>]) {
         // A single ball in an array stays in registers.
         let miss = match self.table.balls.len() {
-            1 => self.miss(x, [self.start(0, x)]),
-            count => self.miss(x, (0..count).map(|i| self.start(i, x)).collect::<Vec<_>>()),
+            1 if self.inputs != ShotInputs::Forces => self.miss::<B, _, true>(x, [self.start(0, x)]),
+            count => self.miss::<B, _, false>(x, (0..count).map(|i| self.start(i, x)).collect::<Vec<_>>()),
         };
         out[0] = miss + self.input_cost * x.iter().map(|x| x * x).sum::<Real<B>>();
     }

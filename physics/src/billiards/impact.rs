@@ -2,7 +2,7 @@
 
 use mollifier_real::{Backend, Real, Select, Vec2, branchy};
 
-use super::{Motion, Table};
+use super::{Motion, Table, bounce};
 
 /// Inelastic balls can collide endlessly in a finite time. After this many impacts per ball, a step is finished
 /// without looking, and whatever then overlaps and approaches collides at the start of the next.
@@ -49,8 +49,11 @@ impl<B: Backend> Impact<B> {
 
 #[branchy]
 impl Table {
-    pub(super) fn step_by_impacts<B: Backend>(&self, balls: &mut [Motion<B>]) {
+    /// A forced ball moves along the chord of its parabola over the rest of the step, but collides with the velocity
+    /// that it has at that instant. Otherwise the derivative would miss that a later impact is a harder one.
+    pub(super) fn step_by_impacts<B: Backend>(&self, balls: &mut [Motion<B>], forces: &[Vec2<B>]) {
         let (mut left, mut impacts) = (self.dt, 0.0);
+        self.accelerate(balls, forces, left / 2.0);
         loop {
             let mut next = Impact { time: left, pair: -1.0 };
             if impacts < MOST_IMPACTS_PER_BALL * balls.len() as f64 {
@@ -59,11 +62,17 @@ impl Table {
             for ball in balls.iter_mut() {
                 ball.position += ball.velocity * next.time;
             }
+            self.accelerate(balls, forces, next.time - left / 2.0);
             if next.pair < 0.0 {
                 break;
             }
-            self.resolve_impact(balls, next.pair);
+            self.resolve_impact(balls, next.pair, self.restitution);
             (left, impacts) = (left - next.time, impacts + 1.0);
+            if !forces.is_empty() {
+                // A force that presses the pair together again is held by the contact.
+                self.accelerate(balls, forces, left / 2.0);
+                self.resolve_impact(balls, next.pair, 0.0);
+            }
         }
     }
 
@@ -89,25 +98,28 @@ impl Table {
         }
     }
 
-    fn resolve_impact<B: Backend>(&self, balls: &mut [Motion<B>], pair: Real<B>) {
+    fn resolve_impact<B: Backend>(&self, balls: &mut [Motion<B>], pair: Real<B>, restitution: f64) {
         for i in 0..balls.len() {
             let first = self.first_pair(i);
             if pair == first as f64 {
-                balls[i].velocity.x *= -self.restitution;
+                balls[i].velocity =
+                    bounce(balls[i].velocity, Vec2::new(-balls[i].position.x.signum(), 0.0), restitution);
             }
             if pair == (first + 1) as f64 {
-                balls[i].velocity.y *= -self.restitution;
+                balls[i].velocity =
+                    bounce(balls[i].velocity, Vec2::new(0.0, -balls[i].position.y.signum()), restitution);
             }
             for (k, bumper) in self.bumpers.iter().enumerate() {
                 if pair == (first + 2 + k) as f64 {
-                    balls[i].velocity = self.bounce(balls[i].velocity, (balls[i].position - bumper.center).normalize());
+                    balls[i].velocity =
+                        bounce(balls[i].velocity, (balls[i].position - bumper.center).normalize(), restitution);
                 }
             }
             for j in 0..i {
                 if pair == (first + 2 + self.bumpers.len() + j) as f64 {
                     let (mut a, mut b) = (balls[i], balls[j]);
                     let normal = (b.position - a.position).normalize();
-                    self.exchange((i, j), &mut a, &mut b, normal);
+                    self.exchange((i, j), &mut a, &mut b, normal, restitution);
                     (balls[i], balls[j]) = (a, b);
                 }
             }

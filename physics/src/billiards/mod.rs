@@ -52,17 +52,33 @@ impl Table {
         total
     }
 
-    /// The velocity after bouncing off a fixed surface with this outward `normal`. A ball that is leaving keeps its own.
-    fn bounce<B: Backend>(&self, velocity: Vec2<B>, normal: Vec2<B>) -> Vec2<B> {
-        velocity - normal * ((1.0 + self.restitution) * velocity.dot(normal).min(0.0))
+    /// Lets the forces act on the first balls for some time, without moving them.
+    #[inline(always)]
+    fn accelerate<B: Backend>(&self, balls: &mut [Motion<B>], forces: &[Vec2<B>], time: Real<B>) {
+        for (i, &force) in forces.iter().enumerate() {
+            balls[i].velocity += force * (time / self.balls[i].mass);
+        }
     }
 
     /// Exchanges momentum between balls `i` and `j` along the `normal` from the first to the second, if they approach.
-    fn exchange<B: Backend>(&self, (i, j): (usize, usize), a: &mut Motion<B>, b: &mut Motion<B>, normal: Vec2<B>) {
-        let change = self.bounce(b.velocity - a.velocity, normal) - (b.velocity - a.velocity);
+    fn exchange<B: Backend>(
+        &self,
+        (i, j): (usize, usize),
+        a: &mut Motion<B>,
+        b: &mut Motion<B>,
+        normal: Vec2<B>,
+        restitution: f64,
+    ) {
+        let change = bounce(b.velocity - a.velocity, normal, restitution) - (b.velocity - a.velocity);
         a.velocity -= change * self.share(i, j);
         b.velocity += change * self.share(j, i);
     }
+}
+
+/// The velocity after bouncing off a fixed surface with this outward `normal`. A ball that is leaving keeps its own.
+#[branchy]
+fn bounce<B: Backend>(velocity: Vec2<B>, normal: Vec2<B>, restitution: f64) -> Vec2<B> {
+    velocity - normal * ((1.0 + restitution) * velocity.dot(normal).min(0.0))
 }
 
 /// A table that is ready to step: see [`Table::prepare`].
@@ -76,23 +92,27 @@ pub struct Stepper<'a, B: Backend> {
 
 #[branchy]
 impl<B: Backend> Stepper<'_, B> {
-    /// Moves the balls on by one step of `dt`, resolves their contacts, and applies the drag.
+    /// Moves the balls on by one step of `dt`, resolves their contacts, and applies the drag. The `forces` act on the
+    /// first balls throughout the step; there may be none.
     ///
     /// # Panics
-    /// If there is not one motion for each ball.
+    /// If there is not one motion for each ball, or if there are more forces than balls.
     #[inline(always)]
-    pub fn step(&self, balls: &mut [Motion<B>]) {
+    pub fn step(&self, balls: &mut [Motion<B>], forces: &[Vec2<B>]) {
         let table: &Table = self.table;
         assert!(balls.len() == table.balls.len(), "the table has {} balls, not {}", table.balls.len(), balls.len());
         match table.contact {
-            Contact::Projection => table.step_by_projection(&self.sizes, balls),
+            Contact::Projection => {
+                table.accelerate(balls, forces, Real::from(table.dt));
+                table.step_by_projection(&self.sizes, balls);
+            }
             // A call that takes the balls themselves would keep them out of registers on the other path too.
             Contact::TimeOfImpact if balls.len() == 1 => {
                 let mut copy = [balls[0]];
-                table.step_by_impacts(&mut copy);
+                table.step_by_impacts(&mut copy, forces);
                 balls[0] = copy[0];
             }
-            Contact::TimeOfImpact => table.step_by_impacts(balls),
+            Contact::TimeOfImpact => table.step_by_impacts(balls, forces),
         }
         for ball in balls {
             ball.velocity *= table.drag;

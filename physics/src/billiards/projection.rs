@@ -2,7 +2,7 @@
 
 use mollifier_real::{Backend, Real, branchy};
 
-use super::{Motion, Table};
+use super::{Motion, Table, bounce};
 
 #[branchy]
 impl Table {
@@ -18,7 +18,7 @@ impl Table {
                 if offset.norm_squared() < reach_squared {
                     let normal = offset.normalize();
                     motion.position = normal * (self.bumpers[k].radius + self.balls[i].radius) + [x, y];
-                    motion.velocity = self.bounce(motion.velocity, normal);
+                    motion.velocity = bounce(motion.velocity, normal, self.restitution);
                 }
             }
         }
@@ -44,7 +44,7 @@ impl Table {
                     let overlap = normal * reach - offset;
                     a.position -= overlap * self.share(i, j);
                     b.position += overlap * self.share(j, i);
-                    self.exchange((i, j), &mut a, &mut b, normal);
+                    self.exchange((i, j), &mut a, &mut b, normal, self.restitution);
                     (balls[i], balls[j]) = (a, b);
                 }
             }
