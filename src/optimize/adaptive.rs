@@ -1,9 +1,10 @@
 //! The default search for a loss without noise: which evolution or descent goes on, and where the next one starts.
 
+use mollifier_estimators::vector::norm;
 use serde::{Deserialize, Serialize};
 
 use super::descent::{self, Descent};
-use super::evolution::Evolution;
+use super::evolution::{Evolution, SCALE_RANGE};
 use super::probe::{Probe, Visit};
 use super::watched::Candidate;
 use crate::{Loss, Result};
@@ -17,6 +18,7 @@ const MOST_COORDINATES: usize = 1 << 24;
 /// generation, and descends from its best point.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Adaptive {
+    start: Vec<f64>,
     evolution: Evolution,
     descent: Descent,
     /// The size of a generation of the first evolution.
@@ -35,7 +37,7 @@ impl Adaptive {
         let population = samples.unwrap_or(usual).min((MOST_COORDINATES / sigma.len()) as u64).max(4) as usize;
         let evolution = Evolution::new(start.x.clone(), sigma, 1.0, population);
         let descent = Descent::new(start.clone());
-        Self { evolution, descent, population, restarts: 0, hops: 0, lead: 0.0, hop_share: 0.5 }
+        Self { start: start.x.clone(), evolution, descent, population, restarts: 0, hops: 0, lead: 0.0, hop_share: 0.5 }
     }
 
     pub fn step(&mut self, probe: &mut Probe<'_>, best: &Candidate) -> Result<Visit> {
@@ -61,23 +63,27 @@ impl Adaptive {
             self.restarts += 1;
             // Larger generations see past more of the small valleys, so later restarts try them too.
             let growth = (1.0 + self.restarts as f64).powf(probe.draws.uniform() / 2.0);
-            self.evolution = restart(probe, best, self.restarts, (growth * self.population as f64) as usize);
+            self.evolution = self.restart(probe, best, self.restarts, (growth * self.population as f64) as usize);
         }
         self.evolution.step(probe)
     }
 
     fn hop(&mut self, probe: &mut Probe<'_>, best: &Candidate) -> Result<Visit> {
         self.hops += 1;
-        let visit = restart(probe, best, self.hops, 2 * self.population).step(probe)?;
+        let visit = self.restart(probe, best, self.hops, 2 * self.population).step(probe)?;
         self.descent = Descent::new(visit.candidate.clone());
         Ok(visit)
     }
-}
 
-/// A fresh Gaussian about the best point. Nobody knows the scale at which the loss has other valleys, so it is drawn at
-/// random, favouring wide ones: from σ up to the size of the bounds or, without any, to a size that grows with `count`.
-fn restart(probe: &mut Probe<'_>, best: &Candidate, count: u64, population: usize) -> Evolution {
-    let widest = probe.widths().map_or(16.0 * count as f64, |[narrowest, _]| 0.3 * narrowest);
-    let scale = widest * widest.max(10.0).powf(-probe.draws.uniform().powi(2));
-    Evolution::new(best.x.clone(), probe.sigma, scale, population)
+    /// A fresh Gaussian about the best point. Nobody knows the scale at which the loss has other valleys, so it is drawn
+    /// at random, favouring wide ones: from σ up to the size of the bounds. Without any, it goes up to the distance
+    /// from the start, or to a size that grows with `count`.
+    fn restart(&self, probe: &mut Probe<'_>, best: &Candidate, count: u64, population: usize) -> Evolution {
+        let moving = (0..best.x.len()).filter(|&j| probe.sigma[j] > 0.0);
+        let moves: Vec<f64> = moving.map(|j| (best.x[j] - self.start[j]) / probe.sigma[j]).collect();
+        let unbounded = (norm(&moves) / (moves.len() as f64).sqrt()).max(16.0 * count as f64).min(SCALE_RANGE);
+        let widest = probe.widths().map_or(unbounded, |[narrowest, _]| 0.3 * narrowest);
+        let scale = widest * widest.max(10.0).powf(-probe.draws.uniform().powi(2));
+        Evolution::new(best.x.clone(), probe.sigma, scale, population)
+    }
 }

@@ -15,7 +15,7 @@ use crate::Result;
 /// With more inputs than this the shape is diagonal, since a full one would take too many samples to learn.
 const MOST_FOR_FULL_SHAPE: usize = 48;
 /// The scale stays within this factor of σ, so that a loss without a minimum does not overflow.
-const SCALE_RANGE: f64 = 1e12;
+pub(super) const SCALE_RANGE: f64 = 1e12;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Evolution {

@@ -187,6 +187,12 @@ impl Optimizer {
         self.options.progress(step.cost, step.iteration)
     }
 
+    /// The loss where a run ended. The last step of a search that restarts, or a single draw, would say nothing.
+    pub(crate) fn last_loss(&self, minimum: &Minimum) -> f64 {
+        let last = minimum.history.last().filter(|step| step.best.is_some() && self.options.method != Method::Adaptive);
+        last.map_or(minimum.loss, |step| step.loss)
+    }
+
     pub(crate) fn has_checkpoint(&self) -> bool {
         self.checkpoint.is_some()
     }

@@ -9,6 +9,8 @@ use crate::{Objective, Problem, Program};
 const MOST_STEPS: usize = 1_000_000;
 const MOST_BALLS: usize = 256;
 const MOST_BUMPERS: usize = 1000;
+/// Of steps times balls, which is the size of a picture.
+const MOST_MOVES: usize = 10_000_000;
 
 /// The path of a field, and what is wrong with it.
 type Fault = (String, String);
@@ -146,6 +148,8 @@ impl Billiards {
         require(is_count, "steps", format!("must be a whole number from 1 to {MOST_STEPS}, but is {}", self.steps))?;
         require(self.balls.len() <= MOST_BALLS, "balls", format!("may have at most {MOST_BALLS} entries"))?;
         require(self.bumpers.len() <= MOST_BUMPERS, "bumpers", format!("may have at most {MOST_BUMPERS} entries"))?;
+        let is_small = self.steps as usize * self.balls.len() <= MOST_MOVES;
+        require(is_small, "steps", format!("times the number of balls may be at most {MOST_MOVES}"))?;
         let mut table = Table::new(self.half_size.0, self.dt);
         (table.drag, table.restitution) =
             (self.drag.unwrap_or(table.drag), self.restitution.unwrap_or(table.restitution));

@@ -9,7 +9,7 @@ use super::Textbook;
 use super::compare::reference;
 use super::sweep_row::{SweepRow, quantile};
 use crate::estimators::{self, Estimator};
-use crate::{Error, Estimate, Loss, Optimizer, Result, Smoothing};
+use crate::{Error, Estimate, Loss, Optimizer, Result, Schedule, Smoothing};
 
 /// Measures every estimator with the defaults of [`Sweep`].
 pub fn sweep(smoothing: &Smoothing, loss: &dyn Loss, point: &[f64]) -> Result<Swept> {
@@ -63,7 +63,8 @@ pub struct Skipped {
 impl Default for Sweep {
     fn default() -> Self {
         let estimators = estimators::all().into_iter().chain([Arc::new(Textbook) as _]).collect();
-        let optimizer = Optimizer::adam(2.5).relative_to_sigma().iterations(50);
+        let optimizer =
+            Optimizer::adam(2.5).relative_to_sigma().rate_schedule(Schedule::cosine(1.0, 0.0)).iterations(50);
         Self { estimators, samples: vec![16, 64, 256, 1024], runs: 20, optimized_runs: 3, optimizer }
     }
 }
@@ -92,7 +93,8 @@ impl Sweep {
         Self { optimized_runs, ..self }
     }
 
-    /// What minimizes with each row's estimator and samples; by default 50 steps of Adam at a rate of 2.5σ.
+    /// What minimizes with each row's estimator and samples; by default 50 steps of Adam at a rate that falls
+    /// from 2.5σ to 0.
     pub fn optimizer(self, optimizer: Optimizer) -> Self {
         Self { optimizer, ..self }
     }
@@ -131,7 +133,8 @@ impl Sweep {
                 let estimates: Result<Vec<_>> = (0..self.runs).map(|run| seeded(run).estimate(loss, point)).collect();
                 let row = rows.push_mut(SweepRow::new(samples, &estimates?, &reference));
                 let Some(optimizer) = &optimizer else { return Ok(()) };
-                let optimize = |run| optimizer.minimize(&seeded(run), loss, point).map(|minimum| minimum.loss);
+                let optimize =
+                    |run| optimizer.minimize(&seeded(run), loss, point).map(|minimum| optimizer.last_loss(&minimum));
                 let losses: Result<Vec<_>> = (0..self.optimized_runs).map(optimize).collect();
                 row.optimized_loss = Some(quantile(losses?, 0.5));
                 Ok(())

@@ -32,7 +32,8 @@ pub struct SweepRow {
     pub coverage: f64,
     /// The median time of one estimate.
     pub seconds: f64,
-    /// The median loss after optimizing with this estimator and these samples at each step.
+    /// The median loss after optimizing with this estimator and these samples at each step. For Adam and SGD it is the
+    /// loss at the last step, since the best of their samples would credit the estimator with luck.
     pub optimized_loss: Option<f64>,
 }
 

@@ -2,11 +2,15 @@
 
 mod auto;
 mod bad_input;
+mod billiards;
 mod examples;
 mod executor;
 mod gpu;
 mod known;
 mod noise;
+mod optimize;
 mod pitfalls;
 mod scenes;
+mod search;
 mod support;
+mod sweep;

@@ -2,6 +2,7 @@
 
 use mollifier::Problem;
 
+use crate::billiards::uniforms;
 use crate::support::assert_error;
 
 const BANK: &str = include_str!("../../scenes/pinball-bank.toml");
@@ -23,6 +24,7 @@ fn a_fault_is_named_with_its_line() {
         ("restitution = 0.92", "restitution = 92", "must be from 0 to 1"),
         ("speed_cost", "force_cost", "use `speed_cost`"),
         ("at = [1.65, 0.12]", "at = [1.65]", "has 1 numbers, but the shot has 2 inputs"),
+        ("at = [1.65, 0.12]", "at = [3, 0]", "`smoothing.at` must be within the `bounds`"),
         ("sigma = 0.02", "sigma = -0.02", "`smoothing.sigma` must not be negative"),
         ("sigma = 0.02", "sigma = \"0.02\"", "expected a number"),
     ];
@@ -43,4 +45,35 @@ fn a_file_as_windows_saves_it_is_the_same_scene() {
     assert_eq!((loaded.shot, loaded.point, loaded.sigma), (built_in.shot, built_in.point, built_in.sigma));
     std::fs::write(&path, b"\xff\xfe[\0").unwrap();
     assert_error(Problem::load(&path), &["is not UTF-8"]);
+}
+
+#[test]
+fn sizes_past_the_limits_are_refused() {
+    let with_balls = |count: usize, steps: &str| {
+        let balls = "{ start = [-0.86, -0.36] }, ".repeat(count - 1);
+        Problem::parse("table", &BANK.replace("balls = [", &format!("balls = [{balls}")).replace("96\n", steps))
+    };
+    assert!(with_balls(256, "96\n").is_ok());
+    assert_error(with_balls(257, "96\n"), &["`billiards.balls` may have at most 256"]);
+    assert_error(with_balls(11, "1e6\n"), &["`billiards.steps` times the number of balls"]);
+    assert_error(Problem::parse("table", &format!("a = {}", "[".repeat(100_000))), &["table:1: "]);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    file.as_file().set_len(65 << 20).unwrap();
+    assert_error(Problem::load(file.path()), &["larger than the limit of 64 MiB"]);
+}
+
+#[test]
+fn a_damaged_scene_is_refused_or_runs() {
+    let pieces = ["", "0", "-", "1e-300", "1e300", "nan", "inf", "[", "]", ",", "\"", "\n", "é", "{}", "."];
+    let (mut draws, mut accepted) = (uniforms(3), 0);
+    for text in [BANK, include_str!("../../scenes/break.toml")].repeat(1000) {
+        let [place, length, piece] = [text.len() - 3, 4, pieces.len()].map(|count| (draws() * count as f64) as usize);
+        let damaged = [&text[..place], pieces[piece], &text[place + length..]].concat();
+        let Ok(problem) = Problem::parse("table", &damaged) else { continue };
+        match problem.smoothing().evaluate(&*problem.loss, &problem.point) {
+            Ok(loss) => accepted += usize::from(loss[0] >= 0.0),
+            Err(error) => assert!(error.to_string().contains("its value is"), "{error}\n{damaged}"),
+        }
+    }
+    assert!((100..1500).contains(&accepted), "{accepted}");
 }

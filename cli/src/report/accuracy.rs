@@ -62,14 +62,21 @@ fn errors(swept: &Swept) -> Figure {
         .fold(0.0, |length: f64, slope| length.hypot(*slope));
     let (unit, kind) = if length > 0.0 { (length, "relative error") } else { (1.0, "error") };
     let error = |row: &SweepRow| Some(row.error / unit);
-    let mut errors = lines(swept, |values| Axis::holding(format!("{kind} (root mean square)"), values), error);
+    let floor = swept.rows[0].reference_error / unit;
+    let is_near_floor = swept.rows.iter().filter_map(error).any(|error| error < 3.0 * floor);
+    let axis = |values: Vec<f64>| {
+        Axis::holding(format!("{kind} (rms)"), values.into_iter().chain(is_near_floor.then_some(floor)))
+    };
+    let mut errors = lines(swept, axis, error);
     let mut cosines =
         lines(swept, |_| Axis::linear("cosine reached in 9 runs of 10", [-1.05, 1.05]), |row| Some(row.low_cosine));
     let (most, rows) = largest(swept);
     let level = |height: f64| {
         vec![[swept.rows.iter().map(|row| row.samples).min().unwrap_or(0) as f64, height], [most as f64, height]]
     };
-    errors.series("the reference's error", level(swept.rows[0].reference_error / unit), Pen::GUIDE);
+    if is_near_floor {
+        errors.series("the reference's error", level(floor), Pen::GUIDE);
+    }
     cosines.series("0.95", level(0.95), Pen::GUIDE);
 
     let header = [
@@ -122,7 +129,7 @@ fn quality(swept: &Swept) -> Option<Figure> {
     } else {
         format!("between {} ({best}) and {} ({worst})", Short(least), Short(greatest))
     };
-    let sentence = format!("With {most} samples a step, the same optimizer reaches a median loss {reached}.");
+    let sentence = format!("With {most} samples a step, the same optimizer ends at a median loss {reached}.");
     let charts = vec![lines(swept, |values| Axis::holding("median loss after optimizing", values), loss)];
     Some(Figure { kind: "quality", title: "Optimization quality against samples", sentence, charts, table: Vec::new() })
 }

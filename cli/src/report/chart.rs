@@ -102,7 +102,7 @@ impl Chart {
         // Drawing into a string has nothing to fail on, but the page should say so if it does.
         drawn.map_or_else(
             |cause| format!("<p>{}</p>", escape(&cause.to_string())),
-            |()| svg.replace("<rect ", "<rect shape-rendering=\"crispEdges\" "),
+            |()| svg.replace(" opacity=\"1\"", ""),
         )
     }
 
@@ -191,14 +191,33 @@ impl Chart {
     }
 }
 
-fn stroke(root: &DrawingArea<SVGBackend<'_>, Shift>, mut pixels: Vec<(i32, i32)>, pen: Pen) -> Drawn {
+fn stroke(root: &DrawingArea<SVGBackend<'_>, Shift>, pixels: Vec<(i32, i32)>, pen: Pen) -> Drawn {
     let style = pen.color.stroke_width(pen.width);
-    pixels.dedup();
+    let pixels = straightened(&pixels);
     if pen.is_dashed {
         root.draw(&DashedPathElement::new(pixels, 12, 7, style))
     } else {
         root.draw(&PathElement::new(pixels, style))
     }
+}
+
+/// A line without the points that only rounding has moved off it (Douglas and Peucker, 1973).
+fn straightened(pixels: &[(i32, i32)]) -> Vec<(i32, i32)> {
+    let (mut kept, mut ends) = (vec![0], vec![pixels.len() - 1]);
+    while let Some(&last) = ends.last() {
+        let first = kept[kept.len() - 1];
+        let offset = |i: usize| [f64::from(pixels[i].0 - pixels[first].0), f64::from(pixels[i].1 - pixels[first].1)];
+        let distance = |i: usize| {
+            let ([x, y], [dx, dy]) = (offset(i), offset(last));
+            let share = ((x * dx + y * dy) / (dx * dx + dy * dy).max(1.0)).clamp(0.0, 1.0);
+            (x - share * dx).hypot(y - share * dy)
+        };
+        match (first + 1..last).max_by(|&a, &b| distance(a).total_cmp(&distance(b))).filter(|&i| distance(i) > 1.3) {
+            Some(farthest) => ends.push(farthest),
+            None => kept.extend(ends.pop()),
+        }
+    }
+    kept.into_iter().map(|i| pixels[i]).collect()
 }
 
 /// How many charts of a figure stand in a row on a wide page.
@@ -220,7 +239,7 @@ pub fn sheet(charts: &[Chart]) -> String {
     });
     format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{}\" viewBox=\"0 0 {width} {height}\" stroke-linejoin=\"round\">\n\
-         <rect width=\"{width}\" height=\"{height}\" fill=\"white\"/>\n{}</svg>\n",
+         <style>rect {{ shape-rendering: crispEdges }}</style>\n<rect width=\"{width}\" height=\"{height}\" fill=\"white\"/>\n{}</svg>\n",
         width / 2,
         placed.collect::<String>()
     )

@@ -72,11 +72,12 @@ pub fn figure(case: &Case<'_>, window: Window) -> Result<Figure> {
             .zip([estimator.name().to_owned()].into_iter().chain(cells))
             .for_each(|(row, cell)| row.push(cell));
     }
-    let seen = |field: &Vec<Estimate>| {
-        format!("{} for {}", field.iter().filter(|one| length(one) > 0.0).count(), field[0].estimator)
+    let seen = |field: &Vec<Estimate>| match field.iter().filter(|one| length(one) > 0.0).count() {
+        0 => format!("{} at none", field[0].estimator),
+        count => format!("{} at {count}", field[0].estimator),
     };
     let sentence = format!(
-        "Arrows point uphill, longer where it is steeper, and dots are a gradient of exactly 0: of {} points, at a cost of {cost} each, the gradient is not 0 at {}.",
+        "Arrows point uphill, and dots are a gradient of exactly 0: of {} points, with a cost of up to {cost} for each, a slope is found by {}.",
         grid.len(),
         in_words(fields.iter().map(seen)),
     );

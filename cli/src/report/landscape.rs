@@ -24,7 +24,7 @@ fn confine(case: &Case<'_>, input: usize, range: [f64; 2]) -> [f64; 2] {
 /// The range of an input that holds the start with its noise, and the way to every result.
 fn range(case: &Case<'_>, runs: &[Run], input: usize) -> Result<[f64; 2]> {
     let (start, sigma) = (case.point[input], case.sigma()?[input]);
-    let visited = runs.iter().flat_map(Run::path).map(|x| x[input]);
+    let visited = runs.iter().flat_map(|run| run.path().into_iter().chain([&run.minimum.x[..]])).map(|x| x[input]);
     Ok(confine(case, input, padded(extent(visited.chain([start - 5.0 * sigma, start + 5.0 * sigma])), 0.1)))
 }
 
@@ -101,7 +101,7 @@ pub fn map(case: &Case<'_>, runs: &[Run], window: Window) -> Result<Figure> {
         format!(", and is below the best result in {lower} of its {}", counted(values.len(), "cell"))
     });
     let sentence = format!(
-        "Each run goes from the cross to its dot; on this map the loss spans {} to {}{found}.",
+        "Runs start at the cross and dots mark their results; the loss on this map spans {} to {}{found}.",
         Short(least),
         Short(most)
     );

@@ -5,8 +5,8 @@ use mollifier::{Minimum, Optimizer, Result, Smoothing, Step};
 
 use super::Case;
 use super::axis::Axis;
-use super::chart::{Chart, Mark};
-use super::html::{Figure, Section, Short};
+use super::chart::{Chart, Mark, Point};
+use super::html::{Figure, Section, Short, in_words};
 use super::style::Pen;
 use crate::optimize::given;
 
@@ -27,7 +27,7 @@ impl Run {
         if self.restarts {
             steps.dedup_by(|later, earlier| later.loss >= earlier.loss);
         }
-        steps.into_iter().map(|step| &step.x[..]).chain([&self.minimum.x[..]]).collect()
+        steps.into_iter().map(|step| &step.x[..]).chain(self.restarts.then_some(&self.minimum.x[..])).collect()
     }
 }
 
@@ -76,17 +76,20 @@ pub fn measure(case: &Case<'_>, section: &mut Section) -> Result<Vec<Run>> {
 pub fn convergence(runs: &[Run]) -> Option<Figure> {
     let (best, steps) = (best(runs)?, || runs.iter().flat_map(|run| &run.minimum.history));
     let (start, shown) = (&best.minimum.history[0], |step: &Step| step.best.unwrap_or(step.loss));
-    let label = if start.best.is_some() { "least loss so far" } else { "loss (one draw)" };
+    let label = if start.best.is_some() { "loss" } else { "loss (one draw)" };
     let costs = Axis::holding("cost", steps().map(|step| step.cost as f64));
-    let mut chart = Chart::new(costs, Axis::holding(label, steps().map(shown)));
+    let visited = runs.iter().filter(|run| !run.restarts).flat_map(|run| &run.minimum.history).map(|step| step.loss);
+    let mut chart = Chart::new(costs, Axis::holding(label, steps().map(shown).chain(visited)));
     let mut table = vec![["optimizer", "result", "at the last step", "cost"].map(String::from).to_vec()];
     for Run { name, pen, minimum, restarts } in runs {
-        let curve =
-            |loss: &dyn Fn(&Step) -> f64| minimum.history.iter().map(|step| [step.cost as f64, loss(step)]).collect();
+        let curve = |loss: &dyn Fn(&Step) -> f64| -> Vec<Point> {
+            minimum.history.iter().map(|step| [step.cost as f64, loss(step)]).collect()
+        };
         if !restarts && start.best.is_some() {
-            chart.marks.push(Mark::Line(curve(&|step| step.loss), pen.thin()));
+            chart.marks.insert(0, Mark::Line(curve(&|step| step.loss), pen.thin()));
         }
-        chart.series(name, curve(&shown), *pen);
+        let stairs = curve(&shown).windows(2).flat_map(|two| [two[0], [two[1][0], two[0][1]], two[1]]).collect();
+        chart.series(name, stairs, *pen);
         let last =
             minimum.history.last().filter(|_| !restarts).map_or("–".to_owned(), |step| Short(step.loss).to_string());
         let error =
@@ -97,11 +100,13 @@ pub fn convergence(runs: &[Run]) -> Option<Figure> {
         "From a loss of {}, the least that any run reaches is {} ({}), and the worst run ends at {}{}.",
         Short(start.loss),
         Short(best.minimum.loss),
-        super::html::in_words(
-            runs.iter().filter(|run| run.minimum.loss == best.minimum.loss).map(|run| run.name.clone())
-        ),
+        in_words(runs.iter().filter(|run| run.minimum.loss == best.minimum.loss).map(|run| run.name.clone())),
         Short(runs.iter().map(|run| run.minimum.loss).fold(f64::MIN, f64::max)),
-        if start.best.is_some() { "; thin lines are the loss at each of Adam's steps" } else { "" },
+        if start.best.is_some() {
+            "; thick lines are the least loss so far, and thin ones the loss at each of Adam's steps"
+        } else {
+            ""
+        },
     );
     Some(Figure { kind: "convergence", title: "Convergence", sentence, charts: vec![chart], table })
 }

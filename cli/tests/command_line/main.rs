@@ -1,5 +1,8 @@
 //! The command, as a user runs it.
 
+mod optimize;
+mod report;
+
 use std::process::{Command, Output};
 
 use serde_json::Value;

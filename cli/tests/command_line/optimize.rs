@@ -1,0 +1,91 @@
+//! `optimize` and `sweep`.
+
+use std::process::{Command, Stdio};
+
+use crate::{assert_fails, objects, printed, run};
+
+pub fn words(line: &str) -> Vec<&str> {
+    line.split(' ').collect()
+}
+
+#[test]
+fn optimize_keeps_to_the_budget_and_the_bounds() {
+    let runs = objects(&words("optimize pinball-bank --budget=1e3 --seed=4 --repeat=2 --bounds 1.5,2,-0.5,inf"));
+    for run in &runs {
+        assert!(run["cost"] == 1000 && run["loss"].as_f64() < Some(0.05) && run["seconds"].is_f64(), "{run}");
+        assert!((1.5..=2.0).contains(&run["x"][0].as_f64().unwrap()) && run["x"][1].as_f64() >= Some(-0.5), "{run}");
+    }
+    assert_eq!((runs.len(), &runs[1]["seed"]), (2, &5.into()));
+    assert!(printed(&words("optimize step --budget 100")).contains("loss       0.0, from 1.0 at the start"));
+    assert_eq!(objects(&words("optimize step --estimator crisp --budget 100"))[0]["x"][0], 0.1);
+}
+
+#[test]
+fn the_flags_of_adam_reach_it() {
+    let flags = "--method adam --rate 0.01 --iterations 2 --rate-schedule linear:1,0 --sigma-schedule geometric:4,1";
+    let run = &objects(&words(&format!("optimize step --history --samples 64 --clip 8 {flags}")))[0];
+    assert!((run["history"][2]["x"][0].as_f64().unwrap() - 0.09).abs() < 1e-12, "{run}");
+    assert!(run["history"][2]["sigma_factor"] == 2.0 && run["stop"] == "iterations" && run["cost"] == 132, "{run}");
+}
+
+#[test]
+fn a_checkpoint_holds_the_result() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("état.json");
+    let arguments = |name| ["optimize", name, "--budget=500", "--checkpoint", path.to_str().unwrap()];
+    assert_eq!(objects(&arguments("pinball-bank")), objects(&arguments("pinball-bank")));
+    assert_fails(&arguments("crowded-table"), 2, &["état.json was saved with another start"]);
+}
+
+#[test]
+fn bad_flags_are_named() {
+    let cases = [
+        ("optimize step --method adam", "--rate"),
+        ("optimize step --rate 0.1", "--rate needs --method adam"),
+        ("optimize step --method sgd --rate -1", "the rate must be positive"),
+        ("optimize step --clip 1", "only to Adam and SGD"),
+        ("optimize step --method sgd --rate 1 --rate-schedule fast", "as in geometric:10,0.02"),
+        ("optimize step --bounds 1", "must be pairs"),
+        ("optimize step --bounds -2,-1", "outside its bounds"),
+        ("optimize step --budget 0", "positive whole number"),
+        ("sweep step --samples 16,-1", "positive whole number"),
+        ("sweep step --estimator score,best", "`best` is unknown"),
+        ("sweep step --repeat 1", "at least 2"),
+    ];
+    cases.into_iter().for_each(|(line, message)| assert_fails(&words(line), 2, &[message]));
+}
+
+#[test]
+fn a_sweep_is_the_same_as_csv_and_as_json() {
+    let line = words("sweep triangle --estimator textbook,crossing --samples 16,512 --repeat 10 --optimized-runs 0");
+    let (output, swept) = (run(&line), &objects(&line)[0]);
+    let csv = String::from_utf8(output.stdout).unwrap();
+    let rows: Vec<Vec<&str>> = csv.lines().map(|line| line.split(',').collect()).collect();
+    let cell = |name| rows[2][rows[0].iter().position(|&column| column == name).unwrap()];
+    for name in ["samples", "bias", "error", "reference_error", "cosine", "coverage"] {
+        assert_eq!(cell(name).parse().ok(), swept["rows"][1][name].as_f64());
+    }
+    assert!(rows.len() == 4 && cell("optimized_loss").is_empty() && swept["stable_from"]["textbook"] == 512);
+    assert!(String::from_utf8_lossy(&output.stderr).contains("Skipped `crossing` at [16] samples"));
+    assert_eq!(swept["skipped"][0]["samples"], 16);
+}
+
+#[test]
+fn a_closed_pipe_is_no_failure() {
+    for line in ["--help", "problems", "optimize step --budget 50 --repeat 900", "sweep step --estimator score"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = Command::new(env!("CARGO_BIN_EXE_mollifier"));
+        let output = command.args(words(line)).stdout(writer).stderr(Stdio::piped()).output().unwrap();
+        assert!(output.status.success() && output.stderr.is_empty(), "{line}: {output:?}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn an_outside_program_is_minimized_within_its_domain() {
+    let program = r#"awk '{ if ($1 < 0) exit 1; printf "%.12e\n", sqrt($1) + 1 }'"#;
+    let flags = words("--at 2 --sigma 1 --bounds 0,5 --stay-inside --budget 100");
+    assert_eq!(objects(&[&["optimize", "--command", program], &flags[..]].concat())[0]["loss"], 1.0);
+    assert_fails(&words("optimize --command cat --at 1,2 --sigma 1"), 2, &["has 2 outputs"]);
+}
