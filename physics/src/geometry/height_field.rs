@@ -1,5 +1,7 @@
 //! Terrain on a grid.
 
+use super::Vector;
+use super::nearest::Nearest;
 use crate::error::{InvalidModel, require, require_numbers};
 
 const MAX_POINTS: usize = 1 << 22;
@@ -12,6 +14,8 @@ pub struct HeightField {
     size: [f64; 4],
     /// By rows, from −y to +y.
     heights: Vec<f64>,
+    /// The least and the greatest height of each patch that is cut in two, by its number.
+    spans: Vec<[f64; 2]>,
 }
 
 impl HeightField {
@@ -41,7 +45,9 @@ impl HeightField {
         } else {
             vec![0.0; points]
         };
-        Ok(Self { rows, columns, size, heights })
+        let mut field = Self { rows, columns, size, heights, spans: Vec::new() };
+        field.survey(field.whole());
+        Ok(field)
     }
 
     pub(crate) fn size(&self) -> [f64; 4] {
@@ -50,5 +56,102 @@ impl HeightField {
 
     pub(crate) fn points(&self) -> usize {
         self.heights.len()
+    }
+
+    fn whole(&self) -> Patch {
+        Patch { number: 1, low: [0, 0], high: [self.columns - 1, self.rows - 1] }
+    }
+
+    fn point(&self, [column, row]: [usize; 2]) -> Vector {
+        let along = |index: usize, count: usize, half: f64| half * (2.0 * index as f64 / (count - 1) as f64 - 1.0);
+        let height = self.heights[row * self.columns + column];
+        Vector([along(column, self.columns, self.size[0]), along(row, self.rows, self.size[1]), height])
+    }
+
+    /// The two triangles of a cell, anticlockwise from above.
+    fn triangles(&self, [column, row]: [usize; 2]) -> [[Vector; 3]; 2] {
+        let (first, last) = (self.point([column, row]), self.point([column + 1, row + 1]));
+        [[first, self.point([column + 1, row]), last], [first, last, self.point([column, row + 1])]]
+    }
+
+    /// The least and the greatest height of a patch, once it is surveyed.
+    fn span(&self, patch: Patch) -> [f64; 2] {
+        if patch.halves().is_some() {
+            return self.spans[patch.number];
+        }
+        let first = patch.low[1] * self.columns + patch.low[0];
+        let [a, b, c, d] = [0, 1, self.columns, self.columns + 1].map(|step| self.heights[first + step]);
+        [a.min(b).min(c.min(d)), a.max(b).max(c.max(d))]
+    }
+
+    fn survey(&mut self, patch: Patch) -> [f64; 2] {
+        let Some(halves) = patch.halves() else { return self.span(patch) };
+        let [a, b] = halves.map(|half| self.survey(half));
+        self.spans.resize(self.spans.len().max(patch.number + 1), [0.0; 2]);
+        self.spans[patch.number] = [a[0].min(b[0]), a[1].max(b[1])];
+        self.spans[patch.number]
+    }
+
+    /// Whether a point is within the rectangle and under the surface.
+    pub(super) fn covers(&self, point: Vector) -> bool {
+        let counts = [self.columns - 1, self.rows - 1];
+        let [x, y] = [0, 1].map(|axis| (point[axis] / self.size[axis] + 1.0) / 2.0 * counts[axis] as f64);
+        let cell = [(x as usize).min(counts[0] - 1), (y as usize).min(counts[1] - 1)];
+        let [a, b, c] = self.triangles(cell)[usize::from(y - cell[1] as f64 > x - cell[0] as f64)];
+        point[0].abs() <= self.size[0] && point[1].abs() <= self.size[1] && (b - a).cross(c - a).dot(point - a) < 0.0
+    }
+
+    /// The triangle nearest to a point, and the nearest place on it, both relative to the point.
+    pub(super) fn nearest(&self, point: Vector) -> Option<([Vector; 3], Nearest)> {
+        let mut best = (f64::INFINITY, None);
+        self.search(self.whole(), point, &mut best);
+        best.1
+    }
+
+    /// Branch and bound, the nearer half first.
+    fn search(&self, patch: Patch, point: Vector, best: &mut (f64, Option<([Vector; 3], Nearest)>)) {
+        let Some(halves) = patch.halves() else {
+            for triangle in self.triangles(patch.low) {
+                let triangle = triangle.map(|corner| corner - point);
+                let nearest = Nearest::on(&triangle);
+                // At a tie a face wins over its neighbour's edge, so that level ground has no creases.
+                let score = nearest.point.squared() * (1.0 - 1e-14 * nearest.corners().count() as f64);
+                if score < best.0 {
+                    *best = (score, Some((triangle, nearest)));
+                }
+            }
+            return;
+        };
+        let [first, second] = halves.map(|half| {
+            let (mut low, mut high) = (self.point(half.low), self.point(half.high));
+            [low.0[2], high.0[2]] = self.span(half);
+            let gaps = Vector([0, 1, 2].map(|axis| (low[axis] - point[axis]).max(point[axis] - high[axis]).max(0.0)));
+            (gaps.squared(), half)
+        });
+        for (bound, half) in if first.0 <= second.0 { [first, second] } else { [second, first] } {
+            if bound * (1.0 - 1e-13) <= best.0 {
+                self.search(half, point, best);
+            }
+        }
+    }
+}
+
+/// The cells between two grid points, each a column and a row. Patch `n` has the halves `2n` and `2n + 1`.
+#[derive(Clone, Copy)]
+struct Patch {
+    number: usize,
+    low: [usize; 2],
+    high: [usize; 2],
+}
+
+impl Patch {
+    /// `None` for a single cell.
+    fn halves(self) -> Option<[Self; 2]> {
+        let cells = [self.high[0] - self.low[0], self.high[1] - self.low[1]];
+        let axis = usize::from(cells[1] > cells[0]);
+        let mut halves = [0, 1].map(|half| Self { number: 2 * self.number + half, ..self });
+        halves[0].high[axis] = self.low[axis] + cells[axis] / 2;
+        halves[1].low[axis] = halves[0].high[axis];
+        (cells[axis] > 1).then_some(halves)
     }
 }

@@ -1,13 +1,18 @@
 //! Shapes, their masses and the distances between them, in plain `f64`.
 
+mod distance;
 mod height_field;
 mod hull;
 mod mesh;
 mod mesh_file;
+mod nearest;
 mod shape;
 mod solid;
+mod surface;
 mod vector;
 
+#[allow(unused_imports)]
+pub(crate) use distance::{Placed, Separation, is_supported, separation, separation_with_jacobian};
 pub use height_field::HeightField;
 pub use mesh::Mesh;
 pub use shape::Shape;

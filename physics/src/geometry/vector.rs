@@ -42,13 +42,21 @@ impl Vector {
     #[inline]
     pub fn unit(self) -> Option<Self> {
         let squared = self.squared();
-        squared.is_normal().then(|| self / squared.sqrt())
+        squared.is_normal().then(|| self * squared.sqrt().recip())
     }
 
     /// What is left without the part along the unit vector `direction`.
     #[inline]
     pub fn across(self, direction: Self) -> Self {
         self - direction * self.dot(direction)
+    }
+
+    /// Two unit vectors that make a right-handed frame with this unit vector.
+    #[inline]
+    pub fn tangents(self) -> [Self; 2] {
+        let first = Self::AXES[usize::from(self[0].abs() > 0.7)].across(self);
+        let first = first * first.length().recip();
+        [first, self.cross(first)]
     }
 }
 

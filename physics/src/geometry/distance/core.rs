@@ -1,0 +1,185 @@
+//! A placed shape without its rounding, and the pieces of its surface.
+
+use super::Placed;
+use crate::geometry::hull::Hull;
+use crate::geometry::{HeightField, Shape, Vector};
+
+/// Squares and small products of lengths in this range neither overflow nor vanish.
+const LENGTHS: std::ops::Range<f64> = 1e-35..1e35;
+
+#[derive(Clone, Copy)]
+pub(super) enum Form<'a> {
+    Plane,
+    Terrain(&'a HeightField),
+    /// Along z. A sphere's has no length.
+    Segment,
+    Ellipsoid,
+    Cylinder,
+    Box,
+    Hull(&'a Hull),
+}
+
+/// A form, stretched along its axes and placed. The shape is all within `rounding` of it.
+#[derive(Clone, Copy)]
+pub(super) struct Core<'a> {
+    pub form: Form<'a>,
+    pub position: Vector,
+    pub axes: [Vector; 3],
+    pub stretch: Vector,
+    /// For each axis, the size number that gives its stretch.
+    pub sizes: [Option<usize>; 3],
+    /// The first size number, if it is not zero.
+    pub rounding: f64,
+    /// A bound on the distance from the position to the core, or 0 for a plane or terrain.
+    pub radius: f64,
+}
+
+impl<'a> Core<'a> {
+    /// About `origin`. `None` if a number is out of range.
+    pub fn new(placed: &Placed<'a>, origin: Vector) -> Option<Self> {
+        let (size, each) = (placed.size, [Some(0), Some(1), Some(2)]);
+        let (form, sizes, rounding) = match placed.shape {
+            Shape::Plane => (Form::Plane, [None; 3], 0.0),
+            Shape::HeightField(field) => (Form::Terrain(field), [None; 3], 0.0),
+            Shape::Sphere { .. } => (Form::Segment, [None; 3], size[0]),
+            Shape::Capsule { .. } => (Form::Segment, [None, None, Some(1)], size[0]),
+            Shape::Ellipsoid { .. } => (Form::Ellipsoid, each, 0.0),
+            Shape::Cylinder { .. } => (Form::Cylinder, [Some(0), Some(0), Some(1)], 0.0),
+            Shape::Box { .. } => (Form::Box, each, 0.0),
+            Shape::Mesh(mesh) => (Form::Hull(mesh.hull()), each, 0.0),
+        };
+        let stretch = Vector(sizes.map(|number| number.map_or(0.0, |number| size[number])));
+        let longest = stretch[0].max(stretch[1]).max(stretch[2]);
+        let radius = match form {
+            Form::Hull(hull) => hull.radius * longest,
+            Form::Box | Form::Cylinder => stretch.length(),
+            _ => longest,
+        };
+        let [x, y, z] = placed.rotation;
+        let column = |index: usize| Vector([x[index], y[index], z[index]]);
+        let z = column(2).unit()?;
+        let y = z.cross(column(0)).unit()?;
+        let position = Vector(placed.position) - origin;
+        let valid = size[..placed.shape.size_count()].iter().all(|number| LENGTHS.contains(number))
+            && (position.squared() + column(1).squared()) < LENGTHS.end * LENGTHS.end;
+        valid.then_some(Self { form, position, axes: [y.cross(z), y, z], stretch, sizes, rounding, radius })
+    }
+
+    pub fn is_curved(&self) -> bool {
+        matches!(self.form, Form::Ellipsoid | Form::Cylinder)
+    }
+
+    /// A direction of the core's own frame, in the world.
+    #[inline]
+    pub fn turn(&self, local: Vector) -> Vector {
+        self.axes[0] * local[0] + self.axes[1] * local[1] + self.axes[2] * local[2]
+    }
+
+    /// A direction of the world, in the core's own frame.
+    #[inline]
+    pub fn turn_back(&self, world: Vector) -> Vector {
+        Vector([self.axes[0].dot(world), self.axes[1].dot(world), self.axes[2].dot(world)])
+    }
+
+    #[inline]
+    pub fn to_world(self, local: Vector) -> Vector {
+        self.position + self.turn(local)
+    }
+
+    #[inline]
+    pub fn to_local(self, world: Vector) -> Vector {
+        self.turn_back(world - self.position)
+    }
+
+    /// In its own frame, the point of a bounded core that lies farthest along a direction of the world.
+    #[inline]
+    pub fn support(&self, direction: Vector) -> Vector {
+        let direction = self.turn_back(direction).times(self.stretch);
+        let sign = |axis: usize| 1f64.copysign(direction[axis]);
+        self.stretch.times(match self.form {
+            Form::Hull(hull) => hull.support(direction),
+            Form::Ellipsoid => direction.unit().unwrap_or(Vector::AXES[0]),
+            Form::Cylinder => radial(direction) + Vector([0.0, 0.0, sign(2)]),
+            _ => Vector([sign(0), sign(1), sign(2)]),
+        })
+    }
+
+    /// How far the support point along `normal` moves when that unit vector changes by `change`. Only on an
+    /// ellipsoid does the normal decide the point; other curves are followed by [`Feature::slides`].
+    #[inline]
+    pub fn roll(&self, normal: Vector, change: Vector) -> Vector {
+        let Form::Ellipsoid = self.form else { return Vector::ZERO };
+        let normal = self.turn_back(normal).times(self.stretch);
+        let inverse = normal.length().recip();
+        self.turn(self.turn_back(change).times(self.stretch).across(normal * inverse).times(self.stretch)) * inverse
+    }
+}
+
+/// The direction away from the z axis, or +x on it.
+#[inline]
+pub(super) fn radial(point: Vector) -> Vector {
+    Vector([point[0], point[1], 0.0]).unit().unwrap_or(Vector::AXES[0])
+}
+
+/// A witness, and the piece of a core's surface within which it is free to move, in the core's own frame.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Feature {
+    pub point: Vector,
+    slides: [Vector; 2],
+    count: usize,
+    /// Whether the first slide runs round a cylinder.
+    pub circles: bool,
+}
+
+impl Feature {
+    /// A corner, or a point on an ellipsoid.
+    pub fn fixed(point: Vector) -> Self {
+        Self { point, slides: [Vector::ZERO; 2], count: 0, circles: false }
+    }
+
+    /// A point on a face across z: a plane, or the cap of a cylinder.
+    pub fn level(point: Vector) -> Self {
+        Self { point, slides: [Vector::AXES[0], Vector::AXES[1]], count: 2, circles: false }
+    }
+
+    /// The point of a cylinder's rim that is nearest to `near`.
+    pub fn rim(cylinder: &Core<'_>, near: Vector) -> Self {
+        let height = cylinder.stretch[2].copysign(near[2]);
+        Self { count: 1, ..Self::side(cylinder, Vector([near[0], near[1], height])) }
+    }
+
+    /// The point of a cylinder's side that is nearest to `near`.
+    pub fn side(cylinder: &Core<'_>, near: Vector) -> Self {
+        let (outward, axis) = (radial(near), Vector::AXES[2]);
+        let point = outward * cylinder.stretch[0] + axis * near[2];
+        Self { point, slides: [axis.cross(outward), axis], count: 2, circles: true }
+    }
+
+    /// A point within the corner, edge or face that has these corners.
+    pub fn within(point: Vector, mut corners: impl Iterator<Item = Vector>) -> Self {
+        let first = corners.next().unwrap_or(point);
+        corners.fold(Self::fixed(point), |feature, corner| feature.along(corner - first))
+    }
+
+    /// The same point, free to move along `direction` too.
+    pub fn along(mut self, direction: Vector) -> Self {
+        let new = self.slides().iter().fold(direction, |rest, &slide| rest.across(slide));
+        if let Some(slide) = new.unit().filter(|_| self.count < 2 && new.squared() > 1e-18 * direction.squared()) {
+            self.slides[self.count] = slide;
+            self.count += 1;
+        }
+        self
+    }
+
+    /// The orthonormal directions in which it can move.
+    pub fn slides(&self) -> &[Vector] {
+        &self.slides[..self.count]
+    }
+
+    /// Moved this far along each slide.
+    pub fn slid(self, core: &Core<'_>, lengths: [f64; 2]) -> Self {
+        let point =
+            self.slides().iter().zip(lengths).fold(self.point, |point, (&slide, length)| point + slide * length);
+        if self.circles { Self { count: self.count, ..Self::side(core, point) } } else { Self { point, ..self } }
+    }
+}

@@ -1,0 +1,125 @@
+//! Signed distances between shapes, with their derivatives.
+//!
+//! For convex `A` and `B` the distance is `max over unit n of (min_B n·b − max_A n·a)`: the gap when they are apart,
+//! and minus the shortest separating shift when they overlap. Spheres and capsules count as points and segments, with
+//! the radius taken off at the end.
+//!
+//! A closed form or a search finds the best `n` and the feature of each shape that holds its witness. The search is
+//! never differentiated: derivatives come from the conditions that hold between those two features.
+
+mod closed;
+mod conditions;
+mod core;
+mod epa;
+mod gjk;
+mod search;
+#[cfg(test)]
+mod tests;
+
+use self::core::{Core, Feature, Form};
+use super::{Shape, Vector};
+
+/// A shape in the world.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Placed<'a> {
+    pub shape: &'a Shape,
+    /// Takes the place of the shape's own [`size`](Shape::size).
+    pub size: [f64; 3],
+    pub position: [f64; 3],
+    /// By rows: `world = rotation · local + position`. It need only be orthonormal to single precision.
+    pub rotation: [[f64; 3]; 3],
+}
+
+/// How two shapes lie. All is NaN if a number is not finite, a size is not positive, or the pair is not supported.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Separation {
+    /// Negative if they overlap.
+    pub distance: f64,
+    /// From the first shape to the second.
+    pub normal: [f64; 3],
+    /// A point on each, `distance · normal` apart. Where there are many such pairs, any one of them.
+    pub witnesses: [[f64; 3]; 2],
+}
+
+impl Separation {
+    const UNKNOWN: Self = Self { distance: f64::NAN, normal: [f64::NAN; 3], witnesses: [[f64::NAN; 3]; 2] };
+}
+
+/// Whether two shapes have a distance: any two convex ones but two planes, or a height field and a sphere.
+pub(crate) fn is_supported(a: &Shape, b: &Shape) -> bool {
+    match if a.rank() <= b.rank() { (a, b) } else { (b, a) } {
+        (_, Shape::Plane | Shape::HeightField(_)) => false,
+        (Shape::HeightField(_), other) => matches!(other, Shape::Sphere { .. }),
+        _ => true,
+    }
+}
+
+/// The signed distance from `a` to `b`.
+pub(crate) fn separation(a: &Placed<'_>, b: &Placed<'_>) -> Separation {
+    solve(a, b).map_or(Separation::UNKNOWN, |(pair, optimum)| optimum.separation(&pair, Vector(a.position)))
+}
+
+/// The signed distance from `a` to `b`, and its derivatives.
+///
+/// The rows are the distance, the normal, and the midpoint of the witnesses. The columns are, for `a` and then for
+/// `b`: a shift, a small turn about the world's axes through the shape's position, and the size. Where a derivative
+/// does not exist, the entry is finite.
+pub(crate) fn separation_with_jacobian(a: &Placed<'_>, b: &Placed<'_>) -> (Separation, [[f64; 18]; 7]) {
+    solve(a, b).map_or((Separation::UNKNOWN, [[f64::NAN; 18]; 7]), |(pair, optimum)| {
+        (optimum.separation(&pair, Vector(a.position)), conditions::jacobian(&pair, &optimum))
+    })
+}
+
+/// Two cores, about the position of the first.
+struct Pair<'a> {
+    cores: [Core<'a>; 2],
+    /// The length that rounding errors are in proportion to.
+    scale: f64,
+}
+
+/// How two cores lie.
+#[derive(Clone, Copy, Debug)]
+struct Optimum {
+    normal: Vector,
+    features: [Feature; 2],
+}
+
+impl Optimum {
+    fn witnesses(&self, pair: &Pair<'_>) -> [Vector; 2] {
+        [pair.cores[0].to_world(self.features[0].point), pair.cores[1].to_world(self.features[1].point)]
+    }
+
+    fn swapped(self) -> Self {
+        Self { normal: -self.normal, features: [self.features[1], self.features[0]] }
+    }
+
+    fn separation(&self, pair: &Pair<'_>, origin: Vector) -> Separation {
+        let ([a, b], normal) = (self.witnesses(pair), self.normal);
+        let (first, second) = (pair.cores[0].rounding, pair.cores[1].rounding);
+        let distance = normal.dot(b - a) - first - second;
+        let middle = origin + (a + b + normal * (first - second)) * 0.5;
+        let half = normal * (distance / 2.0);
+        Separation { distance, normal: normal.0, witnesses: [(middle - half).0, (middle + half).0] }
+    }
+}
+
+fn solve<'a>(a: &Placed<'a>, b: &Placed<'a>) -> Option<(Pair<'a>, Optimum)> {
+    is_supported(a.shape, b.shape).then_some(())?;
+    let cores = [Core::new(a, Vector(a.position))?, Core::new(b, Vector(a.position))?];
+    let scale = cores[0].radius + cores[0].rounding + cores[1].radius + cores[1].rounding;
+    let pair = Pair { cores, scale };
+    let in_order = a.shape.rank() <= b.shape.rank();
+    let (low, high) = (&pair.cores[usize::from(!in_order)], &pair.cores[usize::from(in_order)]);
+    let optimum = match (low.form, high.form) {
+        (Form::Plane, _) => closed::plane(low, high),
+        (Form::Terrain(field), _) => closed::terrain_point(field, low, high)?,
+        (_, Form::Segment) => closed::segments(low, high),
+        (Form::Segment, Form::Box) if low.radius == 0.0 => closed::box_point(high, low).swapped(),
+        (Form::Segment, Form::Cylinder) if low.radius == 0.0 => closed::cylinder_point(high, low).swapped(),
+        _ => {
+            let optimum = search::optimum(&pair);
+            return Some((pair, optimum));
+        }
+    };
+    Some((pair, if in_order { optimum } else { optimum.swapped() }))
+}
