@@ -1,0 +1,43 @@
+"""Gradients of programs that branch, by smoothing with noise, with honest error bars.
+
+>>> import mollifier
+>>> estimate = mollifier.estimate(lambda x: 1.0 if x > 0 else 0.0, 0.1, sigma=0.2)
+>>> print(f"{estimate.gradient:.1f}")
+1.8
+
+`help(mollifier.estimate)` lists the settings. For tensors, see `mollifier.torch` and `mollifier.jax`.
+"""
+
+from ._ask_tell import Request, Search, ask
+from ._native import VERSION as _VERSION
+from ._native import Error
+from ._problem import Problem
+from ._results import Branch, Compared, Comparison, Diagnosis, Estimate, Minimum, Step, SweepRow, Swept
+from ._study import Report, report, sweep
+from ._verbs import Smoothed, compare, diagnose, estimate, minimize
+
+__version__ = _VERSION
+__all__ = [
+    "Branch",
+    "Compared",
+    "Comparison",
+    "Diagnosis",
+    "Error",
+    "Estimate",
+    "Minimum",
+    "Problem",
+    "Report",
+    "Request",
+    "Search",
+    "Smoothed",
+    "Step",
+    "SweepRow",
+    "Swept",
+    "ask",
+    "compare",
+    "diagnose",
+    "estimate",
+    "minimize",
+    "report",
+    "sweep",
+]

@@ -1,0 +1,67 @@
+"""One call of a function such as `estimate`: its loss, point and settings, as the native module takes them."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ._function import Function, read_points
+from ._native import Error
+from ._problem import Problem
+from ._settings import LossSettings, output_shape, smoothing, whole
+from ._structure import Layout
+from ._tasks import Tasks
+
+Loss = Callable[..., Any] | Problem
+
+
+class Callback:
+    """A Python loss, as the native module calls it."""
+
+    def __init__(self, loss: Callable[..., Any], layout: Layout, settings: Mapping[str, Any]) -> None:
+        if not callable(loss):
+            raise TypeError(f"the loss must be a function or a mollifier.Problem, but is {loss!r:.80}")
+        if settings.get("threads") not in (None, 1):
+            raise Error("threads applies to native problems; give a Python loss an executor")
+        executor, batch_size = settings.get("executor"), settings.get("batch_size")
+        if executor is not None and not hasattr(executor, "submit"):
+            raise TypeError(f"executor must be a concurrent.futures executor or a Dask client, but is {executor!r:.80}")
+        batch_size = None if batch_size is None else whole("batch_size", batch_size, 1)
+        self.shape, self._inputs = output_shape(settings.get("outputs", ())), layout.size
+        self.outputs = math.prod(self.shape)
+        self.noisy, self.with_gradient = bool(settings.get("noisy")), bool(settings.get("with_gradient"))
+        function = Function(loss, layout, self.shape, bool(settings.get("batched")), self.noisy, self.with_gradient)
+        self.tasks = None if executor is None and batch_size is None else Tasks(function, executor, batch_size)
+        self.foresee = self.tasks and self.tasks.foresee
+        self._table = (self.tasks or function).table
+
+    def evaluate(self, buffers: tuple[bytearray, bytearray], gradients: bool) -> bytes:
+        return self._table(*read_points(buffers, self._inputs), gradients).T.tobytes()
+
+
+class Call:
+    """As a context, it cancels the tasks that an exception leaves behind."""
+
+    def __init__(self, loss: Loss, point: object, settings: Mapping[str, Any]) -> None:
+        self.subject: Any
+        self._tasks, self.bounds = None, loss.bounds if isinstance(loss, Problem) else None
+        if isinstance(loss, Problem):
+            for key in sorted(LossSettings.__optional_keys__):
+                if settings.get(key):
+                    raise Error(f"{key} applies to Python losses, but {loss.name!r} runs natively")
+            self.layout, self.point = Layout.of(loss.point if point is None else point)
+            self.subject, self.outputs, self.name, sigma = loss._native, loss._outputs, loss.name, loss.sigma
+        else:
+            if point is None and callable(loss):
+                raise TypeError("the point is missing; only a mollifier.Problem brings its own")
+            self.layout, self.point = Layout.of(0.0 if point is None else point)
+            self.subject = Callback(loss, self.layout, settings)
+            self.outputs, self._tasks, sigma = self.subject.shape, self.subject.tasks, None
+            self.name = str(getattr(loss, "__name__", type(loss).__name__))
+        self.arguments = self.subject, self.point, smoothing(settings, self.layout, sigma)
+
+    def __enter__(self) -> "Call":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._tasks:
+            self._tasks.cancel()

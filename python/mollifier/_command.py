@@ -1,0 +1,12 @@
+"""The `mollifier` command."""
+
+import signal
+import sys
+
+from . import _native
+
+
+def main() -> int:
+    # Python's handler would only act once the native code had returned.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return _native.command(["mollifier", *sys.argv[1:]])

@@ -1,0 +1,181 @@
+"""The keywords that the functions share, and their form for the native module."""
+
+import math
+import operator
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Any, Literal, TypedDict
+
+import numpy as np
+
+from ._native import Error
+from ._structure import Floats, Layout, Shape, as_floats, is_scalar
+from ._tasks import Executor
+
+
+class NoiseSettings(TypedDict, total=False):
+    sigma: Any
+    covariance: Any
+    noise: Literal["gaussian", "gumbel"]
+    sampler: Literal["independent", "mirrored", "qmc"] | None
+    seed: int
+
+
+class EffortSettings(TypedDict, total=False):
+    estimator: str
+    samples: int | None
+
+
+class LossSettings(TypedDict, total=False):
+    batched: bool
+    noisy: bool
+    with_gradient: bool
+    outputs: int | Shape
+    executor: Executor | None
+    batch_size: int | None
+
+
+class NativeSettings(TypedDict, total=False):
+    threads: int | None
+    precision: Literal["f32", "f64"]
+
+
+class OptimizerSettings(TypedDict, total=False):
+    method: Literal["adaptive", "adam", "sgd"]
+    rate: float | None
+    momentum: float | None
+    square_decay: float | None
+    clip: float | None
+    rate_schedule: tuple[str, float, float] | None
+    sigma_schedule: tuple[str, float, float] | None
+    budget: int | None
+    iterations: int | None
+    bounds: Any
+    stay_inside: bool
+    relative_to_sigma: bool
+
+
+class StudySettings(NoiseSettings, LossSettings, NativeSettings, total=False): ...
+
+
+class EstimateSettings(StudySettings, EffortSettings, total=False):
+    tolerance: float | None
+
+
+class MinimizeSettings(EstimateSettings, OptimizerSettings, total=False): ...
+
+
+class SweepSettings(StudySettings, total=False):
+    estimators: Iterable[str] | None
+    samples: Iterable[int] | None
+    runs: int | None
+    optimized_runs: int | None
+    bounds: Any
+
+
+class AskSettings(NoiseSettings, EffortSettings, total=False): ...
+
+
+class SearchSettings(AskSettings, OptimizerSettings, total=False): ...
+
+
+def check_keywords(function: str, given: Mapping[str, object], allowed: Any) -> None:
+    known = allowed.__optional_keys__
+    for key in given:
+        if key not in known:
+            hint = "".join(f"; did you mean {match!r}?" for match in get_close_matches(key, sorted(known), 1))
+            raise TypeError(f"{function}() got an unexpected keyword argument {key!r}{hint}")
+
+
+def whole(name: str, value: Any, least: int = 0) -> int:
+    """`value` as a count. A float that is whole, such as `1e6`, will do."""
+    try:
+        count = int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
+    except TypeError:
+        raise Error(f"{name} must be a whole number, but is {value!r}") from None
+    if not least <= count < 1 << 64:
+        raise Error(f"{name} must be from {least} to 2⁶⁴ − 1, but is {count}")
+    return count
+
+
+def output_shape(outputs: Any) -> Shape:
+    return tuple([whole("outputs", size, 1) for size in (outputs if isinstance(outputs, tuple | list) else [outputs])])
+
+
+def _real(name: str, value: object) -> float:
+    number = as_floats(value, name)
+    if number.ndim:
+        raise Error(f"{name} must be one number, but has shape {number.shape}")
+    return float(number)
+
+
+def _text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise Error(f"{name} must be a name, but is {value!r}")
+    return value
+
+
+def _schedule(name: str, value: Any) -> tuple[str, float, float]:
+    if not (isinstance(value, tuple | list) and len(value) == 3):
+        raise Error(f"{name} must be (shape, start, end), such as ('cosine', 1, 0.1), but is {value!r}")
+    return _text(f"the shape of {name}", value[0]), _real(name, value[1]), _real(name, value[2])
+
+
+_SMOOTHING = {"samples": whole, "seed": whole, "threads": whole, "tolerance": _real} | dict.fromkeys(
+    ["noise", "estimator", "sampler", "precision"], _text
+)
+_OPTIMIZER = (
+    {"method": _text, "budget": whole, "iterations": whole}
+    | dict.fromkeys(["rate", "momentum", "square_decay", "clip"], _real)
+    | dict.fromkeys(["rate_schedule", "sigma_schedule"], _schedule)
+)
+
+
+def _converted(settings: Mapping[str, Any], kinds: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: None if (value := settings.get(key)) is None else kind(key, value) for key, kind in kinds.items()}
+
+
+def smoothing(settings: Mapping[str, Any], layout: Layout, default_sigma: object = None) -> dict[str, Any]:
+    native = _converted(settings, _SMOOTHING)
+    noise, sigma, covariance = native["noise"] or "gaussian", settings.get("sigma"), settings.get("covariance")
+    if covariance is not None:
+        if sigma is not None or noise != "gaussian":
+            raise Error("covariance describes Gaussian noise in full, so it excludes sigma and other noise")
+        return native | {"noise": "correlated", "scale": as_floats(covariance, "covariance").tobytes()}
+    if (sigma := default_sigma if sigma is None else sigma) is None:
+        raise Error("sigma is missing: give the standard deviation of the noise, such as sigma=0.1")
+    scale = as_floats(sigma, "sigma") if is_scalar(sigma) else layout.spread(sigma, "sigma")
+    return native | {"noise": noise, "scale": scale.tobytes()}
+
+
+def _is_pair(node: object) -> bool:
+    return (
+        isinstance(node, tuple | list | np.ndarray)
+        and len(node) == 2
+        and all(end is None or is_scalar(end) for end in node)
+    )
+
+
+def _pairs(name: str, node: Any, count: int) -> Floats:
+    pairs = [node] if _is_pair(node) else list(node) if isinstance(node, Iterable) else []
+    if len(pairs) not in (1, count) or not all(map(_is_pair, pairs)):
+        raise Error(f"{name} must be one pair (low, high), or one for each of {count} inputs, but is {node!r:.80}")
+    ends = [(-math.inf if low is None else low, math.inf if high is None else high) for low, high in pairs]
+    return np.broadcast_to(as_floats(ends, name), (count, 2))
+
+
+def bounds(given: Any, layout: Layout) -> bytes | None:
+    if given is None:
+        return None
+    if hasattr(given, "lb") and hasattr(given, "ub"):
+        pairs = _pairs("bounds", np.stack(np.broadcast_arrays(given.lb, given.ub), -1).reshape(-1, 2), layout.size)
+    else:
+        leaves = zip(layout.tree.leaves(given, "bounds", _is_pair), layout.shapes, strict=True)
+        pairs = np.concatenate([_pairs(name, leaf, math.prod(shape)) for (name, leaf), shape in leaves])
+    return (pairs[:1] if (pairs == pairs[:1]).all() else pairs).tobytes()
+
+
+def optimizer(settings: Mapping[str, Any], layout: Layout, checkpoint: object = None) -> dict[str, Any]:
+    flags = {key: bool(settings.get(key)) for key in ("stay_inside", "relative_to_sigma")}
+    rest = {"bounds": bounds(settings.get("bounds"), layout), "checkpoint": checkpoint}
+    return _converted(settings, _OPTIMIZER) | flags | rest

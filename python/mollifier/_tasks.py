@@ -1,0 +1,104 @@
+"""Cutting the evaluations into tasks, for an executor or for this thread.
+
+The native executor announces each stage of an estimate before it asks for its points, a batch after another. A task
+names a range of the stage's points, and makes them itself. Only values come back, and they are summed as in any run.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from . import _native
+from ._function import Function, read_points
+from ._structure import Floats
+
+# Several tasks for each worker even out losses whose time varies.
+TASKS_PER_WORKER = 4
+# A cluster that is still starting has no workers to count.
+EXPECTED_WORKERS = 8
+MOST_NUMBERS_IN_TASK = 1 << 20
+
+
+class Executor(Protocol):
+    """What `concurrent.futures.Executor` and Dask's `Client` have in common."""
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Any: ...
+
+
+def evaluate_range(function: Function, stage: dict[str, Any], start: int, stop: int) -> Floats:
+    points, seeds = read_points(_native.stage_points(stage, start, stop), function.layout.size)
+    return function.table(points, seeds, stage["gradients"])
+
+
+class _Deferred:
+    """A future that does its work when the result is wanted."""
+
+    def __init__(self, work: Callable[[], Floats]) -> None:
+        self.result = work
+
+    def cancel(self) -> None:
+        pass
+
+
+class Tasks:
+    def __init__(self, function: Function, executor: Any, batch_size: int | None) -> None:
+        self._function, self._executor, self._batch_size = function, executor, batch_size
+        self._is_dask = hasattr(executor, "nthreads")
+        self._in_stage, self._window = False, 1
+        self._unsent: Iterator[Callable[[], Floats]] = iter(())
+        self._sent: deque[Any] = deque()
+        self._unread: Floats = np.empty((0, 0))
+
+    def foresee(self, stage: dict[str, Any] | None) -> None:
+        """Starts on a stage, or ends it."""
+        self.cancel()
+        if stage is not None:
+            self._in_stage = True
+            self._start(stage["evaluations"], lambda a, b: partial(evaluate_range, self._function, stage, a, b))
+
+    def table(self, points: Floats, seeds: Any, gradients: bool) -> Floats:
+        """As `Function.table`. Points that belong to no stage, such as an optimizer's own, are sent as they are."""
+        if not self._in_stage:
+            self._start(len(points), lambda a, b: partial(self._function.table, points[a:b], seeds[a:b], gradients))
+        parts, missing = [], len(points)
+        while missing:
+            if not len(self._unread):
+                self._unread = self._sent[0].result()
+                self._sent.popleft()
+                self._send()
+            parts.append(self._unread[:missing])
+            self._unread, missing = self._unread[missing:], missing - len(parts[-1])
+        return np.concatenate(parts)
+
+    def cancel(self) -> None:
+        """Drops the tasks whose results were not read."""
+        self._in_stage, self._unsent, self._unread = False, iter(()), np.empty((0, 0))
+        while self._sent:
+            self._sent.pop().cancel()
+
+    def _workers(self) -> int:
+        if self._is_dask:
+            return int(sum(self._executor.nthreads().values()))
+        return int(getattr(self._executor, "_max_workers", None) or os.cpu_count() or 1)
+
+    def _start(self, count: int, task: Callable[[int, int], Callable[[], Floats]]) -> None:
+        tasks = 1 if self._executor is None else TASKS_PER_WORKER * (self._workers() or EXPECTED_WORKERS)
+        size = self._batch_size or max(1, min(count // tasks, MOST_NUMBERS_IN_TASK // self._function.layout.size))
+        # Results wait in memory until it is their turn, so only so many tasks are sent ahead.
+        self._window = 4 * tasks
+        self._unsent = (task(start, min(start + size, count)) for start in range(0, count, size))
+        self._send()
+
+    def _send(self) -> None:
+        while len(self._sent) < self._window and (work := next(self._unsent, None)):
+            if self._executor is None:
+                self._sent.append(_Deferred(work))
+            elif self._is_dask:
+                # Dask would take two calls with the same arguments for one.
+                self._sent.append(self._executor.submit(work, pure=False))
+            else:
+                self._sent.append(self._executor.submit(work))

@@ -1,0 +1,143 @@
+"""What can be done with a loss."""
+
+import warnings
+from collections.abc import Callable
+from os import PathLike
+from typing import Any, Unpack
+
+import numpy as np
+
+from . import _native
+from ._call import Call, Loss
+from ._results import Comparison, Diagnosis, Estimate, Minimum, Reader, Record, Step
+from ._settings import EstimateSettings, MinimizeSettings, StudySettings, check_keywords, optimizer
+from ._structure import Layout
+
+
+def estimate(loss: Loss, point: object = None, **settings: Unpack[EstimateSettings]) -> Estimate:
+    """Estimates the value and the gradient at `point` of `loss` smoothed by noise.
+
+    `point` is a number, an array, or nested lists, tuples and dicts of arrays. The loss gets the same structure, in
+    doubles. A `Problem` brings its own point and σ.
+
+    The noise:
+        sigma: its standard deviation: one number, or numbers in the structure of the point. 0 leaves an input alone.
+        noise: "gaussian" (the default) or "gumbel".
+        covariance: a matrix over the flattened inputs, in place of `sigma`.
+        sampler: "independent", "mirrored" or "qmc"; by default the best for the number of inputs.
+        seed: fixes every bit of the result; 0 by default.
+
+    The effort:
+        estimator: its name; "auto" by default.
+        samples: how many points to sample; 1024 by default.
+        tolerance: sample until the relative error is below this. `samples` then bounds the cost.
+
+    A Python loss:
+        batched: it takes many points along a leading axis, and returns its values along one.
+        noisy: it draws random numbers, and is called as `loss(x, seed)`, with an array of seeds if it is batched.
+        with_gradient: it returns `(value, gradient)`.
+        outputs: the shape of its value, if that is not one number.
+        executor: a `concurrent.futures` executor or a Dask client to evaluate it on.
+        batch_size: the points in one task, and so in one call of a batched loss.
+
+    A `Problem`:
+        threads: the most threads to use; by default one for each core.
+        precision: "f32" or "f64" (the default).
+
+    An exception from the loss comes through unchanged. Anything else that goes wrong raises `Error`.
+    """
+    check_keywords("estimate", settings, EstimateSettings)
+    with Call(loss, point, settings) as call:
+        return Reader(call.layout, call.outputs).estimate(_native.estimate(*call.arguments))
+
+
+def compare(
+    loss: Loss, point: object = None, *, samples: int | None = None, **settings: Unpack[StudySettings]
+) -> Comparison:
+    """Runs every estimator that applies at a cost of `samples`, 4096 by default, and measures each against a long run.
+
+    The other arguments are those of `estimate`.
+    """
+    check_keywords("compare", settings, StudySettings)
+    with Call(loss, point, {**settings, "samples": samples}) as call:
+        return Reader(call.layout, call.outputs).comparison(_native.compare(*call.arguments, call.name))
+
+
+def diagnose(
+    loss: Loss, point: object = None, *, samples: int | None = None, **settings: Unpack[StudySettings]
+) -> Diagnosis:
+    """Finds out whether the plain gradient misleads at `point` and, for a `Problem`, which conditions are to blame.
+
+    `samples`, 16,384 by default, bounds the cost of each of three stages. The other arguments are those of `estimate`.
+    """
+    check_keywords("diagnose", settings, StudySettings)
+    with Call(loss, point, {**settings, "samples": samples}) as call:
+        return Reader(call.layout, call.outputs).diagnosis(_native.diagnose(*call.arguments))
+
+
+def minimize(
+    loss: Loss,
+    start: object = None,
+    *,
+    callback: Callable[[Step], object] | None = None,
+    checkpoint: str | PathLike[str] | None = None,
+    **settings: Unpack[MinimizeSettings],
+) -> Minimum:
+    """Minimizes `loss` from `start`.
+
+    It takes the arguments of `estimate`, where `samples` are those of one step, and these:
+        method: "adaptive" (the default), which tunes itself, "adam" or "sgd".
+        budget: the most that it may cost; 20,000 unless `iterations` is given.
+        iterations: the most steps.
+        bounds: a pair `(low, high)` or one for each input, in the structure of the point, or SciPy's `Bounds`.
+        stay_inside: never call the loss outside the bounds.
+        rate, relative_to_sigma, momentum, square_decay, clip: for Adam and SGD.
+        rate_schedule, sigma_schedule: a factor as ("linear", "geometric" or "cosine", start, end), for Adam and SGD.
+        callback: gets each `Step`, and may end the search by raising `StopIteration`.
+        checkpoint: a file that the search is saved to as it goes. If it exists, the search resumes from it.
+    """
+    check_keywords("minimize", settings, MinimizeSettings)
+    with Call(loss, start, settings) as call:
+        reader = Reader(call.layout)
+
+        def watch(record: Record) -> bool:
+            assert callback is not None
+            try:
+                callback(reader.step(record))
+            except StopIteration:
+                return False
+            return True
+
+        options = optimizer({"bounds": call.bounds, **settings}, call.layout, checkpoint)
+        return reader.minimum(_native.minimize(*call.arguments, options, None if callback is None else watch))
+
+
+class Smoothed:
+    """A smoothed loss as a function from a point to `(value, gradient)`, for `scipy.optimize.minimize(jac=True)`.
+
+    It takes the settings of `estimate`. Every call uses the same noise, so a line search sees one function. Further
+    arguments of a call go to the loss, after the point and the seed.
+    """
+
+    def __init__(self, loss: Loss, **settings: Unpack[EstimateSettings]) -> None:
+        check_keywords("Smoothed", settings, EstimateSettings)
+        self._loss, self._settings = loss, settings
+
+    def __call__(self, point: object, *arguments: object) -> tuple[Any, Any]:
+        result = estimate(_Bound(self._loss, arguments) if arguments else self._loss, point, **self._settings)
+        gradient = np.frombuffer(Layout.of(result.gradient)[1])
+        # An optimizer would take such a gradient for a minimum.
+        if not gradient.any() or np.isnan(gradient).any():
+            for warning in result.warnings:
+                warnings.warn(warning, RuntimeWarning, stacklevel=2)
+        return result.value, result.gradient
+
+
+class _Bound:
+    """A loss with its last arguments filled in. Unlike a closure, it can be pickled."""
+
+    def __init__(self, loss: Loss, arguments: tuple[object, ...]) -> None:
+        self._loss, self._arguments = loss, arguments
+
+    def __call__(self, *first: object) -> Any:
+        return self._loss(*first, *self._arguments)

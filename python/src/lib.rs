@@ -1,0 +1,42 @@
+//! The native part of the Python package. It only converts input and output: numbers cross as flat bytes, and results
+//! as dictionaries. `mollifier/_native.pyi` gives the types.
+
+mod ask_tell;
+mod callback;
+mod convert;
+mod optimizer;
+mod problem;
+mod results;
+mod running;
+mod smoothing;
+mod stage;
+mod study;
+mod verbs;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        ask_tell::{Request, Search},
+        convert::Error,
+        problem::{Problem, catalogue},
+        stage::stage_points,
+        study::{Report, sweep},
+        verbs::{compare, diagnose, estimate, evaluate, minimize},
+    };
+
+    /// Runs the `mollifier` command, and gives its exit status.
+    #[pyo3::pyfunction]
+    fn command(arguments: Vec<std::ffi::OsString>) -> u8 {
+        mollifier_cli::run(arguments)
+    }
+
+    /// The half-width of a 95% interval in standard errors.
+    #[pyo3::pyfunction]
+    fn student_t(degrees_of_freedom: f64) -> f64 {
+        mollifier_core::student_t(degrees_of_freedom)
+    }
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,49 @@
+//! A stage of an estimate as plain Python data, which a worker turns into its own share of the points.
+
+use mollifier::internal::Stage;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict};
+
+use crate::convert::{Numbers, PointBuffers, buffer, dict, point_buffers, raise};
+
+pub fn describe<'py>(py: Python<'py>, stage: &Stage) -> PyResult<Bound<'py, PyDict>> {
+    let bytes = |numbers: &[f64]| py.get_type::<PyBytes>().call1((buffer(py, numbers)?,));
+    dict!(py, {
+        version: env!("CARGO_PKG_VERSION"),
+        center: bytes(&stage.center)?,
+        sigma: bytes(&stage.sigma)?,
+        factor: stage.factor.as_deref().map(bytes).transpose()?,
+        is_gumbel: stage.is_gumbel,
+        is_noisy: stage.is_noisy,
+        sampler: stage.sampler.name(),
+        samples: stage.samples,
+        key: stage.key,
+        step: stage.step,
+        chunk_units: stage.chunk_units,
+        gradients: stage.gradients,
+        evaluations: stage.evaluations(),
+    })
+}
+
+/// The points of `stage` with the numbers from `start` to before `stop`.
+#[pyfunction]
+pub fn stage_points<'py>(stage: &Bound<'py, PyAny>, start: u64, stop: u64) -> PyResult<PointBuffers<'py>> {
+    let (py, theirs, ours) = (stage.py(), stage.get_item("version")?.to_string(), env!("CARGO_PKG_VERSION"));
+    if theirs != ours {
+        return Err(raise(format!("a worker has mollifier {ours}, but the client has {theirs}; install the same")));
+    }
+    let stage = Stage {
+        center: stage.get_item("center")?.extract::<Numbers>()?.0,
+        sigma: stage.get_item("sigma")?.extract::<Numbers>()?.0,
+        factor: stage.get_item("factor")?.extract::<Option<Numbers>>()?.map(|factor| factor.0),
+        is_gumbel: stage.get_item("is_gumbel")?.extract()?,
+        is_noisy: stage.get_item("is_noisy")?.extract()?,
+        sampler: stage.get_item("sampler")?.to_string().parse().map_err(raise)?,
+        samples: stage.get_item("samples")?.extract()?,
+        key: stage.get_item("key")?.extract()?,
+        step: stage.get_item("step")?.extract()?,
+        chunk_units: stage.get_item("chunk_units")?.extract()?,
+        gradients: stage.get_item("gradients")?.extract()?,
+    };
+    point_buffers(py, &py.detach(|| stage.points(start..stop)).map_err(raise)?)
+}

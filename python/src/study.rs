@@ -1,0 +1,102 @@
+//! Sweeps and reports.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use mollifier::Sweep;
+use mollifier::estimators::{self, Estimator, Textbook};
+use pyo3::prelude::*;
+
+use crate::convert::{Numbers, raise};
+use crate::results::{self, Record};
+use crate::running::{Subject, run};
+use crate::smoothing::{Settings, apply};
+
+#[derive(Debug, FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Options {
+    name: String,
+    estimators: Option<Vec<String>>,
+    samples: Option<Vec<u64>>,
+    runs: Option<u64>,
+    optimized_runs: Option<u64>,
+    bounds: Option<Numbers>,
+}
+
+fn estimator(name: &str) -> PyResult<Arc<dyn Estimator>> {
+    if name == Textbook.name() { Ok(Arc::new(Textbook)) } else { estimators::by_name(name).map_err(raise) }
+}
+
+impl Options {
+    fn sweep(&self) -> PyResult<Sweep> {
+        let named = |names: &[String]| names.iter().map(|name| estimator(name)).collect::<PyResult<Vec<_>>>();
+        let mut sweep = Sweep::default();
+        apply!(sweep,
+            estimators: self.estimators.as_deref().map(named).transpose()?,
+            samples: self.samples.as_deref(),
+            runs: self.runs,
+            optimized_runs: self.optimized_runs,
+            bounds: self.bounds.as_ref().map(Numbers::pairs),
+        );
+        Ok(sweep)
+    }
+}
+
+#[pyfunction]
+pub fn sweep<'py>(
+    py: Python<'py>,
+    loss: Subject<'_>,
+    point: Numbers,
+    settings: Settings,
+    options: Options,
+) -> Record<'py> {
+    let sweep = options.sweep()?;
+    let swept = run(py, loss, &settings, move |smoothing, problem, halt| {
+        sweep.run_with(smoothing, &*problem.loss, &point.0, |_| halt.flow())
+    })?;
+    results::swept(py, &options.name, &swept)
+}
+
+#[derive(Debug, Default)]
+#[pyclass(frozen, module = "mollifier._native")]
+pub struct Report(mollifier_cli::Report);
+
+#[pymethods]
+impl Report {
+    #[new]
+    #[pyo3(signature = (budget))]
+    fn new(budget: Option<u64>) -> Self {
+        let mut report = mollifier_cli::Report::default();
+        apply!(report, budget: budget);
+        Self(report)
+    }
+
+    /// This report with one more section.
+    fn extended(
+        &self,
+        py: Python<'_>,
+        loss: Subject<'_>,
+        point: Numbers,
+        settings: Settings,
+        options: Options,
+    ) -> PyResult<Self> {
+        let mut report = self.0.clone().sweep(options.sweep()?);
+        run(py, loss, &settings, move |smoothing, problem, _| {
+            let (name, bounds) = (&options.name, options.bounds.as_ref().map(Numbers::pairs));
+            if (name, &point.0, bounds) == (&problem.name, &problem.point, problem.bounds.as_deref()) {
+                report.add_problem(problem, smoothing)?;
+            } else {
+                report.add(name, smoothing, &*problem.loss, &point.0, bounds)?;
+            }
+            Ok(Self(report))
+        })
+    }
+
+    fn html(&self) -> String {
+        self.0.html()
+    }
+
+    fn save(&self, path: PathBuf) -> PyResult<()> {
+        Ok(self.0.save(path)?)
+    }
+}
