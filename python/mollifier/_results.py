@@ -172,6 +172,9 @@ class Minimum(_Printed, Mapping[str, Any]):
     history: list[Step]
     warnings: list[str]
 
+    # A mapping would compare its items, which arrays make ambiguous.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
     _KEYS = ("x", "fun", "nit", "nfev", "success", "status", "message")
 
     @property

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import os
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any, Literal, TypedDict
@@ -138,6 +139,8 @@ def _converted(settings: Mapping[str, Any], kinds: Mapping[str, Any]) -> dict[st
 def smoothing(settings: Mapping[str, Any], layout: Layout, default_sigma: object = None) -> dict[str, Any]:
     native = _converted(settings, _SMOOTHING)
     noise, sigma, covariance = native["noise"] or "gaussian", settings.get("sigma"), settings.get("covariance")
+    if noise not in ("gaussian", "gumbel"):
+        raise Error(f"noise `{noise}` is unknown; use gaussian or gumbel")
     if covariance is not None:
         if sigma is not None or noise != "gaussian":
             raise Error("covariance describes Gaussian noise in full, so it excludes sigma and other noise")
@@ -175,7 +178,7 @@ def bounds(given: Any, layout: Layout) -> bytes | None:
     return (pairs[:1] if (pairs == pairs[:1]).all() else pairs).tobytes()
 
 
-def optimizer(settings: Mapping[str, Any], layout: Layout, checkpoint: object = None) -> dict[str, Any]:
+def optimizer(settings: Mapping[str, Any], layout: Layout, checkpoint: Any = None) -> dict[str, Any]:
     flags = {key: bool(settings.get(key)) for key in ("stay_inside", "relative_to_sigma")}
-    rest = {"bounds": bounds(settings.get("bounds"), layout), "checkpoint": checkpoint}
+    rest = {"bounds": bounds(settings.get("bounds"), layout), "checkpoint": checkpoint and os.fspath(checkpoint)}
     return _converted(settings, _OPTIMIZER) | flags | rest

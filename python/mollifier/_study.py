@@ -21,7 +21,7 @@ def _call(loss: Loss, point: object, settings: Mapping[str, Any]) -> tuple[Call,
     runs = {key: None if settings.get(key) is None else whole(key, settings[key]) for key in ("runs", "optimized_runs")}
     return call, runs | {
         "name": call.name,
-        "estimators": None if estimators is None else _several(estimators),
+        "estimators": None if estimators is None else list(map(str, _several(estimators))),
         "samples": None if samples is None else [whole("samples", count) for count in _several(samples)],
         "bounds": bounds(settings.get("bounds", call.bounds), call.layout),
     }

@@ -24,6 +24,7 @@ from ._settings import whole
 Tensor = Any
 Estimator = Literal["score", "pathwise", "corrected", "bundled"]
 Noise = Literal["gaussian", "gumbel"]
+FIRST_ORDER_ONLY = "`corrected` and `bundled` give only first derivatives; use `score` or `pathwise`"
 # A table, since `torch.compile` cannot trace a native call.
 STUDENT_T = tuple(student_t(degrees) for degrees in range(64))
 
@@ -124,7 +125,7 @@ def smoothed(framework: Framework, settings: Settings, leaves: list[Tensor], sig
 
 def _batch_shape(leaves: list[Tensor], axes: int) -> tuple[int, ...]:
     shapes = [tuple(leaf.shape) for leaf in leaves]
-    if not shapes:
+    if all(0 in shape for shape in shapes):
         raise Error("the point has no numbers")
     if any(len(shape) < axes or shape[:axes] != shapes[0][:axes] for shape in shapes):
         raise Error(f"with batch_axes={axes}, the point's tensors must share that many axes, but have shapes {shapes}")
@@ -133,13 +134,19 @@ def _batch_shape(leaves: list[Tensor], axes: int) -> tuple[int, ...]:
 
 def _check_sigmas(sigmas: list[Any]) -> bool:
     """Whether an input is known to be unperturbed."""
-    known = [np.ravel(sigma) for sigma in sigmas if sigma is not None]
-    numbers = np.concatenate([np.empty(0), *known])
-    if len(bad := numbers[~(np.isfinite(numbers) & (numbers >= 0))]):
-        raise Error(f"sigma must be finite and not negative, but is {bad[0]}")
-    if len(known) == len(sigmas) and not numbers.any():
+    # Plain numbers stay clear of NumPy, whose results `torch.compile` would not know while it traces.
+    ends = [
+        float(end)
+        for sigma in sigmas
+        if sigma is not None
+        for end in ([sigma] if isinstance(sigma, int | float) else [np.min(sigma), np.max(sigma)])
+    ]
+    for end in ends:
+        if not 0 <= end < math.inf:
+            raise Error(f"sigma must be finite and not negative, but is {end}")
+    if all(sigma is not None for sigma in sigmas) and max(ends) == 0:
         raise Error("sigma is 0 for every input, so nothing is smoothed; make at least one positive")
-    return not numbers.all()
+    return any(end == 0 for end in ends)
 
 
 def _spread(framework: Framework, sigma: object, leaf: Tensor) -> Tensor:

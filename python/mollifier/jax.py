@@ -7,9 +7,11 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from ._native import Error
-from ._surrogate import MIXES, Estimator, Framework, Noise, Settings, smoothed
+from ._settings import output_shape
+from ._surrogate import FIRST_ORDER_ONLY, MIXES, Estimator, Framework, Noise, Settings, smoothed
 
 __all__ = ["smooth"]
 
@@ -23,6 +25,8 @@ def smooth(
     noise: Noise = "gaussian",
     batched: bool = False,
     batch_axes: int = 0,
+    traced: bool = True,
+    outputs: int | tuple[int, ...] = (),
 ) -> Callable[..., jax.Array]:
     """`function` smoothed by noise on its first argument, as `smoothed(x, *arguments, key=key)`.
 
@@ -34,8 +38,14 @@ def smooth(
     batch_axes: how many leading axes of `x` hold independent examples. The result starts with the same axes.
     batched: `function` takes all points at once, with the axes (sample, *batch) in front. Otherwise it takes one point
         of one example, and is mapped with `jax.vmap`.
+    traced: if not, `function` is called on the host with NumPy arrays, so it may use Python's `if` or any simulator.
+        That needs `score`, and `outputs` must give the shape of its value at one point.
     """
     settings = Settings(samples, estimator, noise, batched, batch_axes)
+    if not traced:
+        if estimator != "score":
+            raise Error(f"`{estimator}` needs derivatives, which a function that is not traced lacks; use `score`")
+        function = partial(_on_host, function, 1 + settings.batch_axes if batched else 0, output_shape(outputs))
 
     def smoothed_function(x: Any, *arguments: Any, key: jax.Array) -> jax.Array:
         tree: Any
@@ -45,6 +55,16 @@ def smooth(
         return result
 
     return smoothed_function
+
+
+def _on_host(function: Callable[..., Any], axes: int, outputs: tuple[int, ...], *arguments: Any) -> Any:
+    first = jax.tree.leaves(arguments)[0]
+    result = jax.ShapeDtypeStruct(first.shape[:axes] + outputs, first.dtype)
+
+    def call(*arrays: Any) -> Any:
+        return np.asarray(function(*jax.tree.map(np.array, arrays)), result.dtype)
+
+    return jax.pure_callback(call, result, *arguments, vmap_method="sequential")
 
 
 def _each(sigma: Any, x: Any) -> list[Any]:
@@ -69,6 +89,17 @@ def _floating(value: Any, dtype: Any) -> jax.Array:
     return array if jnp.issubdtype(array.dtype, jnp.floating) else array.astype(dtype)
 
 
+@jax.custom_jvp
+def _last(arrays: Sequence[jax.Array]) -> Sequence[jax.Array]:
+    """Passes on arrays that must not be differentiated."""
+    return arrays
+
+
+@_last.defjvp
+def _refuse(primals: object, tangents: object) -> Any:
+    raise Error(FIRST_ORDER_ONLY)
+
+
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _mix(estimator: str, points: jax.Array, ratio: jax.Array, z: jax.Array, sigma: jax.Array) -> Sequence[jax.Array]:
     return points, ratio
@@ -76,7 +107,7 @@ def _mix(estimator: str, points: jax.Array, ratio: jax.Array, z: jax.Array, sigm
 
 _mix.defvjp(
     lambda _, points, ratio, z, sigma: ((points, ratio), (z, sigma)),
-    lambda estimator, saved, cotangents: (*MIXES[estimator](jnp, *cotangents, *saved), None, None),
+    lambda estimator, saved, cotangents: (*_last(MIXES[estimator](jnp, *cotangents, *saved)), None, None),
 )
 
 
@@ -104,7 +135,11 @@ class _Jax(Framework):
         function = self.function
         for _ in range(axes):
             function = jax.vmap(function)
-        values = function(leaves)
+        try:
+            values = function(leaves)
+        except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError) as error:
+            error.add_note("mollifier: branch with `jax.lax.cond` or `jnp.where`, or give `smooth` traced=False")
+            raise
         if not jax.tree_util.all_leaves([values]):
             raise Error(f"the function must return one array, but returned {jax.tree.structure(values)}")
         return _floating(values, leaves[0].dtype)

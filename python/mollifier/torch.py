@@ -8,7 +8,7 @@ import torch
 
 from ._native import Error
 from ._structure import Tree, is_scalar
-from ._surrogate import MIXES, Estimator, Framework, Noise, Settings, smoothed
+from ._surrogate import FIRST_ORDER_ONLY, MIXES, Estimator, Framework, Noise, Settings, smoothed
 
 __all__ = ["smooth"]
 
@@ -67,7 +67,26 @@ class _Mix(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
-        return None, *MIXES[ctx.estimator](torch, *cotangents, *ctx.saved_tensors), None, None
+        mixed = MIXES[ctx.estimator](torch, *cotangents, *ctx.saved_tensors)
+        return None, *map(_Last.apply, mixed), None, None
+
+
+class _Last(torch.autograd.Function):
+    """Passes on a tensor that must not be differentiated."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.clone()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        pass
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
+        raise Error(FIRST_ORDER_ONLY)
 
 
 @dataclass

@@ -34,10 +34,9 @@ impl Settings {
     /// The smoothing, on one thread.
     pub fn smoothing(&self) -> PyResult<Smoothing> {
         let mut smoothing = match self.noise.as_str() {
-            "gaussian" => Smoothing::gaussian(&*self.scale.0),
             "gumbel" => Smoothing::gumbel(&*self.scale.0),
             "correlated" => Smoothing::correlated(&self.scale.0),
-            other => return Err(raise(format!("noise `{other}` is unknown; use gaussian or gumbel"))),
+            _ => Smoothing::gaussian(&*self.scale.0),
         };
         let precision = self.precision.as_deref().map(|name| match name {
             "f32" => Ok(Precision::F32),

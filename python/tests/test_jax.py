@@ -70,13 +70,25 @@ def test_a_traced_sigma_and_a_second_derivative() -> None:
     assert jnp.isnan(jax.jit(value)(0.5, -0.5, KEYS[0]))
 
 
-def test_plain_python_through_a_callback() -> None:
-    def step(x: Any) -> Any:
-        return np.array([1.0 if one > 0 else 0.0 for one in np.asarray(x)], np.float32)
+def test_a_mix_refuses_a_second_derivative() -> None:
+    with pytest.raises(mollifier.Error, match="only first derivatives"):
+        jax.grad(jax.grad(smooth(jnp.sin, 1, estimator="corrected")))(0.5, key=KEYS[0])
 
-    smoothed = smooth(lambda x: jax.pure_callback(step, jax.ShapeDtypeStruct(x.shape, x.dtype), x), 1, batched=True)
-    # The standard error is 0.013.
-    assert jax.jit(jax.grad(smoothed))(0.0, key=KEYS[0]) == pytest.approx(density(0), abs=0.065)
+
+def test_a_python_if_on_the_host_under_jit_and_vmap() -> None:
+    def step(x: Any, height: Any) -> Any:
+        return [height if x > 0 else 0, 1]
+
+    def steps(x: Any, height: Any) -> Any:
+        return [step(one, height) for one in x]
+
+    for function, batched in (step, False), (steps, True):
+        smoothed = smooth(function, 1, traced=False, outputs=2, batched=batched)
+        slopes = jax.jit(jax.vmap(jax.jacrev(smoothed), (0, None)))(jnp.array([0.0, 1]), 2.0, key=KEYS[:2])
+        # The standard errors are below 0.04.
+        np.testing.assert_allclose(slopes, [[2 * density(0), 0], [2 * density(1), 0]], atol=0.16)
+    with pytest.raises(jax.errors.TracerBoolConversionError, match="traced=False"):
+        smooth(step, 1)(0.0, 2.0, key=KEYS[0])
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)

@@ -91,6 +91,13 @@ def test_a_learned_sigma_and_a_second_derivative() -> None:
     assert_mean(torch.autograd.grad(slope.sum(), x)[0], -density(1) / 0.25)
 
 
+def test_a_mix_refuses_a_second_derivative() -> None:
+    x = torch.tensor(0.5, requires_grad=True)
+    (slope,) = torch.autograd.grad(smooth(torch.sin, 1, estimator="corrected", batched=True)(x), x, create_graph=True)
+    with pytest.raises(mollifier.Error, match="only first derivatives"):
+        slope.backward()
+
+
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 @pytest.mark.parametrize("zero", [0, torch.zeros(())])
 def test_a_structure_with_an_input_that_is_not_perturbed(estimator: Any, zero: Any) -> None:
@@ -105,7 +112,8 @@ def test_under_vmap_and_compile(estimator: Any) -> None:
     smoothed = smooth(lambda x: (x**2).sum(-1), 0.5, samples=64, estimator=estimator, batched=True)
     point = torch.tensor([1.0, -2.0])
     assert_mean(torch.vmap(torch.func.grad(smoothed), randomness="different")(point.repeat(500, 1)), [2, -4])
-    compiled = torch.compile(smoothed, backend="aot_eager")
+    torch.compiler.reset()
+    compiled = torch.compile(smoothed, backend="aot_eager", fullgraph=True)
     assert_mean(torch.stack([gradient(compiled, point) for _ in range(100)]), [2, -4])
 
 
