@@ -4,6 +4,8 @@ extern crate self as mollifier;
 
 mod file;
 mod macros;
+#[cfg(doctest)]
+mod manual;
 mod optimize;
 mod problems;
 mod scene;

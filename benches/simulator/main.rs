@@ -1,5 +1,6 @@
-//! The simulator-shaped loss on one thread: lanes against scalars, and gradients against values.
+//! The simulator-shaped loss on one thread: lanes against scalars, and gradients against values, and its GPU kernels.
 
+mod kernels;
 mod model;
 
 use criterion::{BenchmarkId, Criterion, Throughput};
@@ -23,6 +24,9 @@ fn main() {
     ];
     for simulator in [9, 27].map(Simulator::new) {
         let (loss, point) = (Program::new(&simulator), simulator.point());
+        if let Err(error) = kernels::time(&loss, &point) {
+            println!("no kernel was timed: {error}");
+        }
         for (name, smoothing) in &cases {
             let id = BenchmarkId::new(*name, simulator.unknowns);
             group.bench_function(id, |bencher| bencher.iter(|| smoothing.estimate(&loss, &point).unwrap()));

@@ -13,7 +13,8 @@ fn truth(problem: &Problem) -> Vec<f64> {
     match problem.name.as_str() {
         "step" => vec![density(0.5) / 0.2],
         "ball-wall" => vec![-11.377277],
-        "triangle" => vec![-0.299576, 5.562115],
+        // The normal density along each edge, times its inward normal.
+        "triangle" => vec![-0.2994993, 5.5621298],
         "triangle-distance" => vec![0.0045343, -0.0842082],
         "pinball-bank" => vec![-1.2168, 12.3122],
         "crowded-table" => vec![-0.30004, -0.79240],

@@ -37,11 +37,16 @@ impl Sampler {
         }
     }
 
-    /// Evenly spread points gain nothing where there are too few for the dimension.
+    /// Evenly spread points gain nothing where there are too few for the dimension: see `benches/samplers.rs`.
     pub(crate) fn best(samples: u64, perturbation: &Perturbation) -> Self {
         let dimensions = perturbation.dimensions() as u64;
+        let enough = match dimensions {
+            ..=2 => 32,
+            3..=256 => dimensions * (dimensions / 2).max(32),
+            _ => u64::MAX,
+        };
         match samples {
-            _ if samples >= 32 && (dimensions <= 2 || samples >= 32 * dimensions) && dimensions <= 64 => Self::Qmc,
+            _ if samples >= enough => Self::Qmc,
             4.. if !perturbation.is_gumbel => Self::Mirrored,
             _ => Self::Independent,
         }

@@ -1,0 +1,15 @@
+//! The pages whose Rust code runs as tests.
+
+macro_rules! pages {
+    ($($name:ident $path:literal)*) => {$(
+        #[doc = include_str!($path)]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme "../README.md"
+    estimators "../docs/estimators.md"
+    gpu "../docs/gpu.md"
+    losses "../docs/losses.md"
+}
