@@ -9,7 +9,9 @@ pub(super) struct Hull {
     /// Which of the points are corners, in ascending order.
     pub vertices: Vec<usize>,
     /// Where the corners are.
-    pub corners: Vec<Vector>,
+    corners: Vec<Vector>,
+    /// The corners on the surface's grid. Only there is every summit of a climb the highest.
+    snapped: Vec<Vector>,
     /// For each corner, the corners that share an edge with it.
     neighbours: Vec<Vec<usize>>,
     /// Corners on every side, from which to climb.
@@ -33,14 +35,18 @@ impl Hull {
         }
         let mut surface = Surface::default();
         let all: Vec<usize> = offsets().map(|offset| surface.add(offset * scale)).collect();
-        // A point can become a vertex and only later turn out to lie within a face or an edge, so go twice.
         wrap(&mut surface, &all)?;
         let vertices = surface.corners();
-        wrap(&mut surface, &vertices)?;
+        // A point can become a vertex and only later turn out to lie within a face or an edge. Euler's formula tells.
+        if surface.living().count() + 4 != 2 * vertices.len() {
+            wrap(&mut surface, &vertices)?;
+        }
 
-        let corner = |point: usize| vertices.partition_point(|&vertex| vertex < point);
-        let triangles: Vec<[usize; 3]> = surface.living().map(|face| face.points.map(corner)).collect();
+        let mut numbers = all;
+        vertices.iter().enumerate().for_each(|(corner, &point)| numbers[point] = corner);
+        let triangles: Vec<[usize; 3]> = surface.living().map(|face| face.points.map(|point| numbers[point])).collect();
         let corners: Vec<Vector> = vertices.iter().map(|&vertex| Vector(points[vertex])).collect();
+        let snapped = vertices.iter().map(|&vertex| surface.point(vertex)).collect();
         let mut neighbours = vec![Vec::new(); corners.len()];
         for triangle in &triangles {
             (0..3).for_each(|side| neighbours[triangle[side]].push(triangle[(side + 1) % 3]));
@@ -53,7 +59,15 @@ impl Hull {
             .collect();
         starts.sort_unstable();
         starts.dedup();
-        (solid.volume > 1e-10 * reach.powi(3)).then_some(Self { vertices, corners, neighbours, starts, radius, solid })
+        (solid.volume > 1e-10 * reach.powi(3)).then_some(Self {
+            vertices,
+            corners,
+            snapped,
+            neighbours,
+            starts,
+            radius,
+            solid,
+        })
     }
 
     /// The corner that lies farthest along `direction`.
@@ -68,7 +82,7 @@ impl Hull {
             // Differences keep their accuracy where corners crowd together.
             let (mut next, mut most) = (at, 0.0);
             for &neighbour in &self.neighbours[at] {
-                let gain = (corners[neighbour] - corners[at]).dot(direction);
+                let gain = (self.snapped[neighbour] - self.snapped[at]).dot(direction);
                 if gain > most {
                     (next, most) = (neighbour, gain);
                 }
@@ -115,4 +129,60 @@ fn wrap(surface: &mut Surface, points: &[usize]) -> Option<()> {
         next += 1;
     }
     Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::array::from_fn;
+
+    use rand::{RngExt, SeedableRng};
+    use rand_xoshiro::Xoshiro256PlusPlus as Random;
+
+    use super::{Hull, Vector};
+    use crate::geometry::Quaternion;
+
+    /// The points of a 5 × 5 × 5 lattice, each twice, in a box of sides 2, 4 and 6.
+    fn lattice() -> Vec<Vector> {
+        let point = |code: i32| Vector([code % 5, code / 5 % 5, code / 25 % 5].map(f64::from));
+        (0..250).map(|code| point(code).times(Vector([0.5, 1.0, 1.5]))).collect()
+    }
+
+    #[test]
+    fn a_lattice_has_eight_corners_and_the_inertia_of_its_box() {
+        for (turn, shift) in [(Quaternion::IDENTITY, 0.0), (Quaternion([1.0, 2.0, 3.0, 5.0]).normalized(), 100.0)] {
+            let place = |point: Vector| turn.rotate(point) + Vector([shift; 3]);
+            let hull = Hull::new(&lattice().into_iter().map(|point| place(point).0).collect::<Vec<_>>()).unwrap();
+            assert!(shift > 0.0 || hull.vertices.len() == 8);
+            assert!((hull.solid.volume - 48.0).abs() < 1e-10);
+            assert!((hull.solid.centre - place(Vector([1.0, 2.0, 3.0]))).length() < 1e-12);
+            assert!((Vector(hull.solid.moments) - Vector([13.0, 10.0, 5.0]) / 3.0).length() < 1e-11);
+        }
+    }
+
+    #[test]
+    fn climbing_finds_the_farthest_of_all_points() {
+        let mut random = Random::seed_from_u64(1);
+        let mut vector = || Vector(from_fn(|_| random.random_range(-1.0..1.0)));
+        for noise in [0.0, 1e-15, 1e-12, 1e-10, 1e-7, 1e-3] {
+            let ball: Vec<Vector> = (0..600).filter_map(|_| vector().unit()).collect();
+            for points in [lattice(), [&ball[..], &ball[..]].concat()] {
+                let points: Vec<[f64; 3]> = points.into_iter().map(|point| (point + vector() * noise).0).collect();
+                let hull = Hull::new(&points).unwrap();
+                for direction in (0..500).map(|_| vector()).chain(Vector::AXES) {
+                    let most = points.iter().map(|&point| Vector(point).dot(direction)).fold(f64::MIN, f64::max);
+                    assert!(most - hull.support(direction).dot(direction) < 1e-10, "{noise} {direction:?}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn points_without_volume_have_no_hull() {
+        let turn = Quaternion([1.0, 2.0, 3.0, 5.0]).normalized();
+        for squash in [[1.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0; 3]] {
+            let points: Vec<_> =
+                lattice().into_iter().map(|point| turn.rotate(point.times(Vector(squash))).0).collect();
+            assert!(Hull::new(&points).is_none());
+        }
+    }
 }

@@ -10,6 +10,8 @@ mod joint;
 mod model;
 mod settings;
 mod tendon;
+#[cfg(test)]
+mod tests;
 mod xml;
 
 use std::path::Path;

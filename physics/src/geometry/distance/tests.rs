@@ -224,7 +224,8 @@ fn aligned_and_nearly_aligned_poses_meet_the_definition() {
         let (a, mut b) = (aligned(a, random, 0.0), aligned(b, random, tilt));
         GOALS[trial % 8].into_iter().for_each(|goal| approach(&a, &mut b, goal));
         let want = exhaustive(&a, &b);
-        let found = check(&a, &b, random, if want.is_some() { 1e-9 } else { 1e-7 });
+        // Curved shapes about one centre have a whole ring of directions that are nearly the best.
+        let found = check(&a, &b, random, if want.is_none() && trial % 8 < 2 { 1e-6 } else { 1e-8 });
         assert!(want.is_none_or(|want| (found.distance - want).abs() < 1e-9), "{found:?} {want:?}\n{a:?}\n{b:?}");
     });
 }
