@@ -1,6 +1,6 @@
 //! Models against MuJoCo 4.2.0's numbers, refusals, files as people save them, limits, and damaged files.
 
-use std::f64::consts::PI;
+use std::f64::consts::{FRAC_1_SQRT_2, PI};
 use std::fs;
 
 use rand::{RngExt, SeedableRng};
@@ -117,9 +117,9 @@ fn poses_and_inertias_are_those_of_mujoco() {
     );
     assert_close(&arm.bodies[1].orientation, &[0.9437143641, 0.2685358228, 0.1893078574, 0.0381345765], 1e-10);
     assert_close(&arm.bodies[2].orientation, &[0.0352236064, 0.0352236064, -0.7062289272, 0.7062289272], 1e-10);
-    assert_close(&arm.bodies[1].geoms[0].orientation, &[0.7071067812, 0.2236067977, -0.6708203932, 0.0], 1e-10);
+    assert_close(&arm.bodies[1].geoms[0].orientation, &[FRAC_1_SQRT_2, 0.2236067977, -0.6708203932, 0.0], 1e-10);
     assert_close(&arm.bodies[1].geoms[1].orientation, &[0.9396926208, 0.0914087283, 0.1828174565, 0.2742261848], 1e-10);
-    assert_close(&arm.bodies[1].geoms[2].orientation, &[0.7071067812, -0.5, 0.5, 0.0], 1e-10);
+    assert_close(&arm.bodies[1].geoms[2].orientation, &[FRAC_1_SQRT_2, -0.5, 0.5, 0.0], 1e-10);
 }
 
 #[test]

@@ -6,6 +6,9 @@
 //!
 //! A closed form or a search finds the best `n` and the feature of each shape that holds its witness. The search is
 //! never differentiated: derivatives come from the conditions that hold between those two features.
+//!
+//! Errors are below 1e-9 for shapes of size 1. The exception is a curved shape so deep in another that a whole ring of
+//! directions is nearly the best: there the search runs out of steps, and errors of 1e-7 occur.
 
 mod closed;
 mod conditions;
