@@ -26,7 +26,7 @@ pub struct Flags {
     /// Also write each figure to this folder, as an SVG file
     #[arg(long, value_name = "FOLDER")]
     figures: Option<PathBuf>,
-    /// The cost of each optimizer's run; maps and gradient fields grow with it [default: 19200]
+    /// The cost of each optimizer's run; maps, gradient fields and the default --samples grow with it [default: 19200]
     #[arg(long, value_name = "COST", value_parser = count, allow_negative_numbers = true)]
     budget: Option<u64>,
     #[command(flatten)]
@@ -49,7 +49,9 @@ impl Flags {
         check_place(&self.output)?;
         self.figures.as_deref().map(make_folder).transpose()?;
 
-        let mut report = given(Report::default().sweep(self.extent.sweep()?), self.budget, Report::budget);
+        let report = given(Report::default(), self.budget, Report::budget);
+        let sweep = self.extent.applied_to(report.default_sweep())?;
+        let mut report = report.sweep(sweep);
         let bar = Bar::new();
         for (index, name) in names.iter().enumerate() {
             self.source.with_problem(name, self.execution.device, |problem| {

@@ -44,13 +44,13 @@ pub struct Extent {
 }
 
 impl Extent {
-    pub fn sweep(&self) -> mollifier::Result<Sweep> {
+    pub fn applied_to(&self, sweep: Sweep) -> mollifier::Result<Sweep> {
         let named = |name: &String| match name.as_str() {
             "textbook" => Ok(std::sync::Arc::new(estimators::Textbook) as _),
             name => estimators::by_name(name),
         };
         let chosen = self.estimator.as_ref().map(|names| names.0.iter().map(named).collect::<Result<Vec<_>, _>>());
-        let sweep = given(Sweep::default(), chosen.transpose()?, Sweep::estimators);
+        let sweep = given(sweep, chosen.transpose()?, Sweep::estimators);
         let sweep = given(sweep, self.samples.as_deref(), Sweep::samples);
         Ok(given(given(sweep, self.repeat, Sweep::runs), self.optimized_runs, Sweep::optimized_runs))
     }
@@ -58,7 +58,7 @@ impl Extent {
 
 impl Flags {
     pub fn run(&self, out: &mut dyn Write) -> Result<(), Failure> {
-        let sweep = self.extent.sweep()?;
+        let sweep = self.extent.applied_to(Sweep::default())?;
         let swept = self.subject.with_problem(self.execution.device, |problem| {
             let (sweep, bar) = (given(sweep.clone(), self.limits.of(problem), Sweep::bounds), Bar::new());
             Ok(sweep.run_with(&self.execution.smoothing(problem), &*problem.loss, &problem.point, |share| {

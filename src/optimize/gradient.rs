@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::Schedule;
 use super::optimizer::{Method, Options};
 use super::probe::{Probe, Visit};
-use crate::{Error, Result, Warning};
+use crate::{Error, Estimate, Result, Warning};
 
 /// Unless the samples are given, the budget is cut into about this many steps.
 const STEPS: u64 = 150;
 /// The cost of a step when there are iterations, but no budget and no samples.
 const STEP_COST: u64 = 128;
+const MOST_STEP_COST: u64 = 1 << 24;
 const MOST_GAIN: f64 = 1e6;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,12 +45,8 @@ impl Follower {
             }
             _ => (factor(options.rate_schedule), factor(options.sigma_schedule)),
         };
-        let smoothing = match probe.smoothing.parts().3 {
-            Some(_) => probe.smoothing.clone(),
-            None => probe.smoothing.clone().budget(step_cost(options, self.x.len() as u64)),
-        };
         let candidate = probe.candidate(self.x.clone())?;
-        let estimate = probe.estimate(smoothing, &self.x, sigma_factor)?;
+        let estimate = estimate(probe, options, &self.x, sigma_factor)?;
         self.keep(&estimate.warnings);
 
         let length = norm(&estimate.gradient);
@@ -110,6 +107,20 @@ impl Follower {
             if !self.warnings.contains(&warning) {
                 self.warnings.push(warning);
             }
+        }
+    }
+}
+
+/// One step's estimate. Unless the user gave the samples, they are doubled until the estimator has enough.
+fn estimate(probe: &mut Probe<'_>, options: &Options, x: &[f64], sigma_factor: f64) -> Result<Estimate> {
+    if probe.smoothing.parts().3.is_some() {
+        return probe.estimate(probe.smoothing.clone(), x, sigma_factor);
+    }
+    let mut cost = step_cost(options, x.len() as u64);
+    loop {
+        match probe.estimate(probe.smoothing.clone().budget(cost), x, sigma_factor) {
+            Err(Error::Invalid { name, .. }) if name == "samples" && cost < MOST_STEP_COST => cost *= 2,
+            result => return result,
         }
     }
 }

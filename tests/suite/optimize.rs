@@ -151,6 +151,22 @@ fn every_estimator_keeps_to_the_budget_and_gets_downhill() {
 }
 
 #[test]
+fn a_step_gets_the_samples_that_its_estimator_needs() {
+    let problem = Problem::built_in("sphere").unwrap();
+    for estimator in estimators::all() {
+        let smoothing = problem.smoothing().estimator(estimator);
+        assert_eq!(
+            Optimizer::adaptive()
+                .iterations(2)
+                .minimize(&smoothing, &*problem.loss, &problem.point)
+                .unwrap()
+                .iterations,
+            2
+        );
+    }
+}
+
+#[test]
 fn the_result_is_the_best_point_that_was_evaluated_and_none_is_outside_if_asked() {
     for (optimizer, stays_inside) in
         [Optimizer::adaptive(), Optimizer::adam(0.2)].into_iter().flat_map(|one| [(one.clone(), true), (one, false)])

@@ -39,7 +39,7 @@ pub fn figure(case: &Case<'_>, window: Window) -> Result<Figure> {
     let (outline, probes) =
         case.landmarks().map_or((&[][..], &[][..]), |marks| (&marks.outline[..], &marks.probes[..]));
     let panel = |field: &Vec<Estimate>| {
-        let ([x, y], pen) = (axes(window), Pen::solid(Pen::of(&field[0].estimator).color, 3));
+        let ([x, y], pen) = (axes(case, window), Pen::solid(Pen::of(&field[0].estimator).color, 3));
         let mut chart = Chart::map(x, y);
         chart.title = Some(field[0].estimator.clone());
         chart.marks.extend((!outline.is_empty()).then(|| Mark::Fill(outline.to_vec(), PALE)));

@@ -1,7 +1,7 @@
 //! The unsmoothed loss: a map for two inputs, and a slice for any other number.
 
 use mollifier::internal::{Job, evaluate_points};
-use mollifier::{Error, Result};
+use mollifier::{Error, Result, ShotInputs};
 use plotters::style::RGBColor;
 
 use super::Case;
@@ -53,8 +53,12 @@ pub fn within([low, high]: [f64; 2], position: f64, cells: usize) -> f64 {
     low + (high - low) * position / cells as f64
 }
 
-pub fn axes(window: Window) -> [Axis; 2] {
-    [0, 1].map(|j| Axis::linear(format!("input {j}"), window[j]))
+pub fn axes(case: &Case<'_>, window: Window) -> [Axis; 2] {
+    let is_launch =
+        case.problem.and_then(|problem| problem.shot.as_ref()).is_some_and(|shot| shot.inputs == ShotInputs::Launch);
+    let labels =
+        if is_launch { ["launch velocity in x (m/s)", "launch velocity in y (m/s)"] } else { ["input 0", "input 1"] };
+    [0, 1].map(|j| Axis::linear(labels[j], window[j]))
 }
 
 pub fn map(case: &Case<'_>, runs: &[Run], window: Window) -> Result<Figure> {
@@ -76,7 +80,7 @@ pub fn map(case: &Case<'_>, runs: &[Run], window: Window) -> Result<Figure> {
         RGBColor(grey, grey, grey)
     };
 
-    let [x, y] = axes(window);
+    let [x, y] = axes(case, window);
     let mut chart = Chart::map(x, y);
     for (row, values) in values.chunks(side).enumerate() {
         let mut column = 0;
@@ -98,6 +102,7 @@ pub fn map(case: &Case<'_>, runs: &[Run], window: Window) -> Result<Figure> {
     }
     let found = best(runs).map_or(String::new(), |Run { minimum, .. }| {
         let lower = values.iter().filter(|&&value| value < minimum.loss).count();
+        let lower = if lower == 0 { "none".to_owned() } else { lower.to_string() };
         format!(", and is below the best result in {lower} of its {}", counted(values.len(), "cell"))
     });
     let sentence = format!(

@@ -21,16 +21,17 @@ use mollifier::{Error, Landmarks, Loss, Problem, Result, Smoothing, Sweep};
 
 use crate::optimize::given;
 
+const DEFAULT_BUDGET: u64 = 19_200;
 const LEAST_BUDGET: u64 = 256;
 
 /// A self-contained HTML page that shows which estimator, how many samples and which optimizer a loss needs.
 ///
 /// ```
-/// use mollifier::{Smoothing, Sweep};
+/// use mollifier::Smoothing;
 /// use mollifier_cli::Report;
 ///
 /// let stairs = |x: &[f64]| x[0].abs().floor() + x[1] * x[1];
-/// let mut report = Report::default().budget(1000).sweep(Sweep::default().samples(&[16, 64]));
+/// let mut report = Report::default().budget(1000);
 /// report.add("stairs", &Smoothing::gaussian(0.3), &stairs, &[2.1, 1.0], None)?;
 /// assert!(report.html().contains("<h2>stairs</h2>"));
 /// # Ok::<(), mollifier::Error>(())
@@ -38,7 +39,7 @@ const LEAST_BUDGET: u64 = 256;
 #[derive(Clone, Debug)]
 pub struct Report {
     budget: u64,
-    sweep: Sweep,
+    sweep: Option<Sweep>,
     sections: Vec<Section>,
 }
 
@@ -75,20 +76,26 @@ impl Case<'_> {
 
 impl Default for Report {
     fn default() -> Self {
-        Self { budget: 19_200, sweep: Sweep::default(), sections: Vec::new() }
+        Self { budget: DEFAULT_BUDGET, sweep: None, sections: Vec::new() }
     }
 }
 
 impl Report {
-    /// The cost of each optimizer's run in the sections that are added next; 19,200 by default. Maps and gradient
-    /// fields grow in proportion.
+    /// The cost of each optimizer's run in the sections that are added next; 19,200 by default. Maps, gradient
+    /// fields and the default sweep grow with it.
     pub fn budget(self, cost: u64) -> Self {
         Self { budget: cost, ..self }
     }
 
     /// The sweep behind the figures of error, quality and time in the sections that are added next.
     pub fn sweep(self, sweep: Sweep) -> Self {
-        Self { sweep, ..self }
+        Self { sweep: Some(sweep), ..self }
+    }
+
+    /// Its sample counts go up in fours from 16 to a sixteenth of the budget, and at least to 64.
+    pub(crate) fn default_sweep(&self) -> Sweep {
+        let counts = (2..30).map(|power| 4u64.pow(power)).take_while(|&count| count <= (self.budget / 16).max(64));
+        Sweep::default().samples(&counts.collect::<Vec<_>>())
     }
 
     /// Measures `loss` from `point`, and adds a section about it. The optimizers keep to the `bounds`.
@@ -130,7 +137,7 @@ impl Report {
                 format!("must be at least {LEAST_BUDGET}, but is {}", self.budget),
             ));
         }
-        let sweep = given(self.sweep.clone(), case.bounds, Sweep::bounds);
+        let sweep = given(self.sweep.clone().unwrap_or_else(|| self.default_sweep()), case.bounds, Sweep::bounds);
         let swept = sweep.run_with(case.smoothing, case.loss, case.point, watch)?;
         let mut section = Section::new(name, introduction(case, &swept.reference)?);
         if case.loss.outputs() == 1 {
