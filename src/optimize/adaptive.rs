@@ -3,23 +3,32 @@
 use mollifier_estimators::vector::norm;
 use serde::{Deserialize, Serialize};
 
+use super::bounds::Bounds;
 use super::descent::{self, Descent};
 use super::evolution::{Evolution, SCALE_RANGE};
 use super::probe::{Probe, Visit};
+use super::strand::Strand;
 use super::watched::Candidate;
 use crate::{Loss, Result};
 
-/// The share of the cost that hops tend to when evolutions set the records, and when descents do.
-const HOP_SHARES: [f64; 2] = [0.1, 0.85];
+/// The share of the cost that hops get when the evolutions have the better outlook, and otherwise.
+const HOP_SHARES: [f64; 2] = [0.15, 0.55];
+/// The evolution that is behind gets one generation in this many.
+const RIVALS_TURN: u64 = 3;
+/// The widest noise to begin with, in units of σ, if there are no bounds to go by.
+const UNBOUNDED_WIDTH: f64 = 16.0;
 /// A generation is held in memory, so it has at most about this many coordinates.
 const MOST_COORDINATES: usize = 1 << 24;
 
-/// Two strands share the budget. One runs evolutions. The other, if there are derivatives, hops: it draws one
+/// Two strands share the budget. One runs two evolutions side by side. The other, if there are derivatives, hops: it draws one
 /// generation, and descends from its best point.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Adaptive {
     start: Vec<f64>,
-    evolution: Evolution,
+    /// The one with the lower loss, and its rival. With many inputs an evolution takes the whole budget to settle, so
+    /// without a rival no other scale than σ would ever be tried.
+    evolutions: [Evolution; 2],
+    generations: u64,
     descent: Descent,
     /// The size of a generation of the first evolution.
     population: usize,
@@ -27,17 +36,30 @@ pub(super) struct Adaptive {
     hops: u64,
     /// How far the evolutions are ahead of their share of the cost.
     lead: f64,
-    hop_share: f64,
+    evolving: Strand,
+    hopping: Strand,
 }
 
 impl Adaptive {
-    pub fn new(start: &Candidate, sigma: &[f64], samples: Option<u64>) -> Self {
+    pub fn new(start: &Candidate, sigma: &[f64], bounds: &Bounds, samples: Option<u64>) -> Self {
         // Twice the usual size for CMA-ES (Hansen, 2016), since a loss that branches is rugged.
         let usual = 8 + 2 * (3.0 * (sigma.iter().filter(|&&sigma| sigma > 0.0).count() as f64).ln()) as u64;
         let population = samples.unwrap_or(usual).min((MOST_COORDINATES / sigma.len()) as u64).max(4) as usize;
-        let evolution = Evolution::new(start.x.clone(), sigma, 1.0, population);
+        let wide = widest(bounds, sigma).unwrap_or(UNBOUNDED_WIDTH) / 2.0;
+        let evolutions = [1.0, wide].map(|scale| Evolution::new(start.x.clone(), sigma, scale, population));
         let descent = Descent::new(start.clone());
-        Self { start: start.x.clone(), evolution, descent, population, restarts: 0, hops: 0, lead: 0.0, hop_share: 0.5 }
+        Self {
+            start: start.x.clone(),
+            evolutions,
+            generations: 0,
+            descent,
+            population,
+            restarts: 0,
+            hops: 0,
+            lead: 0.0,
+            evolving: Strand::new(start.loss),
+            hopping: Strand::new(start.loss),
+        }
     }
 
     pub fn step(&mut self, probe: &mut Probe<'_>, best: &Candidate) -> Result<Visit> {
@@ -49,23 +71,29 @@ impl Adaptive {
             (true, false) => self.hop(probe, best)?,
             (false, _) => self.evolve(probe, best)?,
         };
+        // Descents polish whatever is best, so setting records alone would always make them look better.
+        self.hopping.inherit(best.loss);
+        if hops { &mut self.hopping } else { &mut self.evolving }.note(visit.candidate.loss, probe.cost);
         if may_hop {
-            self.lead += probe.cost as f64 * (self.hop_share - f64::from(hops));
-        }
-        if visit.candidate.loss < best.loss {
-            self.hop_share += 0.1 * (HOP_SHARES[usize::from(descends)] - self.hop_share);
+            let share = HOP_SHARES[usize::from(self.hopping.outlook() <= self.evolving.outlook())];
+            self.lead += probe.cost as f64 * (share - f64::from(hops));
         }
         Ok(visit)
     }
 
     fn evolve(&mut self, probe: &mut Probe<'_>, best: &Candidate) -> Result<Visit> {
-        if self.evolution.has_settled(best.loss) {
+        self.generations += 1;
+        let turn = usize::from(self.generations.is_multiple_of(RIVALS_TURN));
+        if self.evolutions[turn].has_settled(best.loss) {
             self.restarts += 1;
             // Larger generations see past more of the small valleys, so later restarts try them too.
             let growth = (1.0 + self.restarts as f64).powf(probe.draws.uniform() / 2.0);
-            self.evolution = self.restart(probe, best, self.restarts, (growth * self.population as f64) as usize);
+            self.evolutions[turn] =
+                self.restart(probe, best, self.restarts, (growth * self.population as f64) as usize);
         }
-        self.evolution.step(probe)
+        let visit = self.evolutions[turn].step(probe)?;
+        self.evolutions.sort_by(|a, b| a.least_loss().total_cmp(&b.least_loss()));
+        Ok(visit)
     }
 
     fn hop(&mut self, probe: &mut Probe<'_>, best: &Candidate) -> Result<Visit> {
@@ -81,9 +109,15 @@ impl Adaptive {
     fn restart(&self, probe: &mut Probe<'_>, best: &Candidate, count: u64, population: usize) -> Evolution {
         let moving = (0..best.x.len()).filter(|&j| probe.sigma[j] > 0.0);
         let moves: Vec<f64> = moving.map(|j| (best.x[j] - self.start[j]) / probe.sigma[j]).collect();
-        let unbounded = (norm(&moves) / (moves.len() as f64).sqrt()).max(16.0 * count as f64).min(SCALE_RANGE);
-        let widest = probe.widths().map_or(unbounded, |[narrowest, _]| 0.3 * narrowest);
+        let unbounded =
+            (norm(&moves) / (moves.len() as f64).sqrt()).max(UNBOUNDED_WIDTH * count as f64).min(SCALE_RANGE);
+        let widest = widest(probe.bounds, probe.sigma).unwrap_or(unbounded);
         let scale = widest * widest.max(10.0).powf(-probe.draws.uniform().powi(2));
         Evolution::new(best.x.clone(), probe.sigma, scale, population)
     }
+}
+
+/// The scale of noise that covers the bounds, if there are any.
+fn widest(bounds: &Bounds, sigma: &[f64]) -> Option<f64> {
+    bounds.widths(sigma).map(|[narrowest, _]| (0.3 * narrowest).min(SCALE_RANGE))
 }

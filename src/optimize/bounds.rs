@@ -41,8 +41,19 @@ impl Bounds {
     }
 
     /// Both ends, unless a side is open.
-    pub fn closed(&self, input: usize) -> Option<[f64; 2]> {
+    fn closed(&self, input: usize) -> Option<[f64; 2]> {
         Some(self.0[input]).filter(|[low, high]| *low > f64::MIN && *high < f64::MAX && (high - low).is_finite())
+    }
+
+    /// The least and the greatest width of the bounds in units of σ, unless none that moves is closed. The greatest is
+    /// infinite if some are open.
+    pub fn widths(&self, sigma: &[f64]) -> Option<[f64; 2]> {
+        let moving = (0..sigma.len()).filter(|&j| sigma[j] > 0.0);
+        let widths = moving.map(|j| self.closed(j).map_or(f64::INFINITY, |[low, high]| (high - low) / sigma[j]));
+        let [least, most] = widths
+            .filter(|&width| width > 0.0)
+            .fold([f64::INFINITY, 0.0], |[least, most], width| [width.min(least), width.max(most)]);
+        least.is_finite().then_some([least, most])
     }
 
     /// Whether a step against `slope` from `value` would leave the box at once.

@@ -58,6 +58,10 @@ impl Evolution {
         }
     }
 
+    pub fn least_loss(&self) -> f64 {
+        self.best.as_ref().map_or(f64::INFINITY, |best| best.loss)
+    }
+
     fn is_full(&self) -> bool {
         self.active.len() <= MOST_FOR_FULL_SHAPE
     }
@@ -114,7 +118,7 @@ impl Evolution {
             self.learn(probe.sigma, &order.iter().map(|&i| &noise[i * n..][..n]).collect::<Vec<_>>(), &sorted);
         }
         // Noise much wider than the bounds would sample only their corners.
-        let widest = probe.widths().map_or(SCALE_RANGE, |[_, widest]| widest / 2.0);
+        let widest = probe.bounds.widths(probe.sigma).map_or(SCALE_RANGE, |[_, widest]| widest / 2.0);
         self.scale = self.scale.min(widest).clamp(SCALE_RANGE.recip(), SCALE_RANGE);
         Ok(visit)
     }

@@ -51,7 +51,8 @@ impl Follower {
 
         let length = norm(&estimate.gradient);
         let shrink = options.clip.map_or(1.0, |clip| (clip / length).min(1.0));
-        let widest = probe.widths().map_or(MOST_GAIN, |[narrowest, _]| narrowest / 4.0).min(MOST_GAIN);
+        let widest =
+            probe.bounds.widths(probe.sigma).map_or(MOST_GAIN, |[narrowest, _]| narrowest / 4.0).min(MOST_GAIN);
         let widening = if estimate.warnings.contains(&Warning::Flat) { 2.0 } else { 0.8 };
         self.width = (widening * self.width).min(widest).max(1.0);
         self.steps += 1;

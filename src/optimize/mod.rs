@@ -14,6 +14,7 @@ mod saved;
 mod schedule;
 mod search;
 mod state;
+mod strand;
 mod watched;
 
 pub use minimum::{Minimum, Step, Stop};

@@ -33,18 +33,6 @@ pub(super) fn is_negligible(change: f64, loss: f64, earlier: f64) -> bool {
 }
 
 impl Probe<'_> {
-    /// The least and the greatest width of the bounds in units of σ, unless none that moves is closed. The greatest is
-    /// infinite if some are open.
-    pub fn widths(&self) -> Option<[f64; 2]> {
-        let moving = (0..self.sigma.len()).filter(|&j| self.sigma[j] > 0.0);
-        let widths =
-            moving.map(|j| self.bounds.closed(j).map_or(f64::INFINITY, |[low, high]| (high - low) / self.sigma[j]));
-        let [least, most] = widths
-            .filter(|&width| width > 0.0)
-            .fold([f64::INFINITY, 0.0], |[least, most], width| [width.min(least), width.max(most)]);
-        least.is_finite().then_some([least, most])
-    }
-
     /// The unsmoothed loss at points that lie one after another, each with fresh random numbers.
     pub fn values(&mut self, points: &[f64]) -> Result<Vec<f64>> {
         let (job, first) = (Job::new(&self.loss, self.smoothing.parts().1)?, self.draws.seed() >> 1);

@@ -194,7 +194,7 @@ impl State {
                 let is_free = matches!(self.options.method, Method::Adaptive) && estimator.name() == Auto.name();
                 // An evolution chooses its own points, which a GPU cannot take.
                 self.stage = if is_free && !self.is_noisy && !is_on_gpu && !matches!(noise, Noise::Gumbel(_)) {
-                    Stage::Adaptive(Box::new(Adaptive::new(&self.best, &self.sigma, samples)))
+                    Stage::Adaptive(Box::new(Adaptive::new(&self.best, &self.sigma, &self.bounds, samples)))
                 } else {
                     Stage::Following(Follower::new(x))
                 };

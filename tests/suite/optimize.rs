@@ -69,6 +69,16 @@ fn the_noise_takes_the_shape_of_a_narrow_valley() {
 }
 
 #[test]
+fn a_sigma_that_is_too_small_for_many_inputs_does_not_hold_the_search_back() {
+    // The start is in a dent of its own, with a loss of 49. Only wide noise sees the bowl.
+    let dented =
+        |x: &[f64]| x.iter().map(|x| x * x + 10.0 * (1.0 - (std::f64::consts::TAU * x).cos())).sum::<f64>() / 100.0;
+    let optimizer = Optimizer::adaptive().bounds(&[[-10.0, 10.0]]).budget(5000);
+    let minimum = optimizer.minimize(&Smoothing::gaussian(0.05), &dented, &[7.0; 100]).unwrap();
+    assert!(minimum.loss < 20.0, "{minimum}");
+}
+
+#[test]
 fn a_noisy_loss_ends_near_its_minimum_and_not_at_a_lucky_draw() {
     let loss = Noisy::new(|x: &[f64], stream: &mut Stream| x[0] * x[0] + 10.0 * stream.normal());
     for optimizer in [Optimizer::adaptive(), Optimizer::adam(0.1).budget(20_000)] {

@@ -89,7 +89,7 @@ fn errors(swept: &Swept) -> Figure {
         "time",
     ];
     let cells = |row: &SweepRow| {
-        let stable = swept.stable_from(&row.estimator).map_or("never".to_owned(), |samples| samples.to_string());
+        let stable = swept.stable_from(&row.estimator).map_or("not yet".to_owned(), |samples| samples.to_string());
         let [error, bias, noise] =
             [row.error, row.bias, row.bias_noise].map(|size| format!("{:.2}", Short(size / unit)));
         vec![

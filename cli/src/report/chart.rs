@@ -238,9 +238,10 @@ pub fn sheet(charts: &[Chart]) -> String {
         )
     });
     format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{}\" viewBox=\"0 0 {width} {height}\" stroke-linejoin=\"round\">\n\
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{}\" height=\"{}\" viewBox=\"0 0 {width} {height}\" stroke-linejoin=\"round\">\n\
          <style>rect {{ shape-rendering: crispEdges }}</style>\n<rect width=\"{width}\" height=\"{height}\" fill=\"white\"/>\n{}</svg>\n",
         width / 2,
+        height / 2,
         placed.collect::<String>()
     )
 }
