@@ -12,4 +12,6 @@ pages! {
     estimators "../docs/estimators.md"
     gpu "../docs/gpu.md"
     losses "../docs/losses.md"
+    optimizing "../docs/optimizing.md"
+    scenes "../docs/scenes.md"
 }

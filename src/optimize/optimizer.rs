@@ -66,9 +66,11 @@ impl Optimizer {
     /// The default, which needs no tuning. σ only says how the inputs' scales compare, and where to begin.
     ///
     /// The noise's mean, scale and shape follow the natural gradient of the smoothed ranks of the loss, from σ and from
-    /// wide noise side by side, and restart when they have settled. If the loss has derivatives, quasi-Newton descents run beside that for as long as they
-    /// really lower the loss. For a loss that draws random numbers or is on a GPU, for Gumbel noise, and for an estimator
-    /// other than `auto`, it is Adam on the estimator's gradient alone, with a rate and a σ that tune themselves.
+    /// wide noise side by side, and restart when they have settled. If the loss has derivatives, quasi-Newton descents
+    /// run beside that for as long as they really lower the loss.
+    ///
+    /// For a loss that draws random numbers or is on a GPU, for Gumbel noise, and for an estimator other than `auto`,
+    /// it is Adam on the estimator's gradient alone, with a rate and a σ that tune themselves.
     pub fn adaptive() -> Self {
         Self::default()
     }
