@@ -63,6 +63,21 @@ impl<B: Backend> Vector<B> {
         Self(copy)
     }
 
+    /// `root`, with the derivative of the solution of an equation. `residual` is the equation's left side at the
+    /// constant `root`, and `jacobian` its derivative in the unknowns, which must be symmetric and positive definite.
+    #[track_caller]
+    pub fn from_root(root: &[Real<B::Plain>], residual: &[Real<B>], jacobian: &Cholesky<B::Plain>) -> Self {
+        check("the root in `from_root`", jacobian.matrix.rows, root.len());
+        check("the residual in `from_root`", root.len(), residual.len());
+        let mut step = Self::from_slice(residual);
+        B::solve(&[], &jacobian.factor, &mut step);
+        Self::from_fn(
+            root.len(),
+            #[inline(always)]
+            |i| B::chain([root[i]], [[(step[i], (-1.0).into())]])[0],
+        )
+    }
+
     /// `Σ self[i]·other[i]`.
     #[track_caller]
     pub fn dot(&self, other: &[Real<B>]) -> Real<B> {

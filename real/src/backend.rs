@@ -23,6 +23,9 @@ impl<B: Backend<Plain: Packed<Bits = bool>>> Scalar for B {}
 /// One truth value per sample.
 pub type Bits<B> = <<B as Arithmetic>::Plain as Machine>::Bits;
 
+/// For each of `M` results, `N` inputs and the result's partial derivative in each.
+pub type Links<B, const M: usize, const N: usize> = [[(Real<B>, Real<<B as Arithmetic>::Plain>); N]; M];
+
 /// A place in the user's source.
 pub type Site = &'static Location<'static>;
 
@@ -77,6 +80,8 @@ pub trait Arithmetic: Copy + UnwindSafe + RefUnwindSafe + 'static {
 
     /// Whether [`Self::observe`] and [`Self::operate`] do anything.
     const RECORDING: bool = false;
+    /// Whether numbers carry a derivative.
+    const DIFFERENTIATES: bool = false;
 
     fn plain(self) -> Self::Plain;
     /// A number whose derivative is zero.
@@ -110,6 +115,17 @@ pub trait Arithmetic: Copy + UnwindSafe + RefUnwindSafe + 'static {
     #[inline(always)]
     fn div_plain(self, other: Self::Plain) -> Self {
         self.div(Self::from_plain(other))
+    }
+
+    #[inline(always)]
+    fn sin_cos(self) -> (Self, Self) {
+        (self.apply(Function::Sin, self), self.apply(Function::Cos, self))
+    }
+
+    /// Numbers with these values, each with its inputs and its finite partial derivatives in them.
+    #[inline(always)]
+    fn chain<const M: usize, const N: usize>(values: [Real<Self::Plain>; M], _: Links<Self, M, N>) -> [Real<Self>; M] {
+        values.map(|value| Real(Self::from_plain(value.0)))
     }
 
     /// Keeps the value, and adds `partial` times the derivative of `input` to the derivative.

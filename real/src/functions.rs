@@ -135,7 +135,8 @@ impl<B: Backend> Real<B> {
 
     /// The sine and the cosine.
     pub fn sin_cos(self) -> (Self, Self) {
-        (self.sin(), self.cos())
+        let (sin, cos) = self.0.sin_cos();
+        (Self(sin), Self(cos))
     }
 
     /// The arctangent.

@@ -10,6 +10,7 @@ mod backends;
 mod context;
 mod count;
 mod functions;
+mod fused;
 mod mask;
 mod maybe;
 mod objective;

@@ -21,6 +21,25 @@ impl<B: Backend> Mask<B> {
     pub fn select(self, yes: impl IntoReal<B>, no: impl IntoReal<B>) -> Real<B> {
         Real(B::select(self.0, yes.into_real().0, no.into_real().0))
     }
+
+    /// False only if the mask holds for no running sample, so that plain code can skip work whose result is masked.
+    ///
+    /// The result must not depend on whether that work was skipped. While conditions are recorded or a GPU kernel is
+    /// traced, it is always true. If the work has no conditions, [`detach`](Self::detach) lets the recorder skip it too.
+    pub fn might_hold(self) -> bool {
+        B::RECORDING || B::Plain::enter(self.0).map(B::Plain::leave).is_some()
+    }
+
+    /// The same truth values, for numbers without derivatives.
+    pub fn detach(self) -> Mask<B::Plain> {
+        Mask(self.0)
+    }
+
+    /// The reverse of [`detach`](Self::detach). A comparison of detached numbers is not recorded as a condition, so
+    /// branch on one only where the result does not jump.
+    pub fn from_detached(mask: Mask<B::Plain>) -> Self {
+        Self(mask.0)
+    }
 }
 
 #[inlined]

@@ -65,6 +65,9 @@ pub fn interpolate<B: Backend, T: Entry<B>>(table: &[T], position: Real<B>) -> R
 
 #[inlined]
 impl<B: Backend> Real<B> {
+    /// Whether this back end carries derivatives. If not, work that only serves them can be skipped.
+    pub const HAS_DERIVATIVE: bool = B::DIFFERENTIATES;
+
     /// The value without its derivative. Code that runs on it is not differentiated, and its conditions are not
     /// recorded. Come back with [`with_derivative`](Self::with_derivative).
     pub fn detach(self) -> Real<B::Plain> {

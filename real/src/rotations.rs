@@ -5,7 +5,7 @@ use std::ops::{Add, Mul, Sub};
 use mollifier_macros::inlined;
 
 use crate::backend::Machine;
-use crate::{Backend, IntoReal, Mask, Real, Select, Vec3};
+use crate::{Backend, IntoReal, Mask, Real, Select, Vec3, fused};
 
 /// A 3 × 3 matrix.
 #[derive(Clone, Copy, Debug, Select)]
@@ -91,6 +91,9 @@ impl<B: Backend> Mul<Vec3<B>> for Mat3<B> {
     type Output = Vec3<B>;
 
     fn mul(self, v: Vec3<B>) -> Vec3<B> {
+        if B::DIFFERENTIATES {
+            return fused::transformed(&self, &v);
+        }
         Vec3::new(self.rows[0].dot(v), self.rows[1].dot(v), self.rows[2].dot(v))
     }
 }
@@ -153,6 +156,9 @@ impl<B: Backend> Quat<B> {
 
     /// The matrix of the rotation.
     pub fn to_matrix(self) -> Mat3<B> {
+        if B::DIFFERENTIATES {
+            return fused::rotation(&self);
+        }
         let (w, Vec3 { x, y, z }, twice) = (self.w, self.v, self.v * 2.0);
         let (xx, yy, zz, xy, xz, yz) = (twice.x * x, twice.y * y, twice.z * z, twice.x * y, twice.x * z, twice.y * z);
         let Vec3 { x: wx, y: wy, z: wz } = twice * w;
@@ -169,6 +175,9 @@ impl<B: Backend> Mul for Quat<B> {
     type Output = Self;
 
     fn mul(self, other: Self) -> Self {
+        if B::DIFFERENTIATES {
+            return fused::composed(&self, &other);
+        }
         Self::new(self.w * other.w - self.v.dot(other.v), other.v * self.w + self.v * other.w + self.v.cross(other.v))
     }
 }

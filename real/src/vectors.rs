@@ -4,13 +4,10 @@ use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssi
 
 use mollifier_macros::inlined;
 
-use crate::{Backend, IntoReal, Real, Select};
+use crate::{Backend, IntoReal, Real, Select, fused};
 
 macro_rules! vector {
-    ($doc:literal $Vec:ident $len:literal $first:ident $($axis:ident)*) => {
-        vector!(@all $doc $Vec $len $first [$($axis)*] $first $($axis)*);
-    };
-    (@all $doc:literal $Vec:ident $len:literal $first:ident [$($rest:ident)*] $($axis:ident)*) => {
+    ($doc:literal $Vec:ident $len:literal $($axis:ident)*) => {
         #[doc = $doc]
         ///
         /// An array of `f64` converts into one, and can stand on the right of `+`, `-` and `dot`.
@@ -37,8 +34,7 @@ macro_rules! vector {
             /// The scalar product.
             #[track_caller]
             pub fn dot(self, other: impl Into<Self>) -> Real<B> {
-                let other = other.into();
-                self.$first * other.$first $(+ self.$rest * other.$rest)*
+                self.inner(other.into())
             }
 
             /// The squared length.
@@ -57,6 +53,11 @@ macro_rules! vector {
             #[track_caller]
             pub fn normalize(self) -> Self {
                 self * self.norm().recip()
+            }
+
+            /// The value without its derivative.
+            pub fn detach(self) -> $Vec<B::Plain> {
+                $Vec { $($axis: self.$axis.detach()),* }
             }
 
             /// The coordinates in order.
@@ -107,9 +108,9 @@ macro_rules! vector {
             }
         }
 
-        vector!(@binary $Vec Add add AddAssign add_assign [Into<$Vec<B>>] |a, b| { let b = b.into(); $Vec { $($axis: a.$axis + b.$axis),* } });
-        vector!(@binary $Vec Sub sub SubAssign sub_assign [Into<$Vec<B>>] |a, b| { let b = b.into(); $Vec { $($axis: a.$axis - b.$axis),* } });
-        vector!(@binary $Vec Mul mul MulAssign mul_assign [IntoReal<B>] |a, b| $Vec { $($axis: a.$axis * b),* });
+        vector!(@binary $Vec Add add AddAssign add_assign [Into<$Vec<B>>] |a, b| a.plus(b.into()));
+        vector!(@binary $Vec Sub sub SubAssign sub_assign [Into<$Vec<B>>] |a, b| a.minus(b.into()));
+        vector!(@binary $Vec Mul mul MulAssign mul_assign [IntoReal<B>] |a, b| a.times(b));
         vector!(@binary $Vec Div div DivAssign div_assign [IntoReal<B>] |a, b| $Vec { $($axis: a.$axis / b),* });
         vector!(@left $Vec f64);
         vector!(@left $Vec Real<B>);
@@ -162,6 +163,26 @@ vector!("A vector in space." Vec3 3 x y z);
 
 #[inlined]
 impl<B: Backend> Vec2<B> {
+    #[track_caller]
+    fn plus(self, other: Self) -> Self {
+        Self::new(self.x + other.x, self.y + other.y)
+    }
+
+    #[track_caller]
+    fn minus(self, other: Self) -> Self {
+        Self::new(self.x - other.x, self.y - other.y)
+    }
+
+    #[track_caller]
+    fn times(self, scale: impl IntoReal<B>) -> Self {
+        Self::new(self.x * scale, self.y * scale)
+    }
+
+    #[track_caller]
+    fn inner(self, other: Self) -> Real<B> {
+        self.x * other.x + self.y * other.y
+    }
+
     /// The signed area of the parallelogram: positive if `other` is anticlockwise of `self`.
     #[track_caller]
     pub fn cross(self, other: impl Into<Self>) -> Real<B> {
@@ -179,10 +200,45 @@ impl<B: Backend> Vec2<B> {
 
 #[inlined]
 impl<B: Backend> Vec3<B> {
+    #[track_caller]
+    fn plus(self, other: Self) -> Self {
+        if B::DIFFERENTIATES {
+            return fused::sum(&self, 1.0, &other);
+        }
+        Self::new(self.x + other.x, self.y + other.y, self.z + other.z)
+    }
+
+    #[track_caller]
+    fn minus(self, other: Self) -> Self {
+        if B::DIFFERENTIATES {
+            return fused::sum(&self, -1.0, &other);
+        }
+        Self::new(self.x - other.x, self.y - other.y, self.z - other.z)
+    }
+
+    #[track_caller]
+    fn times(self, scale: impl IntoReal<B>) -> Self {
+        if B::DIFFERENTIATES {
+            return fused::scaled(&self, &scale.into_real());
+        }
+        Self::new(self.x * scale, self.y * scale, self.z * scale)
+    }
+
+    #[track_caller]
+    fn inner(self, other: Self) -> Real<B> {
+        if B::DIFFERENTIATES {
+            return fused::dot(&self, &other);
+        }
+        self.x * other.x + self.y * other.y + self.z * other.z
+    }
+
     /// The vector product.
     #[track_caller]
     pub fn cross(self, other: impl Into<Self>) -> Self {
         let (a, b) = (self, other.into());
+        if B::DIFFERENTIATES {
+            return fused::cross(&a, &b);
+        }
         Self::new(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x)
     }
 }

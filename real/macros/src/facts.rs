@@ -11,7 +11,7 @@ use crate::syntax::{
 };
 
 /// Methods whose result is the same for all samples, whatever they are called on.
-const PLAIN_METHODS: &str = "len is_empty rows columns";
+const PLAIN_METHODS: &str = "len is_empty rows columns might_hold";
 /// Methods that give a std `Option`, even of per-sample values.
 const OPTION_METHODS: &str = "get get_mut first last first_mut last_mut pop next peek split_first split_last nth take as_ref as_mut copied cloned";
 /// Calls whose type comes from later use.

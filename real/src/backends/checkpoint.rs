@@ -148,16 +148,17 @@ fn record<P: Machine, W: Watcher<P>, S: Select<Reverse<P, W>>>(
     state: &mut S,
     step: &dyn Fn(usize, &mut S),
 ) -> Vec<(S, Streams)> {
-    let (start, segment) = (tape::with(|tape: &mut Tape<P>| tape.len()), count.isqrt());
+    let segment = count.isqrt();
     let mut states = Vec::with_capacity(count / segment + 2);
+    tape::with(|tape: &mut Tape<P>| tape.is_paused = true);
     for index in 0..count {
         state.visit(&mut |x: &mut Real<Reverse<P, W>>| x.0.tangent = Node::at(CONSTANT));
         if index % segment == 0 {
             states.push((state.duplicate(), session::streams()));
         }
         step(index, state);
-        tape::with(|tape: &mut Tape<P>| tape.truncate(start));
     }
+    tape::with(|tape: &mut Tape<P>| tape.is_paused = false);
     states.push((state.duplicate(), session::streams()));
     states
 }

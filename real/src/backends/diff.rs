@@ -5,7 +5,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use mollifier_macros::inlined;
 
 use super::kernels::{self, Product};
-use crate::backend::{Arithmetic, Function, Machine, Site};
+use crate::backend::{Arithmetic, Function, Links, Machine, Site};
 use crate::{Real, Select, pool, session};
 
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +25,8 @@ pub trait Tangent<P: Machine>: Copy + UnwindSafe + RefUnwindSafe + 'static {
     fn scale(self, a: P) -> Self;
     /// `self·a + other·b`.
     fn combine(self, a: P, other: Self, b: P) -> Self;
+    /// Sets the derivative of each result from its links.
+    fn chain<const M: usize, const N: usize>(results: &mut [Real<Diff<P, Self>>; M], links: Links<Diff<P, Self>, M, N>);
     /// `self·a`, where a zero stays zero even if `a` is not finite.
     fn scale_singular(self, a: P) -> Self;
     fn choose(on: P::Bits, yes: Self, no: Self) -> Self;
@@ -61,6 +63,7 @@ pub fn values<P: Machine, T>(numbers: &[Real<Diff<P, T>>]) -> Vec<Real<P>> {
 impl<P: Machine, T: Tangent<P>> Arithmetic for Diff<P, T> {
     type Plain = P;
     const RECORDING: bool = T::RECORDING || P::RECORDING;
+    const DIFFERENTIATES: bool = true;
 
     fn plain(self) -> P {
         self.value
@@ -115,6 +118,19 @@ impl<P: Machine, T: Tangent<P>> Arithmetic for Diff<P, T> {
             value,
             tangent: if let Some(b) = second { tangent.plus(other.tangent.scale_singular(b)) } else { tangent },
         }
+    }
+    fn sin_cos(self) -> (Self, Self) {
+        let (sin, cos) = self.value.sin_cos();
+        let (rise, fall) = (self.tangent.scale_singular(cos), self.tangent.scale_singular(sin.neg()));
+        (Self { value: sin, tangent: rise }, Self { value: cos, tangent: fall })
+    }
+    fn chain<const M: usize, const N: usize>(values: [Real<P>; M], links: Links<Self, M, N>) -> [Real<Self>; M] {
+        let mut results = [Real::<Self>::default(); M];
+        for i in 0..M {
+            results[i].0.value = values[i].0;
+        }
+        T::chain(&mut results, links);
+        results
     }
     fn select(on: P::Bits, yes: Self, no: Self) -> Self {
         Self { value: P::select(on, yes.value, no.value), tangent: T::choose(on, yes.tangent, no.tangent) }

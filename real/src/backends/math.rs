@@ -39,6 +39,14 @@ pub fn apply<P: Packed>(function: Function, x: P, y: P) -> P {
 }
 
 #[inline(never)]
+pub fn sin_and_cos<P: Packed>(x: P) -> (P, P) {
+    P::vectorize(
+        #[inline(always)]
+        || sin_cos(x),
+    )
+}
+
+#[inline(never)]
 fn by_sample<P: Packed>(x: P, y: P, f: fn(f64, f64) -> f64) -> P {
     P::vectorize(
         #[inline(always)]

@@ -22,6 +22,10 @@ macro_rules! shared_arithmetic {
             $crate::backends::math::apply(function, self, other)
         }
         #[inline(always)]
+        fn sin_cos(self) -> (Self, Self) {
+            $crate::backends::math::sin_and_cos(self)
+        }
+        #[inline(always)]
         fn product(
             shape: $crate::backends::kernels::Product,
             a: &[$crate::Real<Self>],

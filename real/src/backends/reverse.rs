@@ -9,7 +9,7 @@ use super::checkpoint;
 use super::diff::{Diff, Tangent};
 use super::kernels::{self, Product};
 use super::tape::{self, Activation, CONSTANT};
-use crate::backend::{Machine, Site};
+use crate::backend::{Links, Machine, Site};
 use crate::{Real, Select};
 
 pub type Reverse<P, W = ()> = Diff<P, Node<W>>;
@@ -64,7 +64,13 @@ impl<P: Machine, W: Watcher<P>> Tangent<P> for Node<W> {
         if other.0 == CONSTANT { self } else { self.combine(P::splat(1.0), other, P::splat(-1.0)) }
     }
     fn scale(self, a: P) -> Self {
-        self.combine(a, Self::at(CONSTANT), a)
+        if self.0 == CONSTANT {
+            return self;
+        }
+        Self::at(tape::with(
+            #[inline(always)]
+            |tape| tape.push([[(self.0, a)]])[0],
+        ))
     }
     fn combine(self, a: P, other: Self, b: P) -> Self {
         if self.0 | other.0 == CONSTANT {
@@ -72,8 +78,23 @@ impl<P: Machine, W: Watcher<P>> Tangent<P> for Node<W> {
         }
         Self::at(tape::with(
             #[inline(always)]
-            |tape| tape.push([self.0, other.0], [a, b]),
+            |tape| tape.push([[(self.0, a), (other.0, b)]])[0],
         ))
+    }
+    fn chain<const M: usize, const N: usize>(results: &mut [Real<Reverse<P, W>>; M], links: Links<Reverse<P, W>, M, N>) {
+        let mut parents = [[(CONSTANT, P::splat(0.0)); N]; M];
+        for i in 0..M {
+            for k in 0..N {
+                parents[i][k] = (links[i][k].0.0.tangent.0, links[i][k].1.0);
+            }
+        }
+        let nodes = tape::with(
+            #[inline(always)]
+            |tape| tape.push(parents),
+        );
+        for i in 0..M {
+            results[i].0.tangent = Self::at(nodes[i]);
+        }
     }
     fn scale_singular(self, a: P) -> Self {
         self.scale(a)
@@ -97,14 +118,14 @@ impl<P: Machine, W: Watcher<P>> Tangent<P> for Node<W> {
         if factors().any(|x| x.0.tangent.0 != CONSTANT) {
             let (operands, saved) = (factors().chain(&*c).map(|x| x.0.tangent.0), factors().map(|x| Real(x.0.value)));
             let first = tape::with(|tape| tape.block(Some(shape), c.len(), operands, saved));
-            renumber(c, first);
+            first.into_iter().for_each(|first| renumber(c, first));
         }
     }
     fn substitute(factor: &[Real<P>], x: &mut [Real<Reverse<P, W>>]) {
         if x.iter().any(|x| x.0.tangent.0 != CONSTANT) {
             let operands = x.iter().map(|x| x.0.tangent.0);
             let first = tape::with(|tape| tape.block(None, x.len(), operands, factor.iter().copied()));
-            renumber(x, first);
+            first.into_iter().for_each(|first| renumber(x, first));
         }
     }
     fn steps<S: Select<Reverse<P, W>> + 'static>(count: usize, state: &mut S, step: impl Fn(usize, &mut S)) {

@@ -19,14 +19,22 @@ struct Block {
     shape: Option<Product>,
     first_result: usize,
     results: usize,
+    /// The links before this one were recorded before the block.
+    next_link: usize,
     first_operand: usize,
     first_saved: usize,
 }
 
-/// Nodes with two parents each, and the blocks among them.
+/// Nodes, the links from each to its parents, and the blocks among them.
 pub struct Tape<P> {
-    parents: Vec<[u32; 2]>,
-    partials: Vec<[P; 2]>,
+    nodes: u32,
+    /// A node and one of its parents, in the order of the nodes. Those from `used` on are spare room.
+    links: Vec<[u32; 2]>,
+    /// For each link, the node's derivative in the parent.
+    partials: Vec<P>,
+    used: usize,
+    /// Whether nothing is recorded, and results count as constants.
+    pub is_paused: bool,
     blocks: Vec<Block>,
     /// The nodes that blocks read.
     operands: Vec<u32>,
@@ -86,8 +94,11 @@ pub(super) fn with<P: Machine, T>(f: impl FnOnce(&mut Tape<P>) -> T) -> T {
 impl<P: Machine> Tape<P> {
     fn new() -> Self {
         Self {
-            parents: Vec::new(),
+            nodes: 0,
+            links: Vec::new(),
             partials: Vec::new(),
+            used: 0,
+            is_paused: false,
             blocks: Vec::new(),
             operands: Vec::new(),
             saved: Vec::new(),
@@ -98,21 +109,22 @@ impl<P: Machine> Tape<P> {
 
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.parents.len()
+        self.nodes as usize
     }
 
     /// Empties the tape, then adds the constant's node and a leaf for each input, which so has index `1 + i`.
     #[inline(always)]
     pub fn restart(&mut self, inputs: usize) {
         self.truncate(0);
+        self.is_paused = false;
         self.adjoints.clear();
         self.leaves(1 + inputs);
     }
 
     #[inline(always)]
     pub fn truncate(&mut self, len: usize) {
-        self.parents.truncate(len);
-        self.partials.truncate(len);
+        self.nodes = self.nodes.min(len as u32);
+        self.used = self.first_link(len);
         self.adjoints.truncate(len);
         while let Some(block) = self.blocks.pop_if(|block| block.first_result >= len) {
             self.operands.truncate(block.first_operand);
@@ -120,40 +132,64 @@ impl<P: Machine> Tape<P> {
         }
     }
 
+    /// The first link of this node or a later one.
+    fn first_link(&self, node: usize) -> usize {
+        self.links[..self.used].partition_point(|link| (link[0] as usize) < node)
+    }
+
+    /// Adds a node for each list of parents and partial derivatives. One with only constant parents is a constant.
     #[inline(always)]
-    pub fn push(&mut self, parents: [u32; 2], partials: [P; 2]) -> u32 {
-        let index = self.len();
-        if index == self.parents.capacity() || self.partials.len() == self.partials.capacity() {
-            self.grow();
+    pub fn push<const M: usize, const N: usize>(&mut self, parents: [[(u32, P); N]; M]) -> [u32; M] {
+        let mut nodes = [CONSTANT; M];
+        if self.is_paused {
+            return nodes;
         }
-        self.parents.push(parents);
-        self.partials.push(partials);
-        index as u32
+        let (links, partials) = loop {
+            let room = self.used..self.used + M * N;
+            if let (Some(links), Some(partials)) = (self.links.get_mut(room.clone()), self.partials.get_mut(room)) {
+                break (links, partials);
+            }
+            self.grow();
+        };
+        // Which parents are constants is hard to predict, so every link is written, and the next may overwrite it.
+        let (mut next, mut count) = (self.nodes, 0);
+        for i in 0..M {
+            let before = count;
+            for (parent, partial) in parents[i] {
+                (links[count], partials[count]) = ([next, parent], partial);
+                count += usize::from(parent != CONSTANT);
+            }
+            nodes[i] = if count == before { CONSTANT } else { next };
+            next += u32::from(count != before);
+        }
+        (self.nodes, self.used) = (next, self.used + count);
+        nodes
     }
 
     #[cold]
     #[inline(never)]
     fn grow(&mut self) {
         const MOST_BYTES: usize = 1 << 31;
+        let len = self.links.len() + 4096;
         assert!(
-            self.len() * (size_of::<[u32; 2]>() + 3 * size_of::<P>()) < MOST_BYTES,
+            len * (size_of::<[u32; 2]>() + size_of::<P>()) < MOST_BYTES,
             "the reverse-mode tape passed 2 GiB; run the time loop through `steps`, which checkpoints it"
         );
-        self.parents.reserve(1024);
-        self.partials.reserve(1024);
+        self.links.resize(len, [CONSTANT; 2]);
+        P::vectorize(
+            #[inline(always)]
+            || self.partials.resize(len, P::splat(0.0)),
+        );
     }
 
     /// Adds `count` nodes without parents, and returns the first.
     #[inline(always)]
     pub fn leaves(&mut self, count: usize) -> u32 {
-        let first = self.len() as u32;
-        for _ in 0..count {
-            self.push([CONSTANT; 2], [P::splat(0.0); 2]);
-        }
-        first
+        self.nodes += count as u32;
+        self.nodes - count as u32
     }
 
-    /// Adds a block, and returns the first of its results.
+    /// Adds a block, and returns the first of its results, unless the tape is paused.
     #[inline(always)]
     pub fn block(
         &mut self,
@@ -161,12 +197,15 @@ impl<P: Machine> Tape<P> {
         results: usize,
         operands: impl Iterator<Item = u32>,
         saved: impl Iterator<Item = Real<P>>,
-    ) -> u32 {
-        let (first_operand, first_saved) = (self.operands.len(), self.saved.len());
-        self.blocks.push(Block { shape, first_result: self.len(), results, first_operand, first_saved });
+    ) -> Option<u32> {
+        if self.is_paused {
+            return None;
+        }
+        let (first_result, first_operand, first_saved) = (self.len(), self.operands.len(), self.saved.len());
+        self.blocks.push(Block { shape, first_result, results, next_link: self.used, first_operand, first_saved });
         self.operands.extend(operands);
         self.saved.extend(saved);
-        self.leaves(results)
+        Some(self.leaves(results))
     }
 
     #[inline(always)]
@@ -194,35 +233,33 @@ impl<P: Machine> Tape<P> {
         P::vectorize(
             #[inline(always)]
             || {
-                let mut end = self.len();
-                self.adjoints.resize(end, P::splat(0.0));
+                let mut end = self.used;
+                self.adjoints.resize(self.len(), P::splat(0.0));
                 for index in (0..self.blocks.len()).rev() {
                     let block = self.blocks[index];
                     if block.first_result < start {
                         break;
                     }
-                    self.sweep_nodes(block.first_result + block.results..end);
+                    self.sweep_links(block.next_link..end);
                     self.sweep_block(block);
-                    end = block.first_result;
+                    end = block.next_link;
                 }
-                self.sweep_nodes(start..end);
+                self.sweep_links(self.first_link(start)..end);
             },
         );
     }
 
     #[inline(always)]
-    fn sweep_nodes(&mut self, nodes: Range<usize>) {
-        let (parents, partials) = (&self.parents[nodes.clone()], &self.partials[nodes.clone()]);
-        for ((node, &[a, b]), &[da, db]) in nodes.zip(parents).zip(partials).rev() {
-            let adjoint = self.adjoints[node];
-            // Nodes that only fed a comparison are common, and so are constant parents.
-            if P::all(adjoint.equal(P::splat(0.0))) {
-                continue;
+    fn sweep_links(&mut self, range: Range<usize>) {
+        let adjoints = &mut self.adjoints[..];
+        for (&[node, parent], &partial) in self.links[range.clone()].iter().zip(&self.partials[range]).rev() {
+            let adjoint = adjoints[node as usize];
+            let mut term = adjoint.mul(partial);
+            if !P::all(term.equal(term)) {
+                std::hint::cold_path();
+                term = guarded_mul(adjoint, partial);
             }
-            accumulate(&mut self.adjoints[a as usize], guarded_mul(adjoint, da));
-            if b != CONSTANT {
-                accumulate(&mut self.adjoints[b as usize], guarded_mul(adjoint, db));
-            }
+            accumulate(&mut adjoints[parent as usize], term);
         }
     }
 

@@ -1,11 +1,13 @@
 //! Evaluating a generic loss on a batch of points. This is what the executor calls.
 
 mod batch;
+mod direct;
 mod drivers;
 mod record;
 mod width;
 
 pub use batch::{Answers, Batch, Failure, Mode, Notes, Precision};
+pub use direct::directly;
 pub use drivers::{evaluate, evaluate_scalar};
 pub use record::{Body, Record, record, unannotated};
 pub use width::{Kernel, Width};
