@@ -1,4 +1,46 @@
 //! Rigid bodies with MuJoCo's contact physics.
+//!
+//! Load a [`Model`], say what the inputs and the costs are in a [`Task`], and a [`Rollout`] is a loss like any other.
+//! A [`Case`] runs given controls, and gives the gradient in everything.
+
+mod articulated;
+mod case;
+mod closed_forms;
+mod collision;
+mod composite;
+mod cone;
+mod contacts;
+mod convex;
+mod error;
+mod fluid;
+mod forces;
+mod impedance;
+mod integrators;
+mod kinematics;
+mod limits;
+mod model;
+mod newton;
+mod numbers;
+mod pairs;
+mod problem;
+mod queries;
+mod rollout;
+mod simulation;
+mod spatial;
+mod state;
+mod trajectory;
+mod tree;
+mod view;
+mod weights;
+
+pub use case::{Case, Gradient};
+pub use error::RigidError;
+pub use model::Model;
+pub use queries::{Distance, Placement};
+pub use rollout::{Rollout, Task};
+pub use state::{Parameters, State};
+pub use trajectory::Trajectory;
+pub use view::View;
 
 pub use crate::description::{
     Actuator, Body, Cone, Description, Flags, Geom, Ground, Inertia, Integrator, Joint, JointKind, Options, Softness,

@@ -1,0 +1,123 @@
+//! The articulated-body algorithm: the inverse of the mass matrix, in time that is linear in the bodies.
+
+use mollifier_real::{Backend, Mat3, Real, Select, Vec3, Vector, branchy};
+
+use super::kinematics::Kinematics;
+use super::spatial::{Mass, Spatial};
+use super::tree::Tree;
+
+/// The inertia that a body shows with everything that hangs from it: a symmetric 6 × 6 matrix in blocks.
+#[derive(Clone, Copy, Debug, Select)]
+struct Apparent<B: Backend> {
+    angular: Mat3<B>,
+    /// Torque for each linear acceleration.
+    mixed: Mat3<B>,
+    linear: Mat3<B>,
+}
+
+#[branchy]
+fn outer<B: Backend>(a: Vec3<B>, b: Vec3<B>) -> Mat3<B> {
+    Mat3::from_rows(b * a.x, b * a.y, b * a.z)
+}
+
+#[branchy]
+impl<B: Backend> Apparent<B> {
+    fn of(body: &Mass<B>) -> Self {
+        let Vec3 { x, y, z } = body.moment;
+        let mixed = Mat3::from_rows(Vec3::new(0.0, -z, y), Vec3::new(z, 0.0, -x), Vec3::new(-y, x, 0.0));
+        Self { angular: body.tensor, mixed, linear: Mat3::diagonal([body.mass; 3]) }
+    }
+
+    fn times(&self, motion: &Spatial<B>) -> Spatial<B> {
+        Spatial {
+            angular: self.angular * motion.angular + self.mixed * motion.linear,
+            linear: self.mixed.transpose() * motion.angular + self.linear * motion.linear,
+        }
+    }
+
+    /// Subtracts `a·bᵀ`, for parallel `a` and `b`.
+    fn release(&mut self, a: &Spatial<B>, b: &Spatial<B>) {
+        self.angular = self.angular - outer(a.angular, b.angular);
+        self.mixed = self.mixed - outer(a.angular, b.linear);
+        self.linear = self.linear - outer(a.linear, b.linear);
+    }
+
+    fn joined(&self, other: &Self) -> Self {
+        Self { angular: self.angular + other.angular, mixed: self.mixed + other.mixed, linear: self.linear + other.linear }
+    }
+}
+
+#[derive(Debug)]
+pub struct Articulated<B: Backend> {
+    inertias: Vec<Apparent<B>>,
+    /// For each degree of freedom, the inertia that it meets, and the force that a unit torque on it passes up.
+    pivots: Vec<(Real<B>, Spatial<B>)>,
+    /// A force or an acceleration for each body.
+    carried: Vec<Spatial<B>>,
+}
+
+#[branchy]
+impl<B: Backend> Articulated<B> {
+    #[inline(never)]
+    pub fn new(tree: &Tree) -> Self {
+        Self {
+            inertias: vec![Apparent::of(&Mass::zero()); tree.links.len()],
+            pivots: vec![(Real::default(), Spatial::zero()); tree.dofs.len()],
+            carried: vec![Spatial::zero(); tree.links.len()],
+        }
+    }
+
+    pub fn pivot(&self, dof: usize) -> Real<B> {
+        self.pivots[dof].0
+    }
+
+    /// Prepares to solve with `M + time·damping`.
+    #[inline(never)]
+    pub fn factorize(&mut self, tree: &Tree, kinematics: &Kinematics<B>, time: f64) {
+        for (inertia, mass) in self.inertias.iter_mut().zip(&kinematics.masses) {
+            *inertia = Apparent::of(mass);
+        }
+        for (body, link) in tree.links.iter().enumerate().rev() {
+            for dof in link.dofs.clone().rev() {
+                let (own, axis) = (&tree.dofs[dof], &kinematics.axes[dof]);
+                let force = self.inertias[body].times(axis);
+                let pivot = axis.dot(&force) + (own.armature + time * own.damping);
+                let share = force * pivot.recip();
+                self.pivots[dof] = (pivot, share);
+                if own.parent.is_some() {
+                    self.inertias[body].release(&force, &share);
+                }
+            }
+            if tree.links[link.parent].moves() {
+                self.inertias[link.parent] = self.inertias[link.parent].joined(&self.inertias[body]);
+            }
+        }
+    }
+
+    /// The acceleration that a generalized force gives.
+    #[inline(never)]
+    pub fn solve(&mut self, tree: &Tree, kinematics: &Kinematics<B>, force: &[Real<B>]) -> Vector<B> {
+        let mut result = Vector::from_slice(force);
+        self.carried.fill(Spatial::zero());
+        for (body, link) in tree.links.iter().enumerate().rev() {
+            let mut passed = self.carried[body];
+            for dof in link.dofs.clone().rev() {
+                result[dof] -= kinematics.axes[dof].dot(&passed);
+                passed += self.pivots[dof].1 * result[dof];
+            }
+            if tree.links[link.parent].moves() {
+                self.carried[link.parent] += passed;
+            }
+        }
+        for (body, link) in tree.links.iter().enumerate().skip(1) {
+            let mut acceleration = self.carried[link.parent];
+            for dof in link.dofs.clone() {
+                let (pivot, share) = &self.pivots[dof];
+                result[dof] = result[dof] / pivot - share.dot(&acceleration);
+                acceleration += kinematics.axes[dof] * result[dof];
+            }
+            self.carried[body] = acceleration;
+        }
+        result
+    }
+}

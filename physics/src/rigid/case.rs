@@ -1,0 +1,161 @@
+//! A rollout from a given state under given controls, with a quadratic loss and its whole gradient.
+
+use mollifier_real::run::{self, Answers, Batch, DEFAULT_LAP_LIMIT, Mode};
+use mollifier_real::{Backend, Precision, Real, Vec3, Width, branchy};
+
+use super::model::require_list;
+use super::{Model, Parameters, RigidError, Rollout, State, Task, Trajectory, View};
+
+/// A start, controls, and the loss `½ Σ weight·(x − target)²`, where `x` is the final `qpos` and then `qvel`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Case {
+    /// The positions at the start.
+    pub qpos: Vec<f64>,
+    /// The velocities at the start.
+    pub qvel: Vec<f64>,
+    /// The controls of each step.
+    pub ctrl: Vec<Vec<f64>>,
+    /// The state that the loss wants.
+    pub target: Vec<f64>,
+    /// How much each number of the state counts.
+    pub weight: Vec<f64>,
+}
+
+/// The derivatives of a [`Case`]'s loss. The parameters are laid out as in [`Parameters`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Gradient {
+    /// The loss itself.
+    pub loss: f64,
+    /// In the initial positions, along [`State::displace`], so with one number for each degree of freedom.
+    pub qpos: Vec<f64>,
+    /// In the initial velocities.
+    pub qvel: Vec<f64>,
+    /// In the controls of each step.
+    pub ctrl: Vec<Vec<f64>>,
+    /// In each body's inertia, with the inverse weights fixed.
+    pub inertias: Vec<[f64; 10]>,
+    /// In each geom's friction.
+    pub frictions: Vec<[f64; 3]>,
+    /// In each geom's size, with the inertia fixed.
+    pub sizes: Vec<[f64; 3]>,
+    /// In each mesh's vertices, if the ground penalty is on.
+    pub vertices: Vec<Vec<[f64; 3]>>,
+}
+
+/// The inputs are the controls. With `everything`, changes to the state and the parameters follow them.
+#[derive(Clone, Copy, Debug)]
+struct Tracking<'a> {
+    case: &'a Case,
+    controls: usize,
+    everything: Option<usize>,
+}
+
+#[branchy]
+impl Task for Tracking<'_> {
+    fn inputs(&self) -> Option<usize> {
+        self.everything
+    }
+
+    #[inline(never)]
+    fn prepare<B: Backend>(&self, x: &[Real<B>], model: &Model, state: &mut State<B>, parameters: &mut Parameters<B>) {
+        state.qpos = mollifier_real::Vector::from_slice(&self.case.qpos);
+        state.qvel = mollifier_real::Vector::from_slice(&self.case.qvel);
+        if self.everything.is_some() {
+            let (shift, mut changes) = x[self.controls..].split_at(model.nv());
+            state.displace(model, shift);
+            let Parameters { inertias, frictions, sizes, vertices } = parameters;
+            for numbers in [&mut state.qvel[..], inertias.as_flattened_mut(), frictions.as_flattened_mut(), sizes.as_flattened_mut()] {
+                for (number, change) in numbers.iter_mut().zip(changes) {
+                    *number += change;
+                }
+                changes = &changes[numbers.len()..];
+            }
+            for (vertex, change) in vertices.iter_mut().flatten().zip(changes.chunks(3)) {
+                *vertex += Vec3::new(change[0], change[1], change[2]);
+            }
+        }
+    }
+
+    fn control<B: Backend>(&self, x: &[Real<B>], step: usize, _: &State<B>, control: &mut [Real<B>]) {
+        let count = control.len();
+        control.copy_from_slice(&x[step * count..][..count]);
+    }
+
+    fn final_cost<B: Backend>(&self, view: &View<'_, B>) -> Real<B> {
+        let mut cost = Real::<B>::default();
+        for (i, x) in view.qpos().iter().chain(view.qvel()).enumerate() {
+            cost += 0.5 * self.case.weight[i] * (x - self.case.target[i]).powi(2);
+        }
+        cost
+    }
+}
+
+impl Case {
+    /// `steps` steps without control from rest in the reference pose, with every weight 0.
+    pub fn new(model: &Model, steps: usize) -> Self {
+        let (qvel, zeros) = (vec![0.0; model.nv()], vec![0.0; model.nq() + model.nv()]);
+        let ctrl = vec![vec![0.0; model.nu()]; steps];
+        Self { qpos: model.qpos().to_vec(), qvel, ctrl, target: zeros.clone(), weight: zeros }
+    }
+
+    fn tracking<'a>(&'a self, model: &'a Model, everything: Option<usize>) -> Result<Rollout<'a, Tracking<'a>>, RigidError> {
+        model.check_pose(&self.qpos)?;
+        require_list("qvel", &self.qvel, model.nv())?;
+        if let Some(step) = self.ctrl.iter().position(|row| require_list("", row, model.nu()).is_err()) {
+            require_list(&format!("ctrl[{step}]"), &self.ctrl[step], model.nu())?;
+        }
+        require_list("target", &self.target, model.nq() + model.nv())?;
+        require_list("weight", &self.weight, model.nq() + model.nv())?;
+        let controls = self.ctrl.len() * model.nu();
+        Rollout::new(model, self.ctrl.len(), Tracking { case: self, controls, everything })
+    }
+
+    /// The rollout whose inputs take the place of the controls, step after step.
+    pub fn rollout<'a>(&'a self, model: &'a Model) -> Result<Rollout<'a, impl Task + 'a>, RigidError> {
+        self.tracking(model, None)
+    }
+
+    /// Runs it once.
+    pub fn trajectory(&self, model: &Model) -> Result<Trajectory, RigidError> {
+        self.tracking(model, None)?.trajectory(&self.ctrl.concat())
+    }
+
+    /// The gradient in everything, from one backward pass.
+    pub fn gradient(&self, model: &Model) -> Result<Gradient, RigidError> {
+        let (nv, bodies, geoms) = (model.nv(), model.tree.links.len(), model.tree.parts.len());
+        let meshes = model.meshes.iter().filter(|_| model.options().ground.is_some()).map(|mesh| mesh.vertices().len());
+        let mut x = self.ctrl.concat();
+        x.resize(x.len() + 2 * nv + 10 * bodies + 6 * geoms + 3 * meshes.clone().sum::<usize>(), 0.0);
+        let batch = Batch {
+            points: &x,
+            stride: 1,
+            inputs: x.len(),
+            streams: &[0],
+            gradients: true,
+            mode: Some(Mode::Reverse),
+            precision: Precision::F64,
+            width: Width::Scalar,
+            lap_limit: DEFAULT_LAP_LIMIT,
+        };
+        let (rollout, mut answers) = (self.tracking(model, Some(x.len()))?, Answers::default());
+        run::evaluate(&rollout, &batch, &mut answers).map_err(|failure| RigidError::Failed(failure.cause.to_string()))?;
+        if !answers.values.iter().chain(&answers.gradients).all(|number| number.is_finite()) {
+            return Err(RigidError::Failed("the loss or its gradient is not finite".to_owned()));
+        }
+        let mut rest = &answers.gradients[..];
+        let mut take = |count: usize| rest.split_off(..count).unwrap_or_default();
+        let ctrl = self.ctrl.iter().map(|row| take(row.len()).to_vec()).collect();
+        Ok(Gradient {
+            loss: answers.values[0],
+            ctrl,
+            qpos: take(nv).to_vec(),
+            qvel: take(nv).to_vec(),
+            inertias: take(10 * bodies).as_chunks().0.to_vec(),
+            frictions: take(3 * geoms).as_chunks().0.to_vec(),
+            sizes: take(3 * geoms).as_chunks().0.to_vec(),
+            vertices: meshes.map(|count| take(3 * count).as_chunks().0.to_vec()).collect(),
+        })
+    }
+}

@@ -1,0 +1,138 @@
+//! Every force but those of constraints: gravity, Coriolis terms, springs, dampers, actuators, fluid and the ground.
+
+use mollifier_real::{Backend, Real, Vec3, Vector, branchy};
+
+use super::kinematics::Kinematics;
+use super::numbers::{below, logarithm, unit_quaternion};
+use super::spatial::Spatial;
+use super::{Model, Parameters, State, fluid};
+use crate::description::{Ground, JointKind};
+
+#[derive(Debug)]
+pub struct Forces<B: Backend> {
+    pub velocities: Vec<Spatial<B>>,
+    /// Each body's acceleration if no joint accelerated, with gravity as an acceleration of the world.
+    drifts: Vec<Spatial<B>>,
+    /// The force that each body needs to move so.
+    loads: Vec<Spatial<B>>,
+}
+
+#[branchy]
+impl<B: Backend> Forces<B> {
+    #[inline(never)]
+    pub fn new(model: &Model) -> Self {
+        let (options, bodies) = (model.options(), model.tree.links.len());
+        let lift = Spatial { angular: Vec3::zero(), linear: Vec3::from(options.gravity) * -f64::from(options.flags.gravity) };
+        Self { velocities: vec![Spatial::zero(); bodies], drifts: vec![lift; bodies], loads: vec![Spatial::zero(); bodies] }
+    }
+
+    /// The generalized force, by the recursive Newton–Euler algorithm.
+    #[inline(never)]
+    pub fn sum(
+        &mut self,
+        model: &Model,
+        parameters: &Parameters<B>,
+        kinematics: &Kinematics<B>,
+        state: &State<B>,
+        control: &[Real<B>],
+    ) -> Vector<B> {
+        let (tree, axes) = (&model.tree, &kinematics.axes);
+        for (body, link) in tree.links.iter().enumerate() {
+            if link.moves() {
+                let (mut velocity, mut drift) = (self.velocities[link.parent], self.drifts[link.parent]);
+                for group in &link.groups {
+                    let mut motion = axes[group.start] * state.qvel[group.start];
+                    for dof in group.start + 1..group.end {
+                        motion += axes[dof] * state.qvel[dof];
+                    }
+                    if tree.dofs[group.start].parent.is_some() {
+                        drift += velocity.carry_motion(&motion);
+                    }
+                    velocity += motion;
+                }
+                let mass = &kinematics.masses[body];
+                self.loads[body] = mass.times(&drift) + velocity.carry_force(&mass.times(&velocity));
+                self.velocities[body] = velocity;
+                self.drifts[body] = drift;
+                if let Some(fluid) = &link.fluid {
+                    let (rotation, centre) = (&kinematics.poses[body].rotation, &kinematics.centres[body]);
+                    self.loads[body] += fluid::drag(fluid, rotation, centre, &self.velocities[body]);
+                }
+            }
+        }
+        if let Some(ground) = model.options().ground {
+            self.press_ground(model, ground, parameters, kinematics);
+        }
+        let mut force = joint_forces(model, state, control);
+        for (body, link) in tree.links.iter().enumerate().rev() {
+            let load = self.loads[body];
+            for dof in link.dofs.clone() {
+                force[dof] -= axes[dof].dot(&load);
+            }
+            if tree.links[link.parent].moves() {
+                self.loads[link.parent] += load;
+            }
+        }
+        force
+    }
+
+    /// Adds the force with which each mesh vertex presses on the plane `z = 0`.
+    #[inline(never)]
+    fn press_ground(&mut self, model: &Model, ground: Ground, parameters: &Parameters<B>, kinematics: &Kinematics<B>) {
+        for &(geom, mesh) in &model.mesh_geoms {
+            let (part, [x, y, z]) = (&model.tree.parts[geom], parameters.sizes[geom]);
+            let pose = &kinematics.poses[part.body];
+            let (position, rotation) = (pose.point(part.geom.position), pose.rotation_of(part));
+            for vertex in &parameters.vertices[mesh] {
+                let local = Vec3::new(vertex.x * x, vertex.y * y, vertex.z * z);
+                let height = position.z + rotation.rows[2].dot(local);
+                if below(height, 0.0).detach().might_hold() {
+                    let offset = position - kinematics.origins[part.body] + rotation * local;
+                    let give = 1.0 - ground.dissipation * self.velocities[part.body].at(offset).z;
+                    let weight = ground.stiffness * height.min(0.0) * give.max(0.0);
+                    self.loads[part.body] += Spatial::force_at(offset, Vec3::new(0.0, 0.0, weight));
+                }
+            }
+        }
+    }
+}
+
+/// The forces of dampers, springs and actuators.
+#[branchy]
+#[inline(never)]
+fn joint_forces<B: Backend>(model: &Model, state: &State<B>, control: &[Real<B>]) -> Vector<B> {
+    let (tree, flags, mut force) = (&model.tree, model.options().flags, Vector::<B>::zeros(model.nv()));
+    for (index, dof) in tree.dofs.iter().enumerate() {
+        if dof.damping != 0.0 {
+            force[index] = state.qvel[index] * -dof.damping;
+        }
+    }
+    for coupling in &tree.joints {
+        let (joint, q) = (&coupling.joint, &state.qpos[coupling.qpos..]);
+        if joint.stiffness != 0.0 && joint.kind == JointKind::Ball {
+            let torque = (logarithm(&unit_quaternion(q)) * joint.stiffness).to_array();
+            for i in 0..3 {
+                force[coupling.dof + i] -= torque[i];
+            }
+        } else if joint.stiffness != 0.0 {
+            force[coupling.dof] -= (q[0] - joint.spring_reference) * joint.stiffness;
+        }
+    }
+    if flags.actuation {
+        for (actuator, &wish) in model.description.actuators.iter().zip(control) {
+            let coupling = &tree.joints[actuator.joint];
+            let mut push = limited(wish, if flags.clampctrl { actuator.control_range } else { None }) * actuator.gain;
+            if actuator.stiffness != 0.0 || actuator.damping != 0.0 {
+                let (q, v) = (state.qpos[coupling.qpos], state.qvel[coupling.dof]);
+                push -= (q * actuator.stiffness + v * actuator.damping) * actuator.gear;
+            }
+            force[coupling.dof] += limited(push, actuator.force_range) * actuator.gear;
+        }
+    }
+    force
+}
+
+#[branchy]
+fn limited<B: Backend>(x: Real<B>, range: Option<[f64; 2]>) -> Real<B> {
+    if let Some([low, high]) = range { x.clamp(low, high) } else { x }
+}

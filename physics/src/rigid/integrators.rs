@@ -1,0 +1,105 @@
+//! Advancing a state by one time step.
+
+use mollifier_real::{Backend, Real, Vector, branchy, fail};
+
+use super::numbers::{below, vector};
+use super::simulation::Simulation;
+use super::{Model, State};
+use crate::description::{Integrator, JointKind};
+
+/// A simulation has diverged once its velocities add up to this.
+const MOST_SPEED: f64 = 1e10;
+
+/// Takes step number `step`, given the acceleration at its start.
+#[branchy]
+#[inline(never)]
+pub fn advance<B: Backend>(
+    simulation: &mut Simulation<'_, B>,
+    state: &mut State<B>,
+    control: &[Real<B>],
+    acceleration: Vector<B>,
+    step: usize,
+) {
+    let model: &Model = simulation.model;
+    let time = model.options().timestep;
+    match model.options().integrator {
+        Integrator::Euler => {
+            add(&mut state.qvel, time, &acceleration);
+            state.displace(model, &scaled(time, &state.qvel));
+        }
+        Integrator::Rk4 => runge_kutta(simulation, state, control, acceleration),
+    }
+    let mut speed = Real::<B::Plain>::default();
+    for velocity in &state.qvel {
+        speed += velocity.detach().abs();
+    }
+    if !below(Real::<B>::with_derivative(speed, &[]), MOST_SPEED) {
+        fail::<B>(format_args!("the simulation diverged in step {step}; a shorter `timestep` may keep it stable"));
+    }
+}
+
+#[branchy]
+#[inline(never)]
+fn add<B: Backend>(sum: &mut [Real<B>], scale: f64, terms: &[Real<B>]) {
+    for (sum, term) in sum.iter_mut().zip(terms) {
+        *sum += term * scale;
+    }
+}
+
+#[branchy]
+#[inline(never)]
+fn scaled<B: Backend>(scale: f64, numbers: &[Real<B>]) -> Vector<B> {
+    Vector::from_fn(numbers.len(), |i| numbers[i] * scale)
+}
+
+#[branchy]
+#[inline(never)]
+fn runge_kutta<B: Backend>(
+    simulation: &mut Simulation<'_, B>,
+    state: &mut State<B>,
+    control: &[Real<B>],
+    first: Vector<B>,
+) {
+    let model: &Model = simulation.model;
+    let (time, mut stage) = (model.options().timestep, state.clone());
+    let (mut rate, mut acceleration) = (state.qvel.clone(), first);
+    let (mut shift, mut gain) = (scaled(time / 6.0, &rate), scaled(time / 6.0, &acceleration));
+    for (reach, share) in [(0.5, 1.0 / 3.0), (0.5, 1.0 / 3.0), (1.0, 1.0 / 6.0)] {
+        let change = scaled(reach * time, &rate);
+        stage.qpos.copy_from_slice(&state.qpos);
+        stage.displace(model, &change);
+        stage.qvel.copy_from_slice(&state.qvel);
+        add(&mut stage.qvel, reach * time, &acceleration);
+        acceleration = simulation.accelerate(&mut stage, control);
+        rate.copy_from_slice(&stage.qvel);
+        straighten(model, &change, &mut rate);
+        add(&mut shift, share * time, &rate);
+        add(&mut gain, share * time, &acceleration);
+    }
+    state.displace(model, &shift);
+    add(&mut state.qvel, 1.0, &gain);
+    state.guess = stage.guess;
+}
+
+/// Turns each angular velocity of a ball or free joint into the rate of its rotation vector, which is now `change`.
+#[branchy]
+#[inline(never)]
+fn straighten<B: Backend>(model: &Model, change: &[Real<B>], rate: &mut [Real<B>]) {
+    for coupling in &model.tree.joints {
+        if matches!(coupling.joint.kind, JointKind::Free | JointKind::Ball) {
+            let first = coupling.dof + if coupling.joint.kind == JointKind::Free { 3 } else { 0 };
+            let (turn, spin) = (vector(&change[first..]), vector(&rate[first..]));
+            let square = turn.norm_squared();
+            let is_small = below(square, 1e-2);
+            let mut factor = 1.0 / 12.0 + square * (1.0 / 720.0 + square * (1.0 / 30240.0 + square / 1209600.0));
+            if (!is_small).detach().might_hold() {
+                let safe = is_small.select(1.0, square);
+                let half = 0.5 * safe.sqrt();
+                let (sin, cos) = half.sin_cos();
+                factor = is_small.select(factor, (1.0 - half * cos / sin) / safe);
+            }
+            let once = turn.cross(spin);
+            rate[first..first + 3].copy_from_slice(&(spin + once * 0.5 + turn.cross(once) * factor).to_array());
+        }
+    }
+}

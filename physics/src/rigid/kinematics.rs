@@ -1,0 +1,145 @@
+//! Where the bodies are, and how each degree of freedom moves them.
+
+use mollifier_real::{Backend, Mat3, Quat, Real, Select, Vec3, branchy};
+
+use super::Parameters;
+use super::numbers::{frozen, unit_quaternion, vector};
+use super::spatial::{Mass, Spatial};
+use super::tree::{Coupling, Part, Tree};
+use crate::description::JointKind;
+
+#[derive(Clone, Copy, Debug, Select)]
+pub struct Pose<B: Backend> {
+    pub position: Vec3<B>,
+    pub orientation: Quat<B>,
+    pub rotation: Mat3<B>,
+}
+
+#[branchy]
+impl<B: Backend> Pose<B> {
+    /// A point of the body, in the world.
+    pub fn point(&self, local: [f64; 3]) -> Vec3<B> {
+        if local == [0.0; 3] { self.position } else { self.position + self.rotation * Vec3::from(local) }
+    }
+
+    fn turn_to(&mut self, orientation: Quat<B>) {
+        self.orientation = orientation;
+        self.rotation = orientation.to_matrix();
+    }
+
+    /// The rotation of one of the body's geoms.
+    #[inline(never)]
+    pub fn rotation_of(&self, part: &Part) -> Mat3<B> {
+        self.rotation * Mat3::from_rows(part.rotation[0], part.rotation[1], part.rotation[2])
+    }
+}
+
+/// Each tree's spatial numbers are about the place of its root, so that `f32` holds them far from the world's origin.
+#[derive(Debug)]
+pub struct Kinematics<B: Backend> {
+    pub poses: Vec<Pose<B>>,
+    /// The reference point of each body's tree. Any point would do, so it has no derivative.
+    pub origins: Vec<Vec3<B>>,
+    /// The motion that a unit velocity of each degree of freedom gives.
+    pub axes: Vec<Spatial<B>>,
+    /// Each moving body's centre of mass, from its reference point.
+    pub centres: Vec<Vec3<B>>,
+    pub masses: Vec<Mass<B>>,
+}
+
+#[branchy]
+impl<B: Backend> Kinematics<B> {
+    #[inline(never)]
+    pub fn new(tree: &Tree) -> Self {
+        let (bodies, world) =
+            (tree.links.len(), Pose { position: Vec3::zero(), orientation: Quat::identity(), rotation: Mat3::identity() });
+        Self {
+            poses: vec![world; bodies],
+            origins: vec![Vec3::zero(); bodies],
+            axes: vec![Spatial::zero(); tree.dofs.len()],
+            centres: vec![Vec3::zero(); bodies],
+            masses: vec![Mass::zero(); bodies],
+        }
+    }
+
+    /// Sets the poses and the axes.
+    #[inline(never)]
+    pub fn place(&mut self, tree: &Tree, qpos: &[Real<B>]) {
+        for (body, link) in tree.links.iter().enumerate().skip(1) {
+            let mut pose = self.poses[link.parent];
+            pose.position = pose.point(link.position);
+            if let Some([w, x, y, z]) = link.orientation {
+                pose.turn_to(pose.orientation * Quat::new(w, [x, y, z]));
+            }
+            for coupling in &tree.joints[link.joints.clone()] {
+                articulate(coupling, &qpos[coupling.qpos..], &mut pose, &mut self.axes[coupling.dof..]);
+            }
+            self.poses[body] = pose;
+            if link.root == body {
+                self.origins[body] = Vec3::new(frozen(pose.position.x), frozen(pose.position.y), frozen(pose.position.z));
+            } else {
+                self.origins[body] = self.origins[link.root];
+            }
+            for dof in link.dofs.clone() {
+                if tree.dofs[dof].turns {
+                    let Spatial { angular, linear: anchor } = self.axes[dof];
+                    self.axes[dof].linear = (anchor - self.origins[body]).cross(angular);
+                }
+            }
+        }
+    }
+
+    /// Sets the centres and the masses, once the bodies are placed.
+    #[inline(never)]
+    pub fn weigh(&mut self, tree: &Tree, parameters: &Parameters<B>) {
+        for (body, link) in tree.links.iter().enumerate() {
+            if link.moves() {
+                let (pose, numbers) = (&self.poses[body], &parameters.inertias[body]);
+                let centre = pose.position - self.origins[body] + pose.rotation * vector(&numbers[1..]);
+                self.masses[body] = Mass::placed(numbers, &pose.rotation, centre);
+                self.centres[body] = centre;
+            }
+        }
+    }
+
+    /// The velocity of `point` for a unit velocity of a degree of freedom that moves it.
+    pub fn point_velocity(&self, tree: &Tree, dof: usize, point: Vec3<B>) -> Vec3<B> {
+        let (axis, own) = (&self.axes[dof], &tree.dofs[dof]);
+        if own.turns { axis.at(point - self.origins[own.body]) } else { axis.linear }
+    }
+}
+
+/// Moves `pose` by one joint. An axis that turns is left with its anchor as its linear part.
+#[branchy]
+#[inline(always)]
+fn articulate<B: Backend>(coupling: &Coupling, q: &[Real<B>], pose: &mut Pose<B>, axes: &mut [Spatial<B>]) {
+    let joint = &coupling.joint;
+    if joint.kind == JointKind::Slide {
+        let axis = pose.rotation * Vec3::from(joint.axis);
+        pose.position += axis * (q[0] - joint.reference);
+        axes[0] = Spatial { angular: Vec3::zero(), linear: axis };
+    } else {
+        let is_free = joint.kind == JointKind::Free;
+        let anchor = if is_free { vector(q) } else { pose.point(joint.position) };
+        pose.turn_to(match joint.kind {
+            JointKind::Free => unit_quaternion(&q[3..]),
+            JointKind::Ball => pose.orientation * unit_quaternion(q),
+            _ => pose.orientation * Quat::from_axis_angle(joint.axis, q[0] - joint.reference),
+        });
+        pose.position = anchor;
+        if !is_free && joint.position != [0.0; 3] {
+            pose.position -= pose.rotation * Vec3::from(joint.position);
+        }
+        if joint.kind == JointKind::Hinge {
+            axes[0] = Spatial { angular: pose.rotation * Vec3::from(joint.axis), linear: anchor };
+        } else {
+            let (own, world, first) = (pose.rotation.transpose(), Mat3::identity(), if is_free { 3 } else { 0 });
+            for i in 0..3 {
+                if is_free {
+                    axes[i] = Spatial { angular: Vec3::zero(), linear: world.rows[i] };
+                }
+                axes[first + i] = Spatial { angular: own.rows[i], linear: anchor };
+            }
+        }
+    }
+}

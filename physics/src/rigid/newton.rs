@@ -1,0 +1,181 @@
+//! Newton's method on the contact problem, and the derivative of what it finds.
+
+use mollifier_real::{Backend, Mask, Real, Vector, branchy};
+
+use super::numbers::{below, frozen, vector};
+use super::problem::Problem;
+
+/// A line search ends sooner unless rounding stalls it.
+const MOST_PROBES: f64 = 30.0;
+
+/// When to stop.
+#[derive(Clone, Copy, Debug)]
+pub struct Stop {
+    /// The fall in cost below which to stop. With 0, all iterations run.
+    pub fall: f64,
+    pub iterations: usize,
+}
+
+pub struct Solution<B: Backend> {
+    pub acceleration: Vector<B>,
+    pub iterations: Real<B::Plain>,
+    is_converged: Mask<B>,
+}
+
+/// The minimum from `guess` on. `plain` is room for the problem without its derivatives.
+#[inline(always)]
+pub fn solve<'m, B: Backend>(
+    problem: &Problem<'m, B>,
+    plain: &mut Problem<'m, B::Plain>,
+    guess: &Vector<B>,
+    stop: Stop,
+) -> Solution<B> {
+    if Real::<B>::HAS_DERIVATIVE { differentiated(problem, plain, guess, stop) } else { minimize(problem, guess, stop) }
+}
+
+/// A converged solve has the derivative of its optimality condition, which is also that of the iterations that ran.
+/// Any other is run again, with derivatives.
+#[branchy]
+#[inline(never)]
+fn differentiated<'m, B: Backend>(
+    problem: &Problem<'m, B>,
+    plain: &mut Problem<'m, B::Plain>,
+    guess: &Vector<B>,
+    stop: Stop,
+) -> Solution<B> {
+    problem.detach_into(plain);
+    let plain: &Problem<'m, B::Plain> = plain;
+    let found = minimize(plain, &guess.detach(), stop);
+    let (root, is_converged) = (&found.acceleration, Mask::<B>::from_detached(found.is_converged));
+    let acceleration = if is_converged {
+        let constant = Vector::<B>::from_fn(root.len(), |i| Real::<B>::with_derivative(root[i], &[]));
+        let residual = problem.residual(&constant, &problem.rates(&constant, true));
+        Vector::from_root(root, &residual, &plain.hessian(&plain.rates(root, true)).cholesky())
+    } else {
+        minimize(problem, guess, stop).acceleration
+    };
+    Solution { acceleration, iterations: found.iterations, is_converged }
+}
+
+#[branchy]
+#[inline(never)]
+fn minimize<B: Backend>(problem: &Problem<'_, B>, guess: &Vector<B>, stop: Stop) -> Solution<B> {
+    let (floor, has_rows) = (rounding(problem, guess), problem.has_rows());
+    let is_fixed = has_rows & (stop.fall == 0.0);
+    let mut acceleration = guess.clone();
+    let (mut iterations, mut is_converged, mut goes_on) = (Real::<B>::default(), Mask::<B>::default(), Mask::<B>::from(true));
+    while goes_on {
+        is_converged = iterate(problem, &mut acceleration, floor, stop.fall);
+        iterations += 1.0;
+        goes_on = (is_fixed | !is_converged) & below(iterations, stop.iterations as f64);
+    }
+    Solution { acceleration, iterations: has_rows.select(iterations, 0.0).detach(), is_converged }
+}
+
+/// The size of a change in cost that rounding could explain.
+#[branchy]
+#[inline(always)]
+fn rounding<B: Backend>(problem: &Problem<'_, B>, guess: &[Real<B>]) -> Real<B> {
+    let one = Real::<B::Plain>::from(1.0);
+    let mut energy = Real::<B::Plain>::default();
+    for row in &problem.rows {
+        energy += row.weight.detach() * row.target.detach() * row.target.detach();
+    }
+    for (i, force) in problem.force.iter().enumerate() {
+        let (mass, force, guess) = (problem.mass[(i, i)].detach(), force.detach(), guess[i].detach());
+        energy += force * force / mass + mass * guess * guess;
+    }
+    // The comparison tells `f64` from `f32`.
+    Real::with_derivative(energy * below(one, one + 1e-10).select(1e-26, 4e-12), &[])
+}
+
+/// Takes one step, and returns whether that reached the minimum.
+#[branchy]
+#[inline(never)]
+fn iterate<B: Backend>(problem: &Problem<'_, B>, acceleration: &mut Vector<B>, floor: Real<B>, fall: f64) -> Mask<B> {
+    let z = problem.rates(acceleration, true);
+    let residual = problem.residual(acceleration, &z);
+    let step = problem.hessian(&z).cholesky().solve(&residual);
+    let (decrement, rates) = (residual.dot(&step), problem.rates(&step, false));
+    // A full step along which the cost stays one quadratic ends at the minimum.
+    let searches = leaves_quadratic(problem, &z, &rates) & below(floor, decrement);
+    let mut length = Real::<B>::from(1.0);
+    if searches {
+        let momentum = problem.mass.mul_vector(&step);
+        let start = step.dot(&problem.force) - momentum.dot(&(&*acceleration).clone());
+        let line = Line { problem, z: &z, rates: &rates, start, inertia: momentum.dot(&step) };
+        length = line.minimum(floor * decrement);
+    }
+    acceleration.add_scaled(-length, &step);
+    !(searches & below(Real::from(2.0 * fall), decrement))
+}
+
+/// Whether any row changes its law between `z` and `z − rates`, or follows a curved one.
+#[branchy]
+#[inline(always)]
+fn leaves_quadratic<B: Backend>(problem: &Problem<'_, B>, z: &[Real<B>], rates: &[Real<B>]) -> Mask<B> {
+    let mut leaves = Mask::<B>::default();
+    for (i, row) in problem.rows.iter().enumerate() {
+        let ((before, was_stiff), (after, is_stiff)) = (row.force(z[i]), row.force(z[i] - rates[i]));
+        leaves |= (was_stiff ^ is_stiff) | (!is_stiff & below(before * after, 0.0));
+    }
+    for cone in &problem.cones {
+        let start = vector(&z[cone.row..]);
+        let (before, after) = (cone.grip(&start), cone.grip(&(start - vector(&rates[cone.row..]))));
+        leaves |= before.slips | after.slips | (before.sticks ^ after.sticks);
+    }
+    leaves
+}
+
+/// The cost along a step.
+struct Line<'a, 'm, B: Backend> {
+    problem: &'a Problem<'m, B>,
+    z: &'a [Real<B>],
+    rates: &'a [Real<B>],
+    /// The slope at the start and the curvature, both without the rows.
+    start: Real<B>,
+    inertia: Real<B>,
+}
+
+#[branchy]
+impl<B: Backend> Line<'_, '_, B> {
+    /// The slope and the curvature at a length.
+    #[inline(never)]
+    fn probe(&self, length: Real<B>) -> (Real<B>, Real<B>) {
+        let (mut slope, mut curvature) = (self.start + length * self.inertia, self.inertia);
+        for ((row, z), rate) in self.problem.rows.iter().zip(self.z).zip(self.rates) {
+            let (force, is_stiff) = row.force(z - length * rate);
+            slope += rate * force;
+            curvature += is_stiff.select(row.weight * rate * rate, 0.0);
+        }
+        for cone in &self.problem.cones {
+            let rate = vector(&self.rates[cone.row..]);
+            let grip = cone.grip(&(vector(&self.z[cone.row..]) - rate * length));
+            slope += rate.dot(grip.force);
+            for (stiffness, direction) in grip.springs {
+                curvature += stiffness * direction.dot(rate).powi(2);
+            }
+        }
+        (slope, curvature)
+    }
+
+    /// The length at which the squared slope is below `flat`, by Newton's method within a bracket.
+    #[inline(never)]
+    fn minimum(&self, flat: Real<B>) -> Real<B> {
+        let (mut length, mut low, mut high) = (Real::<B>::from(1.0), Real::<B>::default(), Real::<B>::from(1e9));
+        let ((mut slope, mut curvature), mut probes) = (self.probe(length), Real::<B>::default());
+        while below(flat, slope * slope) & below(probes, MOST_PROBES) {
+            let falls = below(slope, 0.0);
+            low = falls.select(length, low);
+            high = falls.select(high, length);
+            let next = length - slope / curvature;
+            let middle = 0.5 * (low + high.min(2.0 * length));
+            length = frozen((below(low, next) & below(next, high)).select(next, middle));
+            let probed = self.probe(length);
+            slope = probed.0;
+            curvature = probed.1;
+            probes += 1.0;
+        }
+        Real::with_derivative(length.detach(), &[(slope, -curvature.detach().recip())])
+    }
+}

@@ -1,0 +1,112 @@
+//! Motions, forces and inertias of rigid bodies, in world axes and about a point that each tree chooses.
+
+use std::ops::{Add, AddAssign, Mul};
+
+use mollifier_real::{Backend, Mat3, Real, Select, Vec3, branchy};
+
+/// An angular velocity and the velocity at the reference point, or a torque about that point and a force.
+#[derive(Clone, Copy, Debug, Select)]
+pub struct Spatial<B: Backend> {
+    pub angular: Vec3<B>,
+    pub linear: Vec3<B>,
+}
+
+#[branchy]
+impl<B: Backend> Spatial<B> {
+    pub fn zero() -> Self {
+        Self { angular: Vec3::zero(), linear: Vec3::zero() }
+    }
+
+    /// A force through the point at `offset`.
+    pub fn force_at(offset: Vec3<B>, force: Vec3<B>) -> Self {
+        Self { angular: offset.cross(force), linear: force }
+    }
+
+    /// The velocity of the point at `offset`.
+    pub fn at(&self, offset: Vec3<B>) -> Vec3<B> {
+        self.linear + self.angular.cross(offset)
+    }
+
+    /// The power of a force along a motion.
+    pub fn dot(&self, other: &Self) -> Real<B> {
+        self.angular.dot(other.angular) + self.linear.dot(other.linear)
+    }
+
+    /// How fast a motion changes as this one carries it along.
+    pub fn carry_motion(&self, motion: &Self) -> Self {
+        let linear = self.angular.cross(motion.linear) + self.linear.cross(motion.angular);
+        Self { angular: self.angular.cross(motion.angular), linear }
+    }
+
+    /// How fast a momentum changes as this motion carries it along.
+    pub fn carry_force(&self, force: &Self) -> Self {
+        let angular = self.angular.cross(force.angular) + self.linear.cross(force.linear);
+        Self { angular, linear: self.angular.cross(force.linear) }
+    }
+}
+
+#[branchy]
+impl<B: Backend> Add for Spatial<B> {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { angular: self.angular + other.angular, linear: self.linear + other.linear }
+    }
+}
+
+#[branchy]
+impl<B: Backend> AddAssign for Spatial<B> {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+#[branchy]
+impl<B: Backend> Mul<Real<B>> for Spatial<B> {
+    type Output = Self;
+
+    fn mul(self, scale: Real<B>) -> Self {
+        Self { angular: self.angular * scale, linear: self.linear * scale }
+    }
+}
+
+/// A mass, with its first and second moments about the reference point.
+#[derive(Clone, Copy, Debug, Select)]
+pub struct Mass<B: Backend> {
+    pub mass: Real<B>,
+    pub moment: Vec3<B>,
+    pub tensor: Mat3<B>,
+}
+
+#[branchy]
+impl<B: Backend> Mass<B> {
+    pub fn zero() -> Self {
+        Self { mass: 0.0, moment: Vec3::zero(), tensor: Mat3::diagonal([0.0; 3]) }
+    }
+
+    /// A body with these ten numbers, turned by `rotation`, whose centre of mass is at `centre`.
+    #[inline(always)]
+    pub fn placed(numbers: &[Real<B>; 10], rotation: &Mat3<B>, centre: Vec3<B>) -> Self {
+        let [mass, _, _, _, xx, yy, zz, xy, xz, yz] = *numbers;
+        let (own, [a, b, c]) = (Mat3::from_rows([xx, xy, xz], [xy, yy, yz], [xz, yz, zz]), rotation.rows);
+        let (first, second, moment) = (own * a, own * b, centre * mass);
+        let (x, y, z) = (moment.x * centre.x, moment.y * centre.y, moment.z * centre.z);
+        let xy = first.dot(b) - moment.x * centre.y;
+        let xz = first.dot(c) - moment.x * centre.z;
+        let yz = second.dot(c) - moment.y * centre.z;
+        let (xx, yy, zz) = (first.dot(a) + (y + z), second.dot(b) + (x + z), (own * c).dot(c) + (x + y));
+        Self { mass, moment, tensor: Mat3::from_rows([xx, xy, xz], [xy, yy, yz], [xz, yz, zz]) }
+    }
+
+    /// The momentum of a motion.
+    pub fn times(&self, motion: &Spatial<B>) -> Spatial<B> {
+        Spatial {
+            angular: self.tensor * motion.angular + self.moment.cross(motion.linear),
+            linear: motion.linear * self.mass - self.moment.cross(motion.angular),
+        }
+    }
+
+    pub fn joined(&self, other: &Self) -> Self {
+        Self { mass: self.mass + other.mass, moment: self.moment + other.moment, tensor: self.tensor + other.tensor }
+    }
+}
