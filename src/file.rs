@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// The bytes of a file that has at most `limit`, or what is wrong with it.
-pub(crate) fn read_within(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
+pub fn read_within(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes));
     if read.map_err(|cause| format!("cannot be read: {cause}"))? as u64 > limit {

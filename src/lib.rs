@@ -18,6 +18,7 @@ pub use mollifier_core::{
     Sampler, ScalarProgram, Sigma, Stream, Warning, Width, WithGradient,
 };
 pub use mollifier_estimators::{Branch, Diagnosis, Estimate, Request, Smoothing};
+pub use mollifier_physics::rigid;
 pub use mollifier_real::{
     Backend, Cholesky, Context, Continuity, Count, Entry, IntoReal, Key, Mask, Mat3, Matrix, Maybe, Objective, Quat,
     Real, Scalar, ScalarObjective, Select, Vec2, Vec3, Vector, branchy, fail, interpolate, lookup, sample_by_sample,
@@ -43,14 +44,16 @@ pub mod estimators {
 
 /// Geometry and physics over [`Real`], to build losses from.
 pub mod physics {
-    pub use mollifier_physics::*;
+    pub use mollifier_physics::{Ball, Bumper, Contact, InvalidModel, Motion, Stepper, Table, Triangle};
 }
 
 #[doc(hidden)]
-pub use file::write_whole;
+pub use file::{read_within, write_whole};
 #[doc(hidden)]
 pub use mollifier_core::internal;
 #[doc(hidden)]
 pub use mollifier_real::runtime;
 #[doc(hidden)]
 pub use problems::Landmarks;
+#[doc(hidden)]
+pub use study::perturbed_values;

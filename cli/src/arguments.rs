@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use mollifier::Sampler;
 
-use crate::{optimize, page, sweep};
+use crate::{optimize, page, rigid, sweep};
 
 /// Gradients of programs that branch, by smoothing with noise.
 #[derive(Debug, Parser)]
@@ -39,6 +39,10 @@ pub enum Verb {
     Sweep(sweep::Flags),
     /// Write one HTML page with figures: gradients, optimizers, errors and timings
     Report(page::Flags),
+    /// Simulate rigid bodies: one trajectory, its gradient, or many with noise
+    Rollout(rigid::rollout::Flags),
+    /// Give signed distances between the geoms of a model, with their gradients
+    Distance(rigid::distance::Flags),
     /// List the built-in problems
     Problems {
         /// Print one JSON object for each
@@ -132,6 +136,15 @@ pub enum Device {
 pub enum Precision {
     F32,
     F64,
+}
+
+impl From<Precision> for mollifier::Precision {
+    fn from(precision: Precision) -> Self {
+        match precision {
+            Precision::F32 => Self::F32,
+            Precision::F64 => Self::F64,
+        }
+    }
 }
 
 /// Values separated by commas.

@@ -37,6 +37,8 @@ pub fn run(verb: &Verb, out: &mut dyn Write) -> Result<(), Failure> {
         Verb::Optimize(flags) => flags.run(out),
         Verb::Sweep(flags) => flags.run(out),
         Verb::Report(flags) => flags.run(out),
+        Verb::Rollout(flags) => flags.run(out),
+        Verb::Distance(flags) => flags.run(out),
         Verb::Problems { json } => problems(*json, out),
     }
 }

@@ -7,6 +7,7 @@ mod optimize;
 mod page;
 mod progress;
 mod report;
+mod rigid;
 mod setup;
 mod sweep;
 mod tables;
@@ -42,7 +43,9 @@ pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
         return 0;
     }
     remark(format!("error: {error}"));
-    let is_run_time = error.is::<io::Error>() || matches!(error.downcast_ref(), Some(mollifier::Error::Loss { .. }));
+    let is_run_time = error.is::<io::Error>()
+        || matches!(error.downcast_ref(), Some(mollifier::rigid::RigidError::Failed(_)))
+        || matches!(error.downcast_ref(), Some(mollifier::Error::Loss { .. }));
     if is_run_time { 1 } else { 2 }
 }
 

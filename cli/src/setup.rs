@@ -5,7 +5,7 @@ use std::path::Path;
 use mollifier::{Command, Error, OnGpu, Problem, Smoothing};
 
 use crate::Failure;
-use crate::arguments::{Device, Execution, Limits, Precision, Source, Subject};
+use crate::arguments::{Device, Execution, Limits, Source, Subject};
 
 /// A built-in name wins over a file of the same name, which `./name` reaches.
 pub fn named(name: &str) -> Result<Problem, Failure> {
@@ -79,11 +79,7 @@ impl Source {
 
 impl Execution {
     pub fn smoothing(&self, problem: &Problem) -> Smoothing {
-        let precision = match self.precision {
-            Precision::F32 => mollifier::Precision::F32,
-            Precision::F64 => mollifier::Precision::F64,
-        };
-        let mut smoothing = problem.smoothing().seed(self.seed).precision(precision);
+        let mut smoothing = problem.smoothing().seed(self.seed).precision(self.precision.into());
         if let Some(sampler) = self.sampler {
             smoothing = smoothing.sampler(sampler);
         }

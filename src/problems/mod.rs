@@ -10,6 +10,8 @@ use analytic::Analytic;
 pub use landmarks::Landmarks;
 pub use picture::{Picture, Shape, Trail};
 
+use crate::rigid::Trajectory;
+use crate::scene::{Maneuver, Models};
 use crate::{Error, Loss, Program, Result, SceneError, Shot, Sigma, Smoothing, scene};
 
 /// A loss, a point to look at it from, and a σ that suits it.
@@ -30,6 +32,7 @@ pub struct Problem {
     /// What a map of its loss should show, if that is known.
     #[doc(hidden)]
     pub landmarks: Option<Landmarks>,
+    pub(crate) maneuver: Option<Maneuver>,
     pub(crate) painter: Option<Box<Painter>>,
 }
 
@@ -38,9 +41,11 @@ type Painter = dyn Fn(&[f64]) -> Result<Picture> + Send + Sync;
 enum Source {
     Analytic(Analytic),
     Scene(&'static str),
+    /// A scene and its model.
+    Rigid(&'static str, &'static str),
 }
 
-const BUILT_IN: [(&str, &str, Source); 13] = [
+const BUILT_IN: [(&str, &str, Source); 15] = [
     ("step", "1 if x > 0: plain AD gives 0", Source::Analytic(Analytic::Step)),
     ("ball-wall", "a throw that a wall may stop: a slope and a jump together", Source::Analytic(Analytic::BallWall)),
     ("triangle", "1 inside a triangle: AD and plain differences give 0", Source::Analytic(Analytic::Triangle)),
@@ -75,6 +80,16 @@ const BUILT_IN: [(&str, &str, Source); 13] = [
         "a pushed ball strikes another: the time of impact makes AD right",
         Source::Scene(include_str!("../../scenes/two-balls.toml")),
     ),
+    (
+        "push",
+        "a finger must move a puck that it does not touch: plain AD gives 0",
+        Source::Rigid(include_str!("../../scenes/push.toml"), include_str!("../../scenes/push.xml")),
+    ),
+    (
+        "hop",
+        "controls that must move a one-legged robot forward",
+        Source::Rigid(include_str!("../../scenes/hop.toml"), include_str!("../../scenes/hop.xml")),
+    ),
     ("sphere", "1 inside a sphere: one curved boundary", Source::Analytic(Analytic::Sphere)),
     ("half-space", "1 if the sum is positive, plus a slope: one flat boundary", Source::Analytic(Analytic::HalfSpace)),
     ("staircase", "a sum of floors: jumps with no `if` in sight", Source::Analytic(Analytic::Staircase)),
@@ -96,6 +111,7 @@ impl Problem {
             bounds: None,
             shot: None,
             landmarks: None,
+            maneuver: None,
             painter: None,
         }
     }
@@ -110,6 +126,11 @@ impl Problem {
         self.painter.as_ref().map(|draw| draw(x)).transpose()
     }
 
+    /// Every state of the rollout at `x`, if the problem has rigid bodies.
+    pub fn trajectory(&self, x: &[f64]) -> Result<Option<Trajectory>> {
+        self.maneuver.as_ref().map(|maneuver| maneuver.trajectory(x)).transpose()
+    }
+
     /// The name of each built-in problem, and a line about it.
     pub fn catalogue() -> impl Iterator<Item = (&'static str, &'static str)> {
         BUILT_IN.iter().map(|(name, description, _)| (*name, *description))
@@ -121,7 +142,10 @@ impl Problem {
             Some((_, _, Source::Analytic(loss))) => {
                 Ok(Self::new(name, Program::new(*loss), &loss.point(), loss.sigma()))
             }
-            Some((_, _, Source::Scene(text))) => scene::parse(name, text).map_err(|error| Error::invalid(name, error)),
+            Some((_, _, Source::Scene(text))) => Self::parse(name, text).map_err(|error| Error::invalid(name, error)),
+            Some((_, _, Source::Rigid(text, model))) => {
+                scene::parse(name, text, Models::Text(model)).map_err(|error| Error::invalid(name, error))
+            }
             None => {
                 let names: Vec<_> = Self::catalogue().map(|(name, _)| name).collect();
                 Err(Error::invalid(
@@ -138,9 +162,9 @@ impl Problem {
         scene::load(path.as_ref())
     }
 
-    /// The problem that the text of a scene file describes.
+    /// The problem that the text of a scene file describes. A model that it names is read from the current folder.
     pub fn parse(name: &str, text: &str) -> Result<Self, SceneError> {
-        scene::parse(name, text)
+        scene::parse(name, text, Models::Folder(Path::new("")))
     }
 
     /// Gaussian noise with this problem's σ.

@@ -2,24 +2,23 @@
 
 use serde::Deserialize;
 
-use super::{Shot, ShotInputs};
+use super::fields::{Fault, Numbers, count, require};
+use super::rigid::Rigid;
+use super::{Models, Shot, ShotInputs};
 use crate::physics::{self, Contact, Table};
 use crate::{Objective, Problem, Program};
 
-const MOST_STEPS: usize = 1_000_000;
 const MOST_BALLS: usize = 256;
 const MOST_BUMPERS: usize = 1000;
 /// Of steps times balls, which is the size of a picture.
 const MOST_MOVES: usize = 10_000_000;
 
-/// The path of a field, and what is wrong with it.
-type Fault = (String, String);
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Scene {
     smoothing: Smoothing,
-    billiards: Billiards,
+    billiards: Option<Billiards>,
+    rigid: Option<Rigid>,
 }
 
 #[derive(Deserialize)]
@@ -28,13 +27,6 @@ struct Smoothing {
     at: Numbers,
     sigma: Numbers,
     bounds: Option<Pair>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a number or a list of numbers")]
-enum Numbers {
-    One(f64),
-    Many(Vec<f64>),
 }
 
 /// An array would ignore a third number.
@@ -54,7 +46,6 @@ impl TryFrom<Vec<f64>> for Pair {
 #[serde(deny_unknown_fields)]
 struct Billiards {
     half_size: Pair,
-    /// A float, since some tools write every number as one.
     steps: f64,
     dt: f64,
     drag: Option<f64>,
@@ -100,21 +91,35 @@ struct Bumper {
     radius: f64,
 }
 
-fn require(holds: bool, field: &str, problem: impl Into<String>) -> Result<(), Fault> {
-    if holds { Ok(()) } else { Err((field.to_owned(), problem.into())) }
+impl Scene {
+    pub fn into_problem(self, name: &str, models: Models<'_>) -> Result<Problem, Fault> {
+        let within = |table: &'static str| move |(field, problem): Fault| (format!("{table}.{field}"), problem);
+        match (self.billiards, self.rigid) {
+            (Some(billiards), None) => {
+                let shot = billiards.into_shot().map_err(within("billiards"))?;
+                let mut problem = self.smoothing.into_problem(name, shot.clone(), 2)?;
+                problem.shot = Some(shot.clone());
+                Ok(problem.with_picture(move |x| shot.picture(x)))
+            }
+            (None, Some(rigid)) => {
+                let maneuver = rigid.into_maneuver(models).map_err(within("rigid"))?;
+                let mut problem = self.smoothing.into_problem(name, maneuver.clone(), maneuver.period())?;
+                problem.maneuver = Some(maneuver.clone());
+                Ok(problem.with_picture(move |x| maneuver.picture(x)))
+            }
+            _ => Err(("rigid".to_owned(), "or `billiards` must be given, and not both".to_owned())),
+        }
+    }
 }
 
-impl Scene {
-    pub fn into_problem(self, name: &str) -> Result<Problem, Fault> {
-        let shot = self.billiards.into_shot().map_err(|(field, problem)| (format!("billiards.{field}"), problem))?;
-        let inputs = shot.inputs().unwrap_or_default();
-        let (point, sigma) = (
-            self.smoothing.at.expand("smoothing.at", inputs)?,
-            self.smoothing.sigma.expand("smoothing.sigma", inputs)?,
-        );
+impl Smoothing {
+    fn into_problem(self, name: &str, loss: impl Objective + Send + 'static, period: usize) -> Result<Problem, Fault> {
+        let inputs = loss.inputs().unwrap_or_default();
+        let (point, sigma) =
+            (self.at.expand("smoothing.at", period, inputs)?, self.sigma.expand("smoothing.sigma", period, inputs)?);
         require(sigma.iter().all(|&sigma| sigma >= 0.0), "smoothing.sigma", "must not be negative")?;
         require(sigma.iter().any(|&sigma| sigma > 0.0), "smoothing.sigma", "must be positive for at least one input")?;
-        let bounds = self.smoothing.bounds.map(|bounds| bounds.0);
+        let bounds = self.bounds.map(|bounds| bounds.0);
         require(
             bounds.is_none_or(|[low, high]| low < high),
             "smoothing.bounds",
@@ -122,30 +127,15 @@ impl Scene {
         )?;
         let is_inside = bounds.is_none_or(|[low, high]| point.iter().all(|x| (low..=high).contains(x)));
         require(is_inside, "smoothing.at", "must be within the `bounds`")?;
-        let mut problem = Problem::new(name, Program::new(shot.clone()), &point, sigma);
-        (problem.bounds, problem.shot) = (bounds.map(|pair| vec![pair]), Some(shot.clone()));
-        Ok(problem.with_picture(move |x| shot.picture(x)))
-    }
-}
-
-impl Numbers {
-    /// One number for all inputs, two for x and y at every step, or one for each input.
-    fn expand(self, field: &str, inputs: usize) -> Result<Vec<f64>, Fault> {
-        let numbers = match self {
-            Self::One(number) => vec![number; 2],
-            Self::Many(numbers) => numbers,
-        };
-        let problem = format!("has {} numbers, but the shot has {inputs} inputs", numbers.len());
-        require([2, inputs].contains(&numbers.len()), field, problem)?;
-        require(numbers.iter().all(|number| number.is_finite()), field, "must be finite")?;
-        Ok(numbers.repeat(inputs / numbers.len()))
+        let mut problem = Problem::new(name, Program::new(loss), &point, sigma);
+        problem.bounds = bounds.map(|pair| vec![pair]);
+        Ok(problem)
     }
 }
 
 impl Billiards {
     fn into_shot(self) -> Result<Shot, Fault> {
-        let is_count = self.steps.fract() == 0.0 && (1.0..=MOST_STEPS as f64).contains(&self.steps);
-        require(is_count, "steps", format!("must be a whole number from 1 to {MOST_STEPS}, but is {}", self.steps))?;
+        let steps = count("steps", self.steps)?;
         require(self.balls.len() <= MOST_BALLS, "balls", format!("may have at most {MOST_BALLS} entries"))?;
         require(self.bumpers.len() <= MOST_BUMPERS, "bumpers", format!("may have at most {MOST_BUMPERS} entries"))?;
         let is_small = self.steps as usize * self.balls.len() <= MOST_MOVES;
@@ -163,7 +153,7 @@ impl Billiards {
         table.check().map_err(|invalid| (invalid.field, invalid.problem))?;
         require(table.balls.iter().any(|ball| ball.target.is_some()), "balls", "must have a ball with a `target`")?;
 
-        let mut shot = Shot::new(table, self.steps as usize);
+        let mut shot = Shot::new(table, steps);
         let (speed, force) =
             (("speed_cost", self.speed_cost), ("force_cost", self.force_cost.map(|cost| cost * self.dt)));
         let ((field, cost), unused);

@@ -1,10 +1,13 @@
-//! Scene files: a table, a point and a σ, in TOML.
+//! Scene files: a billiard table or a rigid-body model, a point and a σ, in TOML.
 
+mod fields;
 mod format;
+mod rigid;
 mod shot;
 
 use std::path::Path;
 
+pub(crate) use rigid::Maneuver;
 pub use shot::{Shot, ShotInputs};
 use toml::de::{DeTable, DeValue};
 
@@ -27,6 +30,14 @@ pub struct SceneError {
     pub message: String,
 }
 
+/// Where the model that a scene names comes from.
+#[derive(Clone, Copy)]
+pub(crate) enum Models<'a> {
+    Folder(&'a Path),
+    /// A built-in problem brings its own.
+    Text(&'a str),
+}
+
 pub(crate) fn load(path: &Path) -> Result<Problem, SceneError> {
     let file = path.display().to_string();
     let error = |message: String| SceneError { file: file.clone(), line: None, message };
@@ -36,10 +47,10 @@ pub(crate) fn load(path: &Path) -> Result<Problem, SceneError> {
         ..error("is not UTF-8; save it in that encoding".to_owned())
     })?;
     let name = path.file_stem().map_or(file.clone(), |stem| stem.to_string_lossy().into_owned());
-    parse(&file, text).map(|problem| Problem { name, ..problem })
+    parse(&file, text, Models::Folder(path.parent().unwrap_or(path))).map(|problem| Problem { name, ..problem })
 }
 
-pub(crate) fn parse(name: &str, text: &str) -> Result<Problem, SceneError> {
+pub(crate) fn parse(name: &str, text: &str, models: Models<'_>) -> Result<Problem, SceneError> {
     let text = text.trim_start_matches('\u{feff}');
     let error = |offset: Option<usize>, message: String| SceneError {
         file: name.to_owned(),
@@ -48,7 +59,9 @@ pub(crate) fn parse(name: &str, text: &str) -> Result<Problem, SceneError> {
     };
     let scene: format::Scene = toml::from_str(text)
         .map_err(|cause| error(cause.span().map(|span| span.start), cause.message().trim().to_owned()))?;
-    scene.into_problem(name).map_err(|(field, problem)| error(offset_of(text, &field), format!("`{field}` {problem}")))
+    scene
+        .into_problem(name, models)
+        .map_err(|(field, problem)| error(offset_of(text, &field), format!("`{field}` {problem}")))
 }
 
 fn line_at(text: &[u8], offset: usize) -> usize {

@@ -43,7 +43,11 @@ impl<B: Backend> Apparent<B> {
     }
 
     fn joined(&self, other: &Self) -> Self {
-        Self { angular: self.angular + other.angular, mixed: self.mixed + other.mixed, linear: self.linear + other.linear }
+        Self {
+            angular: self.angular + other.angular,
+            mixed: self.mixed + other.mixed,
+            linear: self.linear + other.linear,
+        }
     }
 }
 

@@ -66,7 +66,12 @@ impl Task for Tracking<'_> {
             let (shift, mut changes) = x[self.controls..].split_at(model.nv());
             state.displace(model, shift);
             let Parameters { inertias, frictions, sizes, vertices } = parameters;
-            for numbers in [&mut state.qvel[..], inertias.as_flattened_mut(), frictions.as_flattened_mut(), sizes.as_flattened_mut()] {
+            for numbers in [
+                &mut state.qvel[..],
+                inertias.as_flattened_mut(),
+                frictions.as_flattened_mut(),
+                sizes.as_flattened_mut(),
+            ] {
                 for (number, change) in numbers.iter_mut().zip(changes) {
                     *number += change;
                 }
@@ -100,7 +105,11 @@ impl Case {
         Self { qpos: model.qpos().to_vec(), qvel, ctrl, target: zeros.clone(), weight: zeros }
     }
 
-    fn tracking<'a>(&'a self, model: &'a Model, everything: Option<usize>) -> Result<Rollout<'a, Tracking<'a>>, RigidError> {
+    fn tracking<'a>(
+        &'a self,
+        model: &'a Model,
+        everything: Option<usize>,
+    ) -> Result<Rollout<'a, Tracking<'a>>, RigidError> {
         model.check_pose(&self.qpos)?;
         require_list("qvel", &self.qvel, model.nv())?;
         if let Some(step) = self.ctrl.iter().position(|row| require_list("", row, model.nu()).is_err()) {
@@ -109,7 +118,7 @@ impl Case {
         require_list("target", &self.target, model.nq() + model.nv())?;
         require_list("weight", &self.weight, model.nq() + model.nv())?;
         let controls = self.ctrl.len() * model.nu();
-        Rollout::new(model, self.ctrl.len(), Tracking { case: self, controls, everything })
+        Ok(Rollout::new(model, self.ctrl.len(), Tracking { case: self, controls, everything }))
     }
 
     /// The rollout whose inputs take the place of the controls, step after step.
@@ -140,7 +149,8 @@ impl Case {
             lap_limit: DEFAULT_LAP_LIMIT,
         };
         let (rollout, mut answers) = (self.tracking(model, Some(x.len()))?, Answers::default());
-        run::evaluate(&rollout, &batch, &mut answers).map_err(|failure| RigidError::Failed(failure.cause.to_string()))?;
+        run::evaluate(&rollout, &batch, &mut answers)
+            .map_err(|failure| RigidError::Failed(failure.cause.to_string()))?;
         if !answers.values.iter().chain(&answers.gradients).all(|number| number.is_finite()) {
             return Err(RigidError::Failed("the loss or its gradient is not finite".to_owned()));
         }

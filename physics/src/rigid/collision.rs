@@ -109,8 +109,20 @@ impl<'m, B: Backend> Collisions<'m, B> {
             });
             if is_near.might_hold() {
                 let (poses, sizes) = (&kinematics.poses, &parameters.sizes);
-                let a = Solid { part: &parts[i], body: &poses[parts[i].body], size: &sizes[i], position: &first.0, axis: &first.1 };
-                let b = Solid { part: &parts[j], body: &poses[parts[j].body], size: &sizes[j], position: &second.0, axis: &second.1 };
+                let a = Solid {
+                    part: &parts[i],
+                    body: &poses[parts[i].body],
+                    size: &sizes[i],
+                    position: &first.0,
+                    axis: &first.1,
+                };
+                let b = Solid {
+                    part: &parts[j],
+                    body: &poses[parts[j].body],
+                    size: &sizes[j],
+                    position: &second.0,
+                    axis: &second.1,
+                };
                 let out = &mut Collector { pair, hint: None, touches: &mut self.touches };
                 match (&parts[i].geom.shape, &parts[j].geom.shape) {
                     (Shape::Plane, Shape::Sphere { .. }) => closed_forms::plane_sphere(&a, &b, out),

@@ -59,17 +59,22 @@ impl<B: Backend> Contacts<B> {
     ) {
         let (pair, tree, options): (&Pair, &super::tree::Tree, &crate::description::Options) =
             (touch.pair, &model.tree, model.options());
-        let (span, [a, b]) = (&model.contacts.spans[pair.span], [tree.parts[pair.geoms[0]].body, tree.parts[pair.geoms[1]].body]);
+        let (span, [a, b]) =
+            (&model.contacts.spans[pair.span], [tree.parts[pair.geoms[0]].body, tree.parts[pair.geoms[1]].body]);
         self.motions.clear();
         for (&dof, &moves_first) in span.dofs.iter().zip(&span.moves_first) {
-            let motion = Spatial { angular: kinematics.axes[dof].angular, linear: kinematics.point_velocity(tree, dof, touch.point) };
+            let motion = Spatial {
+                angular: kinematics.axes[dof].angular,
+                linear: kinematics.point_velocity(tree, dof, touch.point),
+            };
             self.motions.push(if moves_first { motion * Real::from(-1.0) } else { motion });
         }
         let mut damped = Spatial::<B>::zero();
         for (body, sign) in [(a, -1.0), (b, 1.0)] {
             if tree.links[body].moves() {
                 let linear = velocities[body].at(touch.point - kinematics.origins[body]);
-                damped += Spatial { angular: velocities[body].angular, linear } * Real::from(sign * pair.impedance.damping);
+                damped +=
+                    Spatial { angular: velocities[body].angular, linear } * Real::from(sign * pair.impedance.damping);
             }
         }
 

@@ -54,7 +54,8 @@ pub fn separate<B: Backend>(solids: [&Solid<'_, B>; 2], shapes: [&Shape; 2], con
         let ([x, y, z], position) = (rotation.rows, solid.position.to_array());
         let numbers = [position, *solid.size, x.to_array(), y.to_array(), z.to_array()];
         inputs[i * PLACEMENT..][..PLACEMENT].copy_from_slice(numbers.as_flattened());
-        variables[i * VARIABLES / 2..][..VARIABLES / 2].copy_from_slice([position, turn.to_array(), *solid.size].as_flattened());
+        variables[i * VARIABLES / 2..][..VARIABLES / 2]
+            .copy_from_slice([position, turn.to_array(), *solid.size].as_flattened());
     }
     let mut outputs = [Real::<B::Plain>::default(); RESULTS * (1 + VARIABLES)];
     let wanted: usize = if is_differentiated { outputs.len() } else { RESULTS };

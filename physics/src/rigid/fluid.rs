@@ -30,7 +30,9 @@ impl FluidBox {
         let (density, viscosity, total) = (options.density, options.viscosity, inertia.moments.iter().sum::<f64>());
         let sides = inertia.moments.map(|moment| (6.0 * (total - 2.0 * moment).max(LEAST) / inertia.mass).sqrt());
         let mean = sides.iter().sum::<f64>() / 3.0;
-        let each = |f: fn(f64, f64, f64) -> f64| [0, 1, 2].map(|i| density * f(sides[i], sides[(i + 1) % 3], sides[(i + 2) % 3]));
+        let each = |f: fn(f64, f64, f64) -> f64| {
+            [0, 1, 2].map(|i| density * f(sides[i], sides[(i + 1) % 3], sides[(i + 2) % 3]))
+        };
         (inertia.mass >= LEAST && (density > 0.0 || viscosity > 0.0)).then(|| Self {
             rotation: rotation_of(inertia.orientation),
             moving: Resistance { linear: 3.0 * PI * viscosity * mean, quadratic: each(|_, b, c| b * c / 2.0) },

@@ -22,8 +22,13 @@ impl<B: Backend> Forces<B> {
     #[inline(never)]
     pub fn new(model: &Model) -> Self {
         let (options, bodies) = (model.options(), model.tree.links.len());
-        let lift = Spatial { angular: Vec3::zero(), linear: Vec3::from(options.gravity) * -f64::from(options.flags.gravity) };
-        Self { velocities: vec![Spatial::zero(); bodies], drifts: vec![lift; bodies], loads: vec![Spatial::zero(); bodies] }
+        let lift =
+            Spatial { angular: Vec3::zero(), linear: Vec3::from(options.gravity) * -f64::from(options.flags.gravity) };
+        Self {
+            velocities: vec![Spatial::zero(); bodies],
+            drifts: vec![lift; bodies],
+            loads: vec![Spatial::zero(); bodies],
+        }
     }
 
     /// The generalized force, by the recursive Newton–Euler algorithm.

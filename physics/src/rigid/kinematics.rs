@@ -51,8 +51,10 @@ pub struct Kinematics<B: Backend> {
 impl<B: Backend> Kinematics<B> {
     #[inline(never)]
     pub fn new(tree: &Tree) -> Self {
-        let (bodies, world) =
-            (tree.links.len(), Pose { position: Vec3::zero(), orientation: Quat::identity(), rotation: Mat3::identity() });
+        let (bodies, world) = (
+            tree.links.len(),
+            Pose { position: Vec3::zero(), orientation: Quat::identity(), rotation: Mat3::identity() },
+        );
         Self {
             poses: vec![world; bodies],
             origins: vec![Vec3::zero(); bodies],
@@ -76,7 +78,8 @@ impl<B: Backend> Kinematics<B> {
             }
             self.poses[body] = pose;
             if link.root == body {
-                self.origins[body] = Vec3::new(frozen(pose.position.x), frozen(pose.position.y), frozen(pose.position.z));
+                self.origins[body] =
+                    Vec3::new(frozen(pose.position.x), frozen(pose.position.y), frozen(pose.position.z));
             } else {
                 self.origins[body] = self.origins[link.root];
             }

@@ -42,8 +42,10 @@ pub fn add_rows<'m, B: Backend>(model: &'m Model, state: &State<B>, problem: &mu
     for (index, dof) in model.tree.dofs.iter().enumerate() {
         let coupling = &model.tree.joints[dof.joint];
         if coupling.joint.friction_loss > 0.0 {
-            let (weight, _) = soften(&coupling.friction, Mask::from(true), Real::default(), Real::from(dof.inverse_weight));
-            let (law, target) = (Law::Friction(coupling.joint.friction_loss), -coupling.friction.damping * state.qvel[index]);
+            let (weight, _) =
+                soften(&coupling.friction, Mask::from(true), Real::default(), Real::from(dof.inverse_weight));
+            let (law, target) =
+                (Law::Friction(coupling.joint.friction_loss), -coupling.friction.damping * state.qvel[index]);
             problem.jacobian.push(Real::from(1.0));
             problem.close_row(&model.all_dofs[index..=index], law, target, weight);
         }

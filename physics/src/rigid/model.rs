@@ -47,7 +47,8 @@ impl Model {
         let is_constrained =
             !contacts.pairs.is_empty() || joints.any(|joint| joint.range.is_some() || joint.friction_loss > 0.0);
         let all_dofs = (0..tree.dofs.len()).collect();
-        let mut model = Self { description, tree, contacts, meshes, mesh_geoms, all_dofs, is_constrained, mass_trace: 0.0 };
+        let mut model =
+            Self { description, tree, contacts, meshes, mesh_geoms, all_dofs, is_constrained, mass_trace: 0.0 };
         model.recompute_weights()?;
         Ok(model)
     }
@@ -151,7 +152,8 @@ impl Model {
 fn find<'a>(kind: &str, name: &str, names: impl Iterator<Item = &'a str> + Clone) -> Result<usize, RigidError> {
     names.clone().position(|known| known == name && !name.is_empty()).ok_or_else(|| {
         let known: Vec<&str> = names.filter(|known| !known.is_empty()).take(40).collect();
-        let known = if known.is_empty() { "none has a name".to_owned() } else { format!("it has {}", known.join(", ")) };
+        let known =
+            if known.is_empty() { "none has a name".to_owned() } else { format!("it has {}", known.join(", ")) };
         InvalidModel { field: name.to_owned(), problem: format!("is no {kind} of this model; {known}") }.into()
     })
 }

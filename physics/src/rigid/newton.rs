@@ -63,7 +63,8 @@ fn minimize<B: Backend>(problem: &Problem<'_, B>, guess: &Vector<B>, stop: Stop)
     let (floor, has_rows) = (rounding(problem, guess), problem.has_rows());
     let is_fixed = has_rows & (stop.fall == 0.0);
     let mut acceleration = guess.clone();
-    let (mut iterations, mut is_converged, mut goes_on) = (Real::<B>::default(), Mask::<B>::default(), Mask::<B>::from(true));
+    let (mut iterations, mut is_converged, mut goes_on) =
+        (Real::<B>::default(), Mask::<B>::default(), Mask::<B>::from(true));
     while goes_on {
         is_converged = iterate(problem, &mut acceleration, floor, stop.fall);
         iterations += 1.0;

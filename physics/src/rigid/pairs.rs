@@ -78,7 +78,9 @@ impl Pairs {
                 continue;
             }
             require(found.pairs.len() < MOST_PAIRS, "geoms", || {
-                format!("make more than {MOST_PAIRS} pairs that may collide; rule some out with `contype` and `conaffinity`")
+                format!(
+                    "make more than {MOST_PAIRS} pairs that may collide; rule some out with `contype` and `conaffinity`"
+                )
             })?;
             let span = *spans.entry(welds).or_insert_with(|| {
                 found.spans.push(Span::new(tree, welds));

@@ -63,7 +63,13 @@ pub struct Problem<'m, B: Backend> {
 impl<'m, B: Backend> Problem<'m, B> {
     #[inline(never)]
     pub fn new(n: usize) -> Self {
-        Self { mass: Matrix::zeros(n, n), force: Vector::zeros(n), rows: Vec::new(), cones: Vec::new(), jacobian: Vec::new() }
+        Self {
+            mass: Matrix::zeros(n, n),
+            force: Vector::zeros(n),
+            rows: Vec::new(),
+            cones: Vec::new(),
+            jacobian: Vec::new(),
+        }
     }
 
     /// Copies the values into `plain`.
@@ -163,7 +169,8 @@ impl<'m, B: Backend> Problem<'m, B> {
         }
         for cone in &self.cones {
             let (rows, grip) = (&self.rows[cone.row..], cone.grip(&vector(&z[cone.row..])));
-            let [a, b, c] = [self.entries(&rows[0].support), self.entries(&rows[1].support), self.entries(&rows[2].support)];
+            let [a, b, c] =
+                [self.entries(&rows[0].support), self.entries(&rows[1].support), self.entries(&rows[2].support)];
             for (stiffness, direction) in grip.springs {
                 let entries = Vector::from_fn(a.len(), |i| direction.dot(Vec3::new(a[i], b[i], c[i])));
                 stiffen(&mut hessian, rows[0].support.dofs, stiffness, &entries);

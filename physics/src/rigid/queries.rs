@@ -67,17 +67,23 @@ impl Model {
         let (kinematics, parts) = (self.kinematics(qpos)?, geoms.map(|geom| &self.tree.parts[geom]));
         require(geoms[0] != geoms[1], "geoms", || format!("must differ, but both are {}", geoms[0]))?;
         if !is_supported(&parts[0].geom.shape, &parts[1].geom.shape) {
-            return Err(RigidError::Failed(self.no_distance(geoms)));
+            return Err(crate::InvalidModel {
+                field: "geoms".to_owned(),
+                problem: format!("cannot be used: {}", self.no_distance(geoms)),
+            }
+            .into());
         }
         let [a, b] = geoms.map(|geom| {
-            let (shape, Placement { position, rotation }) = (&self.tree.parts[geom].geom.shape, self.placement(&kinematics, geom));
+            let (shape, Placement { position, rotation }) =
+                (&self.tree.parts[geom].geom.shape, self.placement(&kinematics, geom));
             Placed { shape, size: shape.size(), position, rotation }
         });
         let (found, span) = (separation(&a, &b), Span::new(&self.tree, parts.map(|part| part.body)));
         let mut gradient = vec![0.0; self.nv()];
         for (dof, moves_first) in span.dofs.into_iter().zip(span.moves_first) {
             let (witness, sign) = if moves_first { (found.witnesses[0], -1.0) } else { (found.witnesses[1], 1.0) };
-            gradient[dof] = sign * kinematics.point_velocity(&self.tree, dof, Vec3::from(witness)).dot(found.normal).to_f64();
+            gradient[dof] =
+                sign * kinematics.point_velocity(&self.tree, dof, Vec3::from(witness)).dot(found.normal).to_f64();
         }
         require(found.distance.is_finite(), "qpos", || "is too large for a distance".to_owned())?;
         Ok(Distance { distance: found.distance, gradient, normal: found.normal, witnesses: found.witnesses })

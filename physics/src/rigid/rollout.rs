@@ -5,10 +5,7 @@ use std::cell::RefCell;
 use mollifier_real::{Backend, Context, Objective, Real, Vector, branchy, steps};
 
 use super::simulation::Simulation;
-use super::{Model, Parameters, RigidError, State, View, integrators};
-use crate::error::require;
-
-const MOST_STEPS: usize = 10_000_000;
+use super::{Model, Parameters, State, View, integrators};
 
 /// What a [`Rollout`]'s inputs `x` mean, and what it costs. Implement it under `#[branchy]`.
 ///
@@ -46,21 +43,24 @@ pub struct Rollout<'m, T> {
 }
 
 impl<'m, T: Task> Rollout<'m, T> {
-    /// A rollout of at most ten million steps.
-    pub fn new(model: &'m Model, steps: usize, task: T) -> Result<Self, RigidError> {
-        require(steps <= MOST_STEPS, "steps", || format!("must be at most {MOST_STEPS}, but is {steps}"))?;
-        Ok(Self { model, steps, task })
+    /// A rollout of `steps` time steps.
+    pub fn new(model: &'m Model, steps: usize, task: T) -> Self {
+        Self { model, steps, task }
     }
 
     pub(super) fn input_count(&self) -> usize {
-        self.task.inputs().unwrap_or(self.steps * self.model.nu())
+        self.task.inputs().unwrap_or(self.steps.saturating_mul(self.model.nu()))
     }
 }
 
 #[branchy]
 impl<T: Task> Rollout<'_, T> {
     /// The cost, and the range of the iteration counts. `watch` sees the start of each step, and the end.
-    pub(super) fn run<B: Backend>(&self, x: &[Real<B>], watch: impl Fn(&View<'_, B>)) -> (Real<B>, [Real<B::Plain>; 2]) {
+    pub(super) fn run<B: Backend>(
+        &self,
+        x: &[Real<B>],
+        watch: impl Fn(&View<'_, B>),
+    ) -> (Real<B>, [Real<B::Plain>; 2]) {
         let (model, takes_controls): (&Model, bool) = (self.model, self.task.inputs().is_none());
         let (mut state, mut parameters) = (State::<B>::new(model), Parameters::<B>::new(model));
         self.task.prepare(x, model, &mut state, &mut parameters);

@@ -83,7 +83,8 @@ impl<'m, B: Backend> Simulation<'m, B> {
             let bodies = (&self.parameters, &self.kinematics, &self.forces.velocities[..]);
             self.contacts.add_rows(model, bodies, touch, &mut self.problem);
         }
-        let stop: Stop = Stop { fall: model.options().tolerance * model.mass_trace, iterations: model.options().iterations };
+        let stop: Stop =
+            Stop { fall: model.options().tolerance * model.mass_trace, iterations: model.options().iterations };
         let solution = newton::solve(&self.problem, &mut self.plain, &state.guess, stop);
         let ([least, most], count) = (self.iterations, solution.iterations);
         self.iterations = [below(count, 1.0).select(least, least.min(count)), most.max(count)];

@@ -24,7 +24,11 @@ pub struct State<B: Backend> {
 impl<B: Backend> State<B> {
     /// At rest in the reference pose.
     pub(super) fn new(model: &Model) -> Self {
-        Self { qpos: Vector::from_slice(model.qpos()), qvel: Vector::zeros(model.nv()), guess: Vector::zeros(model.nv()) }
+        Self {
+            qpos: Vector::from_slice(model.qpos()),
+            qvel: Vector::zeros(model.nv()),
+            guess: Vector::zeros(model.nv()),
+        }
     }
 
     /// Moves the positions as the velocity `change` would in one second. This is how to make an orientation an input.

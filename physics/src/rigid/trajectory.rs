@@ -70,7 +70,7 @@ impl<T: Task> Rollout<'_, T> {
         require_list("x", x, self.input_count())?;
         let (x, widths) = (Vector::<f64>::from_slice(x), [self.model.nq(), self.model.nv(), self.model.nu()]);
         let numbers = RefCell::new(Vec::new());
-        let room = (self.steps + 1) * widths.iter().sum::<usize>();
+        let room = self.steps.saturating_add(1).saturating_mul(widths.iter().sum());
         let too_long = |_| RigidError::Failed(format!("there is no memory for a trajectory of {room} numbers"));
         numbers.borrow_mut().try_reserve_exact(room).map_err(too_long)?;
         let keep = |part: &[Real<f64>]| numbers.borrow_mut().extend(part.iter().map(|number| number.to_f64()));

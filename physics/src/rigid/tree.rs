@@ -164,7 +164,8 @@ impl Tree {
             }
         }
         link.dofs.end = self.dofs.len();
-        let [limit, friction] = [joint.limit_softness, joint.friction_softness].map(|soft| Impedance::new(soft, options));
+        let [limit, friction] =
+            [joint.limit_softness, joint.friction_softness].map(|soft| Impedance::new(soft, options));
         self.joints.push(Coupling { joint, qpos, dof, limit, friction });
     }
 

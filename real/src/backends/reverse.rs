@@ -81,7 +81,10 @@ impl<P: Machine, W: Watcher<P>> Tangent<P> for Node<W> {
             |tape| tape.push([[(self.0, a), (other.0, b)]])[0],
         ))
     }
-    fn chain<const M: usize, const N: usize>(results: &mut [Real<Reverse<P, W>>; M], links: Links<Reverse<P, W>, M, N>) {
+    fn chain<const M: usize, const N: usize>(
+        results: &mut [Real<Reverse<P, W>>; M],
+        links: Links<Reverse<P, W>, M, N>,
+    ) {
         let mut parents = [[(CONSTANT, P::splat(0.0)); N]; M];
         for i in 0..M {
             for k in 0..N {

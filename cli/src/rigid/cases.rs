@@ -1,0 +1,136 @@
+//! The JSON files that say what to do with a model.
+
+use std::path::Path;
+
+use mollifier::rigid::{self, Ground, Integrator, Model};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::Failure;
+
+const MOST_BYTES: u64 = 256 << 20;
+
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T, Failure> {
+    let bytes = mollifier::read_within(path, MOST_BYTES).map_err(|problem| format!("{} {problem}", path.display()))?;
+    if bytes.starts_with(&[0xff, 0xfe]) || bytes.starts_with(&[0xfe, 0xff]) {
+        return Err(format!("{} is not UTF-8; save it in that encoding", path.display()).into());
+    }
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    Ok(serde_json::from_slice(text).map_err(|error| format!("{}: {error}", path.display()))?)
+}
+
+/// A count or an index, which some tools write as `40.0`.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Whole(pub usize);
+
+impl TryFrom<f64> for Whole {
+    type Error = String;
+
+    fn try_from(number: f64) -> Result<Self, String> {
+        let is_whole = number.fract() == 0.0 && (0.0..1e9).contains(&number);
+        is_whole
+            .then_some(Self(number as usize))
+            .ok_or_else(|| format!("expected a whole number from 0, found {number}"))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Case {
+    qpos: Option<Vec<f64>>,
+    qvel: Option<Vec<f64>>,
+    pub ctrl: Option<Vec<Vec<f64>>>,
+    #[serde(default)]
+    pub options: Options,
+    pub loss: Option<Loss>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Loss {
+    target: Vec<f64>,
+    weight: Vec<f64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Options {
+    integrator: Option<IntegratorName>,
+    /// All solvers share one optimum.
+    #[serde(rename = "solver")]
+    _solver: Option<SolverName>,
+    tolerance: Option<f64>,
+    iterations: Option<Whole>,
+    ground: Option<GroundKeys>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+enum IntegratorName {
+    Euler,
+    #[serde(rename = "RK4")]
+    Rk4,
+}
+
+#[derive(Deserialize)]
+enum SolverName {
+    Newton,
+    #[serde(rename = "CG")]
+    Cg,
+    #[serde(rename = "PGS")]
+    Pgs,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct GroundKeys {
+    stiffness: f64,
+    #[serde(default)]
+    dissipation: f64,
+}
+
+impl Options {
+    pub fn apply_to(&self, options: &mut rigid::Options) {
+        options.integrator = match self.integrator {
+            Some(IntegratorName::Euler) => Integrator::Euler,
+            Some(IntegratorName::Rk4) => Integrator::Rk4,
+            None => options.integrator,
+        };
+        options.tolerance = self.tolerance.unwrap_or(options.tolerance);
+        options.iterations = self.iterations.map_or(options.iterations, |count| count.0);
+        options.ground = self.ground.map(|ground| Ground::new(ground.stiffness, ground.dissipation));
+    }
+}
+
+impl Case {
+    /// What is missing is as in [`rigid::Case::new`].
+    pub fn complete(self, model: &Model, steps: usize) -> rigid::Case {
+        let mut case = rigid::Case::new(model, steps);
+        (case.qpos, case.qvel) = (self.qpos.unwrap_or(case.qpos), self.qvel.unwrap_or(case.qvel));
+        case.ctrl = self.ctrl.unwrap_or(case.ctrl);
+        if let Some(Loss { target, weight }) = self.loss {
+            (case.target, case.weight) = (target, weight);
+        }
+        case
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Queries {
+    pub queries: Vec<Query>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Query {
+    pub qpos: Option<Vec<f64>>,
+    pub geoms: Vec<GeomName>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a geom's number or name")]
+pub enum GeomName {
+    Number(Whole),
+    Name(String),
+}
