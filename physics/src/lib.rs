@@ -3,10 +3,10 @@
 //! This crate is a part of `mollifier`, which re-exports it as `mollifier::physics`.
 
 mod billiards;
-#[allow(dead_code)]
+
 mod description;
 mod error;
-#[allow(dead_code)]
+
 mod geometry;
 mod mjcf;
 pub mod rigid;

@@ -41,7 +41,9 @@ fn check(what: &str, expected: usize, actual: usize) {
 impl<B: Backend> Vector<B> {
     /// `len` zeros.
     pub fn zeros(len: usize) -> Self {
-        Self(pool::collect(std::iter::repeat_n(Real::default(), len)))
+        let mut entries = pool::take(len);
+        entries.resize(len, Real::default());
+        Self(entries)
     }
 
     /// The vector whose entry `i` is `entry(i)`.
@@ -74,7 +76,7 @@ impl<B: Backend> Vector<B> {
         Self::from_fn(
             root.len(),
             #[inline(always)]
-            |i| B::chain([root[i]], [[(step[i], (-1.0).into())]])[0],
+            |i| Real::with_derivative(root[i], &[(step[i], (-1.0).into())]),
         )
     }
 
@@ -96,7 +98,9 @@ impl<B: Backend> Vector<B> {
 
     /// The values without their derivatives.
     pub fn detach(&self) -> Vector<B::Plain> {
-        Vector(pool::collect(self.iter().map(|entry| entry.detach())))
+        let mut entries = pool::take(self.len());
+        entries.extend(self.iter().map(|entry| entry.detach()));
+        Vector(entries)
     }
 }
 

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 
 use crate::backends::kernels::{self, Product};
+use crate::backends::operations::Operation;
 use crate::session::{self, Incident};
 use crate::{Real, Select};
 
@@ -22,9 +23,6 @@ impl<B: Backend<Plain: Packed<Bits = bool>>> Scalar for B {}
 
 /// One truth value per sample.
 pub type Bits<B> = <<B as Arithmetic>::Plain as Machine>::Bits;
-
-/// For each of `M` results, `N` inputs and the result's partial derivative in each.
-pub type Links<B, const M: usize, const N: usize> = [[(Real<B>, Real<<B as Arithmetic>::Plain>); N]; M];
 
 /// A place in the user's source.
 pub type Site = &'static Location<'static>;
@@ -122,9 +120,12 @@ pub trait Arithmetic: Copy + UnwindSafe + RefUnwindSafe + 'static {
         (self.apply(Function::Sin, self), self.apply(Function::Cos, self))
     }
 
-    /// Numbers with these values, each with its inputs and its finite partial derivatives in them.
+    /// The results of an operation on `inputs`, given their values.
     #[inline(always)]
-    fn chain<const M: usize, const N: usize>(values: [Real<Self::Plain>; M], _: Links<Self, M, N>) -> [Real<Self>; M] {
+    fn fuse<O: Operation<K, M, N>, const K: usize, const M: usize, const N: usize>(
+        _inputs: [Real<Self>; K],
+        values: [Real<Self::Plain>; M],
+    ) -> [Real<Self>; M] {
         values.map(|value| Real(Self::from_plain(value.0)))
     }
 

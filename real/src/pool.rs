@@ -30,7 +30,7 @@ pub fn take<T>(capacity: usize) -> Vec<T> {
     let spare = SPARES.try_with(|spares| {
         let mut spares = spares.borrow_mut();
         let found = spares.iter().rposition(|spare| spare.1 == layout)?;
-        Some(ManuallyDrop::new(spares.remove(found)))
+        Some(ManuallyDrop::new(spares.swap_remove(found)))
     });
     match spare {
         // SAFETY: the global allocator made the buffer with exactly the layout of `capacity` elements, and the

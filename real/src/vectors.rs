@@ -203,7 +203,7 @@ impl<B: Backend> Vec3<B> {
     #[track_caller]
     fn plus(self, other: Self) -> Self {
         if B::DIFFERENTIATES {
-            return fused::sum(&self, 1.0, &other);
+            return fused::sum(&self, &other);
         }
         Self::new(self.x + other.x, self.y + other.y, self.z + other.z)
     }
@@ -211,7 +211,7 @@ impl<B: Backend> Vec3<B> {
     #[track_caller]
     fn minus(self, other: Self) -> Self {
         if B::DIFFERENTIATES {
-            return fused::sum(&self, -1.0, &other);
+            return fused::difference(&self, &other);
         }
         Self::new(self.x - other.x, self.y - other.y, self.z - other.z)
     }

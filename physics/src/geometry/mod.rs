@@ -11,7 +11,6 @@ mod solid;
 mod surface;
 mod vector;
 
-#[allow(unused_imports)]
 pub(crate) use distance::{Placed, Separation, is_supported, separation, separation_with_jacobian};
 pub use height_field::HeightField;
 pub use mesh::Mesh;

@@ -3,6 +3,7 @@
 use mollifier_real::{Backend, Mat3, Real, Select, Vec3, Vector, branchy};
 
 use super::kinematics::Kinematics;
+use super::numbers::{constant, frozen};
 use super::spatial::{Mass, Spatial};
 use super::tree::Tree;
 
@@ -51,11 +52,12 @@ impl<B: Backend> Apparent<B> {
     }
 }
 
-#[derive(Debug)]
+/// Its numbers have no derivatives: those come from the equation of motion.
 pub struct Articulated<B: Backend> {
-    inertias: Vec<Apparent<B>>,
+    axes: Vec<Spatial<B::Plain>>,
+    inertias: Vec<Apparent<B::Plain>>,
     /// For each degree of freedom, the inertia that it meets, and the force that a unit torque on it passes up.
-    pivots: Vec<(Real<B>, Spatial<B>)>,
+    pivots: Vec<(Real<B::Plain>, Spatial<B::Plain>)>,
     /// A force or an acceleration for each body.
     carried: Vec<Spatial<B>>,
 }
@@ -65,13 +67,14 @@ impl<B: Backend> Articulated<B> {
     #[inline(never)]
     pub fn new(tree: &Tree) -> Self {
         Self {
+            axes: vec![Spatial::zero(); tree.dofs.len()],
             inertias: vec![Apparent::of(&Mass::zero()); tree.links.len()],
             pivots: vec![(Real::default(), Spatial::zero()); tree.dofs.len()],
             carried: vec![Spatial::zero(); tree.links.len()],
         }
     }
 
-    pub fn pivot(&self, dof: usize) -> Real<B> {
+    pub fn pivot(&self, dof: usize) -> Real<B::Plain> {
         self.pivots[dof].0
     }
 
@@ -79,11 +82,12 @@ impl<B: Backend> Articulated<B> {
     #[inline(never)]
     pub fn factorize(&mut self, tree: &Tree, kinematics: &Kinematics<B>, time: f64) {
         for (inertia, mass) in self.inertias.iter_mut().zip(&kinematics.masses) {
-            *inertia = Apparent::of(mass);
+            *inertia = Apparent::of(&mass.detach());
         }
         for (body, link) in tree.links.iter().enumerate().rev() {
             for dof in link.dofs.clone().rev() {
-                let (own, axis) = (&tree.dofs[dof], &kinematics.axes[dof]);
+                self.axes[dof] = kinematics.axes[dof].detach();
+                let (own, axis) = (&tree.dofs[dof], &self.axes[dof]);
                 let force = self.inertias[body].times(axis);
                 let pivot = axis.dot(&force) + (own.armature + time * own.damping);
                 let share = force * pivot.recip();
@@ -98,16 +102,16 @@ impl<B: Backend> Articulated<B> {
         }
     }
 
-    /// The acceleration that a generalized force gives.
+    /// The acceleration that a generalized force gives, with the derivative that the force alone brings.
     #[inline(never)]
-    pub fn solve(&mut self, tree: &Tree, kinematics: &Kinematics<B>, force: &[Real<B>]) -> Vector<B> {
+    pub fn solve(&mut self, tree: &Tree, force: &[Real<B>]) -> Vector<B> {
         let mut result = Vector::from_slice(force);
         self.carried.fill(Spatial::zero());
         for (body, link) in tree.links.iter().enumerate().rev() {
             let mut passed = self.carried[body];
             for dof in link.dofs.clone().rev() {
-                result[dof] -= kinematics.axes[dof].dot(&passed);
-                passed += self.pivots[dof].1 * result[dof];
+                result[dof] -= Spatial::constant(&self.axes[dof]).dot(&passed);
+                passed += Spatial::constant(&self.pivots[dof].1) * result[dof];
             }
             if tree.links[link.parent].moves() {
                 self.carried[link.parent] += passed;
@@ -117,11 +121,58 @@ impl<B: Backend> Articulated<B> {
             let mut acceleration = self.carried[link.parent];
             for dof in link.dofs.clone() {
                 let (pivot, share) = &self.pivots[dof];
-                result[dof] = result[dof] / pivot - share.dot(&acceleration);
-                acceleration += kinematics.axes[dof] * result[dof];
+                result[dof] = result[dof] / constant::<B>(*pivot) - Spatial::constant(share).dot(&acceleration);
+                acceleration += Spatial::constant(&self.axes[dof]) * result[dof];
             }
             self.carried[body] = acceleration;
         }
         result
+    }
+
+    /// `(M + time·damping)⁻¹ force`, with its whole derivative.
+    #[inline(never)]
+    pub fn accelerate(&mut self, tree: &Tree, kinematics: &Kinematics<B>, time: f64, force: &[Real<B>]) -> Vector<B> {
+        self.factorize(tree, kinematics, time);
+        let is_differentiated: bool = Real::<B>::HAS_DERIVATIVE;
+        if is_differentiated {
+            let root = self.solve(tree, &Vector::from_fn(force.len(), |i| frozen(force[i])));
+            let excess = self.excess(tree, kinematics, &root, force);
+            let change = self.solve(tree, &excess);
+            Vector::from_fn(force.len(), |i| Real::with_derivative(root[i].detach(), &[(change[i], Real::from(1.0))]))
+        } else {
+            self.solve(tree, force)
+        }
+    }
+
+    /// `force − M·acceleration`, but for the armature, which is a constant.
+    #[inline(never)]
+    fn excess(
+        &mut self,
+        tree: &Tree,
+        kinematics: &Kinematics<B>,
+        acceleration: &[Real<B>],
+        force: &[Real<B>],
+    ) -> Vector<B> {
+        let mut excess = Vector::from_slice(force);
+        for (body, link) in tree.links.iter().enumerate().skip(1) {
+            let mut motion = self.carried[link.parent];
+            for dof in link.dofs.clone() {
+                motion += kinematics.axes[dof] * acceleration[dof];
+            }
+            self.carried[body] = motion;
+        }
+        for (carried, mass) in self.carried.iter_mut().zip(&kinematics.masses) {
+            *carried = mass.times(carried);
+        }
+        for (body, link) in tree.links.iter().enumerate().rev() {
+            let load = self.carried[body];
+            for dof in link.dofs.clone() {
+                excess[dof] -= kinematics.axes[dof].dot(&load);
+            }
+            if tree.links[link.parent].moves() {
+                self.carried[link.parent] += load;
+            }
+        }
+        excess
     }
 }

@@ -5,7 +5,7 @@ use mollifier_real::{Backend, Continuity, Mask, Real, Vec3, branchy, fail, sampl
 use super::Model;
 use super::closed_forms::above;
 use super::collision::{Collector, Gap, Solid};
-use super::numbers::{below, frozen, vector};
+use super::numbers::{below, constant, constant_vector, vector};
 use crate::geometry::{Mesh, Placed, Shape, is_supported, separation, separation_with_jacobian};
 
 /// A shape's position, size and rotation.
@@ -48,7 +48,7 @@ pub fn separate<B: Backend>(solids: [&Solid<'_, B>; 2], shapes: [&Shape; 2], con
         if is_differentiated {
             // A small turn θ moves each axis by θ × axis.
             for axis in rotation.transpose().rows {
-                turn += Vec3::new(frozen(axis.x), frozen(axis.y), frozen(axis.z)).cross(axis) * 0.5;
+                turn += constant_vector::<B>(axis.detach()).cross(axis) * 0.5;
             }
         }
         let ([x, y, z], position) = (rotation.rows, solid.position.to_array());
@@ -99,7 +99,7 @@ pub fn collide<B: Backend>(
         let (distance, normal, centre) = (found[0], vector(&found[1..]), vector(&found[4..]));
         out.offer(is_near, &Gap { centre, radius: -0.5 * distance, normal, distance });
     } else {
-        let size = [Real::<B>::with_derivative(reach, &[]), Real::default(), Real::default()];
+        let size = [constant::<B>(reach), Real::default(), Real::default()];
         let (bound, ball) = (Solid { size: &size, ..*b }, Shape::Sphere { radius: 1.0 });
         if below(separate([a, &bound], [shapes[0], &ball], Continuity::Continuous)[0], margin) {
             let (first, second) = (model.geom_label(first), model.geom_label(second));
@@ -133,7 +133,7 @@ pub fn plane_mesh<B: Backend>(plane: &Solid<'_, B>, solid: &Solid<'_, B>, mesh: 
     for vertex in found.chunks(3) {
         let mut local = *size;
         for i in 0..3 {
-            local[i] *= Real::<B>::with_derivative(vertex[i], &[]);
+            local[i] *= constant::<B>(vertex[i]);
         }
         out.offer(Mask::from(true), &above(plane, solid.position + rotation * Vec3::from(local), Real::default()));
     }

@@ -2,7 +2,7 @@
 
 use mollifier_real::{Backend, Real, Vector, branchy, fail};
 
-use super::numbers::{below, vector};
+use super::numbers::{below, constant, vector};
 use super::simulation::Simulation;
 use super::{Model, State};
 use crate::description::{Integrator, JointKind};
@@ -33,7 +33,7 @@ pub fn advance<B: Backend>(
     for velocity in &state.qvel {
         speed += velocity.detach().abs();
     }
-    if !below(Real::<B>::with_derivative(speed, &[]), MOST_SPEED) {
+    if !below(constant::<B>(speed), MOST_SPEED) {
         fail::<B>(format_args!("the simulation diverged in step {step}; a shorter `timestep` may keep it stable"));
     }
 }

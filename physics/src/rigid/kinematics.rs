@@ -3,7 +3,7 @@
 use mollifier_real::{Backend, Mat3, Quat, Real, Select, Vec3, branchy};
 
 use super::Parameters;
-use super::numbers::{frozen, unit_quaternion, vector};
+use super::numbers::{constant_vector, unit_quaternion, vector};
 use super::spatial::{Mass, Spatial};
 use super::tree::{Coupling, Part, Tree};
 use crate::description::JointKind;
@@ -78,8 +78,7 @@ impl<B: Backend> Kinematics<B> {
             }
             self.poses[body] = pose;
             if link.root == body {
-                self.origins[body] =
-                    Vec3::new(frozen(pose.position.x), frozen(pose.position.y), frozen(pose.position.z));
+                self.origins[body] = constant_vector::<B>(pose.position.detach());
             } else {
                 self.origins[body] = self.origins[link.root];
             }

@@ -2,7 +2,7 @@
 
 use mollifier_real::{Backend, Mask, Real, Vector, branchy};
 
-use super::numbers::{below, frozen, vector};
+use super::numbers::{below, constant, frozen, vector};
 use super::problem::Problem;
 
 /// A line search ends sooner unless rounding stalls it.
@@ -48,7 +48,7 @@ fn differentiated<'m, B: Backend>(
     let found = minimize(plain, &guess.detach(), stop);
     let (root, is_converged) = (&found.acceleration, Mask::<B>::from_detached(found.is_converged));
     let acceleration = if is_converged {
-        let constant = Vector::<B>::from_fn(root.len(), |i| Real::<B>::with_derivative(root[i], &[]));
+        let constant = Vector::<B>::from_fn(root.len(), |i| constant::<B>(root[i]));
         let residual = problem.residual(&constant, &problem.rates(&constant, true));
         Vector::from_root(root, &residual, &plain.hessian(&plain.rates(root, true)).cholesky())
     } else {

@@ -12,10 +12,20 @@ pub fn below<B: Backend>(a: Real<B>, b: impl IntoReal<B>) -> Mask<B> {
     Mask::from_detached(a < b)
 }
 
+#[branchy]
+pub fn constant<B: Backend>(value: Real<B::Plain>) -> Real<B> {
+    Real::with_derivative(value, &[])
+}
+
+#[branchy]
+pub fn constant_vector<B: Backend>(value: Vec3<B::Plain>) -> Vec3<B> {
+    Vec3::new(constant::<B>(value.x), constant::<B>(value.y), constant::<B>(value.z))
+}
+
 /// The same value without a derivative.
 #[branchy]
 pub fn frozen<B: Backend>(x: Real<B>) -> Real<B> {
-    Real::with_derivative(x.detach(), &[])
+    constant(x.detach())
 }
 
 #[branchy]

@@ -122,7 +122,7 @@ impl<'m, B: Backend> Problem<'m, B> {
         for (rate, row) in rates.iter_mut().zip(&self.rows) {
             let mut sum = if from_targets { -row.target } else { Real::default() };
             for (entry, &dof) in self.entries(&row.support).iter().zip(row.support.dofs) {
-                sum += entry * x[dof];
+                sum = entry.mul_add(x[dof], sum);
             }
             *rate = sum;
         }
@@ -150,8 +150,9 @@ impl<'m, B: Backend> Problem<'m, B> {
             *residual -= force;
         }
         for (force, row) in self.forces(z).iter().zip(&self.rows) {
+            let reaction = -force;
             for (entry, &dof) in self.entries(&row.support).iter().zip(row.support.dofs) {
-                residual[dof] -= entry * force;
+                residual[dof] = entry.mul_add(reaction, residual[dof]);
             }
         }
         residual

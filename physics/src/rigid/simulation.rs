@@ -65,8 +65,7 @@ impl<'m, B: Backend> Simulation<'m, B> {
             self.constrain(state);
             if is_implicit { self.damped(&state.guess, time) } else { state.guess.clone() }
         } else {
-            self.articulated.factorize(tree, &self.kinematics, time);
-            self.articulated.solve(tree, &self.kinematics, &force)
+            self.articulated.accelerate(tree, &self.kinematics, time, &force)
         }
     }
 

@@ -4,6 +4,8 @@ use std::ops::{Add, AddAssign, Mul};
 
 use mollifier_real::{Backend, Mat3, Real, Select, Vec3, branchy};
 
+use super::numbers::constant_vector;
+
 /// An angular velocity and the velocity at the reference point, or a torque about that point and a force.
 #[derive(Clone, Copy, Debug, Select)]
 pub struct Spatial<B: Backend> {
@@ -15,6 +17,14 @@ pub struct Spatial<B: Backend> {
 impl<B: Backend> Spatial<B> {
     pub fn zero() -> Self {
         Self { angular: Vec3::zero(), linear: Vec3::zero() }
+    }
+
+    pub fn constant(value: &Spatial<B::Plain>) -> Self {
+        Self { angular: constant_vector(value.angular), linear: constant_vector(value.linear) }
+    }
+
+    pub fn detach(&self) -> Spatial<B::Plain> {
+        Spatial { angular: self.angular.detach(), linear: self.linear.detach() }
     }
 
     /// A force through the point at `offset`.
@@ -96,6 +106,12 @@ impl<B: Backend> Mass<B> {
         let yz = second.dot(c) - moment.y * centre.z;
         let (xx, yy, zz) = (first.dot(a) + (y + z), second.dot(b) + (x + z), (own * c).dot(c) + (x + y));
         Self { mass, moment, tensor: Mat3::from_rows([xx, xy, xz], [xy, yy, yz], [xz, yz, zz]) }
+    }
+
+    pub fn detach(&self) -> Mass<B::Plain> {
+        let [x, y, z] = self.tensor.rows;
+        let tensor = Mat3::from_rows(x.detach(), y.detach(), z.detach());
+        Mass { mass: self.mass.detach(), moment: self.moment.detach(), tensor }
     }
 
     /// The momentum of a motion.

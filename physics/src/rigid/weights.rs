@@ -40,7 +40,7 @@ impl Model {
             })?;
         }
 
-        let mut mobility = |force: Vector<f64>| inverse.solve(tree, &kinematics, &force).dot(&force).to_f64();
+        let mut mobility = |force: Vector<f64>| inverse.solve(tree, &force).dot(&force).to_f64();
         let mut dofs: Vec<f64> = (0..n).map(|i| mobility(Vector::from_fn(n, |k| f64::from(k == i)))).collect();
         let mut bodies = Vec::new();
         for (body, link) in tree.links.iter().enumerate() {

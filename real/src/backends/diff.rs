@@ -5,7 +5,8 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use mollifier_macros::inlined;
 
 use super::kernels::{self, Product};
-use crate::backend::{Arithmetic, Function, Links, Machine, Site};
+use super::operations::Operation;
+use crate::backend::{Arithmetic, Function, Machine, Site};
 use crate::{Real, Select, pool, session};
 
 #[derive(Clone, Copy, Debug)]
@@ -25,8 +26,11 @@ pub trait Tangent<P: Machine>: Copy + UnwindSafe + RefUnwindSafe + 'static {
     fn scale(self, a: P) -> Self;
     /// `self·a + other·b`.
     fn combine(self, a: P, other: Self, b: P) -> Self;
-    /// Sets the derivative of each result from its links.
-    fn chain<const M: usize, const N: usize>(results: &mut [Real<Diff<P, Self>>; M], links: Links<Diff<P, Self>, M, N>);
+    /// The derivatives of an operation's results.
+    fn fuse<O: Operation<K, M, N>, const K: usize, const M: usize, const N: usize>(
+        tangents: [Self; K],
+        values: [Real<P>; K],
+    ) -> [Self; M];
     /// `self·a`, where a zero stays zero even if `a` is not finite.
     fn scale_singular(self, a: P) -> Self;
     fn choose(on: P::Bits, yes: Self, no: Self) -> Self;
@@ -124,12 +128,18 @@ impl<P: Machine, T: Tangent<P>> Arithmetic for Diff<P, T> {
         let (rise, fall) = (self.tangent.scale_singular(cos), self.tangent.scale_singular(sin.neg()));
         (Self { value: sin, tangent: rise }, Self { value: cos, tangent: fall })
     }
-    fn chain<const M: usize, const N: usize>(values: [Real<P>; M], links: Links<Self, M, N>) -> [Real<Self>; M] {
-        let mut results = [Real::<Self>::default(); M];
-        for i in 0..M {
-            results[i].0.value = values[i].0;
+    fn fuse<O: Operation<K, M, N>, const K: usize, const M: usize, const N: usize>(
+        inputs: [Real<Self>; K],
+        values: [Real<P>; M],
+    ) -> [Real<Self>; M] {
+        let (mut tangents, mut plain) = ([T::zero(); K], [Real::<P>::default(); K]);
+        for k in 0..K {
+            (tangents[k], plain[k].0) = (inputs[k].0.tangent, inputs[k].0.value);
         }
-        T::chain(&mut results, links);
+        let (tangents, mut results) = (T::fuse::<O, K, M, N>(tangents, plain), [Real::<Self>::default(); M]);
+        for i in 0..M {
+            results[i].0 = Self { value: values[i].0, tangent: tangents[i] };
+        }
         results
     }
     fn select(on: P::Bits, yes: Self, no: Self) -> Self {

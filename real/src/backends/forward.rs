@@ -4,7 +4,8 @@ use mollifier_macros::inlined;
 
 use super::diff::{Change, Diff, Tangent, values};
 use super::kernels::{Product, guarded_mul};
-use crate::backend::{Links, Machine};
+use super::operations::Operation;
+use crate::backend::Machine;
 use crate::{Real, pool};
 
 /// How many inputs one pass differentiates.
@@ -58,14 +59,18 @@ impl<P: Machine> Tangent<P> for Slopes<P> {
     fn combine(self, a: P, other: Self, b: P) -> Self {
         each!(i => self.0[i].mul(a).add(other.0[i].mul(b)))
     }
-    fn chain<const M: usize, const N: usize>(results: &mut [Real<Forward<P>>; M], links: Links<Forward<P>, M, N>) {
+    fn fuse<O: Operation<K, M, N>, const K: usize, const M: usize, const N: usize>(
+        tangents: [Self; K],
+        values: [Real<P>; K],
+    ) -> [Self; M] {
+        let (partials, mut results) = (O::partials(values), [Self::zero(); M]);
         for i in 0..M {
-            let mut sum = links[i][0].0.0.tangent.scale(links[i][0].1.0);
-            for (input, partial) in &links[i][1..] {
-                sum = sum.plus(input.0.tangent.scale(partial.0));
+            results[i] = tangents[partials[i][0].0].scale(partials[i][0].1.0);
+            for k in 1..N {
+                results[i] = results[i].plus(tangents[partials[i][k].0].scale(partials[i][k].1.0));
             }
-            results[i].0.tangent = sum;
         }
+        results
     }
     fn scale_singular(self, a: P) -> Self {
         each!(i => guarded_mul(self.0[i], a))

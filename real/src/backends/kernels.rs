@@ -50,6 +50,14 @@ pub fn product<P: Machine>(shape: Product, a: &[Real<P>], b: &[Real<P>], c: &mut
     P::vectorize(
         #[inline(always)]
         || {
+            if shape.columns == 1 && a_step == 1 && shape.inner > 0 {
+                for (c, row) in c.iter_mut().zip(a.chunks_exact(shape.inner)) {
+                    for (a, b) in row.iter().zip(b) {
+                        c.0 = c.0.add(a.0.mul(b.0));
+                    }
+                }
+                return;
+            }
             for (i, row) in c.chunks_exact_mut(shape.columns.max(1)).enumerate() {
                 if shape.inner == 1 {
                     let a = a[i].0;

@@ -6,6 +6,7 @@ pub mod forward;
 pub mod kernels;
 pub mod lanes;
 pub mod math;
+pub mod operations;
 pub mod packed;
 pub mod recorder;
 pub mod reverse;

@@ -8,8 +8,9 @@ use mollifier_macros::inlined;
 use super::checkpoint;
 use super::diff::{Diff, Tangent};
 use super::kernels::{self, Product};
+use super::operations::Operation;
 use super::tape::{self, Activation, CONSTANT};
-use crate::backend::{Links, Machine, Site};
+use crate::backend::{Machine, Site};
 use crate::{Real, Select};
 
 pub type Reverse<P, W = ()> = Diff<P, Node<W>>;
@@ -69,7 +70,7 @@ impl<P: Machine, W: Watcher<P>> Tangent<P> for Node<W> {
         }
         Self::at(tape::with(
             #[inline(always)]
-            |tape| tape.push([[(self.0, a)]])[0],
+            |tape| tape.push([(self.0, a)]),
         ))
     }
     fn combine(self, a: P, other: Self, b: P) -> Self {
@@ -78,26 +79,29 @@ impl<P: Machine, W: Watcher<P>> Tangent<P> for Node<W> {
         }
         Self::at(tape::with(
             #[inline(always)]
-            |tape| tape.push([[(self.0, a), (other.0, b)]])[0],
+            |tape| tape.push([(self.0, a), (other.0, b)]),
         ))
     }
-    fn chain<const M: usize, const N: usize>(
-        results: &mut [Real<Reverse<P, W>>; M],
-        links: Links<Reverse<P, W>, M, N>,
-    ) {
-        let mut parents = [[(CONSTANT, P::splat(0.0)); N]; M];
-        for i in 0..M {
-            for k in 0..N {
-                parents[i][k] = (links[i][k].0.0.tangent.0, links[i][k].1.0);
+    fn fuse<O: Operation<K, M, N>, const K: usize, const M: usize, const N: usize>(
+        tangents: [Self; K],
+        values: [Real<P>; K],
+    ) -> [Self; M] {
+        let (mut parents, mut any, mut results) = ([CONSTANT; K], CONSTANT, [Self::at(CONSTANT); M]);
+        for k in 0..K {
+            parents[k] = tangents[k].0;
+            any |= parents[k];
+        }
+        if any != CONSTANT
+            && let Some(first) = tape::with(
+                #[inline(always)]
+                |tape| tape.operation::<O, K, M, N>(parents, values),
+            )
+        {
+            for (result, node) in results.iter_mut().zip(first..) {
+                *result = Self::at(node);
             }
         }
-        let nodes = tape::with(
-            #[inline(always)]
-            |tape| tape.push(parents),
-        );
-        for i in 0..M {
-            results[i].0.tangent = Self::at(nodes[i]);
-        }
+        results
     }
     fn scale_singular(self, a: P) -> Self {
         self.scale(a)

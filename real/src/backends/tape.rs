@@ -6,11 +6,18 @@ use std::ops::Range;
 
 use super::checkpoint::Checkpoints;
 use super::kernels::{self, Product, guarded_mul};
+use super::operations::{self, Operation};
 use crate::backend::Machine;
 use crate::{Real, pool};
 
 /// The index of the node that stands for every constant.
 pub const CONSTANT: u32 = 0;
+
+const TOO_LONG: &str = "the reverse-mode tape passed 2 GiB; run the time loop through `steps`, which checkpoints it";
+
+/// A link's first number is a node in its low bits, and the code of an operation above them.
+const NODE_BITS: u32 = 28;
+const NODE_MASK: u32 = (1 << NODE_BITS) - 1;
 
 /// A block operation, with one adjoint for all its results, which are consecutive nodes.
 #[derive(Clone, Copy)]
@@ -30,9 +37,10 @@ pub struct Tape<P> {
     nodes: u32,
     /// A node and one of its parents, in the order of the nodes. Those from `used` on are spare room.
     links: Vec<[u32; 2]>,
-    /// For each link, the node's derivative in the parent.
+    /// For each link, the node's derivative in the parent. An operation has a link for each input, from its first
+    /// result, and keeps the input's value here.
     partials: Vec<P>,
-    used: usize,
+    used: u32,
     /// Whether nothing is recorded, and results count as constants.
     pub is_paused: bool,
     blocks: Vec<Block>,
@@ -124,7 +132,7 @@ impl<P: Machine> Tape<P> {
     #[inline(always)]
     pub fn truncate(&mut self, len: usize) {
         self.nodes = self.nodes.min(len as u32);
-        self.used = self.first_link(len);
+        self.used = self.first_link(len) as u32;
         self.adjoints.truncate(len);
         while let Some(block) = self.blocks.pop_if(|block| block.first_result >= len) {
             self.operands.truncate(block.first_operand);
@@ -134,36 +142,54 @@ impl<P: Machine> Tape<P> {
 
     /// The first link of this node or a later one.
     fn first_link(&self, node: usize) -> usize {
-        self.links[..self.used].partition_point(|link| (link[0] as usize) < node)
+        self.links[..self.used as usize].partition_point(|link| ((link[0] & NODE_MASK) as usize) < node)
     }
 
-    /// Adds a node for each list of parents and partial derivatives. One with only constant parents is a constant.
+    /// The next `N` links and their numbers.
     #[inline(always)]
-    pub fn push<const M: usize, const N: usize>(&mut self, parents: [[(u32, P); N]; M]) -> [u32; M] {
-        let mut nodes = [CONSTANT; M];
-        if self.is_paused {
-            return nodes;
-        }
-        let (links, partials) = loop {
-            let room = self.used..self.used + M * N;
-            if let (Some(links), Some(partials)) = (self.links.get_mut(room.clone()), self.partials.get_mut(room)) {
-                break (links, partials);
-            }
+    fn room<const N: usize>(&mut self) -> (&mut [[u32; 2]], &mut [P]) {
+        let room = self.used as usize..self.used as usize + N;
+        while room.end > self.links.len() || room.end > self.partials.len() {
             self.grow();
-        };
-        // Which parents are constants is hard to predict, so every link is written, and the next may overwrite it.
-        let (mut next, mut count) = (self.nodes, 0);
-        for i in 0..M {
-            let before = count;
-            for (parent, partial) in parents[i] {
-                (links[count], partials[count]) = ([next, parent], partial);
-                count += usize::from(parent != CONSTANT);
-            }
-            nodes[i] = if count == before { CONSTANT } else { next };
-            next += u32::from(count != before);
         }
-        (self.nodes, self.used) = (next, self.used + count);
-        nodes
+        (&mut self.links[room.clone()], &mut self.partials[room])
+    }
+
+    /// Adds a node with these parents and partial derivatives, unless the tape is paused.
+    #[inline(always)]
+    pub fn push<const N: usize>(&mut self, parents: [(u32, P); N]) -> u32 {
+        if self.is_paused {
+            return CONSTANT;
+        }
+        let (node, used, (links, partials), mut count) = (self.nodes, self.used, self.room::<N>(), 0);
+        // Which parents are constants is hard to predict, so every link is written, and the next may overwrite it.
+        for (parent, partial) in parents {
+            (links[count], partials[count]) = ([node, parent], partial);
+            count += usize::from(parent != CONSTANT);
+        }
+        (self.nodes, self.used) = (node + 1, used + count as u32);
+        node
+    }
+
+    /// Adds an operation, and returns the first of its results, unless the tape is paused.
+    #[inline(always)]
+    pub fn operation<O: Operation<K, M, N>, const K: usize, const M: usize, const N: usize>(
+        &mut self,
+        parents: [u32; K],
+        values: [Real<P>; K],
+    ) -> Option<u32> {
+        if self.is_paused {
+            return None;
+        }
+        let (first, used, (links, saved)) = (self.nodes, self.used, self.room::<K>());
+        for k in 0..K {
+            links[k] = [first | O::CODE << NODE_BITS, parents[k]];
+            if !O::IS_LINEAR {
+                saved[k] = values[k].0;
+            }
+        }
+        (self.nodes, self.used) = (first + M as u32, used + K as u32);
+        Some(first)
     }
 
     #[cold]
@@ -172,8 +198,8 @@ impl<P: Machine> Tape<P> {
         const MOST_BYTES: usize = 1 << 31;
         let len = self.links.len() + 4096;
         assert!(
-            len * (size_of::<[u32; 2]>() + size_of::<P>()) < MOST_BYTES,
-            "the reverse-mode tape passed 2 GiB; run the time loop through `steps`, which checkpoints it"
+            len * (size_of::<[u32; 2]>() + size_of::<P>()) < MOST_BYTES && self.nodes < NODE_MASK / 2,
+            "{TOO_LONG}"
         );
         self.links.resize(len, [CONSTANT; 2]);
         P::vectorize(
@@ -185,6 +211,7 @@ impl<P: Machine> Tape<P> {
     /// Adds `count` nodes without parents, and returns the first.
     #[inline(always)]
     pub fn leaves(&mut self, count: usize) -> u32 {
+        assert!(self.len() + count < NODE_MASK as usize / 2, "{TOO_LONG}");
         self.nodes += count as u32;
         self.nodes - count as u32
     }
@@ -202,7 +229,14 @@ impl<P: Machine> Tape<P> {
             return None;
         }
         let (first_result, first_operand, first_saved) = (self.len(), self.operands.len(), self.saved.len());
-        self.blocks.push(Block { shape, first_result, results, next_link: self.used, first_operand, first_saved });
+        self.blocks.push(Block {
+            shape,
+            first_result,
+            results,
+            next_link: self.used as usize,
+            first_operand,
+            first_saved,
+        });
         self.operands.extend(operands);
         self.saved.extend(saved);
         Some(self.leaves(results))
@@ -233,7 +267,7 @@ impl<P: Machine> Tape<P> {
         P::vectorize(
             #[inline(always)]
             || {
-                let mut end = self.used;
+                let mut end = self.used as usize;
                 self.adjoints.resize(self.len(), P::splat(0.0));
                 for index in (0..self.blocks.len()).rev() {
                     let block = self.blocks[index];
@@ -251,9 +285,16 @@ impl<P: Machine> Tape<P> {
 
     #[inline(always)]
     fn sweep_links(&mut self, range: Range<usize>) {
-        let adjoints = &mut self.adjoints[..];
-        for (&[node, parent], &partial) in self.links[range.clone()].iter().zip(&self.partials[range]).rev() {
-            let adjoint = adjoints[node as usize];
+        let (links, partials, adjoints) = (&self.links[range.clone()], &self.partials[range], &mut self.adjoints[..]);
+        let mut end = links.len();
+        while let Some(&[head, parent]) = links[..end].last() {
+            if head > NODE_MASK {
+                let (first, links, saved) = ((head & NODE_MASK) as usize, &links[..end], &partials[..end]);
+                end -= operations::visit(head >> NODE_BITS, PassOn { first, links, saved, adjoints });
+                continue;
+            }
+            end -= 1;
+            let (adjoint, partial) = (adjoints[head as usize], partials[end]);
             let mut term = adjoint.mul(partial);
             if !P::all(term.equal(term)) {
                 std::hint::cold_path();
@@ -271,9 +312,9 @@ impl<P: Machine> Tape<P> {
             let (a_len, b_len) = (shape.rows * shape.inner, shape.inner * shape.columns);
             let ((a_row, a_step), (b_row, b_step)) = (shape.a_strides(), shape.b_strides());
             for (entry, adjoint) in result.iter().enumerate() {
+                let (row, column) = (entry / shape.columns, entry % shape.columns);
                 for k in 0..shape.inner {
-                    let a = entry / shape.columns * a_row + k * a_step;
-                    let b = a_len + k * b_row + entry % shape.columns * b_step;
+                    let (a, b) = (row * a_row + k * a_step, a_len + k * b_row + column * b_step);
                     for (operand, other) in [(a, b), (b, a)] {
                         if operands[operand] != CONSTANT {
                             let term = guarded_mul(adjoint.0, saved[other].0);
@@ -292,6 +333,67 @@ impl<P: Machine> Tape<P> {
         }
         pool::give(result);
     }
+}
+
+/// Passes on the adjoints of the operation that ends `links`, and gives its number of links.
+struct PassOn<'a, P> {
+    first: usize,
+    links: &'a [[u32; 2]],
+    saved: &'a [P],
+    adjoints: &'a mut [P],
+}
+
+impl<P: Machine> operations::Visitor for PassOn<'_, P> {
+    type Output = usize;
+
+    #[inline(always)]
+    fn visit<O: Operation<K, M, N>, const K: usize, const M: usize, const N: usize>(self) -> usize {
+        let (links, saved) = (&self.links[self.links.len() - K..], &self.saved[self.links.len() - K..][..K]);
+        let (results, mut inputs) = (&self.adjoints[self.first..][..M], [Real(P::splat(0.0)); K]);
+        for k in 0..K {
+            inputs[k].0 = saved[k];
+        }
+        let mut terms = pull_back(
+            O::partials(inputs),
+            results,
+            #[inline(always)]
+            |a, b| a.mul(b),
+        );
+        let mut total = terms[0];
+        for term in &terms[1..] {
+            total = total.add(*term);
+        }
+        if !O::IS_LINEAR && !P::all(total.equal(total)) {
+            std::hint::cold_path();
+            terms = pull_back::<P, K, M, N>(
+                O::partials(inputs),
+                results,
+                #[inline(always)]
+                |a, b| guarded_mul(a, b),
+            );
+        }
+        for k in 0..K {
+            accumulate(&mut self.adjoints[links[k][1] as usize], terms[k]);
+        }
+        K
+    }
+}
+
+/// The adjoints of an operation's inputs, from those of its results.
+#[inline(always)]
+fn pull_back<P: Machine, const K: usize, const M: usize, const N: usize>(
+    partials: operations::Partials<P, M, N>,
+    results: &[P],
+    times: impl Fn(P, P) -> P,
+) -> [P; K] {
+    // Adding to −0 changes nothing, so the compiler leaves it out.
+    let mut terms = [P::splat(-0.0); K];
+    for i in 0..M {
+        for k in 0..N {
+            accumulate(&mut terms[partials[i][k].0], times(results[i], partials[i][k].1.0));
+        }
+    }
+    terms
 }
 
 #[inline(always)]

@@ -1,0 +1,9 @@
+//! Rigid bodies against MuJoCo, closed forms, conservation laws and central differences.
+
+mod bad_input;
+mod conservation;
+mod gradients;
+mod known;
+mod memory;
+mod parity;
+mod support;
