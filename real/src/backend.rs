@@ -120,6 +120,12 @@ pub trait Arithmetic: Copy + UnwindSafe + RefUnwindSafe + 'static {
         (self.apply(Function::Sin, self), self.apply(Function::Cos, self))
     }
 
+    /// Whether derivatives are being taken at this moment.
+    #[inline(always)]
+    fn is_differentiating() -> bool {
+        false
+    }
+
     /// The results of an operation on `inputs`, given their values.
     #[inline(always)]
     fn fuse<O: Operation<K, M, N>, const K: usize, const M: usize, const N: usize>(

@@ -68,6 +68,11 @@ impl<B: Backend> Real<B> {
     /// Whether this back end carries derivatives. If not, work that only serves them can be skipped.
     pub const HAS_DERIVATIVE: bool = B::DIFFERENTIATES;
 
+    /// Whether derivatives are being taken at this moment. The first pass of reverse mode through [`steps`] takes none.
+    pub fn is_differentiating() -> bool {
+        B::is_differentiating()
+    }
+
     /// The value without its derivative. Code that runs on it is not differentiated, and its conditions are not
     /// recorded. Come back with [`with_derivative`](Self::with_derivative).
     pub fn detach(self) -> Real<B::Plain> {

@@ -11,7 +11,7 @@ mod solid;
 mod surface;
 mod vector;
 
-pub(crate) use distance::{Placed, Separation, is_supported, separation, separation_with_jacobian};
+pub(crate) use distance::{Placed, is_supported, separation, separation_with_jacobian};
 pub use height_field::HeightField;
 pub use mesh::Mesh;
 pub use shape::Shape;

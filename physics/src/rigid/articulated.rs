@@ -3,7 +3,7 @@
 use mollifier_real::{Backend, Mat3, Real, Select, Vec3, Vector, branchy};
 
 use super::kinematics::Kinematics;
-use super::numbers::{constant, frozen};
+use super::numbers::constant;
 use super::spatial::{Mass, Spatial};
 use super::tree::Tree;
 
@@ -52,41 +52,27 @@ impl<B: Backend> Apparent<B> {
     }
 }
 
-/// Its numbers have no derivatives: those come from the equation of motion.
+/// The mass matrix, factored along the tree.
 pub struct Articulated<B: Backend> {
-    axes: Vec<Spatial<B::Plain>>,
-    inertias: Vec<Apparent<B::Plain>>,
+    axes: Vec<Spatial<B>>,
+    inertias: Vec<Apparent<B>>,
     /// For each degree of freedom, the inertia that it meets, and the force that a unit torque on it passes up.
-    pivots: Vec<(Real<B::Plain>, Spatial<B::Plain>)>,
-    /// A force or an acceleration for each body.
-    carried: Vec<Spatial<B>>,
+    pub pivots: Vec<(Real<B>, Spatial<B>)>,
+}
+
+impl<B: Backend> Default for Articulated<B> {
+    fn default() -> Self {
+        Self { axes: Vec::new(), inertias: Vec::new(), pivots: Vec::new() }
+    }
 }
 
 #[branchy]
 impl<B: Backend> Articulated<B> {
     #[inline(never)]
-    pub fn new(tree: &Tree) -> Self {
-        Self {
-            axes: vec![Spatial::zero(); tree.dofs.len()],
-            inertias: vec![Apparent::of(&Mass::zero()); tree.links.len()],
-            pivots: vec![(Real::default(), Spatial::zero()); tree.dofs.len()],
-            carried: vec![Spatial::zero(); tree.links.len()],
-        }
-    }
-
-    pub fn pivot(&self, dof: usize) -> Real<B::Plain> {
-        self.pivots[dof].0
-    }
-
-    /// Prepares to solve with `M + time·damping`.
-    #[inline(never)]
-    pub fn factorize(&mut self, tree: &Tree, kinematics: &Kinematics<B>, time: f64) {
-        for (inertia, mass) in self.inertias.iter_mut().zip(&kinematics.masses) {
-            *inertia = Apparent::of(&mass.detach());
-        }
+    fn eliminate(&mut self, tree: &Tree, time: f64) {
+        self.pivots.resize(tree.dofs.len(), (Real::default(), Spatial::zero()));
         for (body, link) in tree.links.iter().enumerate().rev() {
             for dof in link.dofs.clone().rev() {
-                self.axes[dof] = kinematics.axes[dof].detach();
                 let (own, axis) = (&tree.dofs[dof], &self.axes[dof]);
                 let force = self.inertias[body].times(axis);
                 let pivot = axis.dot(&force) + (own.armature + time * own.damping);
@@ -101,78 +87,48 @@ impl<B: Backend> Articulated<B> {
             }
         }
     }
+}
 
-    /// The acceleration that a generalized force gives, with the derivative that the force alone brings.
-    #[inline(never)]
-    pub fn solve(&mut self, tree: &Tree, force: &[Real<B>]) -> Vector<B> {
-        let mut result = Vector::from_slice(force);
-        self.carried.fill(Spatial::zero());
-        for (body, link) in tree.links.iter().enumerate().rev() {
-            let mut passed = self.carried[body];
-            for dof in link.dofs.clone().rev() {
-                result[dof] -= Spatial::constant(&self.axes[dof]).dot(&passed);
-                passed += Spatial::constant(&self.pivots[dof].1) * result[dof];
-            }
-            if tree.links[link.parent].moves() {
-                self.carried[link.parent] += passed;
-            }
-        }
-        for (body, link) in tree.links.iter().enumerate().skip(1) {
-            let mut acceleration = self.carried[link.parent];
-            for dof in link.dofs.clone() {
-                let (pivot, share) = &self.pivots[dof];
-                result[dof] = result[dof] / constant::<B>(*pivot) - Spatial::constant(share).dot(&acceleration);
-                acceleration += Spatial::constant(&self.axes[dof]) * result[dof];
-            }
-            self.carried[body] = acceleration;
-        }
-        result
+/// Factors `M + time·damping`, without its derivative.
+#[branchy]
+#[inline(never)]
+pub fn factorize<B: Backend>(factor: &mut Articulated<B::Plain>, tree: &Tree, kinematics: &Kinematics<B>, time: f64) {
+    factor.inertias.clear();
+    for mass in &kinematics.masses {
+        factor.inertias.push(Apparent::of(&mass.detach()));
     }
+    factor.axes.clear();
+    for axis in &kinematics.axes {
+        factor.axes.push(axis.detach());
+    }
+    factor.eliminate(tree, time);
+}
 
-    /// `(M + time·damping)⁻¹ force`, with its whole derivative.
-    #[inline(never)]
-    pub fn accelerate(&mut self, tree: &Tree, kinematics: &Kinematics<B>, time: f64, force: &[Real<B>]) -> Vector<B> {
-        self.factorize(tree, kinematics, time);
-        let is_differentiated: bool = Real::<B>::HAS_DERIVATIVE;
-        if is_differentiated {
-            let root = self.solve(tree, &Vector::from_fn(force.len(), |i| frozen(force[i])));
-            let excess = self.excess(tree, kinematics, &root, force);
-            let change = self.solve(tree, &excess);
-            Vector::from_fn(force.len(), |i| Real::with_derivative(root[i].detach(), &[(change[i], Real::from(1.0))]))
-        } else {
-            self.solve(tree, force)
+/// The acceleration that a generalized force gives. `carried` is room for a force or an acceleration of each body.
+#[branchy]
+#[inline(never)]
+pub fn solve<B: Backend>(factor: &Articulated<B::Plain>, tree: &Tree, force: &[Real<B>], carried: &mut Vec<Spatial<B>>) -> Vector<B> {
+    let mut result = Vector::from_slice(force);
+    carried.clear();
+    carried.resize(tree.links.len(), Spatial::zero());
+    for (body, link) in tree.links.iter().enumerate().rev() {
+        let mut passed = carried[body];
+        for dof in link.dofs.clone().rev() {
+            result[dof] -= Spatial::constant(&factor.axes[dof]).dot(&passed);
+            passed += Spatial::constant(&factor.pivots[dof].1) * result[dof];
+        }
+        if tree.links[link.parent].moves() {
+            carried[link.parent] += passed;
         }
     }
-
-    /// `force − M·acceleration`, but for the armature, which is a constant.
-    #[inline(never)]
-    fn excess(
-        &mut self,
-        tree: &Tree,
-        kinematics: &Kinematics<B>,
-        acceleration: &[Real<B>],
-        force: &[Real<B>],
-    ) -> Vector<B> {
-        let mut excess = Vector::from_slice(force);
-        for (body, link) in tree.links.iter().enumerate().skip(1) {
-            let mut motion = self.carried[link.parent];
-            for dof in link.dofs.clone() {
-                motion += kinematics.axes[dof] * acceleration[dof];
-            }
-            self.carried[body] = motion;
+    for (body, link) in tree.links.iter().enumerate().skip(1) {
+        let mut acceleration = carried[link.parent];
+        for dof in link.dofs.clone() {
+            let (pivot, share) = &factor.pivots[dof];
+            result[dof] = result[dof] / constant::<B>(*pivot) - Spatial::constant(share).dot(&acceleration);
+            acceleration += Spatial::constant(&factor.axes[dof]) * result[dof];
         }
-        for (carried, mass) in self.carried.iter_mut().zip(&kinematics.masses) {
-            *carried = mass.times(carried);
-        }
-        for (body, link) in tree.links.iter().enumerate().rev() {
-            let load = self.carried[body];
-            for dof in link.dofs.clone() {
-                excess[dof] -= kinematics.axes[dof].dot(&load);
-            }
-            if tree.links[link.parent].moves() {
-                self.carried[link.parent] += load;
-            }
-        }
-        excess
+        carried[body] = acceleration;
     }
+    result
 }

@@ -1,17 +1,18 @@
 //! Every force but those of constraints: gravity, Coriolis terms, springs, dampers, actuators, fluid and the ground.
 
-use mollifier_real::{Backend, Real, Vec3, Vector, branchy};
+use mollifier_real::{Backend, Mat3, Real, Vec3, Vector, branchy};
 
 use super::kinematics::Kinematics;
 use super::numbers::{below, logarithm, unit_quaternion};
-use super::spatial::Spatial;
+use super::spatial::{Spatial, tensor};
+use super::tree::Tree;
 use super::{Model, Parameters, State, fluid};
 use crate::description::{Ground, JointKind};
 
 #[derive(Debug)]
 pub struct Forces<B: Backend> {
     pub velocities: Vec<Spatial<B>>,
-    /// Each body's acceleration if no joint accelerated, with gravity as an acceleration of the world.
+    /// Each body's acceleration, with gravity as an acceleration of the world.
     drifts: Vec<Spatial<B>>,
     /// The force that each body needs to move so.
     loads: Vec<Spatial<B>>,
@@ -31,36 +32,37 @@ impl<B: Backend> Forces<B> {
         }
     }
 
-    /// The generalized force, by the recursive Newton–Euler algorithm.
+    /// The generalized force, by the recursive Newton–Euler algorithm. If an `acceleration` is given, the force that
+    /// the bodies need for it is taken off.
     #[inline(never)]
     pub fn sum(
         &mut self,
         model: &Model,
-        parameters: &Parameters<B>,
-        kinematics: &Kinematics<B>,
+        (parameters, kinematics): (&Parameters<B>, &Kinematics<B>),
         state: &State<B>,
         control: &[Real<B>],
+        acceleration: &[Real<B>],
     ) -> Vector<B> {
         let (tree, axes) = (&model.tree, &kinematics.axes);
         for (body, link) in tree.links.iter().enumerate() {
             if link.moves() {
                 let (mut velocity, mut drift) = (self.velocities[link.parent], self.drifts[link.parent]);
                 for group in &link.groups {
-                    let mut motion = axes[group.start] * state.qvel[group.start];
-                    for dof in group.start + 1..group.end {
-                        motion += axes[dof] * state.qvel[dof];
-                    }
-                    if tree.dofs[group.start].parent.is_some() {
+                    let (first, turns) = (group.start, tree.dofs[group.start].turns);
+                    let motion = along(&axes[group.clone()], &state.qvel[first..], turns);
+                    if tree.dofs[first].parent.is_some() {
                         drift += velocity.carry_motion(&motion);
+                    }
+                    if !acceleration.is_empty() {
+                        drift += along(&axes[group.clone()], &acceleration[first..], turns);
                     }
                     velocity += motion;
                 }
-                let mass = &kinematics.masses[body];
-                self.loads[body] = mass.times(&drift) + velocity.carry_force(&mass.times(&velocity));
+                let (rotation, centre) = (&kinematics.poses[body].rotation, &kinematics.centres[body]);
+                self.loads[body] = load(&parameters.inertias[body], rotation, *centre, Some(&velocity), &drift);
                 self.velocities[body] = velocity;
                 self.drifts[body] = drift;
                 if let Some(fluid) = &link.fluid {
-                    let (rotation, centre) = (&kinematics.poses[body].rotation, &kinematics.centres[body]);
                     self.loads[body] += fluid::drag(fluid, rotation, centre, &self.velocities[body]);
                 }
             }
@@ -69,16 +71,48 @@ impl<B: Backend> Forces<B> {
             self.press_ground(model, ground, parameters, kinematics);
         }
         let mut force = joint_forces(model, state, control);
+        self.bear(tree, kinematics, -1.0, &mut force);
+        force
+    }
+
+    /// `M·acceleration`, without the armature.
+    #[inline(never)]
+    pub fn inertial(
+        &mut self,
+        tree: &Tree,
+        (parameters, kinematics): (&Parameters<B>, &Kinematics<B>),
+        acceleration: &[Real<B>],
+    ) -> Vector<B> {
+        for (body, link) in tree.links.iter().enumerate() {
+            if link.moves() {
+                let mut drift = if tree.links[link.parent].moves() { self.drifts[link.parent] } else { Spatial::zero() };
+                for group in &link.groups {
+                    drift += along(&kinematics.axes[group.clone()], &acceleration[group.start..], tree.dofs[group.start].turns);
+                }
+                let (rotation, centre) = (&kinematics.poses[body].rotation, kinematics.centres[body]);
+                self.loads[body] = load(&parameters.inertias[body], rotation, centre, None, &drift);
+                self.drifts[body] = drift;
+            }
+        }
+        let mut force = Vector::zeros(acceleration.len());
+        self.bear(tree, kinematics, 1.0, &mut force);
+        force
+    }
+
+    /// Adds `sign` times what each degree of freedom bears of the loads.
+    #[inline(never)]
+    fn bear(&mut self, tree: &Tree, kinematics: &Kinematics<B>, sign: f64, force: &mut [Real<B>]) {
         for (body, link) in tree.links.iter().enumerate().rev() {
             let load = self.loads[body];
             for dof in link.dofs.clone() {
-                force[dof] -= axes[dof].dot(&load);
+                let axis = &kinematics.axes[dof];
+                let share = if tree.dofs[dof].turns { axis.dot(&load) } else { axis.linear.dot(load.linear) };
+                force[dof] = share.mul_add(sign, force[dof]);
             }
             if tree.links[link.parent].moves() {
                 self.loads[link.parent] += load;
             }
         }
-        force
     }
 
     /// Adds the force with which each mesh vertex presses on the plane `z = 0`.
@@ -100,6 +134,42 @@ impl<B: Backend> Forces<B> {
             }
         }
     }
+}
+
+/// The motion of some axes at these rates.
+#[branchy]
+#[inline(always)]
+fn along<B: Backend>(axes: &[Spatial<B>], rates: &[Real<B>], turns: bool) -> Spatial<B> {
+    let mut motion = Spatial { angular: Vec3::<B>::zero(), linear: axes[0].linear * rates[0] };
+    if turns {
+        motion.angular = axes[0].angular * rates[0];
+    }
+    for i in 1..axes.len() {
+        motion += axes[i] * rates[i];
+    }
+    motion
+}
+
+/// The force that a body needs for an acceleration, by Newton's and Euler's equations.
+#[branchy]
+#[inline(always)]
+fn load<B: Backend>(
+    numbers: &[Real<B>; 10],
+    rotation: &Mat3<B>,
+    centre: Vec3<B>,
+    velocity: Option<&Spatial<B>>,
+    acceleration: &Spatial<B>,
+) -> Spatial<B> {
+    let (inertia, to_body) = (tensor(numbers), rotation.transpose());
+    let (mut linear, mut torque) = (acceleration.at(centre), inertia * (to_body * acceleration.angular));
+    for velocity in velocity.into_iter() {
+        let spin = to_body * velocity.angular;
+        linear += velocity.angular.cross(velocity.at(centre));
+        torque += spin.cross(inertia * spin);
+    }
+    let mut load = Spatial::force_at(centre, linear * numbers[0]);
+    load.angular += *rotation * torque;
+    load
 }
 
 /// The forces of dampers, springs and actuators.

@@ -20,7 +20,7 @@ pub fn advance<B: Backend>(
     acceleration: Vector<B>,
     step: usize,
 ) {
-    let model: &Model = simulation.model;
+    let model: &Model = simulation.own.model;
     let time = model.options().timestep;
     match model.options().integrator {
         Integrator::Euler => {
@@ -60,7 +60,7 @@ fn runge_kutta<B: Backend>(
     control: &[Real<B>],
     first: Vector<B>,
 ) {
-    let model: &Model = simulation.model;
+    let model: &Model = simulation.own.model;
     let (time, mut stage) = (model.options().timestep, state.clone());
     let (mut rate, mut acceleration) = (state.qvel.clone(), first);
     let (mut shift, mut gain) = (scaled(time / 6.0, &rate), scaled(time / 6.0, &acceleration));

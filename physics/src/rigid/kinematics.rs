@@ -91,15 +91,23 @@ impl<B: Backend> Kinematics<B> {
         }
     }
 
-    /// Sets the centres and the masses, once the bodies are placed.
+    /// Sets the centres, once the bodies are placed.
+    #[inline(always)]
+    pub fn find_centres(&mut self, tree: &Tree, parameters: &Parameters<B>) {
+        for (body, link) in tree.links.iter().enumerate() {
+            if link.moves() {
+                let (pose, centre) = (&self.poses[body], vector(&parameters.inertias[body][1..]));
+                self.centres[body] = pose.position - self.origins[body] + pose.rotation * centre;
+            }
+        }
+    }
+
+    /// Sets the masses, once the centres are found.
     #[inline(never)]
     pub fn weigh(&mut self, tree: &Tree, parameters: &Parameters<B>) {
         for (body, link) in tree.links.iter().enumerate() {
             if link.moves() {
-                let (pose, numbers) = (&self.poses[body], &parameters.inertias[body]);
-                let centre = pose.position - self.origins[body] + pose.rotation * vector(&numbers[1..]);
-                self.masses[body] = Mass::placed(numbers, &pose.rotation, centre);
-                self.centres[body] = centre;
+                self.masses[body] = Mass::placed(&parameters.inertias[body], &self.poses[body].rotation, self.centres[body]);
             }
         }
     }

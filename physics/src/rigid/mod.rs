@@ -12,6 +12,7 @@ mod cone;
 mod contacts;
 mod convex;
 mod error;
+mod evaluation;
 mod fluid;
 mod forces;
 mod impedance;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::RigidError;
 use super::pairs::Pairs;
 use super::tree::Tree;
-use crate::description::{Description, JointKind, Options};
+use crate::description::{Description, Integrator, JointKind, Options};
 use crate::error::{InvalidModel, require, require_numbers};
 use crate::geometry::{Mesh, Shape};
 
@@ -70,6 +70,12 @@ impl Model {
 
     pub(super) fn options(&self) -> &Options {
         &self.description.options
+    }
+
+    /// The time over which joint damping is implicit: Euler's step, or 0.
+    pub(super) fn implicit_time(&self) -> f64 {
+        let (options, is_damped) = (self.options(), self.tree.dofs.iter().any(|dof| dof.damping > 0.0));
+        if options.integrator == Integrator::Euler && options.flags.eulerdamp && is_damped { options.timestep } else { 0.0 }
     }
 
     /// How many numbers `qpos` has.

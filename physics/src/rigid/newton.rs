@@ -1,12 +1,12 @@
-//! Newton's method on the contact problem, and the derivative of what it finds.
+//! Newton's method on the contact problem.
 
 use mollifier_real::{Backend, Mask, Real, Vector, branchy};
 
-use super::numbers::{below, constant, frozen, vector};
+use super::numbers::{below, frozen, vector};
 use super::problem::Problem;
 
 /// A line search ends sooner unless rounding stalls it.
-const MOST_PROBES: f64 = 30.0;
+const MOST_PROBES: f64 = 60.0;
 
 /// When to stop.
 #[derive(Clone, Copy, Debug)]
@@ -19,47 +19,12 @@ pub struct Stop {
 pub struct Solution<B: Backend> {
     pub acceleration: Vector<B>,
     pub iterations: Real<B::Plain>,
-    is_converged: Mask<B>,
-}
-
-/// The minimum from `guess` on. `plain` is room for the problem without its derivatives.
-#[inline(always)]
-pub fn solve<'m, B: Backend>(
-    problem: &Problem<'m, B>,
-    plain: &mut Problem<'m, B::Plain>,
-    guess: &Vector<B>,
-    stop: Stop,
-) -> Solution<B> {
-    if Real::<B>::HAS_DERIVATIVE { differentiated(problem, plain, guess, stop) } else { minimize(problem, guess, stop) }
-}
-
-/// A converged solve has the derivative of its optimality condition, which is also that of the iterations that ran.
-/// Any other is run again, with derivatives.
-#[branchy]
-#[inline(never)]
-fn differentiated<'m, B: Backend>(
-    problem: &Problem<'m, B>,
-    plain: &mut Problem<'m, B::Plain>,
-    guess: &Vector<B>,
-    stop: Stop,
-) -> Solution<B> {
-    problem.detach_into(plain);
-    let plain: &Problem<'m, B::Plain> = plain;
-    let found = minimize(plain, &guess.detach(), stop);
-    let (root, is_converged) = (&found.acceleration, Mask::<B>::from_detached(found.is_converged));
-    let acceleration = if is_converged {
-        let constant = Vector::<B>::from_fn(root.len(), |i| constant::<B>(root[i]));
-        let residual = problem.residual(&constant, &problem.rates(&constant, true));
-        Vector::from_root(root, &residual, &plain.hessian(&plain.rates(root, true)).cholesky())
-    } else {
-        minimize(problem, guess, stop).acceleration
-    };
-    Solution { acceleration, iterations: found.iterations, is_converged }
+    pub is_converged: Mask<B>,
 }
 
 #[branchy]
 #[inline(never)]
-fn minimize<B: Backend>(problem: &Problem<'_, B>, guess: &Vector<B>, stop: Stop) -> Solution<B> {
+pub fn minimize<B: Backend>(problem: &Problem<'_, B>, guess: &Vector<B>, stop: Stop) -> Solution<B> {
     let (floor, has_rows) = (rounding(problem, guess), problem.has_rows());
     let is_fixed = has_rows & (stop.fall == 0.0);
     let mut acceleration = guess.clone();
@@ -103,7 +68,7 @@ fn iterate<B: Backend>(problem: &Problem<'_, B>, acceleration: &mut Vector<B>, f
     let mut length = Real::<B>::from(1.0);
     if searches {
         let momentum = problem.mass.mul_vector(&step);
-        let start = step.dot(&problem.force) - momentum.dot(&(&*acceleration).clone());
+        let start = step.dot(&problem.force) - momentum.dot(&*acceleration);
         let line = Line { problem, z: &z, rates: &rates, start, inertia: momentum.dot(&step) };
         length = line.minimum(floor * decrement);
     }
@@ -165,13 +130,19 @@ impl<B: Backend> Line<'_, '_, B> {
     fn minimum(&self, flat: Real<B>) -> Real<B> {
         let (mut length, mut low, mut high) = (Real::<B>::from(1.0), Real::<B>::default(), Real::<B>::from(1e9));
         let ((mut slope, mut curvature), mut probes) = (self.probe(length), Real::<B>::default());
+        let (mut last_move, mut earlier_move) = (high, high);
         while below(flat, slope * slope) & below(probes, MOST_PROBES) {
             let falls = below(slope, 0.0);
             low = falls.select(length, low);
             high = falls.select(high, length);
             let next = length - slope / curvature;
             let middle = 0.5 * (low + high.min(2.0 * length));
-            length = frozen((below(low, next) & below(next, high)).select(next, middle));
+            // Between two flat stretches, Newton's method alone would go back and forth.
+            let gains = below(low, next) & below(next, high) & below((next - length).abs(), 0.5 * earlier_move);
+            let next = frozen(gains.select(next, middle));
+            earlier_move = last_move;
+            last_move = (next - length).abs();
+            length = next;
             let probed = self.probe(length);
             slope = probed.0;
             curvature = probed.1;

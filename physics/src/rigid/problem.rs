@@ -72,23 +72,6 @@ impl<'m, B: Backend> Problem<'m, B> {
         }
     }
 
-    /// Copies the values into `plain`.
-    #[inline(never)]
-    pub fn detach_into(&self, plain: &mut Problem<'m, B::Plain>) {
-        plain.mass = self.mass.detach();
-        plain.force = self.force.detach();
-        plain.clear();
-        for row in &self.rows {
-            plain.rows.push(Row { support: row.support, target: row.target.detach(), weight: row.weight.detach() });
-        }
-        for cone in &self.cones {
-            plain.cones.push(Cone { row: cone.row, weight: cone.weight.detach(), ratio: cone.ratio.detach() });
-        }
-        for entry in &self.jacobian {
-            plain.jacobian.push(entry.detach());
-        }
-    }
-
     /// Removes the rows.
     pub fn clear(&mut self) {
         self.rows.clear();
@@ -149,13 +132,19 @@ impl<'m, B: Backend> Problem<'m, B> {
         for (residual, force) in residual.iter_mut().zip(&self.force) {
             *residual -= force;
         }
+        self.subtract_rows(z, &mut residual);
+        residual
+    }
+
+    /// Takes off the generalized force of the rows at the violations `z`.
+    #[inline(always)]
+    pub fn subtract_rows(&self, z: &Vector<B>, residual: &mut [Real<B>]) {
         for (force, row) in self.forces(z).iter().zip(&self.rows) {
             let reaction = -force;
             for (entry, &dof) in self.entries(&row.support).iter().zip(row.support.dofs) {
                 residual[dof] = entry.mul_add(reaction, residual[dof]);
             }
         }
-        residual
     }
 
     /// The Hessian of the cost. Without derivatives, only its lower triangle is right, which is all that Cholesky reads.

@@ -1,114 +1,154 @@
-//! From a state and a control to an acceleration.
+//! An acceleration with its derivative.
+//!
+//! The value comes from plain numbers. Only the equation of motion is then evaluated with derivatives, at that value,
+//! and the implicit function theorem does the rest. For a converged solve, that is also the derivative of the
+//! iterations that ran. Any other is run again with derivatives.
 
-use mollifier_real::{Backend, Real, Vec3, Vector, branchy};
+use mollifier_real::{Backend, Mask, Mat3, Quat, Real, Vec3, Vector, branchy};
 
-use super::articulated::Articulated;
-use super::collision::Collisions;
-use super::contacts::Contacts;
-use super::forces::Forces;
-use super::kinematics::Kinematics;
-use super::newton::{self, Stop};
-use super::numbers::below;
-use super::problem::Problem;
-use super::spatial::Mass;
-use super::{Model, Parameters, State, composite, limits};
-use crate::description::Integrator;
+use super::evaluation::{Evaluation, Outcome};
+use super::kinematics::Pose;
+use super::numbers::{below, constant, constant_vector};
+use super::spatial::Spatial;
+use super::{Model, Parameters, State, articulated};
 
-/// The room that one rollout works in. It holds what the last evaluation found.
+/// The room that one rollout works in.
 pub struct Simulation<'m, B: Backend> {
-    pub model: &'m Model,
-    pub parameters: Parameters<B>,
-    pub kinematics: Kinematics<B>,
-    pub forces: Forces<B>,
-    articulated: Articulated<B>,
-    subtrees: Vec<Mass<B>>,
-    collisions: Collisions<'m, B>,
-    contacts: Contacts<B>,
-    problem: Problem<'m, B>,
-    plain: Problem<'m, B::Plain>,
+    pub own: Evaluation<'m, B>,
+    /// `None` if the numbers have no derivatives anyway.
+    plain: Option<Evaluation<'m, B::Plain>>,
+    /// Whether `own` has only the bodies' poses and velocities, and those as constants.
+    is_copied: bool,
     /// The least and the most iterations of a solve with a row.
     pub iterations: [Real<B::Plain>; 2],
 }
 
-#[branchy]
 impl<'m, B: Backend> Simulation<'m, B> {
     #[inline(never)]
     pub fn new(model: &'m Model, parameters: Parameters<B>) -> Self {
-        let unknowns = if model.is_constrained { model.nv() } else { 0 };
-        Self {
-            model,
-            kinematics: Kinematics::new(&model.tree),
-            forces: Forces::new(model),
-            articulated: Articulated::new(&model.tree),
-            subtrees: Vec::new(),
-            collisions: Collisions::new(model, &parameters),
-            contacts: Contacts::new(),
-            problem: Problem::new(unknowns),
-            plain: Problem::new(unknowns),
-            iterations: [Real::from(f64::INFINITY), Real::default()],
-            parameters,
-        }
+        let plain = if Real::<B>::HAS_DERIVATIVE { Some(Evaluation::new(model, parameters.detach())) } else { None };
+        let iterations = [Real::from(f64::INFINITY), Real::default()];
+        Self { own: Evaluation::new(model, parameters), plain, is_copied: false, iterations }
     }
 
-    /// The rate of change of the velocity, with Euler's implicit damping. The state keeps the solve's result.
+    /// The rate of change of the velocity. The state keeps the solve's result.
     #[inline(never)]
     pub fn accelerate(&mut self, state: &mut State<B>, control: &[Real<B>]) -> Vector<B> {
-        let model: &'m Model = self.model;
-        let (tree, options) = (&model.tree, model.options());
-        let is_implicit = options.integrator == Integrator::Euler && options.flags.eulerdamp && tree.is_damped();
-        let time = if is_implicit { options.timestep } else { 0.0 };
-        self.kinematics.place(tree, &state.qpos);
-        self.kinematics.weigh(tree, &self.parameters);
-        let force = self.forces.sum(model, &self.parameters, &self.kinematics, state, control);
-        if model.is_constrained {
-            self.problem.force = force;
-            self.constrain(state);
-            if is_implicit { self.damped(&state.guess, time) } else { state.guess.clone() }
+        let outcome = if Real::<B>::HAS_DERIVATIVE
+            && let Some(plain) = &mut self.plain
+        {
+            self.is_copied = !Real::<B>::is_differentiating();
+            differentiate(&mut self.own, plain, state, control, self.is_copied)
         } else {
-            self.articulated.accelerate(tree, &self.kinematics, time, &force)
-        }
-    }
-
-    /// Builds the rows and solves for the acceleration.
-    #[inline(always)]
-    fn constrain(&mut self, state: &mut State<B>) {
-        let model: &'m Model = self.model;
-        composite::mass_matrix(&model.tree, &self.kinematics, &mut self.subtrees, &mut self.problem.mass);
-        self.problem.clear();
-        self.contacts.clear();
-        limits::add_rows(model, state, &mut self.problem);
-        self.collisions.find(model, &self.parameters, &self.kinematics);
-        for touch in &self.collisions.touches {
-            let bodies = (&self.parameters, &self.kinematics, &self.forces.velocities[..]);
-            self.contacts.add_rows(model, bodies, touch, &mut self.problem);
-        }
-        let stop: Stop =
-            Stop { fall: model.options().tolerance * model.mass_trace, iterations: model.options().iterations };
-        let solution = newton::solve(&self.problem, &mut self.plain, &state.guess, stop);
-        let ([least, most], count) = (self.iterations, solution.iterations);
-        self.iterations = [below(count, 1.0).select(least, least.min(count)), most.max(count)];
-        state.guess = solution.acceleration;
-    }
-
-    /// `(M + time·damping)⁻¹ M a`.
-    #[inline(never)]
-    fn damped(&self, acceleration: &Vector<B>, time: f64) -> Vector<B> {
-        let model: &Model = self.model;
-        let (mut matrix, mut result) = (self.problem.mass.clone(), acceleration.clone());
-        for (i, dof) in model.tree.dofs.iter().enumerate() {
-            matrix[(i, i)] += time * dof.damping;
-            result[i] *= time * dof.damping;
-        }
-        let lost = matrix.cholesky().solve(&result);
-        for i in 0..result.len() {
-            result[i] = acceleration[i] - lost[i];
-        }
-        result
+            self.own.solve(state, control)
+        };
+        widen(&mut self.iterations, &outcome.iterations);
+        outcome.rate
     }
 
     /// The sum of the contact forces on a body, for the state that was last evaluated.
     #[inline(never)]
     pub fn contact_force(&self, state: &State<B>, body: usize) -> Vec3<B> {
-        self.contacts.force_on(body, &self.problem.forces(&self.problem.rates(&state.guess, true)))
+        match &self.plain {
+            Some(plain) if self.is_copied => constant_vector(plain.contact_force(&state.guess.detach(), body)),
+            _ => self.own.contact_force(&state.guess, body),
+        }
+    }
+}
+
+#[branchy]
+#[inline(never)]
+fn widen<B: Backend>(range: &mut [Real<B>; 2], count: &Real<B>) {
+    *range = [below(*count, 1.0).select(range[0], range[0].min(count)), range[1].max(count)];
+}
+
+#[branchy]
+#[inline(never)]
+fn constants<B: Backend>(values: &[Real<B::Plain>]) -> Vector<B> {
+    Vector::from_fn(values.len(), |i| constant::<B>(values[i]))
+}
+
+#[branchy]
+#[inline(never)]
+fn differentiate<'m, B: Backend>(
+    own: &mut Evaluation<'m, B>,
+    plain: &mut Evaluation<'m, B::Plain>,
+    state: &mut State<B>,
+    control: &[Real<B>],
+    only_values: bool,
+) -> Outcome<B> {
+    let mut values = State { qpos: state.qpos.detach(), qvel: state.qvel.detach(), guess: state.guess.detach() };
+    let found = plain.solve(&mut values, &Vector::<B>::from_slice(control).detach());
+    let is_converged = Mask::<B>::from_detached(found.is_converged);
+    let (mut guess, mut rate) = (constants::<B>(&values.guess), constants::<B>(&found.rate));
+    if only_values {
+        copy_bodies(own, plain);
+    } else {
+        attach(own, plain, (state, control), &mut guess, &mut rate);
+        if (!found.is_converged).might_hold() {
+            let ran = own.solve(state, control);
+            for i in 0..rate.len() {
+                guess[i] = is_converged.select(guess[i], state.guess[i]);
+                rate[i] = is_converged.select(rate[i], ran.rate[i]);
+            }
+        }
+    }
+    state.guess = guess;
+    Outcome { rate, iterations: found.iterations, is_converged }
+}
+
+/// Gives the acceleration and the damped rate, which `plain` found, their derivatives.
+#[branchy]
+#[inline(always)]
+fn attach<'m, B: Backend>(
+    own: &mut Evaluation<'m, B>,
+    plain: &Evaluation<'m, B::Plain>,
+    (state, control): (&State<B>, &[Real<B>]),
+    acceleration: &mut Vector<B>,
+    rate: &mut Vector<B>,
+) {
+    let (model, one): (&Model, Real<B::Plain>) = (own.model, Real::from(1.0));
+    if model.is_constrained {
+        let (root, excess) = (acceleration.detach(), own.prepare(state, control, acceleration));
+        let mut residual = Vector::<B>::from_fn(root.len(), |i| -excess[i]);
+        own.problem.subtract_rows(&own.problem.rates(acceleration, true), &mut residual);
+        let hessian = plain.problem.hessian(&plain.problem.rates(&root, true)).cholesky();
+        *acceleration = Vector::from_root(&root, &residual, &hessian);
+        for damped in plain.damped.iter() {
+            let (time, lost) = (model.implicit_time(), Vector::<B::Plain>::from_fn(root.len(), |i| root[i] - rate[i].detach()));
+            let mut residual = own.forces.inertial(&model.tree, (&own.parameters, &own.kinematics), &constants::<B>(&lost));
+            for (i, dof) in model.tree.dofs.iter().enumerate() {
+                residual[i] -= acceleration[i] * (time * dof.damping);
+            }
+            let lost = Vector::from_root(&lost, &residual, damped);
+            for i in 0..rate.len() {
+                rate[i] = Real::with_derivative(rate[i].detach(), &[(acceleration[i] - lost[i], one)]);
+            }
+        }
+        if model.implicit_time() == 0.0 {
+            rate.copy_from_slice(acceleration);
+        }
+    } else {
+        let excess = own.prepare(state, control, rate);
+        let change = articulated::solve(&plain.articulated, &model.tree, &excess, &mut own.carried);
+        for i in 0..rate.len() {
+            rate[i] = Real::with_derivative(rate[i].detach(), &[(change[i], one)]);
+        }
+    }
+}
+
+/// Copies what a cost can read.
+#[branchy]
+#[inline(always)]
+fn copy_bodies<B: Backend>(own: &mut Evaluation<'_, B>, plain: &Evaluation<'_, B::Plain>) {
+    for (body, pose) in plain.kinematics.poses.iter().enumerate() {
+        let [x, y, z] = pose.rotation.rows;
+        own.kinematics.poses[body] = Pose {
+            position: constant_vector::<B>(pose.position),
+            orientation: Quat::new(constant::<B>(pose.orientation.w), constant_vector::<B>(pose.orientation.v)),
+            rotation: Mat3::from_rows(constant_vector::<B>(x), constant_vector::<B>(y), constant_vector::<B>(z)),
+        };
+        own.kinematics.origins[body] = constant_vector::<B>(plain.kinematics.origins[body]);
+        own.forces.velocities[body] = Spatial::constant(&plain.forces.velocities[body]);
     }
 }

@@ -47,12 +47,6 @@ impl<B: Backend> Spatial<B> {
         let linear = self.angular.cross(motion.linear) + self.linear.cross(motion.angular);
         Self { angular: self.angular.cross(motion.angular), linear }
     }
-
-    /// How fast a momentum changes as this motion carries it along.
-    pub fn carry_force(&self, force: &Self) -> Self {
-        let angular = self.angular.cross(force.angular) + self.linear.cross(force.linear);
-        Self { angular, linear: self.angular.cross(force.linear) }
-    }
 }
 
 #[branchy]
@@ -80,6 +74,13 @@ impl<B: Backend> Mul<Real<B>> for Spatial<B> {
     }
 }
 
+/// The tensor among a body's ten inertia numbers.
+#[branchy]
+pub fn tensor<B: Backend>(numbers: &[Real<B>; 10]) -> Mat3<B> {
+    let [_, _, _, _, xx, yy, zz, xy, xz, yz] = *numbers;
+    Mat3::from_rows([xx, xy, xz], [xy, yy, yz], [xz, yz, zz])
+}
+
 /// A mass, with its first and second moments about the reference point.
 #[derive(Clone, Copy, Debug, Select)]
 pub struct Mass<B: Backend> {
@@ -97,8 +98,7 @@ impl<B: Backend> Mass<B> {
     /// A body with these ten numbers, turned by `rotation`, whose centre of mass is at `centre`.
     #[inline(always)]
     pub fn placed(numbers: &[Real<B>; 10], rotation: &Mat3<B>, centre: Vec3<B>) -> Self {
-        let [mass, _, _, _, xx, yy, zz, xy, xz, yz] = *numbers;
-        let (own, [a, b, c]) = (Mat3::from_rows([xx, xy, xz], [xy, yy, yz], [xz, yz, zz]), rotation.rows);
+        let (mass, own, [a, b, c]) = (numbers[0], tensor(numbers), rotation.rows);
         let (first, second, moment) = (own * a, own * b, centre * mass);
         let (x, y, z) = (moment.x * centre.x, moment.y * centre.y, moment.z * centre.z);
         let xy = first.dot(b) - moment.x * centre.y;

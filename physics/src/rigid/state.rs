@@ -71,6 +71,17 @@ pub struct Parameters<B: Backend> {
 
 impl<B: Backend> Parameters<B> {
     #[inline(never)]
+    pub(super) fn detach(&self) -> Parameters<B::Plain> {
+        let triples = |list: &[[Real<B>; 3]]| list.iter().map(|numbers| numbers.map(Real::detach)).collect();
+        Parameters {
+            inertias: self.inertias.iter().map(|numbers| numbers.map(Real::detach)).collect(),
+            frictions: triples(&self.frictions),
+            sizes: triples(&self.sizes),
+            vertices: self.vertices.iter().map(|mesh| mesh.iter().map(|vertex| vertex.detach()).collect()).collect(),
+        }
+    }
+
+    #[inline(never)]
     pub(super) fn new(model: &Model) -> Self {
         let (geoms, has_ground) = (model.tree.parts.iter().map(|part| &part.geom), model.options().ground.is_some());
         let meshes = model.meshes.iter().filter(|_| has_ground);

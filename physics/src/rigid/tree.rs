@@ -169,10 +169,6 @@ impl Tree {
         self.joints.push(Coupling { joint, qpos, dof, limit, friction });
     }
 
-    pub fn is_damped(&self) -> bool {
-        self.dofs.iter().any(|dof| dof.damping > 0.0)
-    }
-
     /// The degrees of freedom that move a body, from the last to the first.
     pub fn chain(&self, body: usize) -> impl Iterator<Item = usize> {
         self.ancestry(self.links[body].last_dof)

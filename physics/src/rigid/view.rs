@@ -39,22 +39,22 @@ impl<B: Backend> View<'_, B> {
 
     /// Where a body's frame is in the world.
     pub fn position(&self, body: usize) -> Vec3<B> {
-        self.simulation.kinematics.poses[body].position
+        self.simulation.own.kinematics.poses[body].position
     }
 
     /// How a body's frame is turned in the world.
     pub fn orientation(&self, body: usize) -> Quat<B> {
-        self.simulation.kinematics.poses[body].orientation
+        self.simulation.own.kinematics.poses[body].orientation
     }
 
     /// The velocity of a body's frame, in the world's axes.
     pub fn velocity(&self, body: usize) -> Vec3<B> {
-        self.simulation.forces.velocities[body].at(self.position(body) - self.simulation.kinematics.origins[body])
+        self.simulation.own.forces.velocities[body].at(self.position(body) - self.simulation.own.kinematics.origins[body])
     }
 
     /// The angular velocity of a body, in the world's axes.
     pub fn angular_velocity(&self, body: usize) -> Vec3<B> {
-        self.simulation.forces.velocities[body].angular
+        self.simulation.own.forces.velocities[body].angular
     }
 
     /// The sum of the forces of a body's contacts on it, in the world's axes. The ground penalty is no contact.
@@ -65,8 +65,8 @@ impl<B: Backend> View<'_, B> {
     /// The signed distance of two geoms, as in [`Model::distance`]. It runs on the CPU only.
     #[inline(never)]
     pub fn distance(&self, first: usize, second: usize) -> Real<B> {
-        let model: &Model = self.simulation.model;
-        let (poses, sizes) = (&self.simulation.kinematics.poses, &self.simulation.parameters.sizes);
+        let model: &Model = self.simulation.own.model;
+        let (poses, sizes) = (&self.simulation.own.kinematics.poses, &self.simulation.own.parameters.sizes);
         let (a, b) = (&model.tree.parts[first], &model.tree.parts[second]);
         let shapes: [&Shape; 2] = [&a.geom.shape, &b.geom.shape];
         if is_supported(shapes[0], shapes[1]) {

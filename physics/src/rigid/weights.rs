@@ -2,7 +2,7 @@
 
 use mollifier_real::{Matrix, Real, Vector};
 
-use super::articulated::Articulated;
+use super::articulated::{self, Articulated};
 use super::kinematics::Kinematics;
 use super::tree::Tree;
 use super::{Model, Parameters, RigidError, composite};
@@ -25,14 +25,16 @@ impl Model {
     /// Computes the inverse weights from the bodies' present inertias.
     pub fn recompute_weights(&mut self) -> Result<(), RigidError> {
         let (tree, n) = (&self.tree, self.nv());
-        let (mut kinematics, mut inverse) = (Kinematics::<f64>::new(tree), Articulated::new(tree));
+        let (mut kinematics, mut inverse) = (Kinematics::<f64>::new(tree), Articulated::default());
         kinematics.place(tree, &Vector::from_slice(&tree.qpos));
-        kinematics.weigh(tree, &Parameters::new(self));
+        let parameters = Parameters::new(self);
+        kinematics.find_centres(tree, &parameters);
+        kinematics.weigh(tree, &parameters);
         let mut mass = Matrix::zeros(n, n);
         composite::mass_matrix(tree, &kinematics, &mut Vec::new(), &mut mass);
-        inverse.factorize(tree, &kinematics, 0.0);
+        articulated::factorize(&mut inverse, tree, &kinematics, 0.0);
         for (index, dof) in tree.dofs.iter().enumerate().rev() {
-            let pivot = inverse.pivot(index).to_f64();
+            let pivot = inverse.pivots[index].0.to_f64();
             let name = &tree.joints[dof.joint].joint.name;
             let field = if name.is_empty() { format!("joint {}", dof.joint) } else { format!("joint {name}") };
             require(pivot.is_finite() && pivot > 1e-13 * mass[(index, index)].to_f64().max(1e-9), field, || {
@@ -40,7 +42,8 @@ impl Model {
             })?;
         }
 
-        let mut mobility = |force: Vector<f64>| inverse.solve(tree, &force).dot(&force).to_f64();
+        let mut room = Vec::new();
+        let mut mobility = |force: Vector<f64>| articulated::solve(&inverse, tree, &force, &mut room).dot(&force).to_f64();
         let mut dofs: Vec<f64> = (0..n).map(|i| mobility(Vector::from_fn(n, |k| f64::from(k == i)))).collect();
         let mut bodies = Vec::new();
         for (body, link) in tree.links.iter().enumerate() {

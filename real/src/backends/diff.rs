@@ -34,6 +34,10 @@ pub trait Tangent<P: Machine>: Copy + UnwindSafe + RefUnwindSafe + 'static {
     /// `self·a`, where a zero stays zero even if `a` is not finite.
     fn scale_singular(self, a: P) -> Self;
     fn choose(on: P::Bits, yes: Self, no: Self) -> Self;
+    #[inline(always)]
+    fn is_differentiating() -> bool {
+        true
+    }
     /// Whether the derivative is known to be zero.
     fn is_constant(self) -> bool;
 
@@ -122,6 +126,9 @@ impl<P: Machine, T: Tangent<P>> Arithmetic for Diff<P, T> {
             value,
             tangent: if let Some(b) = second { tangent.plus(other.tangent.scale_singular(b)) } else { tangent },
         }
+    }
+    fn is_differentiating() -> bool {
+        T::is_differentiating()
     }
     fn sin_cos(self) -> (Self, Self) {
         let (sin, cos) = self.value.sin_cos();

@@ -116,6 +116,9 @@ impl<P: Machine, W: Watcher<P>> Tangent<P> for Node<W> {
         let (zero, one) = (P::splat(0.0), P::splat(1.0));
         yes.combine(P::select(on, one, zero), no, P::select(on, zero, one))
     }
+    fn is_differentiating() -> bool {
+        tape::with(|tape: &mut tape::Tape<P>| !tape.is_paused)
+    }
     fn is_constant(self) -> bool {
         self.0 == CONSTANT
     }
