@@ -15,7 +15,8 @@ pub fn steer() -> Result<Vec<f64>, RigidError> {
     let (obstacle, upper, lower) = (model.geom("box")?, model.geom("upper")?, model.geom("lower")?);
     let (mut angles, mut distances) = (model.qpos().to_vec(), Vec::new());
     for _ in 0..50 {
-        let (first, second) = (model.distance(&angles, [obstacle, upper])?, model.distance(&angles, [obstacle, lower])?);
+        let (first, second) =
+            (model.distance(&angles, [obstacle, upper])?, model.distance(&angles, [obstacle, lower])?);
         let nearest = if first.distance < second.distance { first } else { second };
         distances.push(nearest.distance);
         if nearest.distance >= CLEARANCE {

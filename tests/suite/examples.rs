@@ -9,6 +9,10 @@ use crate::support::{assert_covers, density, timeless};
 
 #[path = "../../examples/argmax.rs"]
 pub mod argmax;
+#[path = "../../examples/avoid_box.rs"]
+pub mod avoid_box;
+#[path = "../../examples/identify_box.rs"]
+pub mod identify_box;
 #[path = "../../examples/inventory.rs"]
 mod inventory;
 #[path = "../../examples/own_estimator.rs"]
@@ -17,6 +21,8 @@ mod own_estimator;
 mod policy;
 #[path = "../../examples/queue.rs"]
 mod queue;
+#[path = "../../examples/reshape_mesh.rs"]
+pub mod reshape_mesh;
 #[path = "../../benches/simulator/model.rs"]
 pub mod simulator;
 #[path = "../../examples/thermostat.rs"]

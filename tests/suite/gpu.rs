@@ -44,7 +44,17 @@ fn built_in_problems_agree(device: Device) {
     for (name, _) in Problem::catalogue() {
         let problem = Problem::built_in(name).unwrap();
         let (gpu, smoothing) = (device(&*problem.loss), problem.smoothing());
-        compare(&gpu, &*problem.loss, &problem.point, &smoothing.clone().samples(600).estimator(Score), 1e-9);
+        compare(
+            &gpu,
+            &*problem.loss,
+            &problem.point,
+            &smoothing.clone().samples(if name == "hop" { 32 } else { 600 }).estimator(Score),
+            1e-9,
+        );
+        // With derivatives, so long a rollout takes seconds to trace. `rigid.rs` has a short one.
+        if name == "hop" {
+            continue;
+        }
         let samples = if problem.point.len() > 3 { 4 } else { 128 };
         compare(&gpu, &*problem.loss, &problem.point, &smoothing.samples(samples).estimator(Pathwise), 1e-9);
     }

@@ -10,6 +10,7 @@ mod known;
 mod noise;
 mod optimize;
 mod pitfalls;
+mod rigid;
 mod scenes;
 mod search;
 mod support;

@@ -76,9 +76,12 @@ fn a_sample_does_not_depend_on_its_neighbours_in_the_lanes() {
 #[test]
 fn a_rollout_traces_to_the_same_numbers() {
     for problem in [stretch(MODELS[0], 3), stretch(MODELS[1], 10)] {
-        let (smoothing, gpu) = (problem.smoothing().samples(32).estimator(Score), emulated(&*problem.loss));
-        let on = |loss| smoothing.estimate(loss, &problem.point).unwrap();
-        assert_agree(&on(&gpu), &on(&*problem.loss), 1e-9);
+        let gpu = emulated(&*problem.loss);
+        for estimator in named("score pathwise") {
+            let smoothing = problem.smoothing().samples(32).estimator(estimator);
+            let on = |loss| smoothing.estimate(loss, &problem.point).unwrap();
+            assert_agree(&on(&gpu), &on(&*problem.loss), 1e-9);
+        }
     }
 }
 
@@ -99,7 +102,8 @@ fn smoothing_pushes_the_puck_where_plain_derivatives_never_move() {
 fn a_diverging_sample_is_named_with_its_step() {
     let model = r#"<mujoco><worldbody><body><joint name="a"/><geom size=".01"/></body></worldbody>
         <actuator><motor joint="a"/></actuator></mujoco>"#;
-    let problem = scene(model, "at = [0, 0, 1e12]\nsigma = [1, 1, 1e9]", "steps = 3\nfinal_costs = [{ of = \"qvel\" }]").unwrap();
+    let problem =
+        scene(model, "at = [0, 0, 1e12]\nsigma = [1, 1, 1e9]", "steps = 3\nfinal_costs = [{ of = \"qvel\" }]").unwrap();
     assert_error(problem.smoothing().estimate(&*problem.loss, &problem.point), &["at sample 0", "diverged in step 2"]);
 }
 
@@ -116,13 +120,16 @@ fn a_wrong_scene_names_the_key_and_its_line() {
     ] {
         assert_error(scene(MODELS[1], "at = 0\nsigma = 1", &rigid), parts);
     }
-    let refused = scene("<mujoco>\n<equality><weld/></equality></mujoco>", "at = 0\nsigma = 1", &format!("steps = 2\n{cost}"));
+    let refused =
+        scene("<mujoco>\n<equality><weld/></equality></mujoco>", "at = 0\nsigma = 1", &format!("steps = 2\n{cost}"));
     assert_error(refused, &["`rigid.model`", "1.xml:2:", "equality"]);
 }
 
 #[test]
 fn the_examples_reach_their_goals() {
-    for ((found, truth), tolerance) in identify_box::identify().unwrap().into_iter().zip(identify_box::TRUTH).zip([0.03, 1e-3, 1e-3, 1e-3]) {
+    for ((found, truth), tolerance) in
+        identify_box::identify().unwrap().into_iter().zip(identify_box::TRUTH).zip([0.03, 1e-3, 1e-3, 1e-3])
+    {
         assert!((found - truth).abs() < tolerance, "{found} should be {truth}");
     }
     assert!(reshape_mesh::reshape().unwrap().loss < 1e-4);

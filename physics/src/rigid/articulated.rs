@@ -107,7 +107,12 @@ pub fn factorize<B: Backend>(factor: &mut Articulated<B::Plain>, tree: &Tree, ki
 /// The acceleration that a generalized force gives. `carried` is room for a force or an acceleration of each body.
 #[branchy]
 #[inline(never)]
-pub fn solve<B: Backend>(factor: &Articulated<B::Plain>, tree: &Tree, force: &[Real<B>], carried: &mut Vec<Spatial<B>>) -> Vector<B> {
+pub fn solve<B: Backend>(
+    factor: &Articulated<B::Plain>,
+    tree: &Tree,
+    force: &[Real<B>],
+    carried: &mut Vec<Spatial<B>>,
+) -> Vector<B> {
     let mut result = Vector::from_slice(force);
     carried.clear();
     carried.resize(tree.links.len(), Spatial::zero());

@@ -85,9 +85,14 @@ impl<B: Backend> Forces<B> {
     ) -> Vector<B> {
         for (body, link) in tree.links.iter().enumerate() {
             if link.moves() {
-                let mut drift = if tree.links[link.parent].moves() { self.drifts[link.parent] } else { Spatial::zero() };
+                let mut drift =
+                    if tree.links[link.parent].moves() { self.drifts[link.parent] } else { Spatial::zero() };
                 for group in &link.groups {
-                    drift += along(&kinematics.axes[group.clone()], &acceleration[group.start..], tree.dofs[group.start].turns);
+                    drift += along(
+                        &kinematics.axes[group.clone()],
+                        &acceleration[group.start..],
+                        tree.dofs[group.start].turns,
+                    );
                 }
                 let (rotation, centre) = (&kinematics.poses[body].rotation, kinematics.centres[body]);
                 self.loads[body] = load(&parameters.inertias[body], rotation, centre, None, &drift);

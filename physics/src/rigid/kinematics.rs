@@ -107,7 +107,8 @@ impl<B: Backend> Kinematics<B> {
     pub fn weigh(&mut self, tree: &Tree, parameters: &Parameters<B>) {
         for (body, link) in tree.links.iter().enumerate() {
             if link.moves() {
-                self.masses[body] = Mass::placed(&parameters.inertias[body], &self.poses[body].rotation, self.centres[body]);
+                self.masses[body] =
+                    Mass::placed(&parameters.inertias[body], &self.poses[body].rotation, self.centres[body]);
             }
         }
     }

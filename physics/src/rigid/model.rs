@@ -75,7 +75,11 @@ impl Model {
     /// The time over which joint damping is implicit: Euler's step, or 0.
     pub(super) fn implicit_time(&self) -> f64 {
         let (options, is_damped) = (self.options(), self.tree.dofs.iter().any(|dof| dof.damping > 0.0));
-        if options.integrator == Integrator::Euler && options.flags.eulerdamp && is_damped { options.timestep } else { 0.0 }
+        if options.integrator == Integrator::Euler && options.flags.eulerdamp && is_damped {
+            options.timestep
+        } else {
+            0.0
+        }
     }
 
     /// How many numbers `qpos` has.

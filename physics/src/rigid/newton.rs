@@ -42,7 +42,6 @@ pub fn minimize<B: Backend>(problem: &Problem<'_, B>, guess: &Vector<B>, stop: S
 #[branchy]
 #[inline(always)]
 fn rounding<B: Backend>(problem: &Problem<'_, B>, guess: &[Real<B>]) -> Real<B> {
-    let one = Real::<B::Plain>::from(1.0);
     let mut energy = Real::<B::Plain>::default();
     for row in &problem.rows {
         energy += row.weight.detach() * row.target.detach() * row.target.detach();
@@ -51,8 +50,14 @@ fn rounding<B: Backend>(problem: &Problem<'_, B>, guess: &[Real<B>]) -> Real<B> 
         let (mass, force, guess) = (problem.mass[(i, i)].detach(), force.detach(), guess[i].detach());
         energy += force * force / mass + mass * guess * guess;
     }
-    // The comparison tells `f64` from `f32`.
-    Real::with_derivative(energy * below(one, one + 1e-10).select(1e-26, 4e-12), &[])
+    Real::with_derivative(energy * squared_noise::<B::Plain>(), &[])
+}
+
+/// The square of the relative error that a few operations leave. The comparison tells `f64` from `f32`.
+#[branchy]
+fn squared_noise<B: Backend>() -> Real<B> {
+    let one = Real::<B>::from(1.0);
+    below(one, one + 1e-10).select(1e-26, 4e-12)
 }
 
 /// Takes one step, and returns whether that reached the minimum.
@@ -125,13 +130,14 @@ impl<B: Backend> Line<'_, '_, B> {
         (slope, curvature)
     }
 
-    /// The length at which the squared slope is below `flat`, by Newton's method within a bracket.
+    /// The length at which the squared slope is below `flat`, or as low as floats allow, by Newton's method within a bracket.
     #[inline(never)]
     fn minimum(&self, flat: Real<B>) -> Real<B> {
         let (mut length, mut low, mut high) = (Real::<B>::from(1.0), Real::<B>::default(), Real::<B>::from(1e9));
         let ((mut slope, mut curvature), mut probes) = (self.probe(length), Real::<B>::default());
         let (mut last_move, mut earlier_move) = (high, high);
-        while below(flat, slope * slope) & below(probes, MOST_PROBES) {
+        let noise = squared_noise::<B>();
+        while below(flat + noise * (curvature * length).powi(2), slope * slope) & below(probes, MOST_PROBES) {
             let falls = below(slope, 0.0);
             low = falls.select(length, low);
             high = falls.select(high, length);

@@ -115,8 +115,10 @@ fn attach<'m, B: Backend>(
         let hessian = plain.problem.hessian(&plain.problem.rates(&root, true)).cholesky();
         *acceleration = Vector::from_root(&root, &residual, &hessian);
         for damped in plain.damped.iter() {
-            let (time, lost) = (model.implicit_time(), Vector::<B::Plain>::from_fn(root.len(), |i| root[i] - rate[i].detach()));
-            let mut residual = own.forces.inertial(&model.tree, (&own.parameters, &own.kinematics), &constants::<B>(&lost));
+            let (time, lost) =
+                (model.implicit_time(), Vector::<B::Plain>::from_fn(root.len(), |i| root[i] - rate[i].detach()));
+            let mut residual =
+                own.forces.inertial(&model.tree, (&own.parameters, &own.kinematics), &constants::<B>(&lost));
             for (i, dof) in model.tree.dofs.iter().enumerate() {
                 residual[i] -= acceleration[i] * (time * dof.damping);
             }

@@ -49,7 +49,8 @@ impl<B: Backend> View<'_, B> {
 
     /// The velocity of a body's frame, in the world's axes.
     pub fn velocity(&self, body: usize) -> Vec3<B> {
-        self.simulation.own.forces.velocities[body].at(self.position(body) - self.simulation.own.kinematics.origins[body])
+        self.simulation.own.forces.velocities[body]
+            .at(self.position(body) - self.simulation.own.kinematics.origins[body])
     }
 
     /// The angular velocity of a body, in the world's axes.

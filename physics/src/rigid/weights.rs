@@ -43,7 +43,8 @@ impl Model {
         }
 
         let mut room = Vec::new();
-        let mut mobility = |force: Vector<f64>| articulated::solve(&inverse, tree, &force, &mut room).dot(&force).to_f64();
+        let mut mobility =
+            |force: Vector<f64>| articulated::solve(&inverse, tree, &force, &mut room).dot(&force).to_f64();
         let mut dofs: Vec<f64> = (0..n).map(|i| mobility(Vector::from_fn(n, |k| f64::from(k == i)))).collect();
         let mut bodies = Vec::new();
         for (body, link) in tree.links.iter().enumerate() {
