@@ -123,6 +123,11 @@ impl Model {
         Ok((coupling.qpos, coupling.dof))
     }
 
+    /// Each body's ten [inertia numbers](super::Parameters::inertias).
+    pub fn inertias(&self) -> Vec<[f64; 10]> {
+        self.tree.links.iter().map(|link| link.inertia).collect()
+    }
+
     /// Replaces a body's ten [inertia numbers](super::Parameters::inertias).
     ///
     /// The inverse weights, which set how soft constraints are, stay as they were, as they do for gradients. Call
