@@ -169,8 +169,15 @@ impl Smoothing {
         let samples = self.effort_or(if self.tolerance.is_some() { DEFAULT_BUDGET } else { DEFAULT_SAMPLES });
         let mut run = Run::new(&job, &self.noise, point, samples)?;
         let for_cost = |run: &mut Run<'_>, cost: u64| {
-            let samples = (cost as f64 / self.estimator.cost_per_sample(run)) as u64;
-            self.once(&mut run.part(samples))
+            let each = self.estimator.cost_per_sample(run);
+            let samples = (cost as f64 / each) as u64;
+            self.once(&mut run.part(samples)).map_err(|error| match error {
+                Error::Invalid { name, problem, .. } if name == "samples" && each > 1.0 => {
+                    let own = self.estimator.name();
+                    Error::invalid(name, format!("{problem}: one of `{own}` costs {each}, and the budget is {cost}"))
+                }
+                other => other,
+            })
         };
         let mut estimate = match (self.tolerance, self.effort) {
             (Some(tolerance), _) => tolerance::reach(&mut run, tolerance, &*self.estimator, for_cost)?,

@@ -27,6 +27,10 @@ fn bad_settings_are_named() {
         (good().samples(u64::MAX), "samples must be from"),
         (good().samples(3).sampler(Sampler::Mirrored), "samples must be from 4"),
         (good().samples(3).estimator(LeastSquares), "at least 4 to fit 2 inputs"),
+        (
+            good().budget(6).estimator(Difference::default()),
+            "but is 1: one of `difference` costs 4, and the budget is 6",
+        ),
         (good().threads(0), "threads must be from 1"),
         (good().lap_limit(0), "lap_limit"),
         (good().tolerance(-1.0), "tolerance must be positive"),

@@ -84,6 +84,7 @@ DEVICE int add_sample(const u64 *P, const int *T, const double *K, u64 unit, dou
     sums[0] += weight;
 
     /* A pass is one side of one difference, or two directions of the gradient, or the only one. */
+#pragma unroll 1
     for (int pass = 0; pass < (DIFFERENCES ? 2 * DIMENSIONS : GRADIENTS ? (INPUTS + 1) / 2 : 1); pass++) {
         int j = DIFFERENCES ? ACTIVE(pass / 2) : 2 * pass;
         double side = pass % 2 ? 1 : -1, middle = DIFFERENCES ? coordinate(P, z, sign, pass / 2) : 0;
@@ -137,6 +138,7 @@ KERNEL void estimate(const u64 *P, const int *T, const double *K, double *partia
 
     for (u64 unit = (u64)blockIdx.x * THREADS + thread; unit < P[UNITS] && sums[MINIMA] == (double)INF; unit += (u64)gridDim.x * THREADS) {
         double weight = noise(P, T, unit, s, t, z);
+#pragma unroll 1
         for (u64 member = 0; member < P[MEMBERS]; member++) {
             if (add_sample(P, T + SOBOL_DIMENSIONS * SOBOL_DEPTH, K, unit, member ? -1 : 1, z, weight, sums)) {
                 sums[MINIMA] = fmin(sums[MINIMA], (double)(unit * P[MEMBERS] + member));

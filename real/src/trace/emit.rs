@@ -14,6 +14,9 @@ const MOST_MEMORY: usize = 1 << 15;
 /// A table's start and length travel as numbers of the loss's precision.
 const MOST_TABLE_ENTRIES: usize = 1 << 24;
 
+/// Left to itself, NVRTC unrolls these loops, and then takes ten times as long.
+const ROLLED: &str = "#pragma unroll 1\n";
+
 pub fn emit(trace: Trace) -> Result<Source, String> {
     let folded = Folded::new(&trace.top, trace.next);
     if folded.slots.len() > MOST_STATEMENTS {
@@ -35,8 +38,6 @@ pub fn emit(trace: Trace) -> Result<Source, String> {
     let mut operands = Operands::new(&folded, &mut memory, trace.tables.clone());
     let body = operands.block(0, &folded.shapes[0].slots);
 
-    let has_variable =
-        |slot: &Slot<'_>| matches!(slot.instances[0].kind, Kind::Scalar(_) | Kind::Call(_) | Kind::Draw(_));
     let own = folded.slots.iter().enumerate().filter(|(_, slot)| has_variable(slot)).map(|(i, _)| format!("v{i} = 0"));
     let variables: Vec<String> = own.chain((0..operands.passed).map(|i| format!("p{i} = 0"))).collect();
     let declarations: String = variables.chunks(16).map(|line| format!("real {};\n", line.join(", "))).collect();
@@ -53,6 +54,16 @@ pub fn emit(trace: Trace) -> Result<Source, String> {
         unrolled: folded.unrolled.clone(),
         draws: trace.draws,
     })
+}
+
+fn has_variable(slot: &Slot<'_>) -> bool {
+    matches!(slot.instances[0].kind, Kind::Scalar(_) | Kind::Call(_) | Kind::Draw(_))
+}
+
+/// Whether `slot` chooses by the condition of the `If` in `branch`, in every lap.
+fn merges(branch: &Slot<'_>, slot: &Slot<'_>) -> bool {
+    let mut laps = branch.instances.iter().zip(&slot.instances);
+    laps.all(|(branch, merge)| merge.kind == Kind::SELECT && merge.operands[0] == branch.operands[0])
 }
 
 fn name(function: Function) -> &'static str {
@@ -72,8 +83,42 @@ fn name(function: Function) -> &'static str {
 }
 
 impl Operands<'_> {
-    fn block(&mut self, shape: usize, slots: &[usize]) -> String {
-        slots.iter().map(|&slot| self.statement(shape, slot)).collect()
+    fn block(&mut self, shape: usize, mut slots: &[usize]) -> String {
+        let (all, mut text) = (&self.folded.slots, String::new());
+        while let Some(&index) = slots.split_off_first() {
+            let is_branch = all[index].instances[0].kind == Kind::If;
+            let count = slots.iter().take_while(|&&next| is_branch && merges(&all[index], &all[next])).count();
+            text += &self.statement(shape, index, &slots[..count]);
+            slots = &slots[count..];
+        }
+        text
+    }
+
+    /// An `If` with the selects that follow it as assignments in its two arms, so that skipping it costs nearly nothing.
+    fn branch(&mut self, shape: usize, slot: &Slot<'_>, selects: &[usize]) -> String {
+        let (all, condition) = (&self.folded.slots, self.operand(shape, slot, 0));
+        let mut taken = self.block(shape, &slot.inner);
+        // Without these, the compiler would keep the arm's values from an earlier lap in registers.
+        let own = slot.inner.iter().filter(|&&inner| has_variable(&all[inner]));
+        let mut skipped: String = own.map(|inner| format!("v{inner} = 0; ")).collect();
+        for &select in selects {
+            let target = self.target(shape, select);
+            taken += &format!("{target} = {};\n", self.operand(shape, &all[select], 1));
+            skipped += &format!("\n{target} = {};", self.operand(shape, &all[select], 2));
+        }
+        format!("if ({condition} != 0) {{\n{taken}}} else {{ {skipped}\n}}\n")
+    }
+
+    /// Where a slot's result goes in memory, if any lap keeps it.
+    fn home(&mut self, shape: usize, slot: &Slot<'_>) -> Option<String> {
+        let homes: Vec<usize> = slot.instances.iter().map(|statement| self.memory.address(statement.id)).collect();
+        homes.iter().any(|&home| home != 0).then(|| self.number(shape, homes))
+    }
+
+    /// The left side of the assignment of a slot with a variable.
+    fn target(&mut self, shape: usize, index: usize) -> String {
+        let home = self.home(shape, &self.folded.slots[index]);
+        format!("{}v{index}", home.map_or(String::new(), |home| format!("mem[{home}] = ")))
     }
 
     fn operand(&mut self, shape: usize, slot: &Slot<'_>, index: usize) -> String {
@@ -93,16 +138,13 @@ impl Operands<'_> {
         (first..slot.instances[0].operands.len()).map(address).collect::<Vec<_>>().join(", ")
     }
 
-    fn statement(&mut self, shape: usize, index: usize) -> String {
+    /// The code of one slot. An `If` takes in the `selects` after it.
+    fn statement(&mut self, shape: usize, index: usize, selects: &[usize]) -> String {
         let slot = &self.folded.slots[index];
         let (kind, count) = (slot.instances[0].kind, slot.instances[0].operands.len());
-        let homes: Vec<usize> = slot.instances.iter().map(|statement| self.memory.address(statement.id)).collect();
-        let home = homes.iter().any(|&home| home != 0).then(|| self.number(shape, homes));
-        let out = format!("mem + {}", home.as_deref().unwrap_or("0"));
-        let assign = |value: String| match &home {
-            Some(home) => format!("mem[{home}] = v{index} = {value};\n"),
-            None => format!("v{index} = {value};\n"),
-        };
+        let out = format!("mem + {}", self.home(shape, slot).as_deref().unwrap_or("0"));
+        let target = self.target(shape, index);
+        let assign = |value: String| format!("{target} = {value};\n");
         match kind {
             Kind::Scalar(code) => assign(
                 (0..count)
@@ -116,13 +158,11 @@ impl Operands<'_> {
             Kind::Draw(Draw::Normal) => assign("draw_normal(stream, draws++)".to_owned()),
             Kind::Output(k) => format!("out[{k}] = {};\n", self.operand(shape, slot, 0)),
             Kind::Fail => "return 1;\n".to_owned(),
-            Kind::If => {
-                format!("if ({} != 0) {{\n{}}}\n", self.operand(shape, slot, 0), self.block(shape, &slot.inner))
-            }
+            Kind::If => self.branch(shape, slot, selects),
             Kind::Laps => slot.laps.map(|owner| self.laps(owner)).unwrap_or_default(),
             Kind::Repeat => {
                 format!(
-                    "for (u64 laps = 1;; laps++) {{\n{}if (laps >= lap_limit) return 1;\n}}\n",
+                    "{ROLLED}for (u64 laps = 1;; laps++) {{\n{}if (laps >= lap_limit) return 1;\n}}\n",
                     self.block(shape, &slot.inner)
                 )
             }
@@ -193,7 +233,7 @@ impl Operands<'_> {
             (self.number(folded.loops[owner].parent, starts), self.number(folded.loops[owner].parent, counts));
         let prologue = &self.prologues[owner];
         format!(
-            "{{\n{prologue}const int *r{owner} = T + {start};\nfor (int n = {count}; n > 0; n--) {}\n}}\n",
+            "{{\n{prologue}const int *r{owner} = T + {start};\n{ROLLED}for (int n = {count}; n > 0; n--) {}\n}}\n",
             arms.join(" else ")
         )
     }
