@@ -58,6 +58,17 @@ fn closures_batches_and_ask_and_tell_give_the_same_bits() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn a_program_with_spaces_and_accents_in_its_path_gives_the_bits_of_a_closure() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = folder.path().join("mon café.awk");
+    std::fs::write(&script, r#"BEGIN { printf "\357\273\277\r\n" } { printf "%d # a step\r\n", ($1 > $2) }"#).unwrap();
+    let program = mollifier::Command::new(&format!("awk -f '{}'", script.display())).unwrap();
+    let run = |loss: &dyn mollifier::Loss| timeless(Smoothing::gaussian(0.2).estimate(loss, &[0.1, 0.0]).unwrap());
+    assert_eq!(run(&program), run(&|x: &[f64]| f64::from(x[0] > x[1])));
+}
+
 #[test]
 fn the_width_changes_no_bit() {
     let problem = Problem::built_in("pinball-bank").unwrap();

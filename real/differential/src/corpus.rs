@@ -346,6 +346,29 @@ pub fn patterns_and_constants<B: Backend>(x: &[Real<B>]) -> Real<B> {
     weigh(&history.recent) + history.pair.0 + corner + least + root + x[0].to_radians()
 }
 
+#[derive(Clone, Copy, Select)]
+struct Alarm<B: Backend> {
+    raised: Maybe<B, Real<B>>,
+    limit: Option<f64>,
+}
+
+#[branchy]
+pub fn options_in_fields<B: Backend>(x: &[Real<B>]) -> Real<B> {
+    let mut alarms = [
+        Alarm { raised: None, limit: Some(0.5) },
+        Alarm { raised: Some(x[3]), limit: None },
+        Alarm { raised: Some(2.0), limit: Some(-0.5) },
+    ];
+    for i in 0..alarms.len() {
+        if x[i] > alarms[i].limit.unwrap_or(0.0) {
+            alarms[i].raised = Some((1.0 + i as f64).into());
+        } else if x[3] > 0.5 {
+            alarms[i].raised = None;
+        }
+    }
+    alarms.iter().map(|alarm| or_zero(alarm.raised)).sum()
+}
+
 /// These writes are merged inside their arms, which a GPU may skip.
 #[branchy]
 pub fn indexed_writes_leave_their_arms<B: Backend>(x: &[Real<B>]) -> Real<B> {

@@ -35,7 +35,7 @@ macro_rules! agree {
 
 agree!(corpus: chains_and_short_circuits flags_and_counters rack_of_balls workspace_under_a_loop options labelled_jumps);
 agree!(corpus: plain_state_stays_plain arrays_tuples_and_closures nothing_leaks_from_an_arm_not_taken);
-agree!(corpus: steps_of_whole_numbers conditions_that_write patterns_and_constants indexed_writes_leave_their_arms);
+agree!(corpus: steps_of_whole_numbers conditions_that_write options_in_fields patterns_and_constants indexed_writes_leave_their_arms);
 include!(concat!(env!("OUT_DIR"), "/random_tests.rs"));
 
 #[test]

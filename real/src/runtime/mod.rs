@@ -19,7 +19,7 @@ pub use condition::{Arms, On, on};
 pub(crate) use convert::lift_to_self;
 pub use convert::{Cast, Lift, Lifter, Literal, Store, type_of};
 pub use loops::{Gate, Laps, LoopMark, all, any};
-pub use options::{Split, none_like, none_of};
+pub use options::{Split, none_like, option_of};
 pub use places::{Reach, same_plain};
 pub use refusals::{Inert, Probe, keeps_length, plain_condition, unreachable, unreachable_value};
 

@@ -4,36 +4,42 @@ use mollifier_macros::inlined;
 
 use crate::{Backend, Mask, Maybe};
 
-/// A type that `None` can stand for.
-#[diagnostic::on_unimplemented(message = "`None` is not a `{Self}`")]
+/// A type that `None` or `Some(..)` can stand for.
+#[diagnostic::on_unimplemented(message = "`None` or `Some(..)` is not a `{Self}`")]
 pub trait Optional {
-    fn none() -> Self;
+    type Value;
+
+    fn of(option: Option<Self::Value>) -> Self;
 }
 
-#[inlined]
 impl<T> Optional for Option<T> {
-    fn none() -> Self {
-        None
+    type Value = T;
+
+    #[inline(always)]
+    fn of(option: Self) -> Self {
+        option
     }
 }
 
-#[inlined]
 impl<B: Backend, T> Optional for Maybe<B, T> {
-    fn none() -> Self {
-        Self::none()
+    type Value = T;
+
+    #[inline(always)]
+    fn of(option: Option<T>) -> Self {
+        option.into()
     }
 }
 
-/// The `None` of a given type.
+/// `None` or `Some(..)` as a given type.
 #[inline(always)]
-pub fn none_of<T: Optional>(_: std::marker::PhantomData<T>) -> T {
-    T::none()
+pub fn option_of<T: Optional>(_: std::marker::PhantomData<T>, option: Option<T::Value>) -> T {
+    T::of(option)
 }
 
 /// The `None` of the other arm's type, if the arm that yields `None` ran.
 #[inline(always)]
 pub fn none_like<T: Optional>(_: &Option<T>, ran: Option<()>) -> Option<T> {
-    if ran.is_some() { Some(T::none()) } else { None }
+    if ran.is_some() { Some(T::of(None)) } else { None }
 }
 
 /// What `Some(pattern)` is matched against: which samples are `Some`, and a value if any is.

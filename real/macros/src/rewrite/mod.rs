@@ -134,8 +134,8 @@ impl VisitMut for Rewrite<'_> {
             }
             Expr::Range(range) => range.start.iter_mut().chain(&mut range.end).for_each(|bound| self.index(bound)),
             Expr::Struct(value) => {
-                visit_mut::visit_expr_struct_mut(self, value);
-                value.fields.iter_mut().for_each(|field| values::adapt_literal(&mut field.expr));
+                value.fields.iter_mut().for_each(|field| self.field(&mut field.expr));
+                value.rest.iter_mut().for_each(|rest| self.visit_expr_mut(rest));
             }
             Expr::Return(syn::ExprReturn { expr: Some(value), .. }) => {
                 self.output.clone().iter().for_each(|ty| self.convert_to_type(value, ty));

@@ -11,6 +11,27 @@ use crate::syntax::{bare, bindings, each_leaf, is_none, is_one_of, is_panic, men
 
 const INTEGERS: &str = "u8 u16 u32 u64 usize i8 i16 i32 i64 isize";
 
+/// The `x` of `Some(x)`.
+fn in_some(e: &Expr) -> Option<&Expr> {
+    let Expr::Call(call) = e else { return None };
+    call.args.first().filter(|_| matches!(&*call.func, Expr::Path(name) if name.path.is_ident("Some")))
+}
+
+/// Whether it is `x.into()`, whose type must come from elsewhere.
+fn is_conversion(e: &Expr) -> bool {
+    matches!(bare(e), Expr::MethodCall(call) if call.method == "into")
+}
+
+/// Lets `None` or `Some(..)` stand for a `Maybe` too.
+fn adapt_option(e: &mut Expr) {
+    if let Expr::Call(some) = e {
+        some.args.iter_mut().for_each(adapt_literal);
+    }
+    let mut call: syn::ExprCall = parse_quote_spanned!(e.span()=> __m::option_of(__m::PhantomData));
+    call.args.push(take(e));
+    *e = call.into();
+}
+
 /// Lets a literal stand for a per-sample value too, where the type is known from elsewhere.
 pub fn adapt_literal(e: &mut Expr) {
     match e {
@@ -22,6 +43,9 @@ pub fn adapt_literal(e: &mut Expr) {
             return call.args.iter_mut().for_each(adapt_literal);
         }
         _ => {}
+    }
+    if is_none(e) || in_some(e).is_some_and(|inner| untyped_literal(inner).is_some() || is_conversion(inner)) {
+        return adapt_option(e);
     }
     let ty = match untyped_literal(e) {
         Some(Lit::Float(_)) => quote!(f64),
@@ -45,8 +69,10 @@ fn convert(e: &mut Expr, witness: &TokenStream) {
                 | Expr::Closure(_)
                 | Expr::Verbatim(_)
         );
-        if is_none(leaf) {
-            *leaf = Expr::Verbatim(quote_spanned!(span=> __m::none_of(#witness)));
+        if is_none(leaf) || in_some(leaf).is_some_and(is_conversion) {
+            let mut call: syn::ExprCall = parse_quote_spanned!(span=> __m::option_of());
+            call.args.extend([Expr::Verbatim(witness.clone()), take(leaf)]);
+            *leaf = call.into();
         } else if !skipped && !is_panic(leaf) {
             let mut call: syn::ExprCall = parse_quote_spanned!(span=> __m::Store());
             call.args.extend([Expr::Verbatim(witness.clone()), take(leaf)]);
@@ -87,6 +113,15 @@ impl Rewrite<'_> {
             let witness = quote_spanned!(place.span()=> __m::type_of(&#place));
             convert(e, &quote!(if false { __m::unreachable(); #witness } else { __m::PhantomData }));
         }
+    }
+
+    /// Rewrites the value of a field in a struct expression.
+    pub(super) fn field(&mut self, e: &mut Expr) {
+        let may_be_maybe = in_some(e).is_some_and(|inner| {
+            self.facts.varies(inner) && !matches!(bare(inner), Expr::Reference(_) | Expr::Closure(_))
+        });
+        self.visit_expr_mut(e);
+        if may_be_maybe { adapt_option(e) } else { adapt_literal(e) }
     }
 
     /// Rewrites a `let`, and returns the statements that lift its variables.
