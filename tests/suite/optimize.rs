@@ -30,9 +30,9 @@ fn median_loss(problem: &Problem, budget: u64, seeds: u64) -> f64 {
     losses[losses.len() / 2]
 }
 
-/// The bars are medians of pycma, with 128 samples a generation and a budget of 19,200, rounded up.
+/// The bars are about what CMA-ES reaches at a cost of 19,200: see `python/benches/optimizers.py`.
 #[test]
-fn the_default_matches_cma_es_at_a_tenth_of_its_budget() {
+fn the_default_solves_the_tables_at_a_small_cost() {
     for (name, bar) in [("pinball-bank", 0.0083), ("crowded-table", 0.008), ("steered-pinball", 0.0006)] {
         let loss = median_loss(&Problem::built_in(name).unwrap(), 1920, 9);
         assert!(loss <= bar, "{name}: {loss}");

@@ -143,7 +143,10 @@ impl Chart {
                     }
                     plot.draw(&Circle::new((x, y), radius, color.filled()))?;
                 }
-                Mark::Cross([x, y]) => plot.draw(&Cross::new((x, y), 12, INK.stroke_width(4)))?,
+                Mark::Cross([x, y]) => {
+                    plot.draw(&Cross::new((x, y), 13, WHITE.stroke_width(8)))?;
+                    plot.draw(&Cross::new((x, y), 12, INK.stroke_width(4)))?;
+                }
                 Mark::Fill(ref corners, color) => plot.draw(&Polygon::new(pairs(corners), color.filled()))?,
                 Mark::Tile([[left, bottom], [right, top]], color) => {
                     plot.draw(&Rectangle::new([(left, top), (right, bottom)], color.filled()))?

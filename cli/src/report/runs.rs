@@ -79,6 +79,8 @@ pub fn convergence(runs: &[Run]) -> Option<Figure> {
     let label = if start.best.is_some() { "loss" } else { "loss (one draw)" };
     let costs = Axis::holding("cost", steps().map(|step| step.cost as f64));
     let visited = runs.iter().filter(|run| !run.restarts).flat_map(|run| &run.minimum.history).map(|step| step.loss);
+    // One wild step should not squash the curves.
+    let visited = visited.filter(|&loss| start.best.is_none() || loss <= 2.0 * start.loss - best.minimum.loss);
     let mut chart = Chart::new(costs, Axis::holding(label, steps().map(shown).chain(visited)));
     let mut table = vec![["optimizer", "result", "at the last step", "cost"].map(String::from).to_vec()];
     for Run { name, pen, minimum, restarts } in runs {

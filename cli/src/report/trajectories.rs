@@ -54,7 +54,6 @@ fn draw(marks: &mut Vec<Mark>, picture: &Picture, start: &Picture, pen: Pen) {
         }
     }
     marks.extend(start.trails.iter().map(|trail| Mark::Line(trail.points.clone(), Pen::GUIDE)));
-    marks.extend(targets);
     let pen = if picture.trails.len() > 3 { Pen { width: 2, ..pen } } else { pen };
     for trail in &picture.trails {
         let Some(&end) = trail.points.last() else { continue };
@@ -65,6 +64,7 @@ fn draw(marks: &mut Vec<Mark>, picture: &Picture, start: &Picture, pen: Pen) {
         };
         marks.extend([Mark::Line(trail.points.clone(), pen), body]);
     }
+    marks.extend(targets);
 }
 
 /// The ranges that hold everything but the lines, and the nearest point of any line that passes close by.
