@@ -8,6 +8,7 @@
 `help(mollifier.estimate)` lists the settings. For tensors, see `mollifier.torch` and `mollifier.jax`.
 """
 
+from . import rigid
 from ._ask_tell import Request, Search, ask
 from ._native import VERSION as _VERSION
 from ._native import Error
@@ -39,5 +40,6 @@ __all__ = [
     "estimate",
     "minimize",
     "report",
+    "rigid",
     "sweep",
 ]

@@ -1,13 +1,16 @@
 """Losses that run natively."""
 
+import math
 from os import PathLike
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
 from . import _native
-from ._settings import smoothing
-from ._structure import Layout
+from ._native import Error
+from ._results import Trajectory, read_trajectory
+from ._settings import NativeSettings, check_keywords, smoothing
+from ._structure import Layout, as_floats
 
 Device = Literal["cpu", "cuda"]
 
@@ -45,11 +48,20 @@ class Problem:
         """The problem that a scene file describes."""
         return Problem(_native.Problem.load(path, device))
 
-    def __call__(self, point: object, *, seed: int = 0) -> Any:
-        """The unsmoothed loss at `point`."""
-        layout, flat = Layout.of(point)
-        values = _native.evaluate(self._native, flat, smoothing({"seed": seed}, layout, 1.0))
-        return np.frombuffer(values).reshape(self._outputs)[()]
+    def __call__(self, points: object, *, seed: int = 0, **settings: Unpack[NativeSettings]) -> Any:
+        """The unsmoothed loss, on the CPU, at a point or at many along leading axes."""
+        check_keywords("Problem", settings, NativeSettings)
+        array, shape = as_floats(points, "the point"), np.shape(self.point)
+        array = array.reshape(shape) if array.ndim == 0 and shape == (1,) else array
+        if array.shape[-len(shape) :] != shape or 0 in shape:
+            raise Error(f"the point has shape {array.shape}, but one that ends in {shape} was expected")
+        native = smoothing({**settings, "seed": seed}, Layout.of(0.0)[0], 1.0)
+        values = _native.evaluate(self._native, array.tobytes(), native, math.prod(shape))
+        return np.frombuffer(values).reshape(array.shape[: -len(shape)] + self._outputs)[()]
+
+    def trajectory(self, point: object = None) -> Trajectory:
+        """Every state of a rigid-body scene's rollout, at `point` or at its own."""
+        return read_trajectory(self._native.trajectory(Layout.of(self.point if point is None else point)[1]))
 
     def __repr__(self) -> str:
         return f"<mollifier.Problem {self.name!r} with {Layout.of(self.point)[0].size} inputs>"

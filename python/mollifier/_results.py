@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _html
-from ._structure import Layout, Shape
+from ._structure import Floats, Layout, Shape
 
 Record = dict[str, Any]
 
@@ -213,6 +213,27 @@ class Minimum(_Printed, Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._KEYS)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Trajectory:
+    """One rollout. `qpos` and `qvel` have a row for the start and one after each step, and `ctrl` one for each step.
+
+    `iterations` are the least and the most that a contact solve took.
+    """
+
+    qpos: Floats
+    qvel: Floats
+    ctrl: Floats
+    loss: float
+    iterations: tuple[int, int]
+
+
+def read_trajectory(record: Record) -> Trajectory:
+    for key in "qpos", "qvel", "ctrl":
+        numbers, shape = record[key]
+        record[key] = np.frombuffer(numbers).reshape(shape)
+    return Trajectory(**record)
 
 
 @dataclass

@@ -7,6 +7,7 @@ mod convert;
 mod optimizer;
 mod problem;
 mod results;
+mod rigid;
 mod running;
 mod smoothing;
 mod stage;
@@ -20,6 +21,7 @@ mod _native {
         ask_tell::{Request, Search},
         convert::Error,
         problem::{Problem, catalogue},
+        rigid::Model,
         stage::stage_points,
         study::{Report, sweep},
         verbs::{compare, diagnose, estimate, evaluate, minimize},

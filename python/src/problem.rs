@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use mollifier::OnGpu;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
-use crate::convert::{buffer, dict, raise};
+use crate::convert::{Numbers, buffer, dict, raise};
+use crate::results::Record;
+use crate::rigid::trajectory;
+use crate::running::{Halt, interruptibly};
 
 #[derive(Debug)]
 #[pyclass(frozen, module = "mollifier._native")]
@@ -36,7 +38,13 @@ impl Problem {
         Self::on(device, mollifier::Problem::load(path).map_err(raise)?)
     }
 
-    fn describe<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+    fn trajectory<'py>(&self, py: Python<'py>, point: Numbers) -> Record<'py> {
+        let problem = self.0.clone();
+        let found = interruptibly(py, &Halt::default(), move || problem.trajectory(&point.0))?.map_err(raise)?;
+        trajectory(py, &found.ok_or_else(|| raise(format!("`{}` has no rigid bodies in a scene", self.0.name)))?)
+    }
+
+    fn describe<'py>(&self, py: Python<'py>) -> Record<'py> {
         dict!(py, {
             name: &self.0.name,
             point: buffer(py, &self.0.point)?,

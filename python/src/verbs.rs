@@ -1,8 +1,10 @@
 //! What can be done with a loss, a point and the settings.
 
+use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 
 use mollifier::Step;
+use mollifier::internal::{Job, evaluate_points};
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
 
@@ -12,14 +14,21 @@ use crate::results::{self, Record};
 use crate::running::{Subject, run};
 use crate::smoothing::Settings;
 
+/// The unsmoothed outputs of points that lie one after another, with `inputs` numbers each.
 #[pyfunction]
 pub fn evaluate<'py>(
     py: Python<'py>,
     loss: Subject<'_>,
-    point: Numbers,
+    points: Numbers,
     settings: Settings,
+    inputs: NonZeroUsize,
 ) -> PyResult<Bound<'py, PyByteArray>> {
-    buffer(py, &run(py, loss, &settings, move |smoothing, problem, _| smoothing.evaluate(&*problem.loss, &point.0))?)
+    let values = run(py, loss, &settings, move |smoothing, problem, _| {
+        let (job, each) = (Job::new(&*problem.loss, smoothing.parts().1)?, points.0.chunks(inputs.get()));
+        each.clone().try_for_each(|point| job.check_point(point))?;
+        evaluate_points(&job, &points.0, &Vec::from_iter(0..each.len() as u64))
+    })?;
+    buffer(py, &values)
 }
 
 #[pyfunction]

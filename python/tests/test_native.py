@@ -79,11 +79,18 @@ def test_python_runs_while_a_problem_does() -> None:
 
 @pytest.mark.parametrize(
     "call",
-    ["estimate(p, samples=10**12)", "minimize(p, budget=10**12)", "sweep(p, runs=10**9)", "report(p, runs=10**9)"],
+    [
+        "estimate(p, samples=10**12)",
+        "minimize(p, budget=10**12)",
+        "sweep(p, runs=10**9)",
+        "report(p, runs=10**9)",
+        "rigid.Case(hopper, [[0] * hopper.nu] * 10**4).trajectory()",
+    ],
 )
-def test_ctrl_c_stops_a_native_run_within_a_second(call: str) -> None:
+def test_ctrl_c_stops_a_native_run_within_a_second(call: str, repository: Path) -> None:
     code = f"""
 p = m.Problem.built_in('crowded-table')
+hopper = m.rigid.Model.load({str(repository / "scenes/hop.xml")!r}, tolerance=0, iterations=1000)
 try:
     print('running', flush=True)
     m.{call}
