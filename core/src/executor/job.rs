@@ -16,7 +16,7 @@ use crate::{Error, Loss, Progress, Result, Warning};
 
 /// What a gradient costs, in evaluations.
 pub(super) const GRADIENT_COST: u64 = 3;
-/// The most inputs times outputs. Each costs about 2 kB for each thread.
+/// The most inputs times outputs. Each costs about 4 kB for each thread.
 const MOST_DERIVATIVES: usize = 1 << 20;
 /// A slow batch is cut into pieces of about this many seconds, so that progress shows and cancelling is quick.
 const PIECE_SECONDS: f64 = 0.1;

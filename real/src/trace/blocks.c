@@ -1,5 +1,14 @@
 /* The block operations of a traced loss. They add their terms in the order of the CPU's kernels. */
 
+/* Arrays are passed as places in `mem`. Hundreds of calls with pointers take NVRTC twice as long. */
+typedef struct {
+    real *mem;
+    const real *x;
+    int direction;
+    const int *T;
+    const double *K;
+} Scope;
+
 DEVICE real fetch(int code, const real *x, int direction, const double *K, const real *mem) {
     int place = code >> 2;
     switch (code & 3) {
@@ -10,20 +19,24 @@ DEVICE real fetch(int code, const real *x, int direction, const double *K, const
     }
 }
 
-CALLED void gather(int n, real *out, const int *codes, const real *x, int direction, const double *K, const real *mem) {
-    for (int i = 0; i < n; i++) out[i] = fetch(codes[i], x, direction, K, mem);
+CALLED void gather(const Scope *scope, int n, int out, int codes) {
+    const Scope s = *scope;
+    for (int i = 0; i < n; i++) s.mem[out + i] = fetch(s.T[codes + i], s.x, s.direction, s.K, s.mem);
 }
 
-CALLED void copy(int n, real *out, const real *from) {
-    for (int i = 0; i < n; i++) out[i] = from[i];
+CALLED void copy(const Scope *scope, int n, int out, int from) {
+    real *mem = scope->mem;
+    for (int i = 0; i < n; i++) mem[out + i] = mem[from + i];
 }
 
-DEVICE void blend(int n, real *out, int on, const real *no, const real *yes) {
-    copy(n, out, on ? yes : no);
+DEVICE void blend(const Scope *scope, int n, int out, int on, int no, int yes) {
+    copy(scope, n, out, on ? yes : no);
 }
 
-CALLED void product(int rows, int inner, int columns, int a_row, int a_step, int b_row, int b_step, real *out,
-                    const real *a, const real *b, const real *c) {
+CALLED void product(const Scope *scope, int rows, int inner, int columns, int a_row, int a_step, int b_row, int b_step,
+                    int out_at, int a_at, int b_at, int c_at) {
+    real *mem = scope->mem, *out = mem + out_at;
+    const real *a = mem + a_at, *b = mem + b_at, *c = mem + c_at;
     for (int i = 0; i < rows; i++) {
         for (int j = 0; j < columns; j++) {
             real sum = c[i * columns + j];
@@ -34,8 +47,9 @@ CALLED void product(int rows, int inner, int columns, int a_row, int a_step, int
 }
 
 /* The lower Cholesky factor, with reciprocals on the diagonal. */
-CALLED void factorize(int n, real *l, const real *matrix) {
-    copy(n * n, l, matrix);
+CALLED void factorize(const Scope *scope, int n, int out, int matrix) {
+    real *l = scope->mem + out;
+    copy(scope, n * n, out, matrix);
     for (int j = 0; j < n; j++) {
         for (int i = j; i < n; i++) {
             real sum = l[i * n + j];
@@ -45,7 +59,9 @@ CALLED void factorize(int n, real *l, const real *matrix) {
     }
 }
 
-CALLED void substitute(int n, real *x, const real *l, const real *b) {
+CALLED void substitute(const Scope *scope, int n, int out, int l_at, int b_at) {
+    real *x = scope->mem + out;
+    const real *l = scope->mem + l_at, *b = scope->mem + b_at;
     for (int i = 0; i < n; i++) {
         real sum = b[i];
         for (int k = 0; k < i; k++) sum -= l[i * n + k] * x[k];

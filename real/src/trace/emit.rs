@@ -43,7 +43,7 @@ pub fn emit(trace: Trace) -> Result<Source, String> {
     let declarations: String = variables.chunks(16).map(|line| format!("real {};\n", line.join(", "))).collect();
     let text = format!(
         "{}\nDEVICE int loss(const real *x, int direction, u64 stream, u64 lap_limit, const int *T, const double *K, real *out) {{\n\
-         u64 draws = 0;\nreal mem[{}];\n{declarations}{body}return 0;\n}}\n",
+         u64 draws = 0;\nreal mem[{}];\nconst Scope scope = {{mem, x, direction, T, K}};\n{declarations}{body}return 0;\n}}\n",
         include_str!("blocks.c"),
         operands.memory.size
     );
@@ -133,7 +133,7 @@ impl Operands<'_> {
         let address = |index: usize| {
             let places =
                 slot.instances.iter().map(|statement| self.code(statement.operands[index], statement.id) / 4).collect();
-            format!("mem + {}", self.number(shape, places))
+            self.number(shape, places)
         };
         (first..slot.instances[0].operands.len()).map(address).collect::<Vec<_>>().join(", ")
     }
@@ -142,7 +142,7 @@ impl Operands<'_> {
     fn statement(&mut self, shape: usize, index: usize, selects: &[usize]) -> String {
         let slot = &self.folded.slots[index];
         let (kind, count) = (slot.instances[0].kind, slot.instances[0].operands.len());
-        let out = format!("mem + {}", self.home(shape, slot).as_deref().unwrap_or("0"));
+        let out = self.home(shape, slot).unwrap_or("0".to_owned());
         let target = self.target(shape, index);
         let assign = |value: String| format!("{target} = {value};\n");
         match kind {
@@ -187,11 +187,11 @@ impl Operands<'_> {
                     self.list(codes)
                 };
                 let lists = slot.instances.iter().map(list).collect();
-                format!("gather({len}, {out}, T + {}, x, direction, K, mem);\n", self.number(shape, lists))
+                format!("gather(&scope, {len}, {out}, {});\n", self.number(shape, lists))
             }
-            Kind::Overwrite(len) => format!("copy({len}, {});\n", self.arrays(shape, slot, 0)),
+            Kind::Overwrite(len) => format!("copy(&scope, {len}, {});\n", self.arrays(shape, slot, 0)),
             Kind::Blend(len) => format!(
-                "blend({len}, {out}, {} != 0, {});\n",
+                "blend(&scope, {len}, {out}, {} != 0, {});\n",
                 self.operand(shape, slot, 0),
                 self.arrays(shape, slot, 1)
             ),
@@ -201,10 +201,10 @@ impl Operands<'_> {
                     "{}, {}, {}, {a_row}, {a_step}, {b_row}, {b_step}",
                     product.rows, product.inner, product.columns
                 );
-                format!("product({sizes}, {out}, {});\n", self.arrays(shape, slot, 0))
+                format!("product(&scope, {sizes}, {out}, {});\n", self.arrays(shape, slot, 0))
             }
-            Kind::Factorize(n) => format!("factorize({n}, {out}, {});\n", self.arrays(shape, slot, 0)),
-            Kind::Substitute(n) => format!("substitute({n}, {out}, {});\n", self.arrays(shape, slot, 0)),
+            Kind::Factorize(n) => format!("factorize(&scope, {n}, {out}, {});\n", self.arrays(shape, slot, 0)),
+            Kind::Substitute(n) => format!("substitute(&scope, {n}, {out}, {});\n", self.arrays(shape, slot, 0)),
         }
     }
 
