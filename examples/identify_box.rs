@@ -38,6 +38,7 @@ pub fn identify() -> Result<Vec<f64>, Box<dyn std::error::Error>> {
     let loss = Program::new(Rollout::new(&model, steps, Match(recording)));
     let scales = Smoothing::gaussian([0.5, 0.02, 0.02, 0.02]).estimator(Crisp);
     let adam = Optimizer::adam(0.15).relative_to_sigma().rate_schedule(Schedule::cosine(1.0, 0.05)).iterations(150);
+    let adam = adam.square_decay(0.9);
     Ok(adam.minimize(&scales, &loss, &[1.0, 0.0, 0.0, 0.0])?.x)
 }
 

@@ -8,6 +8,7 @@ use mollifier::{
 use mollifier_emulator::{Emulator, assert_agree, emulated};
 
 use crate::examples::{each_branchy, simulator::Simulator};
+use crate::rigid;
 use crate::support::{assert_error, line_of, named, timeless};
 
 type Device = for<'a> fn(&'a dyn Loss) -> OnGpu<&'a dyn Loss>;
@@ -33,7 +34,7 @@ macro_rules! on_both {
     )*};
 }
 
-on_both!(built_in_problems_agree estimators_and_samplers_agree simulations_agree failures_read_as_on_the_cpu);
+on_both!(built_in_problems_agree estimators_and_samplers_agree simulations_agree failures_read_as_on_the_cpu rollouts_agree);
 
 #[track_caller]
 fn compare(gpu: &dyn Loss, cpu: &dyn Loss, point: &[f64], smoothing: &Smoothing, tolerance: f64) {
@@ -41,22 +42,26 @@ fn compare(gpu: &dyn Loss, cpu: &dyn Loss, point: &[f64], smoothing: &Smoothing,
 }
 
 fn built_in_problems_agree(device: Device) {
-    for (name, _) in Problem::catalogue() {
+    // Long rollouts are slow to trace in a debug build. `rigid.rs` has short ones.
+    for (name, _) in Problem::catalogue().filter(|(name, _)| !["push", "hop"].contains(name)) {
         let problem = Problem::built_in(name).unwrap();
         let (gpu, smoothing) = (device(&*problem.loss), problem.smoothing());
-        compare(
-            &gpu,
-            &*problem.loss,
-            &problem.point,
-            &smoothing.clone().samples(if name == "hop" { 32 } else { 600 }).estimator(Score),
-            1e-9,
-        );
-        // With derivatives, so long a rollout takes seconds to trace. `rigid.rs` has a short one.
-        if name == "hop" {
-            continue;
-        }
+        compare(&gpu, &*problem.loss, &problem.point, &smoothing.clone().samples(600).estimator(Score), 1e-9);
         let samples = if problem.point.len() > 3 { 4 } else { 128 };
         compare(&gpu, &*problem.loss, &problem.point, &smoothing.samples(samples).estimator(Pathwise), 1e-9);
+    }
+}
+
+/// `MOLLIFIER_TRACED_MODEL` may name one more MJCF file.
+fn rollouts_agree(device: Device) {
+    let other = std::env::var_os("MOLLIFIER_TRACED_MODEL").map(|path| std::fs::read_to_string(path).unwrap());
+    let (hop, push) = (include_str!("../../scenes/hop.xml"), include_str!("../../scenes/push.xml"));
+    let models =
+        [(hop, "score"), (rigid::MODELS[1], "score"), (&push.replace("-0.2 -0.1 0", "-0.08 -0.04 0"), "pathwise")];
+    for (model, estimator) in models.into_iter().chain(other.as_deref().map(|model| (model, "score"))) {
+        let problem = rigid::stretch(model, 30);
+        let smoothing = problem.smoothing().samples(32).estimator(named(estimator).next().unwrap());
+        compare(&device(&*problem.loss), &*problem.loss, &problem.point, &smoothing, 1e-9);
     }
 }
 

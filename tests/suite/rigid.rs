@@ -2,7 +2,7 @@
 
 use mollifier::estimators::{Crisp, Pathwise, Score};
 use mollifier::{Optimizer, Precision, Problem, Width};
-use mollifier_emulator::{assert_agree, emulated};
+use mollifier_emulator::assert_agree;
 
 use crate::examples::{avoid_box, identify_box, reshape_mesh};
 use crate::support::{assert_covers, assert_error, named, timeless};
@@ -45,14 +45,14 @@ fn the_jump_at_first_touch_biases_pathwise_and_diagnose_finds_it() {
     assert!(diagnosis.misleads && diagnosis.branches[0].site.file().ends_with("collision.rs"), "{diagnosis}");
 }
 
-/// A stretch of a model of the physics crate's tests, whose inputs are the initial velocities.
-fn stretch(model: &str, steps: usize) -> Problem {
+/// A rollout whose inputs are the initial velocities.
+pub fn stretch(model: &str, steps: usize) -> Problem {
     let costs = r#"running_costs = [{ of = "qvel" }]
         final_costs = [{ of = "qpos", target = 0.3 }, { of = "contact-force", body = "world", slope = 0.01 }]"#;
     scene(model, "at = 0\nsigma = 0.5", &format!("steps = {steps}\ninputs = \"qvel\"\n{costs}")).unwrap()
 }
 
-const MODELS: [&str; 3] = [
+pub const MODELS: [&str; 3] = [
     include_str!("../../physics/tests/rigid/mujoco/chain.xml"),
     include_str!("../../physics/tests/rigid/mujoco/crane.xml"),
     include_str!("../../physics/tests/rigid/mujoco/heap.xml"),
@@ -70,18 +70,6 @@ fn a_sample_does_not_depend_on_its_neighbours_in_the_lanes() {
         assert_agree(&run(&pathwise, Width::best()), &exact, 1e-9);
         let single = run(&pathwise.precision(Precision::F32), Width::best());
         assert!((single.values[0] / exact.values[0] - 1.0).abs() < 1e-3, "{single}\n{exact}");
-    }
-}
-
-#[test]
-fn a_rollout_traces_to_the_same_numbers() {
-    for problem in [stretch(MODELS[0], 3), stretch(MODELS[1], 10)] {
-        let gpu = emulated(&*problem.loss);
-        for estimator in named("score pathwise") {
-            let smoothing = problem.smoothing().samples(32).estimator(estimator);
-            let on = |loss| smoothing.estimate(loss, &problem.point).unwrap();
-            assert_agree(&on(&gpu), &on(&*problem.loss), 1e-9);
-        }
     }
 }
 

@@ -7,6 +7,8 @@ use super::problem::Problem;
 
 /// A line search ends sooner unless rounding stalls it.
 const MOST_PROBES: f64 = 60.0;
+/// The upper end of a bracket that has none yet.
+const UNBOUNDED: f64 = 1e9;
 
 /// When to stop.
 #[derive(Clone, Copy, Debug)]
@@ -133,7 +135,7 @@ impl<B: Backend> Line<'_, '_, B> {
     /// The length at which the squared slope is below `flat`, or as low as floats allow, by Newton's method within a bracket.
     #[inline(never)]
     fn minimum(&self, flat: Real<B>) -> Real<B> {
-        let (mut length, mut low, mut high) = (Real::<B>::from(1.0), Real::<B>::default(), Real::<B>::from(1e9));
+        let (mut length, mut low, mut high) = (Real::<B>::from(1.0), Real::<B>::default(), Real::<B>::from(UNBOUNDED));
         let ((mut slope, mut curvature), mut probes) = (self.probe(length), Real::<B>::default());
         let (mut last_move, mut earlier_move) = (high, high);
         let noise = squared_noise::<B>();
@@ -142,7 +144,7 @@ impl<B: Backend> Line<'_, '_, B> {
             low = falls.select(length, low);
             high = falls.select(high, length);
             let next = length - slope / curvature;
-            let middle = 0.5 * (low + high.min(2.0 * length));
+            let middle = below(high, UNBOUNDED).select(0.5 * (low + high), 2.0 * length);
             // Between two flat stretches, Newton's method alone would go back and forth.
             let gains = below(low, next) & below(next, high) & below((next - length).abs(), 0.5 * earlier_move);
             let next = frozen(gains.select(next, middle));
