@@ -12,6 +12,8 @@ pages! {
     estimators "../docs/estimators.md"
     gpu "../docs/gpu.md"
     losses "../docs/losses.md"
+    mjcf "../docs/mjcf.md"
+    rigid_bodies "../docs/rigid-bodies.md"
     optimizing "../docs/optimizing.md"
     scenes "../docs/scenes.md"
 }

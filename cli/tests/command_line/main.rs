@@ -2,6 +2,7 @@
 
 mod optimize;
 mod report;
+mod rigid;
 
 use std::process::{Command, Output};
 
