@@ -30,7 +30,7 @@ def ours(binary: str, path: Path, case: dict[str, Any], *flags: object) -> float
         return float(json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["seconds"])
 
 
-def theirs(model: Any, threads: int, start: np.ndarray, controls: np.ndarray, repeats: int) -> float:
+def theirs(model: mujoco.MjModel, threads: int, start: np.ndarray, controls: np.ndarray, repeats: int) -> float:
     pool, times = [mujoco.MjData(model) for _ in range(threads)], []
     for _ in range(repeats):
         began = time.perf_counter()
@@ -67,7 +67,7 @@ def main() -> None:
     parser.add_argument("--samples", type=int, default=1024)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
-    print(f"| Model | One rollout | Batch, `f64` | Batch, `f32` | Gradient, {STEPS} steps | Gradient, {LONG_STEPS} steps |")
+    print(f"| Model | One rollout | Batch, `f64` | Batch, `f32` | Gradient, {STEPS} steps | {LONG_STEPS} steps |")
     print("|---|---|---|---|---|---|")
     for name in arguments.models:
         print(row(arguments.binary, name, arguments.samples, arguments.threads), flush=True)

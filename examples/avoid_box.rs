@@ -7,6 +7,7 @@ const ARM: &str = r#"<mujoco><default><geom type="capsule" size="0.04"/></defaul
   <body><joint axis="0 0 1"/><joint axis="0 1 0"/><geom name="upper" fromto="0 0 0 0.45 0 0"/>
     <body pos="0.45 0 0"><joint axis="0 1 0"/><geom name="lower" fromto="0 0 0 0.4 0 0"/></body>
   </body></worldbody></mujoco>"#;
+/// How far from the box the arm must end.
 pub const CLEARANCE: f64 = 0.05;
 
 /// The arm's least distance to the box, before each move and after the last.

@@ -9,6 +9,7 @@ const BOX: &str = r#"<mujoco><option timestep="0.005"/><default><geom solimp="0 
   <worldbody><geom type="plane" size="1 1 1"/>
     <body pos="0 0 0.12" euler="15 10 0"><freejoint/><geom type="box" size="0.15 0.1 0.05" mass="1"/></body>
   </worldbody></mujoco>"#;
+/// The mass and its centre in the recording.
 pub const TRUTH: [f64; 4] = [1.4, 0.03, -0.02, 0.01];
 
 /// The inputs are the mass and its centre, and the cost is the squared distance from the recording.
@@ -29,6 +30,7 @@ impl Task for Match {
     }
 }
 
+/// Fits them, starting from a uniform box of mass 1.
 pub fn identify() -> Result<Vec<f64>, Box<dyn std::error::Error>> {
     let (model, steps, [mass, x, y, z]) = (Model::parse(BOX)?, 60, TRUTH);
     let mut real = model.clone();

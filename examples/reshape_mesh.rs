@@ -31,6 +31,7 @@ impl Task for Settle {
     }
 }
 
+/// Finds the heights, starting from a level stool.
 pub fn reshape() -> Result<mollifier::Minimum, Box<dyn std::error::Error>> {
     let mut description = Description::parse(STOOL)?;
     description.options.ground = Some(Ground::new(500.0, 4.0));

@@ -41,7 +41,8 @@ fn a_rollout_gives_its_end_its_gradient_and_its_states() {
 
 #[test]
 fn noisy_rollouts_have_the_mean_of_their_formula_on_any_threads() {
-    let losses = |threads| reply("rollout", CASE, &format!("--samples 4000 --sigma 2 --threads {threads}"))["losses"].take();
+    let losses =
+        |threads| reply("rollout", CASE, &format!("--samples 4000 --sigma 2 --threads {threads}"))["losses"].take();
     assert_eq!(losses(1), losses(3));
     let mean = losses(2).as_array().unwrap().iter().map(|loss| loss.as_f64().unwrap()).sum::<f64>() / 4000.0;
     // The end is normal, with mean 2 and variance 4·(0.5² + 0.25²).
@@ -51,7 +52,8 @@ fn noisy_rollouts_have_the_mean_of_their_formula_on_any_threads() {
 
 #[test]
 fn distances_take_numbers_and_names() {
-    let found = reply("distance", r#"{"queries": [{"geoms": [1.0, 0]}, {"qpos": [8.9], "geoms": ["post", "cart"]}]}"#, "");
+    let found =
+        reply("distance", r#"{"queries": [{"geoms": [1.0, 0]}, {"qpos": [8.9], "geoms": ["post", "cart"]}]}"#, "");
     for (index, want) in [8.7, -0.2].into_iter().enumerate() {
         assert!((found["distance"][index].as_f64().unwrap() - want).abs() < 1e-12);
         assert!((found["gradient"][index][0].as_f64().unwrap() + 1.0).abs() < 1e-12);
@@ -70,7 +72,14 @@ fn bad_input_is_named() {
         ("rollout", MODEL, "{}", "--steps 2 --gradient", 2, "`loss`"),
         ("rollout", MODEL, CASE, "--samples 9 --sigma -1", 2, "sigma must be finite and not negative"),
         ("rollout", MODEL, r#"{"ctrl": [[0], [1e20]]}"#, "", 1, "diverged in step 1"),
-        ("distance", MODEL, r#"{"queries": [{"geoms": [0, 1]}, {"geoms": [0, 2]}]}"#, "", 2, "queries[1]: `geom` is number 2"),
+        (
+            "distance",
+            MODEL,
+            r#"{"queries": [{"geoms": [0, 1]}, {"geoms": [0, 2]}]}"#,
+            "",
+            2,
+            "queries[1]: `geom` is number 2",
+        ),
     ] {
         let output = run(verb, model, case, flags).0;
         let message = String::from_utf8_lossy(&output.stderr);

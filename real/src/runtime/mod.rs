@@ -53,7 +53,12 @@ impl<T> Same<T> for T {
 /// Runs `f` with the CPU features that `B` needs.
 #[inline(always)]
 pub fn vectorize<B: Backend, T>(f: impl FnOnce() -> T) -> T {
-    B::Plain::vectorize(f)
+    // The recorder's and the tracer's operations are long, and one huge function of them is slow to compile.
+    #[inline(never)]
+    fn outlined<T>(f: impl FnOnce() -> T) -> T {
+        f()
+    }
+    if B::RECORDING { outlined(f) } else { B::Plain::vectorize(f) }
 }
 
 /// The value that the samples left a function or a loop with. It is missing only if a loop was cut short by a failure.
