@@ -108,8 +108,8 @@ impl<B: Backend> Real<B> {
 /// Calls `step(0, state)` to `step(count − 1, state)`, as a `for` loop would.
 ///
 /// Reverse mode stores only every `√count`-th state and runs the steps between again, so its memory grows as the square
-/// root of `count`. The price is one more forward run. Loops of fewer than 64 steps, loops inside another, and those
-/// after a run's sixteenth are stored whole.
+/// root of `count`. The price is one more forward run. Loops of fewer than 64 steps, those of fewer than 256
+/// whose tape is small, loops inside another, and those after a run's sixteenth are stored whole.
 #[inline(always)]
 pub fn steps<B: Backend, S: Select<B> + 'static>(count: usize, state: &mut S, step: impl Fn(usize, &mut S)) {
     B::steps(count, state, step);

@@ -137,7 +137,7 @@ impl Objective for Weighted<'_> {
 
 #[test]
 fn several_outputs_give_a_jacobian_in_both_modes() {
-    let weights: Vec<f64> = (0..120).map(f64::from).collect();
+    let weights: Vec<f64> = (0..300).map(f64::from).collect();
     for inputs in [3, 12] {
         let mut slopes: Vec<f64> = (0..inputs).map(|j| weights.iter().skip(j).step_by(inputs).sum()).collect();
         slopes[0] += 1.0;

@@ -157,7 +157,7 @@ fn checkpointed_loops_equal_plain_ones() {
     #[branchy]
     fn run<B: Backend>(x: &[Real<B>], cx: &Context<B>, is_checkpointed: bool) -> Real<B> {
         let (mut state, mut total) = ((x[0] * x[1], x[1]), x[3]);
-        for count in [70, 5, 101] {
+        for count in [260, 5, 70, 301] {
             let stiffness = 1.0 + x[2] * x[2] + state.0.tanh();
             if x[3] > -1.0 {
                 if is_checkpointed {

@@ -16,6 +16,8 @@ use crate::{Real, Select};
 
 /// Shorter loops are taped whole.
 const LEAST_STEPS: usize = 64;
+/// So are loops of fewer steps than this, if their first step promises a tape of at most that many bytes.
+const LIGHT_LOOP: (usize, usize) = (256, 1 << 20);
 /// Each loop costs one more run of the code outside the loops, so further ones are taped whole.
 const MOST_LOOPS: usize = 16;
 
@@ -118,6 +120,17 @@ pub fn steps<P: Machine, W: Watcher<P>, S: Select<Reverse<P, W>> + 'static>(
         return each_step::<Reverse<P, W>, S>(0..count, state, &step);
     }
     checkpoints::<P, _>(|all| all.inside = true);
+    let taped = usize::from(count < LIGHT_LOOP.0);
+    if taped == 1 {
+        let bytes = || tape::with(|tape: &mut Tape<P>| tape.bytes());
+        let before = bytes();
+        step(0, state);
+        if (bytes() - before) * count <= LIGHT_LOOP.1 {
+            each_step::<Reverse<P, W>, S>(1..count, state, &step);
+            return checkpoints::<P, _>(|all| all.inside = false);
+        }
+    }
+    let (count, step) = (count - taped, &|index: usize, state: &mut S| step(index + taped, state));
     let states = if replaying.is_none() {
         Box::new(record::<P, W, S>(count, state, step))
     } else {

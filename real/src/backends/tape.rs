@@ -120,6 +120,11 @@ impl<P: Machine> Tape<P> {
         self.nodes as usize
     }
 
+    /// The bytes that it uses, about.
+    pub fn bytes(&self) -> usize {
+        (self.used as usize + self.saved.len()) * (size_of::<[u32; 2]>() + size_of::<P>()) + self.len() * size_of::<P>()
+    }
+
     /// Empties the tape, then adds the constant's node and a leaf for each input, which so has index `1 + i`.
     #[inline(always)]
     pub fn restart(&mut self, inputs: usize) {
