@@ -16,7 +16,17 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T, Failure> {
         return Err(format!("{} is not UTF-8; save it in that encoding", path.display()).into());
     }
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    Ok(serde_json::from_slice(text).map_err(|error| format!("{}: {error}", path.display()))?)
+    Ok(parse(text).map_err(|problem| format!("{}: {problem}", path.display()))?)
+}
+
+/// JSON as people write it, with comments and trailing commas.
+fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T, String> {
+    let mut plain = text.to_vec();
+    let stripped = json_strip_comments::strip_slice(&mut plain);
+    // A block comment's line ends go back in, so that messages give the file's own lines.
+    plain.iter_mut().zip(text).filter(|(_, byte)| **byte == b'\n').for_each(|(blank, byte)| *blank = *byte);
+    let value = serde_json::from_slice(&plain).map_err(|error| error.to_string())?;
+    stripped.map(|()| value).map_err(|_| "a `/` starts no comment".to_owned())
 }
 
 /// A count or an index, which some tools write as `40.0`.

@@ -28,7 +28,8 @@ fn reply(verb: &str, case: &str, flags: &str) -> Value {
 
 #[test]
 fn a_rollout_gives_its_end_its_gradient_and_its_states() {
-    for case in [CASE.to_owned(), format!("\u{feff}\r\n{}\r\n", CASE.replace('2', "0.2e1"))] {
+    let commented = format!("# mine\n{} // end", CASE.replace("[0]]", "/* rest,\n then */ [0],]"));
+    for case in [CASE.to_owned(), format!("\u{feff}\r\n{}\r\n", CASE.replace('2', "0.2e1")), commented] {
         let found = reply("rollout", &case, "--gradient");
         assert_eq!((found["qpos"][0].as_f64(), found["loss"].as_f64()), (Some(2.0), Some(2.0)));
         assert_eq!(found["gradient"]["ctrl"].to_string(), "[[1.0],[0.5]]");
@@ -66,6 +67,8 @@ fn bad_input_is_named() {
     for (verb, model, case, flags, status, part) in [
         ("rollout", &*unsupported, CASE, "", 2, "1.xml:3:"),
         ("rollout", MODEL, r#"{"ctrls": []}"#, "", 2, "unknown field `ctrls`"),
+        ("rollout", MODEL, "/*\n\n*/ {\"ctrl\": [[1/2]]}", "", 2, "at line 3"),
+        ("rollout", MODEL, r#"{"ctrl": [[1/]]}"#, "", 2, "a `/` starts no comment"),
         ("rollout", MODEL, r#"{"ctrl": [[1, 2]]}"#, "", 2, "`ctrl[0]` must have 1 numbers"),
         ("rollout", MODEL, r#"{"ctrl": [], "options": {"tolerance": -1}}"#, "", 2, "tolerance"),
         ("rollout", MODEL, "{}", "", 2, "give --steps"),
