@@ -57,6 +57,10 @@ pub(crate) fn parse(name: &str, text: &str, models: Models<'_>) -> Result<Proble
         line: offset.map(|offset| line_at(text.as_bytes(), offset)),
         message,
     };
+    if text.trim_start().starts_with('<') {
+        let advice = "is XML, but a scene is TOML; name an MJCF file as the `model` of a scene's `[rigid]` table";
+        return Err(error(None, advice.to_owned()));
+    }
     let scene: format::Scene = toml::from_str(text)
         .map_err(|cause| error(cause.span().map(|span| span.start), cause.message().trim().to_owned()))?;
     scene

@@ -32,6 +32,7 @@ fn a_fault_is_named_with_its_line() {
         let line = 1 + BANK.lines().position(|line| line.contains(good)).unwrap();
         assert_error(Problem::parse("table", &BANK.replace(good, bad)), &[&format!("table:{line}: "), message]);
     }
+    assert_error(Problem::parse("robot.xml", "\n<mujoco/>"), &["robot.xml: is XML", "`[rigid]`"]);
     assert_error(Problem::load("no such file.toml"), &["no such file.toml: cannot be read"]);
 }
 
