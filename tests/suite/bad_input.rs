@@ -23,9 +23,9 @@ fn bad_settings_are_named() {
         (Smoothing::correlated(&[-1.0, 0.0, 0.0, 1.0]), "positive definite"),
         (Smoothing::gumbel(1.0).sampler(Sampler::Mirrored), "needs symmetric noise"),
         (Smoothing::gumbel(1.0).estimator(LeastSquares), "needs Gaussian noise"),
-        (good().samples(0), "samples must be from 2"),
-        (good().samples(u64::MAX), "samples must be from"),
-        (good().samples(3).sampler(Sampler::Mirrored), "samples must be from 4"),
+        (good().samples(0), "samples must be at least 2"),
+        (good().samples(u64::MAX), "samples must be at most"),
+        (good().samples(3).sampler(Sampler::Mirrored), "samples must be at least 4"),
         (good().samples(3).estimator(LeastSquares), "at least 4 to fit 2 inputs"),
         (
             good().budget(6).estimator(Difference::default()),

@@ -133,10 +133,12 @@ impl Design {
             (Sampler::Qmc, 2) if !is_gumbel && !is_noisy => (Pattern::Disc(Lattice::default()), 1, 4),
             (Sampler::Qmc, _) => (Pattern::Sobol, 2 - usize::from(is_gumbel), if dimensions == 1 { 32 } else { 8 }),
         };
-        if !(2 * members as u64..=MOST_SAMPLES).contains(&samples) {
-            let problem =
-                format!("must be from {} to {MOST_SAMPLES} with the {sampler} sampler, but is {samples}", 2 * members);
+        if samples < 2 * members as u64 {
+            let problem = format!("must be at least {} with the {sampler} sampler, but is {samples}", 2 * members);
             return Err(Error::invalid("samples", problem));
+        }
+        if samples > MOST_SAMPLES {
+            return Err(Error::invalid("samples", format!("must be at most {MOST_SAMPLES}, but is {samples}")));
         }
         let mut units = samples / members as u64;
         let mut groups = units.min(most_groups as u64) as usize;
