@@ -23,7 +23,7 @@ fn a_fault_is_named_with_its_line() {
         ("dt = 0.018", "dt = 0,018", "expected"),
         ("restitution = 0.92", "restitution = 92", "must be from 0 to 1"),
         ("speed_cost", "force_cost", "use `speed_cost`"),
-        ("at = [1.65, 0.12]", "at = [1.65]", "has 1 numbers, but the shot has 2 inputs"),
+        ("at = [1.65, 0.12]", "at = [1.65]", "has 1 numbers, but needs 2"),
         ("at = [1.65, 0.12]", "at = [3, 0]", "`smoothing.at` must be within the `bounds`"),
         ("sigma = 0.02", "sigma = -0.02", "`smoothing.sigma` must not be negative"),
         ("sigma = 0.02", "sigma = \"0.02\"", "expected a number"),
