@@ -1,4 +1,12 @@
 //! Gradients of programs that branch.
+//!
+//! Write a [`Loss`], as a closure or under [`#[branchy]`](branchy). [`Smoothing`] estimates the gradient of its mean under
+//! noise, with an error bar, and [`Optimizer`] minimizes it.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `physics`, on by default | `physics`, `rigid`, scene files and `Problem` |
+//! | `argmin` | `Smoothed`, a problem for the solvers of the crate `argmin` |
 
 extern crate self as mollifier;
 
@@ -7,7 +15,9 @@ mod macros;
 #[cfg(doctest)]
 mod manual;
 mod optimize;
+#[cfg(feature = "physics")]
 mod problems;
+#[cfg(feature = "physics")]
 mod scene;
 #[cfg(feature = "argmin")]
 mod smoothed;
@@ -18,6 +28,7 @@ pub use mollifier_core::{
     Sampler, ScalarProgram, Sigma, Stream, Warning, Width, WithGradient,
 };
 pub use mollifier_estimators::{Branch, Diagnosis, Estimate, Request, Smoothing};
+#[cfg(feature = "physics")]
 pub use mollifier_physics::rigid;
 pub use mollifier_real::{
     Backend, Cholesky, Context, Continuity, Count, Entry, IntoReal, Key, Mask, Mat3, Matrix, Maybe, Objective, Quat,
@@ -25,7 +36,9 @@ pub use mollifier_real::{
     steps,
 };
 pub use optimize::{Minimum, Optimizer, Schedule, Search, Step, Stop, minimize};
+#[cfg(feature = "physics")]
 pub use problems::{Picture, Problem, Shape, Trail};
+#[cfg(feature = "physics")]
 pub use scene::{SceneError, Shot, ShotInputs};
 #[cfg(feature = "argmin")]
 pub use smoothed::Smoothed;
@@ -43,6 +56,7 @@ pub mod estimators {
 }
 
 /// Geometry and physics over [`Real`], to build losses from.
+#[cfg(feature = "physics")]
 pub mod physics {
     pub use mollifier_physics::{Ball, Bumper, Contact, InvalidModel, Motion, Stepper, Table, Triangle};
 }
@@ -53,6 +67,7 @@ pub use file::{read_within, write_whole};
 pub use mollifier_core::internal;
 #[doc(hidden)]
 pub use mollifier_real::runtime;
+#[cfg(feature = "physics")]
 #[doc(hidden)]
 pub use problems::Landmarks;
 #[doc(hidden)]
