@@ -24,8 +24,8 @@ impl Impedance {
     pub fn new(softness: Softness, options: &Options) -> Self {
         let [first, last, width, middle, power] = softness.solimp;
         let [first, last, middle] = [first, last, middle].map(|number| number.clamp(1e-4, 0.9999));
-        let is_mixed = (softness.solref[0] > 0.0) != (softness.solref[1] > 0.0);
-        let [time, ratio] = if is_mixed { Softness::default().solref } else { softness.solref };
+        // Both are positive or neither is: a model is checked for that, and mixing two geoms keeps it.
+        let [time, ratio] = softness.solref;
         let (stiffness, damping) = if time > 0.0 {
             let time = time.max(2.0 * options.timestep * f64::from(options.flags.refsafe));
             ((last * time * ratio).powi(2).max(LEAST).recip(), 2.0 / (last * time).max(LEAST))

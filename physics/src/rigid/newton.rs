@@ -2,7 +2,7 @@
 
 use mollifier_real::{Backend, Mask, Real, Vector, branchy};
 
-use super::numbers::{below, frozen, vector};
+use super::numbers::{below, constant, frozen, vector};
 use super::problem::Problem;
 
 /// A line search ends sooner unless rounding stalls it.
@@ -52,7 +52,7 @@ fn rounding<B: Backend>(problem: &Problem<'_, B>, guess: &[Real<B>]) -> Real<B> 
         let (mass, force, guess) = (problem.mass[(i, i)].detach(), force.detach(), guess[i].detach());
         energy += force * force / mass + mass * guess * guess;
     }
-    Real::with_derivative(energy * squared_noise::<B::Plain>(), &[])
+    constant::<B>(energy * squared_noise::<B::Plain>())
 }
 
 /// The square of the relative error that a few operations leave. The comparison tells `f64` from `f32`.

@@ -66,13 +66,9 @@ impl Model {
         geoms.into_iter().try_for_each(|geom| require_index("geom", geom, self.tree.parts.len()))?;
         let (kinematics, parts) = (self.kinematics(qpos)?, geoms.map(|geom| &self.tree.parts[geom]));
         require(geoms[0] != geoms[1], "geoms", || format!("must differ, but both are {}", geoms[0]))?;
-        if !is_supported(&parts[0].geom.shape, &parts[1].geom.shape) {
-            return Err(crate::InvalidModel {
-                field: "geoms".to_owned(),
-                problem: format!("cannot be used: {}", self.no_distance(geoms)),
-            }
-            .into());
-        }
+        require(is_supported(&parts[0].geom.shape, &parts[1].geom.shape), "geoms", || {
+            format!("cannot be used: {}", self.no_distance(geoms))
+        })?;
         let [a, b] = geoms.map(|geom| {
             let (shape, Placement { position, rotation }) =
                 (&self.tree.parts[geom].geom.shape, self.placement(&kinematics, geom));
