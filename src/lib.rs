@@ -71,4 +71,4 @@ pub use mollifier_real::runtime;
 #[doc(hidden)]
 pub use problems::Landmarks;
 #[doc(hidden)]
-pub use study::perturbed_values;
+pub use study::{perturbed_values, sweep_estimator};

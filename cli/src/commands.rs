@@ -7,6 +7,7 @@ use mollifier::{Problem, Smoothing, estimators};
 use serde_json::{Value, json};
 
 use crate::arguments::{Common, Verb};
+use crate::optimize::given;
 use crate::progress::Bar;
 use crate::{Failure, json, tables};
 
@@ -15,8 +16,7 @@ pub fn run(verb: &Verb, out: &mut dyn Write) -> Result<(), Failure> {
         Verb::Estimate { common, estimator, tolerance } => {
             let estimator = estimators::by_name(estimator)?;
             let work = |problem: &Problem, smoothing: Smoothing, bar: &Bar| {
-                let smoothing =
-                    if let Some(tolerance) = *tolerance { smoothing.tolerance(tolerance) } else { smoothing };
+                let smoothing = given(smoothing, *tolerance, Smoothing::tolerance);
                 bar.watch(smoothing).estimator(estimator.clone()).estimate(&*problem.loss, &problem.point)
             };
             repeat(common, out, work, json::estimate, |_, estimate| estimate.to_string())
@@ -56,11 +56,7 @@ pub fn repeat<T>(
         for run in 0..common.repeat {
             let (bar, seed) = (Bar::new(), common.execution.seed.wrapping_add(run));
             let smoothing = common.execution.smoothing(problem).seed(seed);
-            let result = work(
-                problem,
-                if let Some(samples) = common.samples { smoothing.samples(samples) } else { smoothing },
-                &bar,
-            );
+            let result = work(problem, given(smoothing, common.samples, Smoothing::samples), &bar);
             drop(bar);
             let text = match (common.json, result?) {
                 (true, result) => {

@@ -8,26 +8,31 @@ use indicatif::{ProgressBar, ProgressStyle};
 use mollifier::Smoothing;
 
 const PATIENCE: Duration = Duration::from_millis(500);
+const TEMPLATE: &str = "{wide_bar} {percent}% of this stage, {elapsed} so far";
+
+/// Moves `bar`, once the work that began at `start` has proved long.
+fn advance(bar: &ProgressBar, start: Instant, done: u64, total: u64) {
+    if start.elapsed() > PATIENCE {
+        bar.update(|state| {
+            state.set_len(total);
+            state.set_pos(done);
+        });
+    }
+}
 
 /// It draws on standard error, and only if that is a terminal.
 pub struct Bar(Option<ProgressBar>, Instant);
 
 impl Bar {
     pub fn new() -> Self {
-        let style = ProgressStyle::with_template("{wide_bar} {percent}% of this stage, {elapsed} so far");
-        Self(
-            style.ok().filter(|_| stderr().is_terminal()).map(|style| ProgressBar::no_length().with_style(style)),
-            Instant::now(),
-        )
+        let style = stderr().is_terminal().then(|| ProgressStyle::with_template(TEMPLATE).ok()).flatten();
+        Self(style.map(|style| ProgressBar::no_length().with_style(style)), Instant::now())
     }
 
     /// Shows that this share of the work is done.
     pub fn show(&self, share: f64) -> ControlFlow<()> {
-        if let Some(bar) = self.0.as_ref().filter(|_| self.1.elapsed() > PATIENCE) {
-            bar.update(|state| {
-                state.set_len(1000);
-                state.set_pos((1000.0 * share) as u64);
-            });
+        if let Some(bar) = &self.0 {
+            advance(bar, self.1, (1000.0 * share) as u64, 1000);
         }
         ControlFlow::Continue(())
     }
@@ -36,12 +41,7 @@ impl Bar {
     pub fn watch(&self, smoothing: Smoothing) -> Smoothing {
         let (Some(bar), start) = (self.0.clone(), self.1) else { return smoothing };
         smoothing.progress(move |progress| {
-            if start.elapsed() > PATIENCE {
-                bar.update(|state| {
-                    state.set_len(progress.planned);
-                    state.set_pos(progress.cost);
-                });
-            }
+            advance(&bar, start, progress.cost, progress.planned);
             ControlFlow::Continue(())
         })
     }

@@ -6,6 +6,7 @@ use mollifier::{Command, Error, OnGpu, Problem, Smoothing};
 
 use crate::Failure;
 use crate::arguments::{Device, Execution, Limits, Source, Subject};
+use crate::optimize::given;
 
 /// A built-in name wins over a file of the same name, which `./name` reaches.
 pub fn named(name: &str) -> Result<Problem, Failure> {
@@ -79,13 +80,7 @@ impl Source {
 
 impl Execution {
     pub fn smoothing(&self, problem: &Problem) -> Smoothing {
-        let mut smoothing = problem.smoothing().seed(self.seed).precision(self.precision.into());
-        if let Some(sampler) = self.sampler {
-            smoothing = smoothing.sampler(sampler);
-        }
-        if let Some(threads) = self.threads {
-            smoothing = smoothing.threads(threads);
-        }
-        smoothing
+        let smoothing = problem.smoothing().seed(self.seed).precision(self.precision.into());
+        given(given(smoothing, self.sampler, Smoothing::sampler), self.threads, Smoothing::threads)
     }
 }

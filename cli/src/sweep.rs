@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use clap::Args;
-use mollifier::{Sweep, Swept, estimators};
+use mollifier::{Sweep, Swept, sweep_estimator};
 use serde_json::{Value, json};
 
 use crate::arguments::{Execution, Limits, List, Subject, count};
@@ -45,10 +45,7 @@ pub struct Extent {
 
 impl Extent {
     pub fn applied_to(&self, sweep: Sweep) -> mollifier::Result<Sweep> {
-        let named = |name: &String| match name.as_str() {
-            "textbook" => Ok(std::sync::Arc::new(estimators::Textbook) as _),
-            name => estimators::by_name(name),
-        };
+        let named = |name: &String| sweep_estimator(name);
         let chosen = self.estimator.as_ref().map(|names| names.0.iter().map(named).collect::<Result<Vec<_>, _>>());
         let sweep = given(sweep, chosen.transpose()?, Sweep::estimators);
         let sweep = given(sweep, self.samples.as_deref(), Sweep::samples);

@@ -1,10 +1,8 @@
 //! Sweeps and reports.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use mollifier::Sweep;
-use mollifier::estimators::{self, Estimator, Textbook};
+use mollifier::{Sweep, sweep_estimator};
 use pyo3::prelude::*;
 
 use crate::convert::{Numbers, raise};
@@ -23,13 +21,11 @@ pub struct Options {
     bounds: Option<Numbers>,
 }
 
-fn estimator(name: &str) -> PyResult<Arc<dyn Estimator>> {
-    if name == Textbook.name() { Ok(Arc::new(Textbook)) } else { estimators::by_name(name).map_err(raise) }
-}
-
 impl Options {
     fn sweep(&self) -> PyResult<Sweep> {
-        let named = |names: &[String]| names.iter().map(|name| estimator(name)).collect::<PyResult<Vec<_>>>();
+        let named = |names: &[String]| {
+            names.iter().map(|name| sweep_estimator(name).map_err(raise)).collect::<PyResult<Vec<_>>>()
+        };
         let mut sweep = Sweep::default();
         apply!(sweep,
             estimators: self.estimators.as_deref().map(named).transpose()?,

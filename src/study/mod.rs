@@ -10,4 +10,4 @@ pub use compare::{Compared, Comparison, compare};
 pub use perturbed::perturbed_values;
 pub use sweep::{Skipped, Sweep, Swept, sweep};
 pub use sweep_row::SweepRow;
-pub use textbook::Textbook;
+pub use textbook::{Textbook, sweep_estimator};

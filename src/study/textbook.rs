@@ -1,5 +1,7 @@
 //! The estimator that the others are measured against.
 
+use std::sync::Arc;
+
 use crate::estimators::{Estimator, Plan, Run};
 use crate::{Estimate, Result, Sampler};
 
@@ -17,4 +19,9 @@ impl Estimator for Textbook {
         let moments = run.sums(&Plan::new(run.samples()).score().prefer(Sampler::Mirrored))?;
         Ok(Estimate::from_moments(&moments, &moments.score()))
     }
+}
+
+/// The estimator with this name, of those that a sweep measures: the built-in ones and [`Textbook`].
+pub fn sweep_estimator(name: &str) -> Result<Arc<dyn Estimator>> {
+    if name == Textbook.name() { Ok(Arc::new(Textbook)) } else { crate::estimators::by_name(name) }
 }
