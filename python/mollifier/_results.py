@@ -108,6 +108,7 @@ class SweepRow:
     bias: float
     bias_noise: float
     error: float
+    reference_error: float
     cosine: float
     low_cosine: float
     aligned: float

@@ -79,6 +79,7 @@ pub fn swept<'py>(py: Python<'py>, name: &str, swept: &Swept) -> Record<'py> {
             bias: row.bias,
             bias_noise: row.bias_noise,
             error: row.error,
+            reference_error: row.reference_error,
             cosine: row.cosine,
             low_cosine: row.low_cosine,
             aligned: row.aligned,

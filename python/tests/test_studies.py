@@ -51,3 +51,8 @@ def test_a_report_holds_python_losses_and_problems(tmp_path: Path) -> None:
     assert page._repr_html_().startswith("<iframe") and "<edge>, triangle" in repr(page)
     with pytest.raises(OSError, match="cannot be written"):
         page.save(tmp_path / "no folder" / "page.html")
+
+
+def test_a_row_has_every_column_of_the_csv() -> None:
+    swept = mollifier.sweep(lambda x: float(x > 0), 0.1, sigma=0.2, estimators=["score"], samples=[16])
+    assert list(vars(swept.rows[0])) == swept.to_csv().splitlines()[0].split(",")
