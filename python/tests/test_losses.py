@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pytest
-from known import Refusal, assert_near, bits, density, edge, edge_gradient
+from known import Refusal, assert_calibrated, assert_near, bits, density, edge, edge_gradient
 
 import mollifier
 
@@ -39,6 +39,7 @@ def test_the_batch_contract() -> None:
         assert counts == [first.evaluations] * 3
         assert point.tolist() == [1, 2]
 
+    assert_calibrated(lambda seed: mollifier.estimate(batched, point, sigma=0.5, batched=True, seed=seed), [3, -1])
     with pytest.raises(mollifier.Error, match=r"returned shape \(63,\) .* shape \(64,\) was expected"):
         mollifier.estimate(lambda x: batched(x)[1:], point, sigma=0.5, samples=64, batched=True)
 
@@ -46,8 +47,12 @@ def test_the_batch_contract() -> None:
 @pytest.mark.parametrize("estimator", ["auto", "score", "least-squares", "difference"])
 def test_estimators_of_values_see_a_jump(estimator: str) -> None:
     estimate = mollifier.estimate(edge, [0.1, 0], sigma=0.3, samples=8192, estimator=estimator, batched=True)
-    assert_near(estimate, edge_gradient([0.1, 0], 0.3))
+    truth = edge_gradient([0.1, 0], 0.3)
+    assert_near(estimate, truth)
     assert abs(estimate.value - (1 + math.erf(0.1 / (0.3 * math.sqrt(10)))) / 2) < 5 * estimate.value_std_error + 1e-3
+    settings: Any = {"sigma": 0.3, "estimator": estimator, "batched": True}
+    # The step of a difference biases it by a fifth of a percent here.
+    assert_calibrated(lambda seed: mollifier.estimate(edge, [0.1, 0], seed=seed, **settings), truth, bias=0.005)
 
 
 @pytest.mark.parametrize("batched", [False, True])
@@ -59,10 +64,11 @@ def test_a_loss_with_its_own_gradient_and_several_outputs(estimator: str, batche
         return np.sin(x) @ weights.T, weights * np.cos(x)[..., None, :]
 
     point = np.array([0.1, 0.5, -1])
-    estimate = mollifier.estimate(
-        loss, point, sigma=0.4, samples=4096, estimator=estimator, batched=batched, with_gradient=True, outputs=2
-    )
-    assert_near(estimate, weights * np.cos(point) * math.exp(-0.08))
+    truth = weights * np.cos(point) * math.exp(-0.08)
+    settings: Any = {"sigma": 0.4, "estimator": estimator, "batched": batched, "with_gradient": True, "outputs": 2}
+    estimate = mollifier.estimate(loss, point, samples=4096, **settings)
+    assert_near(estimate, truth)
+    assert_calibrated(lambda seed: mollifier.estimate(loss, point, samples=256, seed=seed, **settings), truth)
     assert estimate.value.shape == (2,) and estimate.interval.shape == (2, 3, 2)
 
 
@@ -75,6 +81,9 @@ def test_pairs_of_a_noisy_loss_share_their_seed() -> None:
 
     estimate = mollifier.estimate(loss, [0, 0], sigma=0.1, noisy=True)
     assert_near(estimate, [2, 0])
+    assert_calibrated(
+        lambda seed: mollifier.estimate(loss, [0, 0], sigma=0.1, noisy=True, samples=64, seed=seed), [2, 0]
+    )
     assert estimate.value_std_error > 10
     assert bits(mollifier.estimate(batched, [0, 0], sigma=0.1, noisy=True, batched=True)) == bits(estimate)
 
@@ -82,16 +91,23 @@ def test_pairs_of_a_noisy_loss_share_their_seed() -> None:
 def test_gumbel_noise_turns_an_argmax_into_a_softmax() -> None:
     scores = np.array([0.5, 0, -0.3])
     soft = np.exp(scores / 0.5) / np.exp(scores / 0.5).sum()
-    estimate = mollifier.estimate(
-        lambda x: np.eye(3)[x.argmax(1)], scores, sigma=0.5, noise="gumbel", samples=2**15, batched=True, outputs=3
-    )
-    assert_near(estimate, (np.diag(soft) - np.outer(soft, soft)) / 0.5)
+    jacobian = (np.diag(soft) - np.outer(soft, soft)) / 0.5
+    settings: Any = {"sigma": 0.5, "noise": "gumbel", "batched": True, "outputs": 3}
+
+    def one_hot(x: Any) -> Any:
+        return np.eye(3)[x.argmax(1)]
+
+    assert_near(mollifier.estimate(one_hot, scores, samples=2**15, **settings), jacobian)
+    assert_calibrated(lambda seed: mollifier.estimate(one_hot, scores, seed=seed, **settings), jacobian)
 
 
 def test_a_covariance_and_a_tolerance() -> None:
-    estimate = mollifier.estimate(edge, [0, 0], covariance=[[1, 0.5], [0.5, 2]], tolerance=0.005, batched=True)
+    truth = np.array([1, 2]) * density(0) / math.sqrt(11)
+    settings: Any = {"covariance": [[1, 0.5], [0.5, 2]], "batched": True}
+    estimate = mollifier.estimate(edge, [0, 0], tolerance=0.005, **settings)
     assert estimate.converged
-    assert_near(estimate, np.array([1, 2]) * density(0) / math.sqrt(11))
+    assert_near(estimate, truth)
+    assert_calibrated(lambda seed: mollifier.estimate(edge, [0, 0], seed=seed, **settings), truth)
 
 
 def test_batch_size_sets_the_points_of_a_call() -> None:
@@ -176,4 +192,4 @@ def test_a_loss_may_itself_estimate() -> None:
         return mollifier.estimate(lambda y: y**3, x, sigma=0.1, samples=256, batched=True).gradient
 
     estimate = mollifier.estimate(slope, 1.0, sigma=0.1, samples=64, estimator="least-squares")
-    assert estimate.gradient == pytest.approx(6, rel=0.1)
+    assert estimate.gradient == pytest.approx(6, rel=0.045)

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from known import assert_near, bits, density
+from known import assert_calibrated, assert_near, bits, density
 
 import mollifier
 from mollifier import Problem
@@ -28,6 +28,9 @@ def test_a_built_in_problem_has_its_closed_form() -> None:
     assert (step([-1]), step([1])) == (0, 1) and "step" in Problem.catalogue()
     assert_near(mollifier.estimate(step, 0.1, sigma=0.2, estimator="crossing", samples=4096), density(0.5) / 0.2)
     assert_near(mollifier.estimate(step, 0.1, sigma=0.2, precision="f32"), density(0.5) / 0.2)
+    assert_calibrated(
+        lambda seed: mollifier.estimate(step, estimator="score", precision="f32", seed=seed), density(0.5) / 0.2
+    )
     (branch,) = mollifier.diagnose(step).branches
     assert ".rs:" in branch.site and branch.share == pytest.approx(1)
 

@@ -28,6 +28,7 @@ def test_diagnose_tells_a_jump_from_a_kink() -> None:
     jump = mollifier.diagnose(edge_with_gradient, [0.1, 0], **settings)
     kink = mollifier.diagnose(lambda x: (abs(x), np.sign(x)), 1.0, **settings)
     assert jump.misleads and not kink.misleads and "Plain AD misleads" in repr(jump)
+    assert_near(jump.smoothed, edge_gradient([0.1, 0], 0.3))
 
 
 def test_sweep_errors_fall_with_the_samples() -> None:
@@ -38,6 +39,15 @@ def test_sweep_errors_fall_with_the_samples() -> None:
     assert (few.samples, many.samples) == (16, 256) and many.error < few.error / 4 and many.optimized_loss == 0
     assert swept.stable_from("score") is not None and "derivatives" in swept.skipped["crisp", 16]
     assert len(swept.to_csv().splitlines()) == 5 and "textbook" in repr(swept)
+    assert_near(swept.reference, edge_gradient([0, 0], 1))
+
+    runs = 2000
+    settings: Any = {"estimators": ["textbook"], "samples": [256], "runs": runs, "optimized_runs": 0}
+    (row,) = mollifier.sweep(edge, [0, 0], sigma=1, batched=True, **settings).rows
+    # A pair gives ±z/2, whose mean square is 1/2 and whose mean has the squared length 1/2π.
+    error = np.sqrt((1 / 2 - 1 / (2 * np.pi)) / 128)
+    assert abs(row.error / error - 1) < 4 / np.sqrt(2 * runs) + row.reference_error**2 / error**2
+    assert abs(row.coverage - 0.95) < 4 * np.sqrt(0.95 * 0.05 / runs)
 
 
 def test_a_report_holds_python_losses_and_problems(tmp_path: Path) -> None:

@@ -5,7 +5,7 @@
 use mollifier::estimators::{Pathwise, Score};
 use mollifier::{Loss, Program, Smoothing, Warning, Width};
 
-use crate::support::{assert_covers, density, timeless};
+use crate::support::{assert_calibrated, density, dot, mean_and_error, over_seeds, timeless};
 
 #[path = "../../examples/argmax.rs"]
 pub mod argmax;
@@ -34,15 +34,11 @@ pub fn each_branchy(check: impl Fn(&dyn Loss, &[f64], Smoothing)) {
     check(&policy::loss(), &policy::point(), Smoothing::gaussian(policy::SIGMA));
 }
 
-fn auto_agrees_with_a_long_score_run(loss: &dyn Loss, point: &[f64], smoothing: Smoothing) {
+fn auto_agrees_with_a_long_score_run(loss: &dyn Loss, point: &[f64], sigma: f64) {
+    let smoothing = Smoothing::gaussian(sigma);
     let auto = smoothing.clone().samples(8192).estimate(loss, point).unwrap();
-    let long = smoothing
-        .estimator(Score)
-        .sampler(mollifier::Sampler::Mirrored)
-        .samples(60_000)
-        .seed(1)
-        .estimate(loss, point)
-        .unwrap();
+    let score = smoothing.estimator(Score).sampler(mollifier::Sampler::Mirrored);
+    let long = score.clone().samples(60_000).seed(1).estimate(loss, point).unwrap();
     assert!(
         long.relative_error() < 0.3 && auto.warnings.iter().all(|warning| *warning == Warning::RareEvents),
         "{long}\n{auto}"
@@ -52,12 +48,36 @@ fn auto_agrees_with_a_long_score_run(loss: &dyn Loss, point: &[f64], smoothing: 
         let reach = (auto.interval[j][1] - auto.interval[j][0]).hypot(long.interval[j][1] - long.interval[j][0]);
         assert!((auto.gradient[j] - long.gradient[j]).abs() <= reach, "input {j}:\n{auto}\n{long}");
     }
+    assert_calibrated(&score, loss, point, &long.gradient, 4.0 * long.relative_error());
+    assert_auto_is_the_slope_of_the_values(loss, point, sigma, &long.gradient);
+}
+
+/// Two estimators can share a fault. The central difference of smoothed values along `direction` rests on neither.
+fn assert_auto_is_the_slope_of_the_values(loss: &dyn Loss, point: &[f64], sigma: f64, direction: &[f64]) {
+    const SEEDS: u64 = 16;
+    /// In standard deviations. The difference's relative bias is of the order of its square over 6, or 1%.
+    const STEP: f64 = 0.25;
+    const BIAS: f64 = 0.02;
+    let smoothing = Smoothing::gaussian(sigma).samples(8192);
+    let step = STEP * sigma / dot(direction, direction).sqrt();
+    let [above, below] = [step, -step].map(|step| {
+        let moved: Vec<f64> = point.iter().zip(direction).map(|(x, way)| x + step * way).collect();
+        over_seeds(&smoothing.clone().estimator(Score), loss, &moved, SEEDS)
+    });
+    let (slope, slope_error) =
+        mean_and_error(above.iter().zip(&below).map(|(above, below)| (above.value() - below.value()) / (2.0 * step)));
+    let (found, error) =
+        mean_and_error(over_seeds(&smoothing, loss, point, SEEDS).iter().map(|run| dot(&run.gradient, direction)));
+    let reach = 4.0 * error.hypot(slope_error) + BIAS * slope;
+    assert!((found - slope).abs() <= reach, "{found} ± {error} should be {slope} ± {slope_error}");
 }
 
 #[test]
 fn auto_agrees_with_score_on_every_simulation() {
-    each_branchy(auto_agrees_with_a_long_score_run);
-    auto_agrees_with_a_long_score_run(&queue::loss(), &queue::point(), Smoothing::gaussian(queue::SIGMA));
+    auto_agrees_with_a_long_score_run(&thermostat::loss(), &thermostat::point(), thermostat::SIGMA);
+    auto_agrees_with_a_long_score_run(&inventory::loss(), &inventory::point(), inventory::SIGMA);
+    auto_agrees_with_a_long_score_run(&policy::loss(), &policy::point(), policy::SIGMA);
+    auto_agrees_with_a_long_score_run(&queue::loss(), &queue::point(), queue::SIGMA);
 }
 
 fn lanes_equal_scalars(loss: &dyn Loss, point: &[f64], smoothing: Smoothing) {
@@ -116,8 +136,7 @@ fn reverse_mode_equals_forward_mode_on_every_simulation() {
 
 #[test]
 fn an_estimator_of_ones_own_gets_error_bars_and_a_cost() {
-    let smoothing = Smoothing::gaussian(0.2).estimator(own_estimator::OneSided).samples(8192);
-    let estimate = smoothing.estimate(&|x: &[f64]| f64::from(x[0] > 0.0), &[0.1]).unwrap();
-    assert_covers(&estimate, &[density(0.5) / 0.2], 0.0);
-    assert_eq!((estimate.estimator.as_str(), estimate.cost), ("one-sided", 8192));
+    let smoothing = Smoothing::gaussian(0.2).estimator(own_estimator::OneSided).samples(512);
+    let runs = assert_calibrated(&smoothing, &|x: &[f64]| f64::from(x[0] > 0.0), &[0.1], &[density(0.5) / 0.2], 0.0);
+    assert_eq!((runs[0].estimator.as_str(), runs[0].cost), ("one-sided", 512));
 }

@@ -1,9 +1,10 @@
 //! Correlated and Gumbel noise.
 
+use mollifier::estimators::{Score, by_name};
 use mollifier::{Real, Sampler, Scalar, Smoothing, scalar_program};
 
 use crate::examples::argmax::one_hot;
-use crate::support::{assert_covers, density, named};
+use crate::support::{assert_calibrated, assert_covers, density, named};
 
 #[test]
 fn a_full_covariance_smooths_a_half_space_by_its_variance_along_the_normal() {
@@ -22,6 +23,11 @@ fn a_full_covariance_smooths_a_half_space_by_its_variance_along_the_normal() {
             if estimate.estimator == "difference" { 0.02 } else { 0.0 },
         );
     }
+    for (name, bias) in [("score", 0.0), ("difference", 0.02), ("least-squares", 0.01), ("corrected", 0.0)] {
+        let smoothing = Smoothing::correlated(&covariance).estimator(by_name(name).unwrap());
+        let truth = [slope, -2.0 * slope, slope + 1.0];
+        assert_calibrated(&smoothing, &scalar_program!(half_space), &[0.4, 0.0, 0.0], &truth, bias);
+    }
 }
 
 #[test]
@@ -36,5 +42,12 @@ fn gumbel_noise_turns_an_argmax_into_a_softmax() {
         assert_covers(&estimate, &jacobian, 0.0);
         (0..3)
             .for_each(|k| assert!((estimate.values[k] - p[k]).abs() < 6.0 * estimate.value_std_error[k], "{estimate}"));
+        assert_calibrated(
+            &Smoothing::gumbel(scale).sampler(sampler).estimator(Score),
+            &one_hot,
+            &point,
+            &jacobian,
+            0.0,
+        );
     }
 }

@@ -6,7 +6,10 @@ use mollifier::{
     scalar_program,
 };
 
-use crate::support::{SMOOTHING, assert_covers, assert_error, density, line_of, moments, named, over_seeds, timeless};
+use crate::support::{
+    FIXED, SMOOTHING, assert_calibrated, assert_covers, assert_error, density, line_of, moments, named, over_seeds,
+    timeless,
+};
 
 const SAMPLERS: [Sampler; 3] = [Sampler::Independent, Sampler::Mirrored, Sampler::Qmc];
 const SOURCE: &str = include_str!("pitfalls.rs");
@@ -24,6 +27,10 @@ fn the_scale_is_right_at_any_sigma_and_count() {
             assert_covers(&smoothing.estimate(&scalar_program!(cube), &[1.0]).unwrap(), &[truth], step_bias);
         }
     }
+    for (estimator, sigma) in named(FIXED).flat_map(|estimator| [(estimator.clone(), 0.1), (estimator, 0.5)]) {
+        let smoothing = Smoothing::gaussian(sigma).sampler(Sampler::Mirrored).estimator(estimator);
+        assert_calibrated(&smoothing, &scalar_program!(cube), &[1.0], &[3.0 + 3.0 * sigma * sigma], 0.005);
+    }
 }
 
 #[test]
@@ -37,6 +44,8 @@ fn a_constant_added_to_the_loss_changes_nothing() {
             .map(|level| smoothing.estimate(&|x: &[f64]| level + f64::from(x[0] > x[1]), &[0.01, 0.0]).unwrap());
         assert_covers(&low, &[slope, -slope], 0.0);
         assert_eq!((low.gradient, low.std_error), (high.gradient, high.std_error));
+        let raised = |x: &[f64]| 1e6 + f64::from(x[0] > x[1]);
+        assert_calibrated(&smoothing.samples(1024), &raised, &[0.01, 0.0], &[slope, -slope], 0.005);
     }
 }
 
@@ -46,6 +55,7 @@ fn the_baseline_leaves_its_own_sample_out() {
     let (mean, spread) =
         moments(over_seeds(&smoothing, &|x: &[f64]| 2.0 * x[0], &[0.0], 20_000).iter().map(|run| run.gradient[0]));
     assert!((mean - 2.0).abs() < 4.0 * spread / 20_000f64.sqrt(), "{mean}");
+    assert_calibrated(&smoothing.samples(32), &|x: &[f64]| 2.0 * x[0], &[0.0], &[2.0], 0.0);
 }
 
 #[test]
@@ -54,7 +64,9 @@ fn a_zero_gradient_is_explained() {
         f64::from(-0.5 < x[0] && x[0] < 0.5).into()
     }
     let (smoothing, loss) = (Smoothing::gaussian(0.2), scalar_program!(window));
-    assert_covers(&smoothing.estimate(&loss, &[0.6]).unwrap(), &[(density(5.5) - density(0.5)) / 0.2], 0.0);
+    let truth = [(density(5.5) - density(0.5)) / 0.2];
+    assert_covers(&smoothing.estimate(&loss, &[0.6]).unwrap(), &truth, 0.0);
+    assert_calibrated(&smoothing.clone().estimator(Score), &loss, &[0.6], &truth, 0.0);
     let pathwise = smoothing.clone().estimator(Pathwise).estimate(&loss, &[0.6]).unwrap();
     assert_eq!((pathwise.gradient, pathwise.warnings), (vec![0.0], vec![Warning::BlindToJumps]));
     for estimator in named(SMOOTHING) {
@@ -83,6 +95,7 @@ fn no_nan_leaks_from_a_value_that_was_not_chosen() {
                 0.0,
             );
         }
+        assert_calibrated(&smoothing.samples(256).estimator(Pathwise), &loss, &vec![0.0; inputs], &truth, 0.0);
     }
 }
 
@@ -149,6 +162,7 @@ fn each_input_has_its_own_scale() {
             0.0,
         );
     }
+    assert_calibrated(&Smoothing::gaussian([1e-7, 1e8]).estimator(Score), &loss, &point, &[4e6, 6e-9], 0.0);
     assert_error(Smoothing::gaussian(1e-9).estimate(&loss, &point), &["input 1", "lost in rounding"]);
 }
 
@@ -166,6 +180,7 @@ fn both_sides_of_a_difference_get_the_same_draws() {
         assert_covers(&estimate, &[2.0], 0.0);
         assert!((estimate.std_error[0] - quiet.std_error[0]).abs() < 1e-10);
         assert!((estimate.value_std_error[0] / (100.0 / 32.0) - 1.0).abs() < 4.0 / 126f64.sqrt(), "{estimate}");
+        assert_calibrated(&smoothing.clone().samples(128), loss, &[1.0], &[2.0], 0.0);
     }
 }
 
@@ -188,6 +203,8 @@ fn nothing_is_rescaled_or_carried_over() {
         assert_eq!((larger.value(), larger.gradient[0]), (1024.0 * first.value(), 1024.0 * first.gradient[0]));
         assert_eq!(first, again);
     }
+    let smoothing = Smoothing::gaussian(0.5).estimator(Score);
+    assert_calibrated(&smoothing, &scalar_program!(scaled), &[3.0], &[1024.0 * 6.0], 0.0);
 }
 
 #[test]
@@ -206,6 +223,7 @@ fn a_jump_behind_a_plain_number_is_not_missed() {
         truth[0] = 1.0 + 5.0 * density(0.5) / 0.2;
         for loss in [&program!(looked_up) as &dyn Loss, &scalar_program!(read)] {
             assert_covers(&smoothing.estimate(loss, &vec![0.9; inputs]).unwrap(), &truth, 0.0);
+            assert_calibrated(&smoothing.clone().samples(256).estimator(Score), loss, &vec![0.9; inputs], &truth, 0.0);
         }
     }
     let hidden = Smoothing::gaussian(0.2).diagnose(&scalar_program!(read), &[0.9]).unwrap().hidden_jump.unwrap();

@@ -1,11 +1,11 @@
 //! Rollouts as losses: on lanes, under estimators and optimizers, and from scene files.
 
 use mollifier::estimators::{Crisp, Pathwise, Score};
-use mollifier::{Optimizer, Precision, Problem, Width};
+use mollifier::{Optimizer, Precision, Problem, Sampler, Width};
 use mollifier_emulator::assert_agree;
 
 use crate::examples::{avoid_box, identify_box, reshape_mesh};
-use crate::support::{assert_covers, assert_error, named, timeless};
+use crate::support::{assert_calibrated, assert_covers, assert_error, named, timeless};
 
 /// The problem of a scene and the model beside it.
 fn scene(model: &str, smoothing: &str, rigid: &str) -> Result<Problem, mollifier::SceneError> {
@@ -41,6 +41,9 @@ fn the_jump_at_first_touch_biases_pathwise_and_diagnose_finds_it() {
     for name in ["score", "pathwise"] {
         assert_covers(&estimate(&soft, name), &[-0.110], 0.005);
     }
+    let pathwise = usual.smoothing().samples(32).sampler(Sampler::Independent).estimator(Pathwise);
+    assert_calibrated(&pathwise, &*usual.loss, &usual.point, &[0.200], 0.005);
+    assert_calibrated(&soft.smoothing().samples(64).estimator(Score), &*soft.loss, &soft.point, &[-0.110], 0.005);
     let diagnosis = usual.smoothing().samples(3000).diagnose(&*usual.loss, &usual.point).unwrap();
     assert!(diagnosis.misleads && diagnosis.branches[0].site.file().ends_with("collision.rs"), "{diagnosis}");
 }
