@@ -171,7 +171,7 @@ impl<B: Backend> Real<B> {
     /// `other` where it `wins` or `self` is NaN.
     #[track_caller]
     fn unless(self, wins: crate::backend::Bits<B>, other: Self) -> Self {
-        Self::computed(B::select(B::Plain::or(wins, self.is_nan().0), other.0, self.0))
+        Self::computed(B::select(B::Plain::or(wins, self.is_nan_unrecorded().0), other.0, self.0))
     }
 
     /// The nearest number in `low..=high`. A NaN stays.
@@ -182,20 +182,27 @@ impl<B: Backend> Real<B> {
         Self::computed(B::select(high.plain().less(raised.plain()), high, raised))
     }
 
-    /// Whether the number is NaN.
-    pub fn is_nan(self) -> Mask<B> {
+    pub(crate) fn is_nan_unrecorded(self) -> Mask<B> {
         !Mask(self.0.plain().equal(self.0.plain()))
-    }
-
-    /// Whether the number is neither infinite nor NaN.
-    pub fn is_finite(self) -> Mask<B> {
-        Mask(crate::backend::Arithmetic::abs(self.0.plain()).less(B::Plain::splat(f64::INFINITY)))
     }
 }
 
 /// Functions that jump. Each counts as a condition at the place where it is called.
 #[inlined]
 impl<B: Backend> Real<B> {
+    /// Whether the number is NaN.
+    #[track_caller]
+    pub fn is_nan(self) -> Mask<B> {
+        self.is_nan_unrecorded().recorded_without_margin()
+    }
+
+    /// Whether the number is neither infinite nor NaN.
+    #[track_caller]
+    pub fn is_finite(self) -> Mask<B> {
+        Mask(crate::backend::Arithmetic::abs(self.0.plain()).less(B::Plain::splat(f64::INFINITY)))
+            .recorded_without_margin()
+    }
+
     /// The largest whole number that is not above `self`.
     #[track_caller]
     pub fn floor(self) -> Self {
@@ -243,7 +250,7 @@ impl<B: Backend> Real<B> {
     /// −1 for a negative number, NaN for NaN, and else 1, also for −0.
     #[track_caller]
     pub fn signum(self) -> Self {
-        self.is_nan().select(self, self.lt_mask(0.0.into()).select(-1.0, 1.0))
+        self.is_nan_unrecorded().select(self, self.lt_mask(0.0.into()).select(-1.0, 1.0))
     }
 
     /// The size of `self` with the [`signum`](Self::signum) of `sign`.

@@ -40,6 +40,15 @@ impl<B: Backend> Mask<B> {
     pub fn from_detached(mask: Mask<B::Plain>) -> Self {
         Self(mask.0)
     }
+
+    /// Records a condition that has no margin to follow, so that its flips are seen, though not located.
+    #[track_caller]
+    pub(crate) fn recorded_without_margin(self) -> Self {
+        if B::RECORDING && !B::Plain::TRACING {
+            B::observe(Location::caller(), self.select(1.0, -1.0).0, B::constant(0.0), self.0);
+        }
+        self
+    }
 }
 
 #[inlined]

@@ -54,7 +54,8 @@ pub fn plane_box<B: Backend>(plane: &Solid<'_, B>, block: &Solid<'_, B>, out: &m
     for corner in 0..8 {
         let [i, j, k] = [corner & 1, corner >> 1 & 1, corner >> 2];
         let offset = rotation * Vec3::new(x * [-1.0, 1.0][i], y * [-1.0, 1.0][j], z * [-1.0, 1.0][k]);
-        let eligible = !below(Real::default(), plane.axis.dot(offset)) & below(count, 4.0);
+        let is_upper = plane.axis.dot(offset) > 0.0;
+        let eligible = !is_upper & below(count, 4.0);
         if eligible.might_hold() {
             count += Real::from(out.offer(eligible, &above(plane, block.position + offset, Real::default())));
         }
@@ -65,7 +66,8 @@ pub fn plane_box<B: Backend>(plane: &Solid<'_, B>, block: &Solid<'_, B>, out: &m
 #[inline(never)]
 pub fn plane_cylinder<B: Backend>(plane: &Solid<'_, B>, cylinder: &Solid<'_, B>, out: &mut Collector<'_, '_, B>) {
     let (normal, [radius, half, _]) = (*plane.axis, *cylinder.size);
-    let axis = cylinder.axis * below(Real::default(), normal.dot(cylinder.axis)).select(-1.0, 1.0);
+    let points_up = normal.dot(cylinder.axis) > 0.0;
+    let axis = cylinder.axis * points_up.select(-1.0, 1.0);
     // In `f32`, what is left of the normal can be all rounding, so its part along the axis is removed twice.
     let slope = axis * normal.dot(axis) - normal;
     let down = polar(&(slope - axis * slope.dot(axis)), &cylinder.rotation().transpose().rows[0]).1 * radius;
@@ -96,8 +98,10 @@ pub fn sphere_box<B: Backend>(sphere: &Solid<'_, B>, block: &Solid<'_, B>, out: 
     let (mut clamped, mut depth, mut inward) = (centre.to_array(), Real::<B>::from(f64::INFINITY), Vec3::<B>::zero());
     for (i, half) in size.to_array().into_iter().enumerate() {
         let (below_face, mut axis) = (half - clamped[i].abs(), Vec3::<B>::zero().to_array());
-        let is_nearer = below(below_face, depth);
-        axis[i] = below(Real::default(), clamped[i]).select(-1.0, 1.0);
+        // Once the centre is inside, the normal leaps from face to face.
+        let is_nearer = below_face < depth;
+        let is_positive = clamped[i] > 0.0;
+        axis[i] = is_positive.select(-1.0, 1.0);
         inward = pick(is_nearer, Vec3::from(axis), inward);
         depth = is_nearer.select(below_face, depth);
         clamped[i] = clamped[i].clamp(-half, half);
@@ -113,7 +117,7 @@ pub fn sphere_box<B: Backend>(sphere: &Solid<'_, B>, block: &Solid<'_, B>, out: 
 pub fn capsule_capsule<B: Backend>(a: &Solid<'_, B>, b: &Solid<'_, B>, out: &mut Collector<'_, '_, B>) {
     let (offset, across, half) = (b.position - a.position, a.axis.cross(b.axis), a.size[1]);
     let square = across.norm_squared();
-    let are_parallel = below(square * (half * b.size[1]).powi(2), 1e-15);
+    let are_parallel = square * (half * b.size[1]).powi(2) < 1e-15;
     let along = (offset.cross(b.axis).dot(across) / are_parallel.select(1.0, square)).clamp(-half, half);
     let second = nearest(b, &(a.position + a.axis * along));
     out.offer(!are_parallel, &between(a, &nearest(a, &second), b, &second));

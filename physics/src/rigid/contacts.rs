@@ -6,7 +6,7 @@ use super::collision::Touch;
 use super::cone::Cone as EllipticCone;
 use super::impedance::soften;
 use super::kinematics::Kinematics;
-use super::numbers::{below, polar};
+use super::numbers::polar;
 use super::pairs::Pair;
 use super::problem::{Law, Problem};
 use super::spatial::Spatial;
@@ -157,7 +157,9 @@ impl<B: Backend> Contacts<B> {
 #[branchy]
 #[inline(always)]
 fn frame<B: Backend>(touch: &Touch<'_, B>) -> [Vec3<B>; 3] {
-    let (normal, is_level) = (touch.normal, below(touch.normal.y.abs(), 0.5));
+    let normal = touch.normal;
+    // The pyramid turns at once where this flips, so the force jumps.
+    let is_level = normal.y.abs() < 0.5;
     let hint = touch.hint.unwrap_or(Vec3::new(0.0, Real::from(is_level), Real::from(!is_level)));
     let tangent = polar(&(hint - normal * normal.dot(hint)), &Vec3::new(1.0, 0.0, 0.0)).1;
     [normal, tangent, normal.cross(tangent)]

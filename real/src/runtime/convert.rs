@@ -211,7 +211,7 @@ impl<B: Backend> Cast<Real<B>> {
     #[track_caller]
     pub fn to_integer<U: Integer>(self, _: impl FnOnce(f64) -> U) -> Count<B> {
         let whole = self.0.clamp(U::RANGE.0, U::RANGE.1).trunc() + 0.0;
-        Count(whole.is_nan().select(0.0, whole))
+        Count(whole.is_nan_unrecorded().select(0.0, whole))
     }
 }
 
