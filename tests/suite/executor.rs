@@ -175,6 +175,19 @@ fn a_helper_without_the_macro_is_named() {
     let estimate = Smoothing::gaussian(1.0).estimate(&program!(loss), &[0.0]).unwrap();
     let line = line_of(include_str!("executor.rs"), "// not annotated");
     assert!(matches!(estimate.warnings[..], [Warning::NotBranchy(site)] if site.line() == line), "{estimate}");
+    #[branchy]
+    fn adapters<B: Backend>(x: &[Real<B>]) -> Real<B> {
+        let products: Vec<Real<B>> = x.iter().zip(x).map(|(a, b)| if *a > 0.0 { a * b } else { -*b }).collect();
+        let mut total = products[0];
+        for product in &products {
+            if *product > 1.0 {
+                total += product;
+            }
+        }
+        total
+    }
+    let estimate = Smoothing::gaussian(1.0).estimate(&program!(adapters), &[2.0]).unwrap();
+    assert_eq!(estimate.warnings, [], "{estimate}");
     for (name, _) in Problem::catalogue() {
         let problem = Problem::built_in(name).unwrap();
         let warnings = problem.smoothing().estimator(Score).estimate(&*problem.loss, &problem.point).unwrap().warnings;

@@ -66,21 +66,23 @@ wrappers! {
         }
 
         fn unannotated(&self, point: &[f64], lap_limit: u64) -> Option<Site> {
-            survey_once(type_name::<O>(), self, point, lap_limit)
+            // The `program!`s of one function share a type name, but not their code.
+            let code = <Self as Loss>::recordable as *const () as usize;
+            survey_once((type_name::<O>(), code), self, point, lap_limit)
         }
     }
 }
 
 /// The survey is about the source and takes a slow run, so each type of loss gets only one.
-fn survey_once(name: &'static str, loss: &dyn Loss, point: &[f64], lap_limit: u64) -> Option<Site> {
-    static FOUND: Mutex<BTreeMap<&str, Option<Site>>> = Mutex::new(BTreeMap::new());
+fn survey_once(key: (&'static str, usize), loss: &dyn Loss, point: &[f64], lap_limit: u64) -> Option<Site> {
+    static FOUND: Mutex<BTreeMap<(&str, usize), Option<Site>>> = Mutex::new(BTreeMap::new());
     let found = || FOUND.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(&site) = found().get(name) {
+    if let Some(&site) = found().get(&key) {
         return site;
     }
     let mut site = None;
     loss.recordable(&mut |body| site = run::unannotated(body, loss.outputs(), point, lap_limit));
-    found().insert(name, site);
+    found().insert(key, site);
     site
 }
 

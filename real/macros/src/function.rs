@@ -103,6 +103,8 @@ pub fn rewrite(
             #errors
             use #runtime::{self as __m, choices::*};
             __m::annotated::<#backend>(file!(), #first, #last);
+            // The code that the macro writes is placed at the attribute's own line.
+            __m::annotated::<#backend>(file!(), line!(), line!());
             #code
         }),
         None,
