@@ -3,7 +3,8 @@
 use mollifier::estimators::{Estimator, Run};
 use mollifier::{Estimate, Result, Smoothing};
 
-/// `(f(x + σz) − f(x))·z/σ`: the score estimator with the unperturbed value as its baseline.
+/// `(f(x + σz) − f(x))·z/σ`: the score estimator with the unperturbed value as its baseline. It draws normal noise, so
+/// the executor refuses it under any other.
 #[derive(Debug)]
 pub struct OneSided;
 

@@ -25,6 +25,11 @@ pub fn student_t(degrees_of_freedom: f64) -> f64 {
         .get_or_init(|| StudentsT::new(0.0, 1.0, degrees as f64).map_or(f64::INFINITY, |t| t.inverse_cdf(0.975)))
 }
 
+/// The chance that Student's t with these degrees of freedom lies further from 0 than `t`.
+pub fn student_tails(t: f64, degrees_of_freedom: f64) -> f64 {
+    StudentsT::new(0.0, 1.0, degrees_of_freedom).map_or(1.0, |student| 2.0 * student.sf(t.abs()))
+}
+
 impl Groups {
     /// No estimates yet, of a vector of `width` numbers.
     pub fn new(width: usize) -> Self {

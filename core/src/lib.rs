@@ -2,6 +2,7 @@
 //!
 //! This crate is a part of `mollifier`, which re-exports what users need.
 
+mod concentration;
 mod error;
 mod executor;
 mod gpu;
@@ -32,10 +33,13 @@ pub use warning::Warning;
 pub mod internal {
     pub use mollifier_real::run::{Answers, Batch, Failure, Mode, Site, philox};
 
+    pub use crate::concentration::Concentration;
     pub use crate::error::listed;
-    pub use crate::executor::{Job, Stage, evaluate_points};
+    pub use crate::executor::{Job, Stage, TooLarge, evaluate_points};
     pub use crate::gpu::{Accelerator, Driver, Kernel, Launcher, THREADS, compile_kernel};
+    pub use crate::groups::student_tails;
     pub use crate::loss::{Grain, Sealed, Signature};
     pub use crate::noise::Noise;
+    pub use crate::sampler::mixture::MOVED_SHARE;
     pub use crate::settings::{Settings, Threads};
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use nalgebra::DMatrix;
 
+use crate::concentration::Concentration;
 use crate::groups::GROUPS;
 use crate::noise::Perturbation;
 use crate::sampler::Design;
@@ -32,6 +33,30 @@ impl Layout {
     }
 }
 
+/// How the units' terms are spread, about their mean. A GPU leaves these empty.
+#[derive(Clone, Debug, Default)]
+#[doc(hidden)]
+pub struct Terms {
+    /// For each output, a unit's mean value.
+    pub values: Vec<Concentration>,
+    /// For each output, what the score multiplies: half the change across a mirrored pair, less the control.
+    pub scored: Vec<Concentration>,
+    /// The same before importance weights, if the plan has any.
+    pub unweighted: Vec<Concentration>,
+    /// For each output and input, a unit's mean derivative or difference.
+    pub slopes: Vec<Concentration>,
+}
+
+impl Terms {
+    fn add(&mut self, other: Self) {
+        let own = [&mut self.values, &mut self.scored, &mut self.unweighted, &mut self.slopes];
+        for (own, other) in own.into_iter().zip([other.values, other.scored, other.unweighted, other.slopes]) {
+            own.resize(own.len().max(other.len()), Concentration::default());
+            own.iter_mut().zip(other).for_each(|(own, other)| own.add(other));
+        }
+    }
+}
+
 /// Sums over some units, with a column for each group.
 #[derive(Clone, Debug)]
 pub(crate) struct Sums {
@@ -40,11 +65,12 @@ pub(crate) struct Sums {
     pub products: Option<DMatrix<f64>>,
     /// Whether any value differed from the shift.
     pub varied: bool,
+    pub terms: Terms,
 }
 
 impl Sums {
     pub fn zeros(layout: Layout) -> Self {
-        Self { rows: vec![[0.0; GROUPS]; layout.width], products: None, varied: false }
+        Self { rows: vec![[0.0; GROUPS]; layout.width], products: None, varied: false, terms: Terms::default() }
     }
 
     pub fn add(&mut self, other: Self) {
@@ -52,6 +78,7 @@ impl Sums {
         self.rows.as_flattened_mut().iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
         self.products = self.products.take().into_iter().chain(other.products).reduce(|sum, term| sum + term);
         self.varied |= other.varied;
+        self.terms.add(other.terms);
     }
 }
 
@@ -67,6 +94,7 @@ pub struct Moments {
     pub(crate) sums: Sums,
     /// What was subtracted from each output, so that a large constant costs no digits.
     pub(crate) shifts: Vec<f64>,
+    pub(crate) epsilon: f64,
 }
 
 impl Moments {
@@ -92,6 +120,23 @@ impl Moments {
     /// Whether all evaluations gave the same values.
     pub fn is_flat(&self) -> bool {
         !self.sums.varied
+    }
+
+    #[doc(hidden)]
+    pub fn terms(&self) -> &Terms {
+        &self.sums.terms
+    }
+
+    /// Whether the plan took derivatives, and neither scores nor differences.
+    #[doc(hidden)]
+    pub fn is_pathwise(&self) -> bool {
+        self.plan.gradients && !self.plan.score
+    }
+
+    /// The point, the σ of each input, and the relative rounding error of the loss's floats.
+    #[doc(hidden)]
+    pub fn setting(&self) -> (&[f64], &[f64], f64) {
+        (&self.perturbation.center, &self.perturbation.sigma, self.epsilon)
     }
 
     pub(crate) fn total(&self, row: usize) -> f64 {

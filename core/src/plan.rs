@@ -14,12 +14,22 @@ pub struct Plan {
     pub(crate) products: bool,
     pub(crate) step: Option<f64>,
     pub(crate) control: Option<Vec<f64>>,
+    pub(crate) centers: Vec<Vec<f64>>,
 }
 
 impl Plan {
     /// A plan for `samples` points. The count is rounded down to whole pairs and replicates.
     pub fn new(samples: u64) -> Self {
-        Self { samples, sampler: None, score: false, gradients: false, products: false, step: None, control: None }
+        Self {
+            samples,
+            sampler: None,
+            score: false,
+            gradients: false,
+            products: false,
+            step: None,
+            control: None,
+            centers: Vec::new(),
+        }
     }
 
     /// The sampler to use unless the user chose one.
@@ -53,5 +63,12 @@ impl Plan {
     /// Subtracts the linear model with this gradient from every value, and adds its known gradient back to the score.
     pub fn control(self, gradient: &[f64]) -> Self {
         Self { control: Some(gradient.to_vec()), ..self }
+    }
+
+    /// Takes a share of the samples around these points of the standard Gaussian noise, with importance weights. It
+    /// needs three dimensions or more, since the lattices for fewer have weights of their own.
+    #[doc(hidden)]
+    pub fn importance(self, centers: Vec<Vec<f64>>) -> Self {
+        Self { centers, ..self }
     }
 }

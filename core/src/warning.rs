@@ -14,7 +14,7 @@ pub enum Warning {
     BlindToJumps,
     /// Every sample had the same value.
     Flat,
-    /// A few samples carry the estimate.
+    /// A few samples carry the estimate, or the loss takes far larger values just beyond the samples.
     RareEvents,
     /// These inputs have a σ of 0, so their derivatives come from automatic differentiation.
     Unperturbed(Vec<usize>),
@@ -32,6 +32,14 @@ pub enum Warning {
     Unrolled(String),
     /// This many crossings could not be located.
     Unresolved(u64),
+    /// The condition here lies within a few σ, but too few samples cross it to count its jump.
+    RareBranch(Site),
+    /// The values change in a way that neither derivatives nor recorded conditions account for.
+    UnrecordedJump,
+    /// The noise moves the inputs, or the values, by little more than their rounding.
+    Rounding,
+    /// One run has too many operations or conditions to record.
+    TooLargeToRecord,
     /// The budget ran out at this relative error, above the tolerance.
     ToleranceNotMet(f64),
 }
@@ -46,7 +54,7 @@ impl fmt::Display for Warning {
                 "all samples had the same value, so the gradient of 0 may only mean that none reached a branch; try a larger sigma",
             ),
             Self::RareEvents => {
-                f.write_str("only a few samples differ from the rest, so the interval is widened; use more samples")
+                f.write_str("rare events or heavy tails carry the estimate, so its interval may be too narrow; use more samples")
             }
             Self::Unperturbed(inputs) => write!(
                 f,
@@ -71,6 +79,22 @@ impl fmt::Display for Warning {
             Self::UndeclaredNoise => f.write_str(
                 "the loss draws random numbers: let its `is_noisy` return true, so that paired samples cancel the noise",
             ),
+            Self::RareBranch(site) => write!(
+                f,
+                "the condition at {site} lies within a few sigma, but too few samples cross it, so the interval may leave \
+                 out its jump; use more samples or a larger sigma"
+            ),
+            Self::UnrecordedJump => f.write_str(
+                "the values change in a way that no derivative or condition shows, as at `x / x.abs()`, a stiff `tanh` or a \
+                 wrong derivative; `pathwise` and `crossing` miss that part, and `score` and `corrected` do not",
+            ),
+            Self::Rounding => f.write_str(
+                "the noise changes the inputs or the values by little more than their rounding, whose error the interval \
+                 leaves out; use a larger sigma, f64, or a loss without a large constant",
+            ),
+            Self::TooLargeToRecord => {
+                f.write_str("one run has too many operations or conditions to record, so no branch can be named")
+            }
             Self::Unrolled(text) => f.write_str(text),
             Self::Unresolved(count) => write!(f, "{count} crossings could not be located, and are left out"),
             Self::ToleranceNotMet(error) if error.is_finite() => {

@@ -1,6 +1,7 @@
 //! A loss that calls back into Python.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mollifier::internal::{Answers, Batch, Failure, Grain, Sealed, Stage};
 use mollifier::{Loss, Offers, Points};
@@ -56,6 +57,10 @@ impl Loss for CallbackLoss {
     /// Python sees Ctrl-C by itself, and has one thread, so cutting a batch would only add calls.
     fn grain(&self) -> Grain {
         Grain::Points(usize::MAX)
+    }
+
+    fn set_tentative(&self, is_tentative: bool) {
+        self.halt.is_tentative.store(is_tentative, Relaxed);
     }
 
     fn foresee(&self, stage: Option<&dyn Fn() -> Stage>) {

@@ -9,6 +9,7 @@ use std::time::Duration;
 use std::{process, thread};
 
 use mollifier::Smoothing;
+use pyo3::exceptions::PyException;
 use pyo3::panic::PanicException;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -30,6 +31,8 @@ const MOST_THREADS: usize = 1024;
 #[derive(Debug, Default)]
 pub struct Halt {
     is_set: AtomicBool,
+    /// While this is set, an ordinary exception fails its own call and no more. Ctrl-C still halts.
+    pub is_tentative: AtomicBool,
     exception: Mutex<Option<PyErr>>,
 }
 
@@ -43,6 +46,9 @@ impl Halt {
             Ok(result) => return Some(result),
             Err(exception) => exception,
         };
+        if self.is_tentative.load(Relaxed) && Python::attach(|py| exception.is_instance_of::<PyException>(py)) {
+            return None;
+        }
         self.exception.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(exception);
         self.is_set.store(true, Relaxed);
         None

@@ -13,6 +13,7 @@ mod functions;
 mod fused;
 mod mask;
 mod maybe;
+mod memory_bound;
 mod objective;
 mod ordered;
 mod pool;

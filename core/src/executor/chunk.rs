@@ -11,11 +11,12 @@ use nalgebra::{DMatrix, DMatrixView};
 use super::Job;
 use super::job::GRADIENT_COST;
 use super::threads::WORTH_THREADS;
+use crate::concentration::{Concentration, center};
 use crate::gpu::{Outcome, Task};
 use crate::groups::GROUPS;
 use crate::moments::{Layout, Sums};
 use crate::noise::Perturbation;
-use crate::sampler::{Design, streams};
+use crate::sampler::{Design, mixture, streams};
 use crate::{Error, Plan, Result};
 
 /// A chunk that takes longer is itself cut into pieces, instead of going to one thread whole.
@@ -76,6 +77,13 @@ fn combine(out: &mut [f64], weights: &[f64], samples: &[f64], shift: f64, sign: 
             *out = weight * ((first - shift) + sign * (second - shift));
         }
     }
+}
+
+/// How the terms of units of `members` samples are spread about their mean. It leaves them centered.
+#[inline(always)]
+fn spread_of(terms: &mut [f64], weights: &[f64], members: usize) -> Concentration {
+    center(terms, weights);
+    Concentration::of(terms, 1.0 / members as f64)
 }
 
 /// Adds `scale·z` to each unit's first sample, and subtracts it from its second.
@@ -165,6 +173,9 @@ impl<'a> Work<'a> {
         scratch.z.resize(self.design.dimensions.next_multiple_of(2) * units, 0.0);
         [&mut scratch.weights, &mut scratch.even, &mut scratch.odd].into_iter().for_each(|row| row.resize(units, 0.0));
         self.design.fill(first, &mut scratch.z, &mut scratch.weights);
+        if !self.plan.centers.is_empty() {
+            mixture::mix(&self.design, &self.plan.centers, first, &mut scratch.z, &mut scratch.weights);
+        }
         if self.evaluates {
             self.place(scratch, first, samples);
         }
@@ -254,22 +265,32 @@ impl<'a> Work<'a> {
         for (k, (values, &shift)) in answers.values.chunks(samples).zip(shifts).enumerate() {
             combine(even, weights, values, shift, 1.0);
             deal(&mut sums.rows[1 + k], even);
+            sums.terms.values.push(spread_of(even, weights, members));
             if self.plan.score {
                 combine(odd, weights, values, shift, -1.0);
                 for (row, z) in sums.rows[self.layout.score + k * dimensions..].iter_mut().zip(z.chunks(units)) {
                     deal_products(row, odd, z);
+                }
+                // A single sample is scored against the mean value, and a pair by the change across it.
+                sums.terms.scored.push(if members == 1 { sums.terms.values[k] } else { Concentration::of(odd, 0.5) });
+                if !self.plan.centers.is_empty() {
+                    odd.iter_mut().zip(&*weights).for_each(|(term, weight)| *term /= weight);
+                    sums.terms.unweighted.push(Concentration::of(odd, 1.0 / members as f64));
                 }
             }
         }
         for (row, slopes) in sums.rows[self.layout.slopes..].iter_mut().zip(answers.gradients.chunks(samples)) {
             combine(even, weights, slopes, 0.0, 1.0);
             deal(row, even);
+            sums.terms.slopes.push(spread_of(even, weights, members));
         }
     }
 
     /// Moves one input at a time, both ways. The value is the mean of all those evaluations.
     fn differences(&self, scratch: &mut Scratch, step: f64, sums: &mut Sums, evaluate: Evaluate<'_>) -> Result<()> {
         let (samples, inputs) = (scratch.streams.len(), self.perturbation.inputs());
+        let members = self.design.members;
+        sums.terms.slopes.resize(self.layout.outputs * inputs, Concentration::default());
         for &j in &self.perturbation.active {
             let middle = scratch.points[j * samples..][..samples].to_vec();
             for side in [-1.0, 1.0] {
@@ -282,6 +303,10 @@ impl<'a> Work<'a> {
                     combine(even, weights, values, shift, 1.0);
                     even.iter_mut().for_each(|value| *value /= 2.0 * self.design.dimensions as f64);
                     deal(&mut sums.rows[1 + k], even);
+                    if sums.terms.values.len() == k {
+                        combine(even, weights, values, shift, 1.0);
+                        sums.terms.values.push(spread_of(even, weights, members));
+                    }
                 }
                 if side < 0.0 {
                     lower.clone_from(&answers.values);
@@ -292,6 +317,9 @@ impl<'a> Work<'a> {
             for (k, changes) in answers.values.chunks(samples).enumerate() {
                 combine(even, weights, changes, 0.0, 1.0);
                 deal(&mut sums.rows[self.layout.slopes + k * inputs + j], even);
+                center(even, weights);
+                let per_change = 1.0 / (members as f64 * 2.0 * step * self.perturbation.sigma[j]);
+                sums.terms.slopes[k * inputs + j] = Concentration::of(even, per_change);
             }
             points[j * samples..][..samples].copy_from_slice(&middle);
         }

@@ -13,12 +13,12 @@ pub use job::{Job, evaluate_points};
 use mollifier_real::Precision;
 use mollifier_real::run::philox;
 pub use stage::Stage;
-pub use unit::{Condition, Recording, Unit};
+pub use unit::{Condition, Recording, TooLarge, Unit};
 
 use crate::groups::GROUPS;
 use crate::moments::Layout;
 use crate::noise::{MOST_MATRIX_INPUTS, Noise, Perturbation, check_resolution};
-use crate::sampler::{Design, Purpose};
+use crate::sampler::{Design, Purpose, streams};
 use crate::{Error, Groups, Moments, Offers, Plan, Result, Sampler};
 
 /// One estimate in the making: a loss, a point, the noise, and a number of samples to spend.
@@ -29,6 +29,8 @@ pub struct Run<'a> {
     samples: u64,
     key: u64,
     parts: u64,
+    /// Whether its units refuse to differentiate or record a run that takes much memory.
+    bounds_memory: bool,
 }
 
 impl<'a> Run<'a> {
@@ -36,7 +38,8 @@ impl<'a> Run<'a> {
     pub fn new(job: &'a Job<'a>, noise: &Noise, point: &[f64], samples: u64) -> Result<Self> {
         job.check_point(point)?;
         let perturbation = Arc::new(Perturbation::new(noise, point, job.settings.precision)?);
-        Ok(Self { job, perturbation, samples, key: philox(job.settings.seed, 0, Purpose::Part.at(1)).0, parts: 0 })
+        let key = philox(job.settings.seed, 0, Purpose::Part.at(1)).0;
+        Ok(Self { job, perturbation, samples, key, parts: 0, bounds_memory: false })
     }
 
     /// The number of samples that the user asked for.
@@ -85,6 +88,12 @@ impl<'a> Run<'a> {
         self.job.settings.precision
     }
 
+    /// The relative rounding error of that precision.
+    #[doc(hidden)]
+    pub fn epsilon(&self) -> f64 {
+        if self.precision() == Precision::F32 { f32::EPSILON.into() } else { f64::EPSILON }
+    }
+
     /// The cost of the whole estimate so far: the evaluations, plus 3 for each gradient of an output or a margin.
     pub fn cost(&self) -> u64 {
         self.job.cost()
@@ -94,7 +103,13 @@ impl<'a> Run<'a> {
     pub fn part(&mut self, samples: u64) -> Run<'a> {
         self.parts += 1;
         let key = philox(self.key, self.parts, Purpose::Part.at(0)).0;
-        Self { job: self.job, perturbation: self.perturbation.clone(), samples, key, parts: 0 }
+        Self { perturbation: self.perturbation.clone(), samples, key, parts: 0, ..*self }
+    }
+
+    /// From here on its units, and those of its parts, fail with [`TooLarge`] where a run would take much memory.
+    #[doc(hidden)]
+    pub fn bound_memory(&mut self) {
+        self.bounds_memory = true;
     }
 
     /// Turns a gradient in the standard noise `z` into one in the inputs. Unperturbed inputs get NaN.
@@ -173,7 +188,7 @@ impl<'a> Run<'a> {
         let summed = work.sum();
         self.job.loss.foresee(None);
         let (sums, shifts) = summed?;
-        Ok(Moments { plan: plan.clone(), design, layout, perturbation, sums, shifts }.gather())
+        Ok(Moments { plan: plan.clone(), design, layout, perturbation, sums, shifts, epsilon: self.epsilon() }.gather())
     }
 
     /// Calls `f` for each of `count` independent units, on any thread, and hands the results to `fold` in order.
@@ -186,8 +201,41 @@ impl<'a> Run<'a> {
     ) -> Result<()> {
         self.job.check_on_cpu()?;
         self.job.plan_for(self.samples);
-        let run = |index| f(&mut Unit::new(self.job, &self.perturbation, self.key, index));
+        let run = |index| {
+            let mut unit = self.unit(index);
+            f(&mut unit).and_then(|result| unit.check_noise().map(|()| result))
+        };
         self.job.each_in_order(count, run, &mut fold)
+    }
+
+    /// The result of `evaluate`, or nothing if the loss fails. For points beyond the samples, where it need not be defined.
+    #[doc(hidden)]
+    pub fn tentatively<T>(&self, evaluate: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+        self.job.loss.set_tentative(true);
+        let result = evaluate();
+        self.job.loss.set_tentative(false);
+        match result {
+            Err(Error::Loss { cause, .. }) if !cause.is::<TooLarge>() => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    /// Unit number `index`, for work on the calling thread.
+    #[doc(hidden)]
+    pub fn unit(&self, index: u64) -> Unit<'_> {
+        Unit::new(self.job, &self.perturbation, self.key, index, self.bounds_memory)
+    }
+
+    /// The outputs at these values of the standard noise, in one batch. Each `members` in a row share their draws.
+    #[doc(hidden)]
+    pub fn values_at(&self, noise: &[Vec<f64>], members: usize) -> Result<Vec<Vec<f64>>> {
+        self.job.check_on_cpu()?;
+        self.job.plan_for(noise.len() as u64);
+        let points: Vec<f64> = noise.iter().flat_map(|z| self.perturbation.point(z)).collect();
+        let shared = streams(self.key, 0).flat_map(|stream| std::iter::repeat_n(stream, members));
+        let keys: Vec<u64> = shared.take(noise.len()).collect();
+        let values = self.job.values(&points, &keys, &|i| i as u64)?;
+        Ok(values.chunks(self.outputs()).map(<[f64]>::to_vec).collect())
     }
 
     /// Averages a term of `width` numbers, which `f` writes for each of `count` independent units.

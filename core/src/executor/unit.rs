@@ -2,13 +2,25 @@
 
 use std::cell::Cell;
 
-use mollifier_real::run::{self, Answers, Decision, Notes, Record, Site, philox, to_normal, unit_interval};
+use mollifier_real::run::{
+    self, Answers, Decision, MemoryBound, Notes, Record, Site, philox, to_normal, unit_interval,
+};
 
 use super::Job;
 use super::job::GRADIENT_COST;
 use crate::noise::Perturbation;
 use crate::sampler::{Purpose, streams};
 use crate::{Error, Result};
+
+/// A link takes 72 bytes on the widest lanes, and a node 64, so this is about 250 MB for each thread.
+const GRADIENT_BOUND: MemoryBound = MemoryBound { links: 1 << 21, conditions: usize::MAX };
+/// A link takes 16 bytes here. A condition takes 40, and a walk along an arc holds those of some dozens of runs.
+const RECORDING_BOUND: MemoryBound = MemoryBound { links: 1 << 23, conditions: 1 << 17 };
+
+/// The cause of an [`Error::Loss`] for a run that was cut short by [`Run::bound_memory`](crate::Run::bound_memory).
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("differentiating or recording it would take too much memory")]
+pub struct TooLarge;
 
 /// A source of noise and evaluations that is independent of all other units: see [`Run::units`](crate::Run::units).
 ///
@@ -22,10 +34,18 @@ pub struct Unit<'a> {
     stream: u64,
     draws: u64,
     cost: Cell<u64>,
+    bounds_memory: bool,
+    drew_normal: bool,
 }
 
 impl<'a> Unit<'a> {
-    pub(super) fn new(job: &'a Job<'a>, perturbation: &'a Perturbation, key: u64, index: u64) -> Self {
+    pub(super) fn new(
+        job: &'a Job<'a>,
+        perturbation: &'a Perturbation,
+        key: u64,
+        index: u64,
+        bounds_memory: bool,
+    ) -> Self {
         Self {
             job,
             perturbation,
@@ -34,7 +54,24 @@ impl<'a> Unit<'a> {
             stream: streams(key, index).next().unwrap_or_default(),
             draws: 0,
             cost: Cell::new(0),
+            bounds_memory,
+            drew_normal: false,
         }
+    }
+
+    /// Refuses work that took the noise for Gaussian when it is not.
+    pub(super) fn check_noise(&self) -> Result<()> {
+        if self.drew_normal && self.perturbation.is_gumbel {
+            let reason = "draws with `Unit::normal`, so it needs Gaussian noise; with Gumbel noise use `score`";
+            return Err(Error::unsupported("this estimator", reason));
+        }
+        Ok(())
+    }
+
+    fn within<T>(&self, bound: MemoryBound, point: &[f64], evaluate: impl FnOnce() -> Result<T>) -> Result<T> {
+        let bound = if self.bounds_memory { bound } else { MemoryBound::NONE };
+        let too_large = || Err(Error::Loss { sample: self.index, point: point.to_vec(), cause: TooLarge.into() });
+        bound.apply(evaluate).unwrap_or_else(too_large)
     }
 
     fn words(&mut self) -> (f64, f64) {
@@ -48,8 +85,10 @@ impl<'a> Unit<'a> {
         self.words().0
     }
 
-    /// A fresh standard normal vector `z`, with a coordinate for each perturbed input.
+    /// A fresh standard normal vector `z`, with a coordinate for each perturbed input. Under Gumbel noise, the
+    /// estimate is then an error: make that noise from [`uniform`](Self::uniform).
     pub fn normal(&mut self) -> Vec<f64> {
+        self.drew_normal = true;
         let dimensions = self.perturbation.dimensions();
         let (mut u, mut v): (Vec<f64>, Vec<f64>) = (0..dimensions.div_ceil(2)).map(|_| self.words()).unzip();
         to_normal(&mut u, &mut v);
@@ -105,7 +144,9 @@ impl<'a> Unit<'a> {
         self.job.check_gradients()?;
         self.job.check_point(point)?;
         let (mut answers, index) = (Answers::default(), self.index);
-        self.job.evaluate(&self.job.batch(point, &[self.stream], true), &mut answers, &|_| index)?;
+        self.within(GRADIENT_BOUND, point, || {
+            self.job.evaluate(&self.job.batch(point, &[self.stream], true), &mut answers, &|_| index)
+        })?;
         Ok((answers.values, answers.gradients))
     }
 
@@ -117,13 +158,16 @@ impl<'a> Unit<'a> {
         let (outputs, lap_limit) = (self.job.outputs, self.job.settings.lap_limit);
         self.job.loss.recordable(&mut |body| {
             let Some(inspect) = inspect.take() else { return };
-            let inspected = run::record(body, outputs, point, self.stream, lap_limit, |record| {
+            let lend = |record: &Record| {
                 self.job.note(Notes { read: record.read, ..Notes::default() });
                 let recording = Recording { unit: self, point, record };
                 recording.check("its value", &record.values)?;
                 self.spend(1, 0).and_then(|()| inspect(&recording))
-            });
-            result = Some(inspected.unwrap_or_else(|cause| Err(self.failure(point, cause))));
+            };
+            result = Some(self.within(RECORDING_BOUND, point, || {
+                run::record(body, outputs, point, self.stream, lap_limit, lend)
+                    .unwrap_or_else(|cause| Err(self.failure(point, cause)))
+            }));
         });
         let reason = "needs a loss over `Real<B>`, whose conditions it can record; use `score`";
         result.unwrap_or_else(|| Err(Error::unsupported("this estimator", reason)))

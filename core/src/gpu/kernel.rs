@@ -162,7 +162,7 @@ impl Task<'_> {
         let product = |i: usize, j: usize| rows[layout.width + i * dimensions + j].iter().sum();
         let products = self.plan.products.then(|| DMatrix::from_fn(dimensions, dimensions, product));
         let (mut sums, mut shifts) =
-            (Sums { rows: rows[..layout.width].to_vec(), products, varied: false }, vec![0.0; layout.outputs]);
+            (Sums { rows: rows[..layout.width].to_vec(), products, ..Sums::zeros(layout) }, vec![0.0; layout.outputs]);
         for (k, shift) in shifts.iter_mut().enumerate() {
             let is_constant = least(1 + 2 * k) == -least(2 + 2 * k);
             sums.varied |= !is_constant;

@@ -96,6 +96,10 @@ pub trait Loss: Sync + Sealed {
         None
     }
 
+    /// Says whether the next points lie beyond the samples, where it may fail without ending the estimate.
+    #[doc(hidden)]
+    fn set_tentative(&self, _is_tentative: bool) {}
+
     /// A place where it computes outside `#[branchy]`.
     #[doc(hidden)]
     fn unannotated(&self, _point: &[f64], _lap_limit: u64) -> Option<Site> {

@@ -1,6 +1,7 @@
 //! Where the samples go. A sample's noise depends only on the seed and its index.
 
 pub(crate) mod lattice;
+pub(crate) mod mixture;
 pub(crate) mod sobol;
 
 use std::fmt;
@@ -91,6 +92,7 @@ pub(crate) enum Purpose {
     Stream,
     Part,
     Uniform,
+    Mixture,
 }
 
 impl Purpose {

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use super::reverse::{Reverse, Watcher};
 use super::tape::CONSTANT;
 use crate::backend::Site;
+use crate::memory_bound::{self, MemoryBound};
 
 /// The recording back end.
 pub type Recorded = Reverse<f64, Recorder>;
@@ -85,7 +86,12 @@ pub fn enter_function(lines: Lines) {
 }
 
 fn decide(decision: Decision) {
-    LOG.with_borrow_mut(|log| log.decisions.extend(log.survey.is_none().then_some(decision)));
+    LOG.with_borrow_mut(|log| {
+        if log.survey.is_none() {
+            memory_bound::check(log.decisions.len() + 1, MemoryBound::current().conditions);
+            log.decisions.push(decision);
+        }
+    });
 }
 
 impl Watcher<f64> for Recorder {

@@ -8,6 +8,7 @@ use super::checkpoint::Checkpoints;
 use super::kernels::{self, Product, guarded_mul};
 use super::operations::{self, Operation};
 use crate::backend::Machine;
+use crate::memory_bound::{self, MemoryBound};
 use crate::{Real, pool};
 
 /// The index of the node that stands for every constant.
@@ -71,7 +72,11 @@ impl<P: Machine> Activation<P> {
             let found = idle.iter().position(|tape| tape.is::<Tape<P>>())?;
             idle.swap_remove(found).downcast::<Tape<P>>().ok()
         });
-        let tape = Box::into_raw(idle.unwrap_or_else(|| Box::new(Tape::new())));
+        let mut tape = idle.unwrap_or_else(|| Box::new(Tape::new()));
+        // The bound is checked as the tape grows, so room that earlier runs left must not let this one pass it.
+        tape.used = 0;
+        tape.links.truncate(MemoryBound::current().links);
+        let tape = Box::into_raw(tape);
         Self { tape, outer: ACTIVE.replace((TypeId::of::<P>(), tape.cast())) }
     }
 }
@@ -202,6 +207,7 @@ impl<P: Machine> Tape<P> {
     fn grow(&mut self) {
         const MOST_BYTES: usize = 1 << 31;
         let len = self.links.len() + 4096;
+        memory_bound::check(len, MemoryBound::current().links);
         assert!(
             len * (size_of::<[u32; 2]>() + size_of::<P>()) < MOST_BYTES && self.nodes < NODE_MASK / 2,
             "{TOO_LONG}"
@@ -244,6 +250,7 @@ impl<P: Machine> Tape<P> {
         });
         self.operands.extend(operands);
         self.saved.extend(saved);
+        memory_bound::check(self.saved.len(), MemoryBound::current().links);
         Some(self.leaves(results))
     }
 

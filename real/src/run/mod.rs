@@ -14,6 +14,7 @@ pub use width::{Kernel, Width};
 
 pub use crate::backend::Site;
 pub use crate::backends::recorder::{Decision, Recorded};
+pub use crate::memory_bound::MemoryBound;
 pub use crate::random::{fill_uniform, philox, to_normal, unit_interval, vectorized};
 pub use crate::session::{DEFAULT_LAP_LIMIT, panic_message};
 pub use crate::trace::{Source, Unrolled, trace};
