@@ -9,6 +9,7 @@ macro_rules! pages {
 
 pages! {
     readme "../README.md"
+    error_bars "../docs/error-bars.md"
     estimators "../docs/estimators.md"
     gpu "../docs/gpu.md"
     losses "../docs/losses.md"

@@ -63,6 +63,7 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> Value {
         "hidden_jump": diagnosis.hidden_jump.map(|site| site.to_string()),
         "is_secretly_noisy": diagnosis.is_secretly_noisy,
         "samples_for_direction": diagnosis.samples_for_direction,
+        "warnings": diagnosis.warnings.iter().map(ToString::to_string).collect::<Value>(),
         "cost": diagnosis.cost,
     })
 }

@@ -92,7 +92,8 @@ pub fn comparison(name: &str, Comparison { reference, rows, skipped, .. }: &Comp
 
     let mut lines = vec![format!("{name}: {} inputs\n\n{table}\n", reference.gradient.len() / reference.values.len())];
     if rows.iter().any(|row| row.estimate.estimator == "crisp") {
-        lines.push("`crisp` is plain automatic differentiation. The reference is a long run of `auto`.".to_owned());
+        let own = &reference.estimator;
+        lines.push(format!("`crisp` is plain automatic differentiation. The reference is a long run of `{own}`."));
     }
     lines.extend(
         rows.iter()

@@ -1,7 +1,7 @@
 //! Handing the points out, and taking their values back.
 
 use std::ops::ControlFlow;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use mollifier_core::internal::{Answers, Batch, Failure, Grain, Sealed};
 use mollifier_core::{Error, Loss, Offers, Points, Progress, Result};
@@ -20,12 +20,15 @@ pub struct Request {
     is_noisy: bool,
     points: Points,
     values: Vec<Option<f64>>,
+    /// How many of the points, from the first on, need finite values. The others only look into the tails.
+    required: usize,
 }
 
 /// Stands in for the loss. It notes the points that it is asked for, and answers with the values that were told.
 struct StandIn<'a> {
     request: &'a Request,
     seen: Mutex<Points>,
+    first_tentative: OnceLock<usize>,
 }
 
 impl Sealed for StandIn<'_> {}
@@ -54,6 +57,10 @@ impl Loss for StandIn<'_> {
 
     fn grain(&self) -> Grain {
         Grain::Thread
+    }
+
+    fn set_tentative(&self, _: bool) {
+        self.first_tentative.get_or_init(|| self.seen.lock().unwrap_or_else(PoisonError::into_inner).len());
     }
 }
 
@@ -93,22 +100,28 @@ impl Request {
             if progress.planned > most { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let (smoothing, center) = (smoothing.clone().threads(1).progress(within_limit), point.to_vec());
-        let mut request = Self { smoothing, center, outputs, is_noisy, points: Points::default(), values: Vec::new() };
-        let (_, points) = request.run().map_err(|error| match error {
+        let mut request =
+            Self { smoothing, center, outputs, is_noisy, points: Points::default(), values: Vec::new(), required: 0 };
+        let (_, points, required) = request.run().map_err(|error| match error {
             Error::Cancelled => Error::invalid(
                 "samples",
                 format!("need more than {most} points, and a request holds at most {MOST_NUMBERS} inputs and outputs"),
             ),
             other => other,
         })?;
-        (request.values, request.points) = (vec![None; points.len() * outputs], points);
+        request.values = vec![None; points.len() * outputs];
+        request.points = points;
+        request.required = required;
         Ok(request)
     }
 
-    fn run(&self) -> Result<(Estimate, Points)> {
-        let stand_in = StandIn { request: self, seen: Mutex::default() };
+    /// The estimate, the points that it took, and how many of those it requires.
+    fn run(&self) -> Result<(Estimate, Points, usize)> {
+        let stand_in = StandIn { request: self, seen: Mutex::default(), first_tentative: OnceLock::new() };
         let estimate = self.smoothing.estimate(&stand_in, &self.center)?;
-        Ok((estimate, stand_in.seen.into_inner().unwrap_or_else(PoisonError::into_inner)))
+        let points = stand_in.seen.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let required = stand_in.first_tentative.into_inner().unwrap_or(points.len());
+        Ok((estimate, points, required))
     }
 
     /// The points to evaluate.
@@ -117,6 +130,8 @@ impl Request {
     }
 
     /// Takes the outputs of point number `index`. Telling again replaces them.
+    ///
+    /// They must be finite, except at the last few points of `auto`, which look beyond the samples.
     pub fn tell(&mut self, index: usize, values: &[f64]) -> Result<()> {
         if index >= self.points.len() {
             return Err(Error::invalid(
@@ -124,7 +139,7 @@ impl Request {
                 format!("does not exist; there are {}", self.points.len()),
             ));
         }
-        if values.len() != self.outputs || values.iter().any(|value| !value.is_finite()) {
+        if values.len() != self.outputs || index < self.required && values.iter().any(|value| !value.is_finite()) {
             let problem = format!("must be {} finite numbers, but are {values:?}", self.outputs);
             return Err(Error::invalid(format!("the values of point {index}"), problem));
         }
@@ -145,7 +160,7 @@ impl Request {
                 format!("has no value yet; {} are missing", self.missing().count()),
             ));
         }
-        let (estimate, points) = self.run()?;
+        let (estimate, points, _) = self.run()?;
         if points != self.points {
             let reason = "chooses its points by earlier values, so it cannot work by ask and tell; use `score`";
             return Err(Error::unsupported(format!("`{}`", estimate.estimator), reason));

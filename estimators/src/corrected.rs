@@ -1,8 +1,9 @@
 //! The score estimator with a linear model subtracted.
 
-use mollifier_core::{Plan, Result, Run};
+use mollifier_core::{Result, Run};
 
 use crate::estimator::{gradient_cost, need_gaussian, need_gradients};
+use crate::scored::Scored;
 use crate::vector::{add_scaled, difference, dot};
 use crate::{Estimate, Estimator};
 
@@ -24,11 +25,16 @@ pub(crate) struct Pilot {
     pub residual_variance: f64,
     /// The variance of one gradient.
     pub gradient_variance: f64,
+    /// The variance of a pair's mean gradient.
+    pub pair_gradient_variance: f64,
+    /// The mean square of the values, which sets the size of their rounding errors.
+    pub mean_square: f64,
 }
 
 struct Pair {
     z: Vec<f64>,
     odd: Vec<f64>,
+    mean_square: f64,
     gradients: [Vec<f64>; 2],
 }
 
@@ -42,7 +48,8 @@ impl Pilot {
                 let opposite: Vec<f64> = z.iter().map(|z| -z).collect();
                 let (up, down) = (unit.gradient(&unit.point(&z))?, unit.gradient(&unit.point(&opposite))?);
                 let odd = difference(&up.0, &down.0).into_iter().map(|change| change / 2.0).collect();
-                Ok(Pair { z, odd, gradients: [up.1, down.1] })
+                let mean_square = dot(&up.0, &up.0).midpoint(dot(&down.0, &down.0));
+                Ok(Pair { z, odd, mean_square, gradients: [up.1, down.1] })
             },
             |pair| pairs.push(pair),
         )?;
@@ -52,13 +59,18 @@ impl Pilot {
             odd_variance: 0.0,
             residual_variance: 0.0,
             gradient_variance: 0.0,
+            pair_gradient_variance: 0.0,
+            mean_square: pairs.iter().map(|pair| pair.mean_square / count).sum(),
         };
         gradients().for_each(|gradient| add_scaled(&mut pilot.control, 0.5 / count, gradient));
         for (k, mean) in pilot.control.chunks_mut(inputs).enumerate() {
             let slope = run.to_noise(mean);
-            for gradient in gradients() {
-                let deviation = difference(&run.to_noise(&gradient[k * inputs..][..inputs]), &slope);
-                pilot.gradient_variance += dot(&deviation, &deviation) / (2.0 * count - 1.0);
+            for pair in &pairs {
+                let deviation = |gradient: &[f64]| difference(&run.to_noise(&gradient[k * inputs..][..inputs]), &slope);
+                let (up, down) = (deviation(&pair.gradients[0]), deviation(&pair.gradients[1]));
+                let mean: Vec<f64> = up.iter().zip(&down).map(|(up, down)| up.midpoint(*down)).collect();
+                pilot.gradient_variance += (dot(&up, &up) + dot(&down, &down)) / (2.0 * count - 1.0);
+                pilot.pair_gradient_variance += dot(&mean, &mean) / (count - 1.0);
             }
             let (odd, model): (Vec<f64>, Vec<f64>) =
                 pairs.iter().map(|pair| (pair.odd[k], dot(&slope, &pair.z))).unzip();
@@ -73,10 +85,12 @@ impl Pilot {
         Ok(pilot)
     }
 
-    /// The score estimate from `samples` fresh samples, with the control.
-    pub fn finish(&self, run: &mut Run<'_>, samples: u64) -> Result<Estimate> {
-        let moments = run.part(samples).sums(&Plan::new(samples).score().control(&self.control))?;
-        Ok(Estimate::from_moments(&moments, &moments.score()))
+    /// Whether the values vary more than the derivatives allow. For a continuous loss, Poincaré's inequality keeps the
+    /// residual's variance below that of the gradient.
+    pub fn values_outrun_derivatives(&self) -> bool {
+        /// Both come from a few pairs, and may be off by this factor.
+        const UNCERTAINTY: f64 = 4.0;
+        self.residual_variance > UNCERTAINTY * self.pair_gradient_variance
     }
 }
 
@@ -88,7 +102,9 @@ impl Estimator for Corrected {
     fn estimate(&self, run: &mut Run<'_>) -> Result<Estimate> {
         need_gradients(self, run).and_then(|()| need_gaussian(self, run))?;
         let pairs = (run.samples() / 64).clamp(2, 128);
-        Pilot::run(run, pairs)?.finish(run, run.samples().saturating_sub(2 * pairs).max(run.samples().min(4)))
+        let pilot = Pilot::run(run, pairs)?;
+        let samples = run.samples().saturating_sub(2 * pairs).max(run.samples().min(4));
+        Ok(Scored { control: Some(&pilot.control), ..Scored::default() }.estimate(run, samples)?.0)
     }
 
     fn cost_per_sample(&self, run: &Run<'_>) -> f64 {

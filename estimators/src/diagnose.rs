@@ -5,6 +5,7 @@ use std::fmt;
 use mollifier_core::internal::{Job, Site};
 use mollifier_core::{Loss, Result, Run, Warning};
 
+use crate::checks::{Sought, derivatives_miss_a_change, unless_too_large};
 use crate::crossing::{self, Aim, Findings};
 use crate::estimate::with_errors;
 use crate::vector::{add_scaled, cosine, distance, dot, norm};
@@ -56,6 +57,8 @@ pub struct Diagnosis {
     pub is_secretly_noisy: bool,
     /// About how many samples `auto` needs for a cosine of 0.95 in 9 runs of 10, unless the gradient may be 0.
     pub samples_for_direction: Option<u64>,
+    /// What the branches do not account for: a jump without a condition, a rare branch, or a run too large to record.
+    pub warnings: Vec<Warning>,
     /// The cost of it all.
     pub cost: u64,
 }
@@ -82,10 +85,7 @@ impl Smoothing {
             |differs| is_secretly_noisy |= differs,
         )?;
         is_secretly_noisy |= smoothed.warnings.contains(&Warning::UndeclaredNoise);
-        let found = (run.offers().conditions && run.is_gaussian())
-            .then(|| crossing::locate(&mut run, effort, Aim::Diagnosis))
-            .transpose()?;
-        let found = found.map(|(_, found)| found);
+        let (found, warnings) = examine(&mut run, is_secretly_noisy)?;
 
         let (gap, length) = (distance(&plain.gradient, &smoothed.gradient), norm(&smoothed.gradient));
         let doubt = 3.0 * norm(&smoothed.std_error).hypot(norm(&plain.std_error));
@@ -102,11 +102,30 @@ impl Smoothing {
             hidden_jump: found.and_then(|found| found.hidden_jump),
             is_secretly_noisy,
             samples_for_direction,
+            warnings,
             cost: smoothed.cost + plain.cost + job.cost() + trial_cost,
             plain,
             smoothed,
         })
     }
+}
+
+/// What arcs find at the loss's conditions, if it has any to record, and what those leave unexplained.
+fn examine(run: &mut Run<'_>, is_secretly_noisy: bool) -> Result<(Option<Findings>, Vec<Warning>)> {
+    if !(run.is_gaussian() && run.offers().gradients) || run.offers().on_gpu {
+        return Ok((None, Vec::new()));
+    }
+    if !run.offers().conditions {
+        let hides_a_jump = !is_secretly_noisy && derivatives_miss_a_change(run, run.samples(), Sought::Any)?;
+        return Ok((None, hides_a_jump.then_some(Warning::UnrecordedJump).into_iter().collect()));
+    }
+    run.bound_memory();
+    let Some((estimate, found)) = unless_too_large(crossing::locate(run, run.samples(), Aim::Diagnosis))? else {
+        return Ok((None, vec![Warning::TooLargeToRecord]));
+    };
+    let mut warnings = estimate.warnings;
+    warnings.retain(|warning| matches!(warning, Warning::UnrecordedJump | Warning::RareBranch(_)));
+    Ok((Some(found), warnings))
 }
 
 fn branches(run: &Run<'_>, found: &Findings) -> Vec<Branch> {
@@ -166,8 +185,21 @@ fn stable_samples(base: &Smoothing, loss: &dyn Loss, point: &[f64], smoothed: &E
 impl fmt::Display for Diagnosis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let subject = if self.plain.estimator == "crisp" { "Plain AD" } else { "A plain difference" };
-        write!(f, "{subject} {} here", if self.misleads { "misleads" } else { "was not seen to mislead" })?;
-        self.relative_distance.iter().try_for_each(|distance| write!(f, ": it is off by {:.0}%", 100.0 * distance))?;
+        let is_undecided = !self.misleads && self.relative_distance > Some(MISLEADING);
+        let verdict = match (self.misleads, is_undecided) {
+            (true, _) => "misleads here",
+            (false, true) => "cannot be judged at this cost",
+            (false, false) => "was not seen to mislead here",
+        };
+        write!(f, "{subject} {verdict}")?;
+        match self.relative_distance {
+            Some(distance @ 10.0..) => write!(f, ": it is off by {distance:.1e} times the smoothed gradient")?,
+            Some(distance) => write!(f, ": it is off by {:.0}%", 100.0 * distance)?,
+            None => {}
+        }
+        if is_undecided {
+            f.write_str(", but that is within the error bars")?;
+        }
         self.cosine.iter().try_for_each(|cosine| write!(f, ", at a cosine of {cosine:.2}"))?;
         writeln!(f, ".\n  plain     {}", with_errors(&self.plain.gradient, &self.plain.std_error))?;
         writeln!(f, "  smoothed  {}", with_errors(&self.smoothed.gradient, &self.smoothed.std_error))?;
@@ -191,6 +223,9 @@ impl fmt::Display for Diagnosis {
         self.hidden_jump
             .iter()
             .try_for_each(|site| writeln!(f, "A jump may be hidden: {}.", Warning::HiddenJump(site)))?;
+        for warning in &self.warnings {
+            writeln!(f, "Warning: {warning}.")?;
+        }
         if self.is_secretly_noisy {
             writeln!(
                 f,

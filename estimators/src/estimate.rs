@@ -4,6 +4,7 @@ use std::fmt;
 
 use mollifier_core::{Groups, Moments, Sampler, Warning, student_t};
 
+use crate::doubts;
 use crate::vector::norm;
 
 /// The smoothed value and gradient of a loss, with error bars and the cost.
@@ -25,7 +26,7 @@ pub struct Estimate {
     pub gradient: Vec<f64>,
     /// The standard error of each derivative.
     pub std_error: Vec<f64>,
-    /// A 95% interval for each derivative.
+    /// A 95% interval for each derivative. It is wider than Student's where the samples may have missed something.
     pub interval: Vec<[f64; 2]>,
     /// The degrees of freedom of each standard error, for Student's t.
     pub degrees_of_freedom: Vec<f64>,
@@ -50,22 +51,22 @@ pub struct Estimate {
 impl Estimate {
     /// The means and error bars of independent estimates. [`Smoothing`](crate::Smoothing) fills in the name and costs.
     pub fn new(values: &Groups, gradient: &Groups) -> Self {
+        let estimate = Self::from_groups(values, gradient);
+        if doubts::has_rare_groups(&estimate, gradient) { estimate.with_warning(Warning::RareEvents) } else { estimate }
+    }
+
+    /// [`new`](Self::new) without a warning.
+    pub(crate) fn from_groups(values: &Groups, gradient: &Groups) -> Self {
         let (mean, (std_error, degrees_of_freedom)): (_, (Vec<_>, Vec<_>)) =
             (gradient.mean(), gradient.spread().into_iter().unzip());
         let reaches = std_error.iter().zip(&degrees_of_freedom).map(|(error, &degrees)| error * student_t(degrees));
         let interval = mean.iter().zip(reaches).map(|(mean, reach)| [mean - reach, mean + reach]).collect();
-        let uncertain =
-            degrees_of_freedom.iter().filter(|&&degrees| degrees < gradient.iter().len() as f64 / 8.0).count();
         Self {
             estimator: String::new(),
             choice: None,
             values: values.mean(),
             value_std_error: values.std_error(),
-            warnings: if 2 * uncertain > mean.len() && gradient.iter().len() > 1 {
-                vec![Warning::RareEvents]
-            } else {
-                Vec::new()
-            },
+            warnings: Vec::new(),
             gradient: mean,
             std_error,
             interval,
@@ -80,25 +81,61 @@ impl Estimate {
         }
     }
 
-    /// [`new`](Self::new) with the value, the sampler and the count of `moments`.
+    /// [`new`](Self::new) with the value, the sampler and the count of `moments`, and what their samples give reason to
+    /// doubt. Where all samples agree, the interval allows for an event that none of them met.
     pub fn from_moments(moments: &Moments, gradient: &Groups) -> Self {
+        let mut estimate = Self::from_spread(moments, gradient);
+        let sigma = moments.setting().1;
+        // An estimator of one's own may give any shape, which is refused later.
+        if estimate.gradient.len() == estimate.values.len() * sigma.len() {
+            let scales = doubts::scales_of(moments, &estimate);
+            let unanimous = doubts::unanimous(&estimate, sigma, &scales);
+            if moments.is_pathwise() {
+                estimate.allow_for_unseen_kink(&unanimous, sigma, &scales);
+            } else {
+                estimate.allow_for_unseen(&unanimous, sigma, &scales);
+            }
+        }
+        estimate
+    }
+
+    /// [`from_moments`](Self::from_moments) with intervals from the groups' spread alone.
+    pub(crate) fn from_spread(moments: &Moments, gradient: &Groups) -> Self {
         let mut estimate = Self {
             sampler: Some(moments.sampler()),
             samples: moments.samples(),
-            ..Self::new(&moments.value(), gradient)
+            ..Self::from_groups(&moments.value(), gradient)
         };
         if moments.is_flat() {
-            estimate.warnings = vec![Warning::Flat];
+            return estimate.with_warning(Warning::Flat);
+        }
+        let scales = doubts::scales_of(moments, &estimate);
+        let is_rare = if moments.terms().values.is_empty() || scales.len() != estimate.values.len() {
+            doubts::has_rare_groups(&estimate, gradient)
+        } else {
+            doubts::allow_for_kurtosis(&mut estimate, gradient.iter().len(), &moments.terms().scored, &scales);
+            doubts::has_rare_values(moments, &moments.terms().scored, &scales)
+                || !doubts::rare_slopes(moments, &scales).is_empty()
+        };
+        if is_rare {
+            estimate.warn(Warning::RareEvents);
+        }
+        if !moments.is_pathwise() && doubts::is_lost_in_rounding(moments, &scales) {
+            estimate.warn(Warning::Rounding);
         }
         estimate
     }
 
     /// Adds a warning, unless it is there.
     pub fn with_warning(mut self, warning: Warning) -> Self {
+        self.warn(warning);
+        self
+    }
+
+    pub(crate) fn warn(&mut self, warning: Warning) {
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
-        self
     }
 
     /// The smoothed value of the first output.

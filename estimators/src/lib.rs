@@ -5,24 +5,28 @@
 mod ask_tell;
 mod auto;
 mod bundled;
+mod checks;
+mod conditions;
 mod corrected;
 mod crisp;
 mod crisp_difference;
 mod crossing;
 mod diagnose;
 mod difference;
+mod doubts;
 mod estimate;
 mod estimator;
 mod least_squares;
 mod pathwise;
 mod score;
+mod scored;
 mod smoothing;
 mod tolerance;
 #[doc(hidden)]
 pub mod vector;
 
 pub use ask_tell::Request;
-pub use auto::Auto;
+pub use auto::{Auto, Unbiased};
 pub use bundled::Bundled;
 pub use corrected::Corrected;
 pub use crisp::Crisp;

@@ -2,9 +2,13 @@
 
 use mollifier_core::{Error, Result, Run, Warning};
 
+use crate::checks::tails;
 use crate::{Estimate, Estimator};
 
-const FIRST_SAMPLES: f64 = 256.0;
+/// With one or two inputs. With more, the first stage must be large enough to look into the tails.
+const FIRST_SAMPLES: u64 = 256;
+/// An error bar that rare events put in doubt must be this many times below the tolerance to end the sampling.
+const DOUBT: f64 = 10.0;
 
 /// Runs `stage` with growing costs, within a total of [`Run::samples`], and returns the last estimate.
 ///
@@ -19,7 +23,8 @@ pub fn reach(
         return Err(Error::invalid("tolerance", format!("must be positive and finite, but is {tolerance}")));
     }
     let budget = run.samples();
-    let mut cost = (FIRST_SAMPLES.max(4.0 * run.dimensions() as f64) * estimator.cost_per_sample(run)) as u64;
+    let first = if run.dimensions() <= 2 { FIRST_SAMPLES } else { tails::FULL_BUDGET };
+    let mut cost = (first.max(4 * run.dimensions() as u64) as f64 * estimator.cost_per_sample(run)) as u64;
     loop {
         // A stage that would leave too little for a better one takes it all.
         let left = budget - run.cost();
@@ -28,13 +33,15 @@ pub fn reach(
         let error = estimate.relative_error();
         // An estimator that takes a single sample gains nothing from more.
         let is_final = budget.saturating_sub(run.cost()) <= cost || estimate.samples == 1;
+        let is_doubtful = estimate.warnings.iter().any(|w| matches!(w, Warning::RareEvents | Warning::RareBranch(_)));
+        let goal = if is_doubtful && !is_final { tolerance / DOUBT } else { tolerance };
         estimate.converged = Some(error <= tolerance);
-        if error <= tolerance {
+        if error <= goal {
             return Ok(estimate);
         }
         if is_final {
             return Ok(estimate.with_warning(Warning::ToleranceNotMet(error)));
         }
-        cost = (cost as f64 * (1.2 * (error / tolerance).powi(2)).clamp(2.0, 16.0)) as u64;
+        cost = (cost as f64 * (1.2 * (error / goal).powi(2)).clamp(2.0, 16.0)) as u64;
     }
 }

@@ -1,7 +1,7 @@
 """What the functions return. Fields may be added, so none of these is meant to be built by users."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -95,6 +95,7 @@ class Diagnosis(_Printed):
     hidden_jump: str | None
     is_secretly_noisy: bool
     samples_for_direction: int | None
+    warnings: list[str] = field(default_factory=list)
     cost: int
 
 

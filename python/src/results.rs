@@ -65,6 +65,7 @@ pub fn diagnosis<'py>(py: Python<'py>, diagnosis: &Diagnosis) -> Record<'py> {
         hidden_jump: diagnosis.hidden_jump.map(|site| site.to_string()),
         is_secretly_noisy: diagnosis.is_secretly_noisy,
         samples_for_direction: diagnosis.samples_for_direction,
+        warnings: diagnosis.warnings.iter().map(ToString::to_string).collect::<Vec<_>>(),
         cost: diagnosis.cost,
         _text: diagnosis.to_string(),
     })

@@ -1,17 +1,22 @@
 //! Every estimator side by side, at equal cost.
 
+use mollifier_estimators::Unbiased;
 use mollifier_estimators::vector::{cosine, distance};
 
-use crate::estimators::{self, Auto};
+use crate::estimators;
 use crate::{Error, Estimate, Loss, Result, Smoothing};
 
 const DEFAULT_COST: u64 = 4096;
+/// A reference with a larger relative error than this could hide the difference between two good estimators.
+const ROUGH_REFERENCE: f64 = 0.1;
+/// It is then taken again at this many times the cost, which brings the factor to that for one or two inputs.
+const LONGER: u64 = 8;
 
 /// What [`compare`] found.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Comparison {
-    /// A much longer run of `auto`, with other noise. It has an error bar of its own.
+    /// A much longer run of `score` or `corrected`, which are unbiased whatever the loss. It has its own error bar.
     pub reference: Estimate,
     /// The estimators that ran.
     pub rows: Vec<Compared>,
@@ -32,21 +37,23 @@ pub struct Compared {
 }
 
 /// A long run to measure estimates of this `cost` against. It costs 256 times as much for a loss over `Real<B>` of one
-/// or two inputs, 32 times for one of more, and 16 times for any other loss, which may be slow.
+/// or two inputs, 32 times for one of more unless that is too rough, and 16 times for any other loss, which may be slow.
 pub(super) fn reference(smoothing: &Smoothing, loss: &dyn Loss, point: &[f64], cost: u64) -> Result<Estimate> {
-    let factor = match (loss.offers().conditions, point.len()) {
-        (true, ..=2) => 256,
-        (true, _) => 32,
-        (false, _) => 16,
+    let (factor, may_be_longer) = match (loss.offers().conditions, point.len()) {
+        (true, ..=2) => (256, false),
+        (true, _) => (32, true),
+        (false, _) => (16, false),
     };
     let seed = !smoothing.parts().1.seed;
-    smoothing
-        .clone()
-        .without_tolerance()
-        .estimator(Auto)
-        .seed(seed)
-        .budget(cost.saturating_mul(factor))
-        .estimate(loss, point)
+    let unbiased = smoothing.clone().without_tolerance().estimator(Unbiased);
+    let run =
+        |factor: u64, seed: u64| unbiased.clone().seed(seed).budget(cost.saturating_mul(factor)).estimate(loss, point);
+    let mut reference = run(factor, seed)?;
+    if may_be_longer && reference.relative_error() > ROUGH_REFERENCE {
+        reference = run(LONGER * factor, seed.wrapping_sub(1))?;
+    }
+    reference.estimator = reference.choice.take().unwrap_or_default();
+    Ok(reference)
 }
 
 /// Runs every built-in estimator that applies, and measures each against a computed reference.

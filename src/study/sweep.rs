@@ -40,7 +40,7 @@ pub struct Sweep {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Swept {
-    /// A much longer run of `auto`, with other noise. It has an error bar of its own.
+    /// A much longer run of `score` or `corrected`, which are unbiased whatever the loss. It has its own error bar.
     pub reference: Estimate,
     /// A row for each estimator and, within that, each sample count from the least.
     pub rows: Vec<SweepRow>,

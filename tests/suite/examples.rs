@@ -16,7 +16,7 @@ pub mod identify_box;
 #[path = "../../examples/inventory.rs"]
 mod inventory;
 #[path = "../../examples/own_estimator.rs"]
-mod own_estimator;
+pub mod own_estimator;
 #[path = "../../examples/policy.rs"]
 mod policy;
 #[path = "../../examples/queue.rs"]

@@ -6,6 +6,7 @@ mod billiards;
 mod examples;
 mod executor;
 mod gpu;
+mod honesty;
 mod known;
 mod noise;
 mod optimize;

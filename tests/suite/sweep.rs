@@ -4,9 +4,9 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use mollifier::estimators::Textbook;
-use mollifier::{Error, Problem, Smoothing, Sweep};
+use mollifier::{Error, Loss, Problem, Real, Scalar, Smoothing, Sweep, compare, scalar_program};
 
-use crate::support::{assert_error, named};
+use crate::support::{assert_covers, assert_error, density, named};
 
 #[test]
 fn the_error_of_the_textbook_estimator_is_that_of_its_closed_form() {
@@ -55,4 +55,23 @@ fn a_sweep_refuses_bad_settings_and_can_be_cancelled() {
         Sweep::default().run_with(&smoothing, &line, &[0.0], |_| ControlFlow::Break(())),
         Err(Error::Cancelled)
     ));
+}
+
+#[test]
+fn the_reference_is_unbiased_where_derivatives_mislead() {
+    fn stiff<B: Scalar>(x: &[Real<B>]) -> Real<B> {
+        0.5 * (1e4 * x[0]).tanh() + x[1..].iter().map(|x| x.sin()).sum::<Real<B>>()
+    }
+    fn smooth<B: Scalar>(x: &[Real<B>]) -> Real<B> {
+        x.iter().map(|x| x.sin()).sum()
+    }
+    let smoothing = Smoothing::gaussian(1.0).samples(1024);
+    let mut truth = [(-0.5f64).exp(); 40];
+    for (loss, first) in [(&scalar_program!(smooth) as &dyn Loss, truth[0]), (&scalar_program!(stiff), density(0.0))] {
+        truth[0] = first;
+        let reference = compare(&smoothing, loss, &[0.0; 40]).unwrap().reference;
+        assert!(["score", "corrected"].contains(&reference.estimator.as_str()), "{reference}");
+        assert!(reference.relative_error() < 0.025, "{reference}");
+        assert_covers(&reference, &truth, 0.0);
+    }
 }

@@ -184,10 +184,11 @@ fn introduction(case: &Case<'_>, reference: &mollifier::Estimate) -> Result<Stri
         sigma.truncate(1);
     }
     Ok(format!(
-        "{} at {}, with σ = {}. The reference gradient there, from a run of auto that cost {}, is {} with standard errors {}.",
+        "{} at {}, with σ = {}. The reference gradient there, from a run of {} that cost {}, is {} with standard errors {}.",
         html::counted(case.point.len(), "input"),
         numbers(case.point),
         numbers(&sigma),
+        reference.estimator,
         reference.cost,
         numbers(&reference.gradient),
         numbers(&reference.std_error),

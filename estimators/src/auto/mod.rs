@@ -1,90 +1,218 @@
 //! Choosing an estimator.
 
-use std::f64::consts::TAU;
+mod checked_pathwise;
+mod choice;
 
+use choice::{Choice, Recorded};
+use mollifier_core::internal::MOVED_SHARE;
 use mollifier_core::{Result, Run, Warning};
 
+use crate::checks::{Sought, derivatives_miss_a_change, tails, unless_too_large};
+use crate::conditions::Inspection;
 use crate::corrected::Pilot;
-use crate::crossing::{self, Aim, Findings};
+use crate::crossing::{self, Checked, Findings};
 use crate::estimator::gradient_cost;
+use crate::scored::{Beyond, Scored};
 use crate::smoothing::cost_bound;
-use crate::vector::{difference, dot};
-use crate::{Estimate, Estimator, Pathwise, Score};
+use crate::{Estimate, Estimator};
 
 /// The estimator that promises the least variance for this loss at this cost. The samples bound the cost.
 ///
-/// With one or two inputs, without derivatives, on a GPU, or below a cost of 512, it takes [`Score`] at once. Otherwise a pilot
-/// of at most a sixth of the cost compares `score`, `corrected`, `crossing` and `pathwise`, and its samples are not used
-/// again. `pathwise` is a candidate only if every condition that depends on the inputs was seen to flip without a jump.
-/// After a hidden jump, neither it nor `crossing` is.
+/// With one or two inputs, without derivatives, on a GPU, or below a cost of 512, it takes [`Score`] at once. Otherwise a
+/// pilot compares `score`, `corrected`, `crossing` and `pathwise`, and its samples are not used again. The last two rest
+/// on derivatives, so they must also pass checks against the values, in the pilot and in the run itself. A condition
+/// within 5σ that no sample flipped is visited, and if it matters, a quarter of the samples are taken around it.
+///
+/// Its memory is bounded: where a run is too large to record or to differentiate, it does without.
+///
+/// [`Score`]: crate::Score
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Auto;
 
-const LEAST_FOR_PILOT: u64 = 512;
-/// A pilot is small and noisy, so a rival must seem this much better than `score`.
-const MARGIN: f64 = 1.5;
+/// [`Auto`] among the estimators that are unbiased whatever the loss. Its choice is the estimator's name alone.
+#[derive(Clone, Copy, Debug, Default)]
+#[doc(hidden)]
+pub struct Unbiased;
 
-#[derive(Clone, Copy)]
-enum Choice {
-    Score,
-    Corrected,
-    Crossing,
-    Pathwise,
+const LEAST_FOR_PILOT: u64 = 512;
+/// Importance sampling around one point takes at least this many samples, of which a half pass its boundary.
+const SAMPLES_PER_CENTER: f64 = 64.0;
+
+/// An estimate, the name of its estimator, and the reason for taking that.
+struct Chosen {
+    estimate: Estimate,
+    name: &'static str,
+    reason: String,
 }
 
-fn chosen(name: &str, reason: &str, estimate: Estimate) -> Estimate {
-    Estimate { choice: Some(format!("{name}, because {reason}")), ..estimate }
+impl Chosen {
+    fn new(name: &'static str, reason: &str, estimate: Estimate) -> Self {
+        Self { estimate, name, reason: reason.to_owned() }
+    }
+
+    fn scored(name: &'static str, reason: &str, (estimate, beyond): (Estimate, Beyond)) -> Self {
+        let mut chosen = Self::new(name, reason, estimate);
+        if beyond == Beyond::Undefined {
+            chosen.reason += "; the loss fails beyond the samples, so its tails were not checked";
+        }
+        chosen
+    }
 }
 
 /// Why there is no point in a pilot.
 fn plain_reason(run: &Run<'_>, budget: u64) -> Option<&'static str> {
-    match () {
-        () if !run.is_gaussian() => Some("the noise is not Gaussian"),
-        () if !run.offers().gradients => Some("the loss gives only values"),
-        () if run.offers().on_gpu => Some("a pilot cannot run on a GPU"),
-        () if run.dimensions() <= 2 => Some("it is hard to beat with one or two inputs"),
-        () if budget < LEAST_FOR_PILOT.max(128 * gradient_cost(run) as u64) => {
-            Some("there are too few samples for a pilot")
-        }
-        () => None,
-    }
-}
-
-/// The variance of the values along the survey's circles.
-fn value_variance(survey: &Findings) -> f64 {
-    // Probes a quarter turn apart are independent.
-    let changes = survey.values.windows(4).map(|window| difference(&window[0], &window[3]));
-    changes.map(|change| dot(&change, &change)).sum::<f64>() / (2.0 * survey.values.len() as f64)
-}
-
-/// The candidates, with the squared error in `z` that each would leave.
-fn candidates(run: &Run<'_>, pilot: &Pilot, survey: Option<&Findings>, budget: f64) -> Vec<(Choice, f64)> {
-    // Evenly spread points gain about this much over mirrored pairs, at a thousand samples.
-    let dimensions = run.dimensions() as f64;
-    let per_variance = 2.0 * (dimensions + 1.0) / (12.0 / dimensions).max(1.0) / budget;
-    // A few pairs can all miss a jump that the circles found.
-    let jumps = survey.filter(|survey| survey.sites.values().any(|tally| tally.jumps > 0));
-    let floor = jumps.map_or(0.0, |survey| value_variance(survey).min(survey.energy / survey.length) / 4.0);
-    let mut candidates = vec![
-        (Choice::Score, per_variance * pilot.odd_variance.max(floor) / MARGIN),
-        (Choice::Corrected, per_variance * pilot.residual_variance.max(floor)),
+    let reasons = [
+        (!run.is_gaussian(), "the noise is not Gaussian"),
+        (!run.offers().gradients, "the loss gives only values"),
+        (run.offers().on_gpu, "a pilot cannot run on a GPU"),
+        (run.dimensions() <= 2, "it is hard to beat with one or two inputs"),
+        (budget < LEAST_FOR_PILOT.max(128 * gradient_cost(run) as u64), "there are too few samples for a pilot"),
     ];
-    let Some(survey) = survey.filter(|survey| survey.hidden_jump.is_none() && survey.unresolved == 0) else {
-        return candidates;
-    };
-    if survey.length >= TAU && survey.sites.values().all(|tally| tally.crossings > 0 && tally.jumps == 0) {
-        candidates.insert(0, (Choice::Pathwise, pilot.gradient_variance * gradient_cost(run) / budget));
-    } else if !is_dense(survey.cost as f64 / survey.length, budget) {
-        // On a tie, as when the pilot saw nothing at all, the first wins: circles find a rare boundary sooner.
-        candidates
-            .insert(0, (Choice::Crossing, crossing::predicted_variance(run, survey, pilot.gradient_variance, budget)));
-    }
-    candidates
+    reasons.into_iter().find(|(holds, _)| *holds).map(|(_, reason)| reason)
 }
 
-/// Whether the budget would pay for only a few circles. A pilot then says too little about their cost and variance.
-fn is_dense(cost_per_radian: f64, budget: f64) -> bool {
-    cost_per_radian * TAU > budget / 8.0
+/// One estimate within a budget.
+struct Attempt<'r, 'a> {
+    run: &'r mut Run<'a>,
+    budget: u64,
+    /// The run's cost before this estimate.
+    start: u64,
+}
+
+impl<'r, 'a> Attempt<'r, 'a> {
+    fn new(run: &'r mut Run<'a>) -> Self {
+        Self { budget: cost_bound(run), start: run.cost(), run }
+    }
+
+    /// What is left of the budget. The estimate itself gets at least a third.
+    fn left(&self) -> u64 {
+        self.budget.saturating_sub(self.run.cost() - self.start).max(self.budget / 3)
+    }
+
+    fn choose(mut self, may_use_derivatives: bool) -> Result<Chosen> {
+        self.run.bound_memory();
+        if let Some(reason) = plain_reason(self.run, self.budget) {
+            return self.without_pilot(reason);
+        }
+        let pairs = (self.budget / (42 * gradient_cost(self.run) as u64)).clamp(3, 64);
+        let Some(pilot) = unless_too_large(Pilot::run(self.run, pairs))? else {
+            return self.plain_score("differentiating the loss would take too much memory");
+        };
+        let recorded = if self.run.offers().conditions { unless_too_large(self.record())? } else { None };
+        let rival = choice::by_values(self.run, &pilot, recorded.as_ref().map(|all| &all.survey), self.left() as f64);
+        let mut obstacle = match &recorded {
+            None if self.run.offers().conditions => Some("recording the loss would take too much memory"),
+            Some(recorded) if recorded.survey.hidden_jump.is_some() => Some("the loss hides a jump"),
+            _ => None,
+        };
+        if let Some(recorded) = recorded.as_ref().filter(|_| may_use_derivatives)
+            && let Some(candidate) = choice::by_derivatives(self.run, &pilot, recorded, self.left() as f64, rival)
+        {
+            match unless_too_large(self.by_derivatives(candidate.choice, &pilot, recorded))? {
+                Some(Some(chosen)) => return Ok(chosen),
+                Some(None) => obstacle = Some("the values change in a way that derivatives do not show"),
+                None => obstacle = Some("recording the loss would take too much memory"),
+            }
+        }
+        let inspection = recorded.map(|recorded| recorded.inspection).unwrap_or_default();
+        let control = (rival.choice == Choice::Corrected).then_some(&pilot.control[..]);
+        let usual_reason = if control.is_some() {
+            "derivatives explain much of the loss"
+        } else {
+            "nothing did clearly better in the pilot"
+        };
+        self.by_values(control, rival.std_error(self.run), &inspection, obstacle.unwrap_or(usual_reason))
+    }
+
+    fn plain_score(&mut self, reason: &str) -> Result<Chosen> {
+        let left = self.left();
+        Ok(Chosen::scored("score", reason, Scored::default().estimate(self.run, left)?))
+    }
+
+    /// `score`, after a search for rare branches if the budget allows one. With one or two inputs, the samplers reach
+    /// those by themselves, but not a rare draw.
+    fn without_pilot(&mut self, reason: &str) -> Result<Chosen> {
+        let offers = self.run.offers();
+        let has_lattice = self.run.dimensions() <= 2;
+        let can_record = offers.conditions && !offers.on_gpu && self.run.is_gaussian();
+        if !(can_record && self.budget >= tails::LEAST_BUDGET && (offers.noise || !has_lattice)) {
+            return self.plain_score(reason);
+        }
+        let visits = if has_lattice { 0 } else { self.budget / 16 };
+        let inspection = unless_too_large(Inspection::run(self.run, &Findings::default(), visits))?.unwrap_or_default();
+        let std_error = inspection.value_deviation * (2.0 / self.left() as f64).sqrt();
+        self.by_values(None, std_error, &inspection, reason)
+    }
+
+    fn record(&mut self) -> Result<Recorded> {
+        let survey = crossing::survey(self.run, (self.budget / 12).min(2000))?;
+        // Among dense jumps the values are noisy, and few visits find one that matters beside that noise.
+        let is_crowded = survey.has_jumps() && choice::is_dense(&survey, self.budget as f64);
+        let visits = self.budget / if is_crowded { 64 } else { 16 };
+        let inspection = Inspection::run(self.run, &survey, visits.min(4000))?;
+        Ok(Recorded { survey, inspection })
+    }
+
+    /// `pathwise` or `crossing`, unless a search of the values finds what it would miss.
+    fn by_derivatives(&mut self, choice: Choice, pilot: &Pilot, recorded: &Recorded) -> Result<Option<Chosen>> {
+        let kinks = recorded.survey.kinks();
+        let sought = if choice == Choice::Crossing { Sought::Unrecorded(&kinks) } else { Sought::Any };
+        if derivatives_miss_a_change(self.run, self.budget, sought)? {
+            return Ok(None);
+        }
+        let left = self.left();
+        let (name, reason, Checked { mut estimate, agrees }) = if choice == Choice::Crossing {
+            ("crossing", "the boundaries are few", crossing::checked(self.run, &recorded.survey, left)?)
+        } else {
+            let checked = checked_pathwise::estimate(self.run, left, &pilot.control)?;
+            ("pathwise", "neither conditions nor values show a jump", checked)
+        };
+        for site in recorded.inspection.uncounted(left as f64) {
+            estimate.warn(Warning::RareBranch(site));
+        }
+        if agrees {
+            return Ok(Some(Chosen::new(name, reason, estimate)));
+        }
+        let name = if choice == Choice::Crossing { "score" } else { "corrected" };
+        Ok(Some(Chosen::new(name, "the derivatives of its samples disagree with their values", estimate)))
+    }
+
+    /// `score`, or `corrected` with a `control`. It samples around the boundaries that its samples would seldom pass, and
+    /// that matter beside the `std_error` in `z` that it is expected to have.
+    fn by_values(
+        &mut self,
+        control: Option<&[f64]>,
+        std_error: f64,
+        inspection: &Inspection,
+        reason: &str,
+    ) -> Result<Chosen> {
+        let left = self.left();
+        let most_centers = (left as f64 * MOVED_SHARE / SAMPLES_PER_CENTER).max(1.0) as usize;
+        let mut doubtful: Vec<_> = inspection.uncounted(left as f64).collect();
+        let mut counted = Vec::new();
+        let mut scored = Scored { control, ..Scored::default() };
+        for event in inspection.missed_by(left as f64, std_error) {
+            match event.center.clone().filter(|_| scored.centers.len() < most_centers) {
+                Some(center) => {
+                    scored.centers.push(center);
+                    counted.push(event.site);
+                    doubtful.extend(inspection.unvisited.iter().filter(|&&site| event.jumps && site == event.site));
+                }
+                None => doubtful.push(event.site),
+            }
+        }
+        let name = if control.is_some() { "corrected" } else { "score" };
+        let (estimate, beyond) = scored.estimate(self.run, left)?;
+        if beyond == Beyond::Surprising && estimate.warnings.contains(&Warning::RareEvents) {
+            doubtful.extend(inspection.unvisited.first());
+        }
+        let mut chosen = Chosen::scored(name, reason, (estimate, beyond));
+        if let Some(site) = counted.first() {
+            chosen.reason += &format!("; it samples around the rare branch at {site}");
+        }
+        doubtful.into_iter().for_each(|site| chosen.estimate.warn(Warning::RareBranch(site)));
+        Ok(chosen)
+    }
 }
 
 impl Estimator for Auto {
@@ -93,33 +221,18 @@ impl Estimator for Auto {
     }
 
     fn estimate(&self, run: &mut Run<'_>) -> Result<Estimate> {
-        let (budget, start) = (cost_bound(run), run.cost());
-        if let Some(reason) = plain_reason(run, budget) {
-            return Ok(chosen("score", reason, Score.estimate(&mut run.part(budget))?));
-        }
-        let pilot = Pilot::run(run, (budget / (42 * gradient_cost(run) as u64)).clamp(3, 64))?;
-        let survey = run.offers().conditions.then(|| crossing::survey(run, (budget / 12).min(2000))).transpose()?;
-        let left = budget - (run.cost() - start).min(budget / 2);
-        let candidates = candidates(run, &pilot, survey.as_ref(), left as f64);
-        let best = candidates.iter().copied().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(Choice::Score, |best| best.0);
-        let is_hidden = survey.as_ref().is_some_and(|survey| survey.hidden_jump.is_some());
-        Ok(match (best, survey) {
-            (Choice::Crossing, Some(survey)) => {
-                chosen("crossing", "the boundaries are few", crossing::finish(run, &survey, left, Aim::Gradient)?.0)
-            }
-            (Choice::Pathwise, _) => {
-                let mut estimate = Pathwise.estimate(&mut run.part(left / gradient_cost(run) as u64))?;
-                estimate.warnings.retain(|warning| *warning != Warning::BlindToJumps);
-                chosen("pathwise", "the recorded conditions show no jump", estimate)
-            }
-            (Choice::Corrected, _) => {
-                chosen("corrected", "derivatives explain much of the loss", pilot.finish(run, left)?)
-            }
-            _ => {
-                let reason =
-                    if is_hidden { "the loss hides a jump" } else { "nothing did clearly better in the pilot" };
-                chosen("score", reason, Score.estimate(&mut run.part(left))?)
-            }
-        })
+        let Chosen { estimate, name, reason } = Attempt::new(run).choose(true)?;
+        Ok(Estimate { choice: Some(format!("{name}, because {reason}")), ..estimate })
+    }
+}
+
+impl Estimator for Unbiased {
+    fn name(&self) -> &str {
+        "unbiased"
+    }
+
+    fn estimate(&self, run: &mut Run<'_>) -> Result<Estimate> {
+        let Chosen { estimate, name, .. } = Attempt::new(run).choose(false)?;
+        Ok(Estimate { choice: Some(name.to_owned()), ..estimate })
     }
 }

@@ -1,11 +1,12 @@
 //! Walking one arc `z(θ) = a·cos θ + b·sin θ`, and finding where the program's conditions flip along it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::f64::consts::TAU;
 
 use mollifier_core::internal::Site;
 use mollifier_core::{Condition, Result, Unit};
 
+use crate::conditions::Instance;
 use crate::vector::{add_scaled, difference, dot, norm};
 
 /// The widest gap between the first probes of an arc: ten to a circle.
@@ -43,10 +44,14 @@ pub struct Findings {
     pub cost: u64,
     /// The outputs at each evenly spaced probe.
     pub values: Vec<Vec<f64>>,
+    /// The standard noise of each of those.
+    pub noise: Vec<Vec<f64>>,
     /// The mean gradient at two of those.
     pub gradient: Vec<f64>,
     /// Every condition that depends on the inputs, whether or not it flipped.
     pub sites: BTreeMap<Site, Tally>,
+    /// The instances that flipped.
+    pub crossed: BTreeSet<Instance>,
     /// `Σ (f₊ − f₋)²`.
     pub energy: f64,
     pub unresolved: u64,
@@ -58,8 +63,18 @@ impl Findings {
         self.sites.values().map(|tally| tally.crossings).sum()
     }
 
-    /// Adds everything but the values and the gradient.
+    pub fn has_jumps(&self) -> bool {
+        self.sites.values().any(|tally| tally.jumps > 0)
+    }
+
+    /// The sites that flipped, but never with a jump.
+    pub fn kinks(&self) -> BTreeSet<Site> {
+        self.sites.iter().filter(|(_, tally)| tally.crossings > 0 && tally.jumps == 0).map(|(site, _)| *site).collect()
+    }
+
+    /// Adds everything but the probes and the gradient.
     pub fn add(&mut self, other: &Self) {
+        self.crossed.extend(&other.crossed);
         (self.length, self.cost) = (self.length + other.length, self.cost + other.cost);
         (self.energy, self.unresolved) = (self.energy + other.energy, self.unresolved + other.unresolved);
         self.hidden_jump = self.hidden_jump.or(other.hidden_jump);
@@ -172,14 +187,15 @@ impl Walk {
 }
 
 impl Walker<'_> {
-    fn point(&self, angle: f64) -> Vec<f64> {
+    fn noise(&self, angle: f64) -> Vec<f64> {
         let (sin, cos) = angle.sin_cos();
-        self.unit.point(&self.axes[0].iter().zip(&self.axes[1]).map(|(a, b)| a * cos + b * sin).collect::<Vec<_>>())
+        self.axes[0].iter().zip(&self.axes[1]).map(|(a, b)| a * cos + b * sin).collect()
     }
 
     /// Records a run. While its tape lasts, it takes the normals towards close `neighbours`, and perhaps the gradient.
     fn probe(&mut self, angle: f64, neighbours: &[&Probe], with_gradient: bool) -> Result<(Probe, Vec<f64>)> {
-        let (unit, bracket, point, found) = (self.unit, self.walk.bracket, self.point(angle), &mut self.found);
+        let point = self.unit.point(&self.noise(angle));
+        let (unit, bracket, found) = (self.unit, self.walk.bracket, &mut self.found);
         let spent = unit.cost();
         let result = unit.record(&point, |recording| {
             let (conditions, mut normals): (Vec<_>, _) = (recording.conditions().collect(), Vec::new());
@@ -215,6 +231,7 @@ impl Walker<'_> {
             }
         }
         self.found.values.push(probe.values.clone());
+        self.found.noise.push(self.noise(angle));
         Ok(probe)
     }
 
@@ -293,7 +310,10 @@ impl Walker<'_> {
         };
         let rises = high.conditions[index].margin() > low.conditions[index].margin();
         let (jump, scale) = (difference(&high.values, &low.values), if rises { 1.0 } else { -1.0 } / norm(&normal));
-        let tally = self.found.sites.entry(low.conditions[index].site()).or_default();
+        let site = low.conditions[index].site();
+        let earlier = low.conditions[..index].iter().filter(|condition| condition.site() == site).count();
+        self.found.crossed.insert((site, earlier));
+        let tally = self.found.sites.entry(site).or_default();
         tally.sum.resize(jump.len() * normal.len(), 0.0);
         tally.sum.chunks_mut(normal.len()).zip(&jump).for_each(|(sum, jump)| add_scaled(sum, scale * jump, &normal));
         // The rate at a few probes is only a guide, so the values along the arc vouch for it too.

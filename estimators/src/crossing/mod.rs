@@ -1,16 +1,23 @@
 //! The pathwise gradient plus the jumps, located on the program's own conditions.
 
 mod arc;
+mod arcs;
 
 use std::f64::consts::{FRAC_PI_2, TAU};
 
 pub(crate) use arc::Findings;
 use arc::Walk;
-use mollifier_core::{Error, Groups, Precision, Result, Run, Unit, Warning};
+use arcs::Arcs;
+use mollifier_core::{Error, Precision, Result, Run, Warning};
 
+use crate::checks::agreement::{confirm_unanimous, disagree};
+use crate::checks::tails::{self, Tails};
+use crate::checks::{Sought, derivatives_miss_a_change};
+use crate::conditions::Inspection;
+use crate::doubts::{Scale, scales, unanimous};
 use crate::estimator::{gradient_cost, need_gaussian};
 use crate::smoothing::cost_bound;
-use crate::vector::{add_scaled, distance, norm};
+use crate::vector::norm;
 use crate::{Estimate, Estimator};
 
 /// `E[∇f] + √(π/2)/(σL)·E[Σ (f₊ − f₋)·ν]`, where the sum is over the crossings on an arc of length `L`.
@@ -22,7 +29,7 @@ use crate::{Estimate, Estimator};
 /// Its error does not grow with the number of inputs when the boundaries are few and flat. It loses to [`Score`] with
 /// one or two inputs and where boundaries are dense. Two crossings between the same probes can hide each other, which
 /// leaves a small bias. The samples bound its cost on average: every arc is finished, since stopping early would favour
-/// the cheap ones.
+/// the cheap ones. It warns where the values show a jump that no condition accounts for, or one that arcs seldom reach.
 ///
 /// [`Score`]: crate::Score
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,8 +39,11 @@ const LEAST_ARCS: f64 = 16.0;
 /// About what one crossing costs: three probes and a gradient.
 const CROSSING_COST: f64 = 6.0;
 
+/// The brackets around the crossings take up at most this share of an arc. The smooth change across them is counted
+/// twice, which biases the gradient by less than half that share.
+const BRACKETED_SHARE: f64 = 5e-3;
 /// Across so narrow a bracket, even a small jump stands out from the slope.
-const FINE_BRACKET: f64 = 1e-6;
+pub(crate) const FINE_BRACKET: f64 = 1e-6;
 
 /// Walks circles until `cost_limit` is spent.
 pub(crate) fn survey(run: &mut Run<'_>, cost_limit: u64) -> Result<Findings> {
@@ -59,7 +69,7 @@ fn choose_walk(run: &Run<'_>, seen: &Findings, budget: f64) -> (Walk, f64) {
     // A whole circle has no ends, and its opposite crossings cancel much noise, so it is worth a little more.
     let length = if affordable > 0.8 * TAU { TAU } else { affordable };
     let density = (seen.crossings() as f64 / seen.length).max(1.0);
-    let walk = Walk { length, bracket: (5e-3 / density).min(length / 100.0), cost_limit: u64::MAX };
+    let walk = Walk { length, bracket: (BRACKETED_SHARE / density).min(length / 100.0), cost_limit: u64::MAX };
     (walk, per_radian * length + if length < TAU { ends } else { 0.0 })
 }
 
@@ -77,26 +87,18 @@ pub(crate) enum Aim {
     Diagnosis,
 }
 
-/// One arc's estimate: the values and then the gradient. Also the jumps' part of that gradient.
-fn arc_term(unit: &Unit<'_>, found: &Findings, outputs: usize, dimensions: usize) -> (Vec<f64>, Vec<f64>) {
-    let (mut values, mut slopes) = (vec![0.0; outputs], vec![0.0; outputs * dimensions]);
-    found.values.iter().for_each(|probe| add_scaled(&mut values, 1.0 / found.values.len() as f64, probe));
-    found.sites.values().for_each(|tally| add_scaled(&mut slopes, FRAC_PI_2.sqrt() / found.length, &tally.sum));
-    let mut jumps = vec![0.0; found.gradient.len()];
-    let rows = jumps.chunks_mut(found.gradient.len() / outputs);
-    rows.zip(slopes.chunks(dimensions)).for_each(|(row, slope)| unit.to_inputs(slope, row));
-    values.extend(jumps.iter().zip(&found.gradient).map(|(jump, smooth)| jump + smooth));
-    (values, jumps)
+/// About how many independent samples pass a boundary a few σ out as often as the arcs of `budget` do.
+pub(crate) fn like_samples(budget: f64) -> f64 {
+    budget / 6.0
 }
 
-/// Spends `budget` on arcs. Also returns what they found, with each site's sum scaled to its part of the gradient.
-pub(crate) fn finish(run: &mut Run<'_>, survey: &Findings, budget: u64, aim: Aim) -> Result<(Estimate, Findings)> {
-    let (outputs, dimensions, start) = (run.outputs(), run.dimensions(), run.cost());
-    let width = outputs * (1 + run.point().len());
-    let (mut terms, mut total, mut jumps, mut probes) = (Groups::new(width), Findings::default(), Jumps::default(), 0);
+/// Spends `budget` on arcs.
+fn walk_arcs(run: &mut Run<'_>, survey: &Findings, budget: u64, aim: Aim) -> Result<Arcs> {
+    let start = run.cost();
+    let mut arcs = Arcs::new(run, survey);
     // Each stage corrects the guess at the cost. Their weights are fixed beforehand, so that this adds no bias.
     for (share, spent_after) in [(0.15, 0.15), (0.35, 0.5), (0.5, 0.98)] {
-        let mut seen = total.clone();
+        let mut seen = arcs.found.clone();
         seen.add(survey);
         let (mut walk, cost) = choose_walk(run, &seen, budget as f64);
         if aim == Aim::Diagnosis {
@@ -104,68 +106,55 @@ pub(crate) fn finish(run: &mut Run<'_>, survey: &Findings, budget: u64, aim: Aim
         }
         let left = spent_after * budget as f64 - (run.cost() - start) as f64;
         let count = ((left / cost).round() as u64).max((LEAST_ARCS * share).round() as u64);
-        let (groups, mut next) = (count.min((64.0 * share) as u64) as usize, 0);
-        let mut sums = vec![(0.0, vec![0.0; width]); groups];
-        let arc =
-            |unit: &mut Unit<'_>| walk.run(unit).map(|found| (arc_term(unit, &found, outputs, dimensions), found));
-        run.part(left as u64).each_unit(count, arc, |((term, jump), found)| {
-            sums[next].0 += 1.0;
-            add_scaled(&mut sums[next].1, 1.0, &term);
-            (next, probes) = ((next + 1) % groups, probes + found.values.len() as u64);
-            jumps.add(jump);
-            total.add(&found);
-        })?;
-        for (arcs, sum) in &sums {
-            terms.push(share * arcs / count as f64, |out| add_scaled(out, 1.0 / arcs, sum));
-        }
+        arcs.add(&mut run.part(left as u64), walk, count, (64.0 * share) as u64, share)?;
     }
-    let scale = FRAC_PI_2.sqrt() / total.length;
-    total.sites.values_mut().flat_map(|tally| &mut tally.sum).for_each(|sum| *sum *= scale);
-
-    let mut estimate =
-        Estimate { samples: probes, ..Estimate::new(&terms.slice(0..outputs), &terms.slice(outputs..width)) };
-    if total.crossings() == 0 && norm(&estimate.gradient) == 0.0 {
-        estimate = estimate.with_warning(Warning::Flat);
-    }
-    if total.unresolved > 0 {
-        estimate = estimate.with_warning(Warning::Unresolved(total.unresolved));
-    }
-    Ok((jumps.widen(estimate), total))
+    Ok(arcs)
 }
 
-/// Finds out whether nearly all arcs gave the same jump term, by a majority vote that needs no memory of them.
-#[derive(Default)]
-struct Jumps {
-    arcs: f64,
-    common: Vec<f64>,
-    /// The arcs that gave the common term, less those that did not.
-    lead: f64,
+/// An estimate from derivatives if they agree with the values of the same samples, and else one from those values.
+pub(crate) struct Checked {
+    pub estimate: Estimate,
+    pub agrees: bool,
 }
 
-impl Jumps {
-    fn add(&mut self, term: Vec<f64>) {
-        self.arcs += 1.0;
-        if self.lead == 0.0 {
-            (self.common, self.lead) = (term, 1.0);
-        } else {
-            self.lead += if distance(&term, &self.common) <= 0.05 * norm(&self.common) { 1.0 } else { -1.0 };
-        }
+/// The arcs' estimate with an honest interval on each entry, and whether the probes' values agree with it.
+fn conclude(run: &mut Run<'_>, arcs: &Arcs) -> Result<(Estimate, Vec<Scale>, bool)> {
+    let mut estimate = arcs.estimate();
+    // The largest of some hundred normal deviations is about three times their root mean square.
+    let scales = scales(&estimate, run.sigma(), run.epsilon(), |k| arcs.excursions[k] / 3.0);
+    let bias = if arcs.found.crossings() > 0 { BRACKETED_SHARE / 2.0 } else { 0.0 };
+    let with_bias = |scale: &Scale| Scale { rounding: scale.rounding + bias * scale.spread, ..*scale };
+    let slack: Vec<Scale> = scales.iter().map(with_bias).collect();
+    let agrees = !disagree(&arcs.by_derivatives(), &arcs.by_values(), run.sigma(), &slack);
+    if estimate.warnings.contains(&Warning::Flat) {
+        estimate.allow_for_unseen(&unanimous(&estimate, run.sigma(), &scales), run.sigma(), &scales);
+    } else {
+        confirm_unanimous(run, &mut estimate, &scales)?;
     }
-
-    /// If fewer than five of `n` arcs differed, up to `3/n` more might have, unseen.
-    fn widen(&self, mut estimate: Estimate) -> Estimate {
-        if self.arcs - self.lead >= 10.0 || 2.0 * self.lead < self.arcs || norm(&self.common) == 0.0 {
-            return estimate;
-        }
-        for ([low, high], term) in estimate.interval.iter_mut().zip(&self.common) {
-            let (middle, reach) = (low.midpoint(*high), ((*high - *low) / 2.0).hypot(3.0 * term / self.arcs));
-            (*low, *high) = (middle - reach, middle + reach);
-        }
-        estimate.with_warning(Warning::RareEvents)
+    for ([low, high], derivative) in estimate.interval.iter_mut().zip(&estimate.gradient) {
+        *low -= bias * derivative.abs();
+        *high += bias * derivative.abs();
     }
+    Ok((estimate, scales, agrees))
 }
 
-/// The estimate from `budget`, pilot included, and what its arcs found.
+/// Spends `budget` on arcs and on a look at the tails, for `auto`.
+pub(crate) fn checked(run: &mut Run<'_>, survey: &Findings, budget: u64) -> Result<Checked> {
+    let probes = tails::cost(run, budget);
+    let arcs = walk_arcs(run, survey, budget - probes, Aim::Gradient)?;
+    let (mut estimate, scales, agrees) = conclude(run, &arcs)?;
+    if !agrees {
+        estimate = arcs.score();
+        estimate.allow_for_unseen(&unanimous(&estimate, run.sigma(), &scales), run.sigma(), &scales);
+    }
+    if let Some(tails) = Tails::probe(run, probes, like_samples(budget as f64) as u64, None)? {
+        tails.allow_for(&mut estimate, run.sigma(), |k| arcs.excursions[k]);
+    }
+    Ok(Checked { estimate, agrees })
+}
+
+/// The estimate from `budget`, pilot included. Also what its arcs found, with each site's sum scaled to its part of the
+/// gradient.
 pub(crate) fn locate(run: &mut Run<'_>, budget: u64, aim: Aim) -> Result<(Estimate, Findings)> {
     const LEAST_BUDGET: u64 = 256;
     need_gaussian(&Crossing, run)?;
@@ -182,8 +171,29 @@ pub(crate) fn locate(run: &mut Run<'_>, budget: u64, aim: Aim) -> Result<(Estima
             format!("must be at least {LEAST_BUDGET} for `crossing`, but is {}", run.samples()),
         ));
     }
+    let start = run.cost();
     let survey = survey(run, (budget / 10).min(2000))?;
-    finish(run, &survey, budget.saturating_sub(survey.cost), aim)
+    let inspection = Inspection::run(run, &survey, (budget / 32).min(2000))?;
+    let hides_a_jump = derivatives_miss_a_change(run, budget, Sought::Unrecorded(&survey.kinks()))?;
+    let left = budget.saturating_sub(run.cost() - start).max(budget / 3);
+    let arcs = walk_arcs(run, &survey, left, aim)?;
+    let (mut estimate, _, agrees) = conclude(run, &arcs)?;
+    // Crossings that are rare or left out would account for a disagreement, and have their own warnings.
+    if hides_a_jump || !agrees && estimate.warnings.iter().all(|warning| *warning == Warning::Flat) {
+        estimate.warn(Warning::UnrecordedJump);
+    }
+    let samples = like_samples(left as f64);
+    let errors = run.to_noise(&estimate.std_error);
+    let std_error = norm(&errors) / (errors.len() as f64).sqrt();
+    let missed = inspection.missed_by(samples, std_error).map(|event| event.site);
+    for site in missed.chain(inspection.uncounted(samples)) {
+        estimate.warn(Warning::RareBranch(site));
+    }
+
+    let mut found = arcs.found;
+    let scale = FRAC_PI_2.sqrt() / found.length;
+    found.sites.values_mut().flat_map(|tally| &mut tally.sum).for_each(|sum| *sum *= scale);
+    Ok((estimate, found))
 }
 
 impl Estimator for Crossing {

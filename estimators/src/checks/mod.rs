@@ -1,0 +1,30 @@
+//! Checks on what an estimate takes for granted. Each spends a few evaluations, or none, to look for what the samples
+//! would miss in silence.
+
+pub mod agreement;
+mod steepness;
+pub mod tails;
+
+use mollifier_core::internal::TooLarge;
+use mollifier_core::{Error, Result, Run};
+pub use steepness::Sought;
+
+/// Whether the values show a change that the derivatives do not: they are wrong, or the loss has a jump that is `sought`.
+pub fn derivatives_miss_a_change(run: &mut Run<'_>, budget: u64, sought: Sought<'_>) -> Result<bool> {
+    Ok(agreement::derivatives_are_wrong(run)? || steepness::is_steep(run, budget, sought)?)
+}
+
+/// Nothing, if a run was cut short because differentiating or recording it takes too much memory.
+pub fn unless_too_large<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error::Loss { cause, .. }) if cause.is::<TooLarge>() => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The upper median of some numbers, or 0 of none.
+fn median(numbers: impl Iterator<Item = f64>) -> f64 {
+    let mut numbers: Vec<f64> = numbers.collect();
+    numbers.sort_by(f64::total_cmp);
+    numbers.get(numbers.len() / 2).copied().unwrap_or(0.0)
+}

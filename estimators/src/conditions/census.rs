@@ -1,0 +1,178 @@
+//! How far each instance of a condition is from flipping, from its margins in a few recorded runs.
+
+use std::collections::BTreeMap;
+use std::f64::consts::TAU;
+
+use mollifier_core::internal::Site;
+use mollifier_core::{Condition, Result, Run, Unit};
+
+use crate::vector::distance;
+
+/// Each unit records two runs. Sixteen give a margin's standard deviation to within a fifth.
+const UNITS: u64 = 8;
+/// The draws drive a margin if they move it this many times as much as the inputs do.
+const DRAWS_DOMINATE: f64 = 3.0;
+
+/// One execution of a condition: its place in the source, and how often the run had been there before.
+pub type Instance = (Site, usize);
+
+/// The conditions of a run, each with its instance.
+pub fn instances(conditions: impl Iterator<Item = Condition>) -> impl Iterator<Item = (Instance, Condition)> {
+    let mut visits = BTreeMap::<Site, usize>::new();
+    conditions.map(move |condition| {
+        let before = visits.entry(condition.site()).or_default();
+        *before += 1;
+        ((condition.site(), *before - 1), condition)
+    })
+}
+
+/// The count, mean and sum of squared deviations of some numbers, by Welford's update.
+#[derive(Clone, Copy, Debug, Default)]
+struct Spread {
+    count: f64,
+    mean: f64,
+    squares: f64,
+}
+
+impl Spread {
+    fn add(&mut self, number: f64) {
+        let deviation = number - self.mean;
+        self.count += 1.0;
+        self.mean += deviation / self.count;
+        self.squares += deviation * (number - self.mean);
+    }
+
+    fn deviation(self) -> f64 {
+        (self.squares / (self.count - 1.0).max(1.0)).sqrt()
+    }
+}
+
+/// What the runs showed of one instance.
+#[derive(Clone, Debug)]
+pub struct Margins {
+    first: Condition,
+    all: Spread,
+    /// Of a loss that draws: at one point under different draws, and between two points under the same.
+    across_draws: Spread,
+    across_inputs: Spread,
+    /// Whether it took more than one outcome.
+    pub has_flipped: bool,
+    /// The least distance of its margin from flipping, and the run that had it.
+    closest: (f64, usize),
+}
+
+fn room(margin: f64, [low, high]: [f64; 2]) -> f64 {
+    (margin - low).abs().min((high - margin).abs())
+}
+
+impl Margins {
+    fn new(first: Condition) -> Self {
+        let (all, across_draws, across_inputs) = Default::default();
+        Self { first, all, across_draws, across_inputs, has_flipped: false, closest: (f64::INFINITY, 0) }
+    }
+
+    fn add(&mut self, condition: Condition, run: usize) {
+        self.all.add(condition.margin());
+        self.has_flipped |= condition.outcome() != self.first.outcome();
+        let room = room(condition.margin(), condition.bounds());
+        if room < self.closest.0 {
+            self.closest = (room, run);
+        }
+    }
+
+    /// How far its mean margin is from flipping, in the margin's standard deviations. One run alone cannot tell, so an
+    /// instance that only one reached counts as close.
+    pub fn distance(&self) -> f64 {
+        if self.all.count < 2.0 { 0.0 } else { room(self.all.mean, self.first.bounds()) / self.all.deviation() }
+    }
+
+    /// Whether its outcome is mostly up to the draws, so that moving the inputs cannot be relied on to flip it.
+    pub fn is_drawn(&self) -> bool {
+        self.across_draws.deviation() > DRAWS_DOMINATE * self.input_deviation() && self.input_deviation() > 0.0
+    }
+
+    fn input_deviation(&self) -> f64 {
+        (self.across_inputs.deviation().powi(2) + self.across_inputs.mean.powi(2)).sqrt() / 2f64.sqrt()
+    }
+
+    /// About the chance that a mirrored pair differs in its outcome, if [`is_drawn`](Self::is_drawn).
+    pub fn chance_to_straddle(&self) -> f64 {
+        let reached = self.all.count / (2 * UNITS) as f64;
+        let mean_change = 4.0 / TAU.sqrt() * self.input_deviation();
+        reached * mean_change * density(self.distance()) / self.across_draws.deviation()
+    }
+}
+
+/// The standard normal density.
+pub fn density(z: f64) -> f64 {
+    (-0.5 * z * z).exp() / TAU.sqrt()
+}
+
+/// The margins of every instance that depends on the inputs.
+#[derive(Debug, Default)]
+pub struct Census {
+    pub margins: BTreeMap<Instance, Margins>,
+    /// The standard noise of each run.
+    noise: Vec<Vec<f64>>,
+    /// The mean square change of the outputs between the two runs of a unit.
+    square_change: f64,
+}
+
+/// The instances of a run that have a margin to follow, and its outputs.
+fn record(unit: &Unit<'_>, z: &[f64]) -> Result<(BTreeMap<Instance, Condition>, Vec<f64>)> {
+    unit.record(&unit.point(z), |recording| {
+        let has_margin = |(_, own): &(Instance, Condition)| own.depends_on_inputs() && own.margin().is_finite();
+        Ok((instances(recording.conditions()).filter(has_margin).collect(), recording.values().to_vec()))
+    })
+}
+
+impl Census {
+    pub fn take(run: &mut Run<'_>) -> Result<Self> {
+        let mut part = run.part(2 * UNITS);
+        // If the first run of every unit is at one point, only the draws tell those runs apart.
+        let anchor = run.is_noisy().then(|| part.unit(UNITS).normal());
+        let mut census = Self::default();
+        part.each_unit(
+            UNITS,
+            |unit| {
+                let noise = [anchor.clone().unwrap_or_else(|| unit.normal()), unit.normal()];
+                let (first, from) = record(unit, &noise[0])?;
+                let (second, to) = record(unit, &noise[1])?;
+                Ok(([first, second], noise, distance(&from, &to)))
+            },
+            |(runs, noise, change)| {
+                census.add(&runs, noise, anchor.is_some());
+                census.square_change += change * change / UNITS as f64;
+            },
+        )?;
+        Ok(census)
+    }
+
+    fn add(&mut self, runs: &[BTreeMap<Instance, Condition>; 2], noise: [Vec<f64>; 2], is_anchored: bool) {
+        for (conditions, z) in runs.iter().zip(noise) {
+            for (&instance, &condition) in conditions {
+                self.margins
+                    .entry(instance)
+                    .or_insert_with(|| Margins::new(condition))
+                    .add(condition, self.noise.len());
+            }
+            self.noise.push(z);
+        }
+        for (instance, at_anchor) in runs[0].iter().filter(|_| is_anchored) {
+            if let (Some(margins), Some(elsewhere)) = (self.margins.get_mut(instance), runs[1].get(instance)) {
+                margins.across_draws.add(at_anchor.margin());
+                margins.across_inputs.add(elsewhere.margin() - at_anchor.margin());
+            }
+        }
+    }
+
+    /// About the standard deviation that the inputs' noise gives the outputs.
+    pub fn value_deviation(&self) -> f64 {
+        (self.square_change / 2.0).sqrt()
+    }
+
+    /// The standard noise of the run in which an instance came closest to flipping.
+    pub fn closest_noise(&self, margins: &Margins) -> &[f64] {
+        &self.noise[margins.closest.1]
+    }
+}

@@ -1,0 +1,138 @@
+//! The conditions that samples seldom or never flip: finding the close ones, and visiting them.
+//!
+//! Conditions are judged by instance. All the contacts of a simulation share one line, and a kink at one of them says
+//! nothing about the next.
+
+mod census;
+mod visit;
+
+use std::collections::BTreeMap;
+
+pub(crate) use census::Instance;
+use census::{Census, Margins, density};
+use mollifier_core::internal::Site;
+use mollifier_core::{Result, Run};
+use visit::{REACH, visit};
+
+use crate::crossing::Findings;
+
+/// An instance is close within this many of its margin's standard deviations: [`REACH`], and their uncertainty.
+const CLOSE: f64 = 6.5;
+/// A curved margin such as `exp(x)` seems much further than it is, so visits go on to here while the budget lasts.
+const WORTH_A_VISIT: f64 = 30.0;
+/// A boundary is seldom passed if fewer samples than this pass it.
+const ENOUGH_SAMPLES: f64 = 25.0;
+/// A bias of this many standard errors lowers the coverage by half a percent.
+const HARMLESS_BIAS: f64 = 0.2;
+/// A drawn condition is seldom straddled below this expected count, which is too low by up to 3 for a uniform draw.
+const ENOUGH_STRADDLES: f64 = 2.0;
+
+/// A boundary that a visit found.
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub site: Site,
+    /// Its distance from the center, in σ.
+    distance: f64,
+    /// Its closest point to the center, in the standard noise, if it is flat enough to have one.
+    pub center: Option<Vec<f64>>,
+    pub jumps: bool,
+    /// About what it adds to the gradient in the standard noise.
+    gradient: f64,
+}
+
+/// What is known of the instances that a survey did not cross.
+#[derive(Clone, Debug, Default)]
+pub struct Inspection {
+    /// From the one that adds most to the gradient.
+    pub events: Vec<Event>,
+    /// The sites of close instances that never flipped, and that the budget left no visit for.
+    pub unvisited: Vec<Site>,
+    /// The sites where the loss failed on a visit.
+    undefined: Vec<Site>,
+    /// For the sites whose outcome is up to the draws: how many instances a mirrored pair is expected to straddle.
+    drawn: BTreeMap<Site, f64>,
+    /// Whether each close instance was crossed or visited.
+    pub is_complete: bool,
+    /// About the standard deviation of the outputs.
+    pub value_deviation: f64,
+}
+
+impl Inspection {
+    /// Takes a census, and spends about `budget` on visits to what `survey` did not cross.
+    pub fn run(run: &mut Run<'_>, survey: &Findings, budget: u64) -> Result<Self> {
+        let census = Census::take(run)?;
+        let mut inspection = Self { value_deviation: census.value_deviation(), ..Self::default() };
+        for ((site, _), margins) in &census.margins {
+            if margins.is_drawn() && margins.distance() < REACH {
+                *inspection.drawn.entry(site).or_default() += margins.chance_to_straddle();
+            }
+        }
+        inspection.is_complete = inspection.drawn.is_empty();
+
+        let part = run.part(budget);
+        let unit = part.unit(0);
+        let start = run.cost();
+        for (instance, margins) in itinerary(&census, survey) {
+            let site = instance.0;
+            if run.cost() - start >= budget {
+                inspection.is_complete &= margins.distance() >= CLOSE;
+                if margins.distance() < CLOSE && !margins.has_flipped && !inspection.unvisited.contains(&site) {
+                    inspection.unvisited.push(site);
+                }
+                continue;
+            }
+            match part.tentatively(|| visit(&unit, instance, census.closest_noise(margins)))? {
+                Some(Some(boundary)) => {
+                    let is_flat = boundary.offset.abs() <= REACH;
+                    let distance = if is_flat { boundary.offset.abs() } else { margins.distance() };
+                    let center = is_flat.then(|| boundary.normal.iter().map(|u| boundary.offset * u).collect());
+                    let gradient = boundary.effect * density(distance);
+                    inspection.events.push(Event { site, distance, center, jumps: boundary.jumps, gradient });
+                }
+                Some(None) => {}
+                None if margins.distance() < CLOSE => inspection.undefined.push(site),
+                None => {}
+            }
+        }
+        inspection.events.sort_by(|a, b| b.gradient.total_cmp(&a.gradient));
+        Ok(inspection)
+    }
+
+    /// The events that this many samples seldom pass, and that matter beside this standard error in the noise.
+    pub fn missed_by(&self, samples: f64, std_error: f64) -> impl Iterator<Item = &Event> {
+        self.events.iter().filter(move |event| {
+            // Mills' ratio bounds the chance of passing it.
+            let is_seldom = samples * density(event.distance) < ENOUGH_SAMPLES * event.distance;
+            is_seldom && event.gradient > HARMLESS_BIAS * std_error
+        })
+    }
+
+    pub fn has_drawn_conditions(&self) -> bool {
+        !self.drawn.is_empty()
+    }
+
+    /// The close conditions whose jumps neither a visit nor this many samples can count.
+    pub fn uncounted(&self, samples: f64) -> impl Iterator<Item = Site> {
+        let drawn = self.drawn.iter().filter(move |(_, chance)| samples / 2.0 * *chance < ENOUGH_STRADDLES);
+        drawn.map(|(site, _)| *site).chain(self.undefined.iter().copied())
+    }
+}
+
+/// The instances to visit, in order. Those that never flipped come first, since the samples will see the others. Sites
+/// take turns, from their closest instance on, so that a loop cannot crowd out a lone cliff.
+fn itinerary<'a>(census: &'a Census, survey: &Findings) -> Vec<(Instance, &'a Margins)> {
+    let mut stops: Vec<(Instance, &Margins)> = (census.margins.iter())
+        .filter(|(instance, margins)| {
+            !survey.crossed.contains(instance) && !margins.is_drawn() && margins.distance() < WORTH_A_VISIT
+        })
+        .map(|(instance, margins)| (*instance, margins))
+        .collect();
+    stops.sort_by(|(_, a), (_, b)| a.distance().total_cmp(&b.distance()));
+    let mut turns = BTreeMap::<(Site, bool), usize>::new();
+    stops.sort_by_cached_key(|((site, _), margins)| {
+        let turn = turns.entry((site, margins.has_flipped)).or_default();
+        *turn += 1;
+        (margins.distance() >= CLOSE, margins.has_flipped, *turn)
+    });
+    stops
+}
