@@ -15,7 +15,7 @@ mod sampler;
 mod settings;
 mod warning;
 
-pub use error::{Error, Result};
+pub use error::{Best, Error, Result};
 pub use executor::{Condition, Recording, Run, Unit};
 pub use gpu::OnGpu;
 pub use groups::{Groups, student_t};

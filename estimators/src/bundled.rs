@@ -29,6 +29,10 @@ impl Estimator for Bundled {
         "bundled"
     }
 
+    fn parameters(&self) -> Vec<f64> {
+        self.allowance.into_iter().collect()
+    }
+
     fn estimate(&self, run: &mut Run<'_>) -> Result<Estimate> {
         need_gradients(self, run)?;
         if let Some(allowance) = self.allowance.filter(|allowance| allowance.is_nan() || *allowance < 0.0) {

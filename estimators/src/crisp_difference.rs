@@ -26,6 +26,10 @@ impl Estimator for CrispDifference {
         "crisp-difference"
     }
 
+    fn parameters(&self) -> Vec<f64> {
+        self.step.into_iter().collect()
+    }
+
     fn estimate(&self, run: &mut Run<'_>) -> Result<Estimate> {
         if let Some(step) = self.step.filter(|step| !(step.is_finite() && *step > 0.0)) {
             return Err(Error::invalid("the difference step", format!("must be positive and finite, but is {step}")));

@@ -30,6 +30,10 @@ impl Estimator for Difference {
         "difference"
     }
 
+    fn parameters(&self) -> Vec<f64> {
+        vec![self.step]
+    }
+
     fn estimate(&self, run: &mut Run<'_>) -> Result<Estimate> {
         let moments = run.sums(&Plan::new(run.samples()).differences(self.step))?;
         Ok(Estimate::from_moments(&moments, &moments.difference()))

@@ -21,6 +21,11 @@ pub trait Estimator: Send + Sync {
     fn cost_per_sample(&self, _run: &Run<'_>) -> f64 {
         1.0
     }
+
+    /// The numbers that it was set up with. A saved search records them, and is refused if they differ.
+    fn parameters(&self) -> Vec<f64> {
+        Vec::new()
+    }
 }
 
 impl<E: Estimator + ?Sized> Estimator for Arc<E> {
@@ -34,6 +39,10 @@ impl<E: Estimator + ?Sized> Estimator for Arc<E> {
 
     fn cost_per_sample(&self, run: &Run<'_>) -> f64 {
         E::cost_per_sample(self, run)
+    }
+
+    fn parameters(&self) -> Vec<f64> {
+        E::parameters(self)
     }
 }
 

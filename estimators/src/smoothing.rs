@@ -138,6 +138,12 @@ impl Smoothing {
         (&self.noise, &self.settings, &self.estimator, self.effort.map(|_| self.effort_or(0)))
     }
 
+    /// The tolerance, and whether the effort is a cost and not a count of samples.
+    #[doc(hidden)]
+    pub fn effort_parts(&self) -> (Option<f64>, bool) {
+        (self.tolerance, matches!(self.effort, Some(Effort::Cost(_))))
+    }
+
     /// The same settings with other noise.
     #[doc(hidden)]
     pub fn with_noise(self, noise: Noise) -> Self {

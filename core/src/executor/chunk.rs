@@ -161,6 +161,7 @@ impl<'a> Work<'a> {
                 sample,
                 point: point.collect(),
                 cause: "it failed on the GPU, but not with the CPU's rounding".into(),
+                best: None,
             }
         })
     }

@@ -27,6 +27,8 @@ pub struct Job<'a> {
     pub(super) loss: &'a dyn Loss,
     pub(super) settings: &'a Settings,
     pub(super) outputs: usize,
+    /// Whether a number that is not finite is an error.
+    needs_finite: bool,
     evaluations: AtomicU64,
     cost: AtomicU64,
     planned: AtomicU64,
@@ -54,6 +56,7 @@ impl<'a> Job<'a> {
             loss,
             settings,
             outputs: loss.outputs(),
+            needs_finite: true,
             evaluations,
             cost,
             planned,
@@ -62,6 +65,11 @@ impl<'a> Job<'a> {
             warnings,
             preparation,
         })
+    }
+
+    /// Lets infinity and NaN through, for a caller that compares values and does not sum them.
+    pub fn allow_non_finite(self) -> Self {
+        Self { needs_finite: false, ..self }
     }
 
     pub fn evaluations(&self) -> u64 {
@@ -153,8 +161,16 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// Counts work that was done, and lets the user see it and cancel.
+    /// Counts work that was done in a recording or on a GPU, where the loss could not count it.
     pub(super) fn spend(&self, evaluations: u64, gradients: u64) -> Result<()> {
+        if self.loss.charge(evaluations, evaluations + GRADIENT_COST * gradients).is_break() {
+            self.cancelled.store(true, Relaxed);
+        }
+        self.count(evaluations, gradients)
+    }
+
+    /// Counts work that was done, and lets the user see it and cancel.
+    fn count(&self, evaluations: u64, gradients: u64) -> Result<()> {
         let spent = evaluations + GRADIENT_COST * gradients;
         self.evaluations.fetch_add(evaluations, Relaxed);
         let cost = self.cost.fetch_add(spent, Relaxed) + spent;
@@ -186,10 +202,11 @@ impl<'a> Job<'a> {
         let failure = self.loss.evaluate(batch, answers).err();
         self.note(std::mem::take(&mut answers.notes));
         let valid = failure.as_ref().map_or(batch.len(), |failure| failure.index);
-        if let Some(Failure { index, cause }) = first_not_finite(batch, answers, valid).or(failure) {
-            return Err(Error::Loss { sample: numbering(index), point: batch.point(index).collect(), cause });
+        let not_finite = if self.needs_finite { first_not_finite(batch, answers, valid) } else { None };
+        if let Some(Failure { index, cause }) = not_finite.or(failure) {
+            return Err(Error::failed_at(numbering(index), batch.point(index).collect(), cause));
         }
-        self.spend(batch.len() as u64, if batch.gradients { (batch.len() * self.outputs) as u64 } else { 0 })
+        self.count(batch.len() as u64, if batch.gradients { (batch.len() * self.outputs) as u64 } else { 0 })
     }
 
     /// Evaluates a batch, on several threads if its first points show that to be worthwhile.

@@ -161,6 +161,7 @@ impl<'a> Unit<'a> {
             let lend = |record: &Record| {
                 self.job.note(Notes { read: record.read, ..Notes::default() });
                 let recording = Recording { unit: self, point, record };
+                self.job.loss.note_recording(point, &record.values);
                 recording.check("its value", &record.values)?;
                 self.spend(1, 0).and_then(|()| inspect(&recording))
             };
@@ -174,7 +175,7 @@ impl<'a> Unit<'a> {
     }
 
     fn failure(&self, point: &[f64], cause: String) -> Error {
-        Error::Loss { sample: self.index, point: point.to_vec(), cause: cause.into() }
+        Error::Loss { sample: self.index, point: point.to_vec(), cause: cause.into(), best: None }
     }
 }
 

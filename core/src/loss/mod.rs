@@ -5,6 +5,8 @@ mod command;
 mod generic;
 mod printed;
 
+use std::ops::ControlFlow;
+
 pub use closures::{Batched, Noisy, Outputs, Points, Stream, WithGradient};
 pub use command::Command;
 pub use generic::{Program, ScalarProgram, Signature};
@@ -84,6 +86,17 @@ pub trait Loss: Sync + Sealed {
     /// Lends the loss on the recording back end, if it offers conditions.
     #[doc(hidden)]
     fn recordable(&self, _borrower: &mut dyn FnMut(Body<'_>)) {}
+
+    /// Tells it what a recorded run gave, since that does not pass through [`evaluate`](Self::evaluate).
+    #[doc(hidden)]
+    fn note_recording(&self, _point: &[f64], _values: &[f64]) {}
+
+    /// Tells it of work that did not pass through [`evaluate`](Self::evaluate), in a recording or on a GPU. It cancels
+    /// the estimate by returning `Break`.
+    #[doc(hidden)]
+    fn charge(&self, _evaluations: u64, _cost: u64) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
 
     /// The loss as C, or why it cannot be.
     #[doc(hidden)]
