@@ -24,7 +24,7 @@ mod smoothed;
 mod study;
 
 pub use mollifier_core::{
-    Batched, Command, Error, Loss, Noisy, Offers, OnGpu, Outputs, Points, Precision, Program, Progress, Result,
+    Batched, Best, Command, Error, Loss, Noisy, Offers, OnGpu, Outputs, Points, Precision, Program, Progress, Result,
     Sampler, ScalarProgram, Sigma, Stream, Warning, Width, WithGradient,
 };
 pub use mollifier_estimators::{Branch, Diagnosis, Estimate, Request, Smoothing};
@@ -35,7 +35,7 @@ pub use mollifier_real::{
     Real, Scalar, ScalarObjective, Select, Vec2, Vec3, Vector, branchy, fail, interpolate, lookup, sample_by_sample,
     steps,
 };
-pub use optimize::{Minimum, Optimizer, Schedule, Search, Step, Stop, minimize};
+pub use optimize::{Minimum, OnFailure, Optimizer, Schedule, Search, Step, Stop, minimize};
 #[cfg(feature = "physics")]
 pub use problems::{Picture, Problem, Shape, Trail};
 #[cfg(feature = "physics")]

@@ -43,6 +43,9 @@ pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
         return 0;
     }
     remark(format!("error: {error}"));
+    if let Some(best) = optimize::best_so_far(&error) {
+        remark(best);
+    }
     let is_run_time = error.is::<io::Error>()
         || matches!(error.downcast_ref(), Some(mollifier::rigid::RigidError::Failed(_)))
         || matches!(error.downcast_ref(), Some(mollifier::Error::Loss { .. }));

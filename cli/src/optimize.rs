@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use mollifier::{Minimum, Optimizer, Problem, Schedule, Smoothing, estimators};
+use mollifier::{Minimum, OnFailure, Optimizer, Problem, Schedule, Smoothing, estimators};
 
 use crate::arguments::{Common, Limits, List, count};
 use crate::progress::Bar;
@@ -29,6 +29,9 @@ pub struct Flags {
     /// Never call the loss outside the bounds
     #[arg(long)]
     stay_inside: bool,
+    /// When the loss fails or gives NaN: end with an error, skip the value, or rank it as the worst
+    #[arg(long, value_name = "error|skip|worst", default_value = "error")]
+    on_failure: OnFailure,
     /// Save to this file as the work goes on, and go on from it if it exists
     #[arg(long, value_name = "FILE", conflicts_with = "repeat")]
     checkpoint: Option<PathBuf>,
@@ -85,6 +88,12 @@ fn schedule(text: &str) -> Result<Schedule, String> {
     }
 }
 
+/// The best point of a run that failed, as JSON. The error's own message shows only its first few inputs.
+pub fn best_so_far(error: &Failure) -> Option<String> {
+    let best = error.downcast_ref::<mollifier::Error>()?.best()?;
+    Some(serde_json::json!({ "best": { "x": best.x, "loss": best.loss } }).to_string())
+}
+
 /// Applies a builder's method if its flag was given.
 pub fn given<B, T>(builder: B, flag: Option<T>, set: impl FnOnce(B, T) -> B) -> B {
     if let Some(value) = flag { set(builder, value) } else { builder }
@@ -99,6 +108,7 @@ impl Flags {
             (_, Some(_)) => return Err("--rate needs --method adam or --method sgd".into()),
             (_, None) => Optimizer::adaptive(),
         };
+        optimizer = optimizer.on_failure(self.on_failure);
         optimizer = given(optimizer, self.budget, Optimizer::budget);
         optimizer = given(optimizer, self.checkpoint.as_ref(), Optimizer::checkpoint);
         optimizer = given(optimizer, self.iterations, Optimizer::iterations);

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::bounds::Bounds;
 use super::descent::{self, Descent};
 use super::evolution::{Evolution, SCALE_RANGE};
+use super::optimizer::Options;
 use super::probe::{Probe, Visit};
 use super::strand::Strand;
 use super::watched::Candidate;
@@ -19,6 +20,10 @@ const RIVALS_TURN: u64 = 3;
 const UNBOUNDED_WIDTH: f64 = 16.0;
 /// A generation is held in memory, so it has at most about this many coordinates.
 const MOST_COORDINATES: usize = 1 << 24;
+/// With fewer generations than this, an evolution is little more than one random cloud.
+const LEAST_GENERATIONS: u64 = 10;
+/// Samples that would leave too few generations are cut so that there are this many.
+const GENERATIONS_AFTER_CUT: u64 = 200;
 
 /// Two strands share the budget. One runs two evolutions side by side. The other, if there are derivatives, hops: it draws one
 /// generation, and descends from its best point.
@@ -41,10 +46,8 @@ pub(super) struct Adaptive {
 }
 
 impl Adaptive {
-    pub fn new(start: &Candidate, sigma: &[f64], bounds: &Bounds, samples: Option<u64>) -> Self {
-        // Twice the usual size for CMA-ES (Hansen, 2016), since a loss that branches is rugged.
-        let usual = 8 + 2 * (3.0 * (sigma.iter().filter(|&&sigma| sigma > 0.0).count() as f64).ln()) as u64;
-        let population = samples.unwrap_or(usual).min((MOST_COORDINATES / sigma.len()) as u64).max(4) as usize;
+    pub fn new(start: &Candidate, sigma: &[f64], bounds: &Bounds, population: u64) -> Self {
+        let population = population.min((MOST_COORDINATES / sigma.len()) as u64).max(4) as usize;
         let wide = widest(bounds, sigma).unwrap_or(UNBOUNDED_WIDTH) / 2.0;
         let evolutions = [1.0, wide].map(|scale| Evolution::new(start.x.clone(), sigma, scale, population));
         let descent = Descent::new(start.clone());
@@ -62,7 +65,8 @@ impl Adaptive {
         }
     }
 
-    pub fn step(&mut self, probe: &mut Probe<'_>, best: &Candidate) -> Result<Visit> {
+    pub fn step(&mut self, probe: &mut Probe<'_>) -> Result<Visit> {
+        let best = probe.best;
         let may_hop = probe.loss.offers().gradients && probe.allowance >= descent::STEP_COST;
         let hops = may_hop && self.lead >= 0.0;
         let descends = hops && !self.descent.has_settled(best.loss);
@@ -71,12 +75,13 @@ impl Adaptive {
             (true, false) => self.hop(probe, best)?,
             (false, _) => self.evolve(probe, best)?,
         };
+        let cost = probe.loss.seen().cost;
         // Descents polish whatever is best, so setting records alone would always make them look better.
         self.hopping.inherit(best.loss);
-        if hops { &mut self.hopping } else { &mut self.evolving }.note(visit.candidate.loss, probe.cost);
+        if hops { &mut self.hopping } else { &mut self.evolving }.note(visit.candidate.loss, cost);
         if may_hop {
             let share = HOP_SHARES[usize::from(self.hopping.outlook() <= self.evolving.outlook())];
-            self.lead += probe.cost as f64 * (share - f64::from(hops));
+            self.lead += cost as f64 * (share - f64::from(hops));
         }
         Ok(visit)
     }
@@ -114,6 +119,18 @@ impl Adaptive {
         let widest = widest(probe.bounds, probe.sigma).unwrap_or(unbounded);
         let scale = widest * widest.max(10.0).powf(-probe.draws.uniform().powi(2));
         Evolution::new(best.x.clone(), probe.sigma, scale, population)
+    }
+}
+
+/// The size of a generation: the `samples` that were given, unless the budget would pay for too few such generations.
+pub(super) fn population(sigma: &[f64], samples: Option<u64>, options: &Options) -> u64 {
+    // Twice the usual size for CMA-ES (Hansen, 2016), since a loss that branches is rugged.
+    let usual = 8 + 2 * (3.0 * (sigma.iter().filter(|&&sigma| sigma > 0.0).count() as f64).ln()) as u64;
+    let generations = options.iterations.unwrap_or(u64::MAX).min(LEAST_GENERATIONS);
+    match samples {
+        Some(samples) if samples <= usual.max(options.budget() / generations) => samples,
+        Some(_) => usual.max(options.budget() / GENERATIONS_AFTER_CUT),
+        None => usual,
     }
 }
 

@@ -3,7 +3,7 @@
 use mollifier_core::internal::listed;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Error, Precision, Result};
 
 /// The least and the greatest value of each input. An open side is `±f64::MAX`, since JSON has no infinity.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +34,18 @@ impl Bounds {
 
     pub fn nearest(&self, input: usize, value: f64) -> f64 {
         value.clamp(self.0[input][0], self.0[input][1])
+    }
+
+    /// [`nearest`](Self::nearest) for a loss that rounds its inputs to `precision`, which could take them outside again.
+    pub fn nearest_in(&self, precision: Precision, input: usize, value: f64) -> f64 {
+        let [low, high] = self.0[input];
+        let nearest = self.nearest(input, value);
+        let rounded = nearest as f32;
+        if precision != Precision::F32 || (low..=high).contains(&f64::from(rounded)) {
+            return nearest;
+        }
+        let inward = if f64::from(rounded) < low { rounded.next_up() } else { rounded.next_down() };
+        self.nearest(input, inward.into())
     }
 
     pub fn contains(&self, point: impl Iterator<Item = f64>) -> bool {

@@ -23,20 +23,17 @@ impl<'a> Checkpoint<'a> {
     /// The state in the file, if there is one and it began as `fresh` does.
     pub fn resume(&self, fresh: State, loss: &dyn Loss) -> Result<State> {
         let Some(path) = self.path.filter(|path| path.exists()) else { return Ok(fresh) };
-        let saved = Saved::read(path, self.smoothing)?.state;
-        let mut difference = saved.difference(&fresh);
-        if let (None, Some(first)) = (difference, saved.history().first().filter(|_| !saved.is_noisy)) {
-            let again = self.smoothing.evaluate(loss, &first.x)?[0];
-            difference = ((again - first.loss).abs() > 1e-6 * first.loss.abs()).then_some("another loss");
+        let mut saved = Saved::read(path, self.smoothing)?.state;
+        if let Some(what) = saved.difference(&fresh, self.smoothing, loss)? {
+            return Err(Error::invalid(path.display(), format!("was saved with {what}; remove it to start afresh")));
         }
-        let refusal =
-            |what| Error::invalid(path.display(), format!("was saved with {what}; remove it to start afresh"));
-        difference.map_or(Ok(saved), |what| Err(refusal(what)))
+        saved.adopt(fresh.options, self.smoothing, loss);
+        Ok(saved)
     }
 
     pub fn write(&mut self, state: &State) -> Result<()> {
         let (Some(path), start) = (self.path, Instant::now()) else { return Ok(()) };
-        Saved::new(self.smoothing, state.clone(), Vec::new(), Vec::new()).write(path)?;
+        Saved::new(self.smoothing, state.clone(), Vec::new(), &[]).write(path)?;
         self.due = Instant::now() + INTERVAL.max(20 * start.elapsed());
         Ok(())
     }

@@ -36,7 +36,8 @@ pub(super) struct Descent {
 
 impl Descent {
     pub fn new(at: Candidate) -> Self {
-        Self { at, last: None, pairs: Vec::new(), length: 1.0, pace: 0.0, gained: 0.0, steps: 0, is_stuck: false }
+        let is_stuck = !at.loss.is_finite();
+        Self { at, last: None, pairs: Vec::new(), length: 1.0, pace: 0.0, gained: 0.0, steps: 0, is_stuck }
     }
 
     pub fn step(&mut self, probe: &mut Probe<'_>) -> Result<Visit> {
@@ -45,9 +46,10 @@ impl Descent {
             Some(gradient) => self.search_line(probe, gradient)?,
             None => self.is_stuck = true,
         }
-        let gain = before - self.at.loss;
-        self.pace = if self.steps == 0 { gain } else { (self.pace + gain) / 2.0 };
-        (self.gained, self.steps) = (self.gained + gain, self.steps.saturating_add(1));
+        let gain = (before - self.at.loss).min(f64::MAX);
+        self.pace = if self.steps == 0 { gain } else { self.pace.midpoint(gain) };
+        self.gained = (self.gained + gain).min(f64::MAX);
+        self.steps = self.steps.saturating_add(1);
         Ok(Visit { candidate: self.at.clone(), sigma_factor: 0.0 })
     }
 

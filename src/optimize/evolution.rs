@@ -16,6 +16,8 @@ use crate::Result;
 const MOST_FOR_FULL_SHAPE: usize = 48;
 /// The scale stays within this factor of σ, so that a loss without a minimum does not overflow.
 pub(super) const SCALE_RANGE: f64 = 1e12;
+/// The noise widens by this while no point is feasible. Doubling would often step over a small feasible region.
+const SCOUTING_GROWTH: f64 = 1.4;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Evolution {
@@ -95,32 +97,57 @@ impl Evolution {
 
     /// Evaluates one generation, and learns from it unless the budget cut it short.
     pub fn step(&mut self, probe: &mut Probe<'_>) -> Result<Visit> {
-        let (n, count) = (self.active.len(), probe.allowance.min(self.population as u64) as usize);
+        let n = self.active.len();
+        let inputs = self.mean.len();
+        let count = probe.allowance.min(self.population as u64) as usize;
         let noise = probe.draws.normals(count * n);
         let mut points: Vec<f64> = noise.chunks(n).flat_map(|z| self.point(probe.sigma, z)).collect();
-        let excesses: Vec<f64> = points.chunks_mut(self.mean.len()).map(|point| self.confine(probe, point)).collect();
+        let excesses: Vec<f64> = points.chunks_mut(inputs).map(|point| self.confine(probe, point)).collect();
+        // The best point takes the place of the last sample, so that all generations have one size.
+        let samples = count - usize::from(probe.wants_repeat && count > 1);
+        if samples < count {
+            points[samples * inputs..].copy_from_slice(&probe.best.x);
+        }
         let values = probe.values(&points)?;
-        let (order, sorted) = ranked(&values);
+        probe.repeated = values.get(samples).copied();
+        let (order, sorted) = ranked(&values[..samples]);
 
-        let x = points[order[0] * self.mean.len()..][..self.mean.len()].to_vec();
-        let visit = Visit { candidate: Candidate { loss: sorted[0], x }, sigma_factor: self.scale };
-        if self.best.as_ref().is_none_or(|best| sorted[0] < best.loss) {
+        let x = points[order.first().map_or(0, |first| first * inputs)..][..inputs].to_vec();
+        let least = sorted.first().copied().unwrap_or(f64::INFINITY);
+        let visit = Visit { candidate: Candidate { loss: least, x }, sigma_factor: self.scale };
+        if self.best.as_ref().is_none_or(|best| least < best.loss) {
             self.best = Some(visit.candidate.clone());
         }
-        self.record(&sorted);
-        if sorted[0] == sorted[count - 1] {
-            // No sample reached a slope or a branch, so look further.
-            self.scale *= 2.0;
-        } else if count == self.population {
-            // Beyond a bound the loss is flat, so a penalty keeps the mean from drifting away.
-            let penalized = values.iter().zip(excesses).map(|(value, excess)| value + self.spreads[0] * excess);
-            let (order, sorted) = ranked(&penalized.collect::<Vec<_>>());
-            self.learn(probe.sigma, &order.iter().map(|&i| &noise[i * n..][..n]).collect::<Vec<_>>(), &sorted);
+        self.generations = self.generations.saturating_add(1);
+        let feasible = &sorted[..sorted.partition_point(|value| value.is_finite())];
+        if feasible.is_empty() {
+            self.seek_feasible(probe.best);
+        } else {
+            self.record(feasible);
+            if least == sorted[sorted.len() - 1] {
+                // No sample reached a slope or a branch, so look further. A lone value says nothing.
+                self.scale *= if sorted.len() > 1 { 2.0 } else { 1.0 };
+            } else if count == self.population {
+                // Beyond a bound the loss is flat, so a penalty keeps the mean from drifting away.
+                let penalized = (0..samples).map(|i| values[i] + self.spreads[0] * excesses[i]);
+                let (order, sorted) = ranked(&penalized.collect::<Vec<_>>());
+                self.learn(probe.sigma, &order.iter().map(|&i| &noise[i * n..][..n]).collect::<Vec<_>>(), &sorted);
+            }
         }
         // Noise much wider than the bounds would sample only their corners.
         let widest = probe.bounds.widths(probe.sigma).map_or(SCALE_RANGE, |[_, widest]| widest / 2.0);
         self.scale = self.scale.min(widest).clamp(SCALE_RANGE.recip(), SCALE_RANGE);
         Ok(visit)
+    }
+
+    /// After a generation without a finite value, closes in on the `best` point, or looks further if there is none.
+    fn seek_feasible(&mut self, best: &Candidate) {
+        if best.loss.is_finite() {
+            self.mean.clone_from(&best.x);
+            self.scale /= 2.0;
+        } else {
+            self.scale *= SCOUTING_GROWTH;
+        }
     }
 
     fn record(&mut self, sorted: &[f64]) {
@@ -130,7 +157,7 @@ impl Evolution {
         self.spreads[0] = (upper - sorted[0]).min(f64::MAX);
         self.widest_spread = self.widest_spread.max(self.spreads[0]);
         self.idle = if median < self.least_median { 0 } else { self.idle + 1 };
-        (self.least_median, self.generations) = (self.least_median.min(median), self.generations.saturating_add(1));
+        self.least_median = self.least_median.min(median);
     }
 
     /// One step along the natural gradient, from samples that are ordered by their losses.
@@ -192,9 +219,9 @@ impl Evolution {
     }
 }
 
-/// The places of the values from the least, and the values in that order.
+/// The places of the values from the least, and the values in that order. Skipped ones are left out.
 fn ranked(values: &[f64]) -> (Vec<usize>, Vec<f64>) {
-    let mut order: Vec<usize> = (0..values.len()).collect();
+    let mut order: Vec<usize> = (0..values.len()).filter(|&i| !values[i].is_nan()).collect();
     order.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
     let sorted = order.iter().map(|&i| values[i]).collect();
     (order, sorted)

@@ -4,17 +4,28 @@ use mollifier_core::internal::listed;
 use mollifier_estimators::vector::norm;
 use serde::{Deserialize, Serialize};
 
-use super::Schedule;
-use super::optimizer::{Method, Options};
-use super::probe::{Probe, Visit};
+use super::failures::OnFailure;
+use super::optimizer::{DEFAULT_BUDGET, Method, Options};
+use super::outliers::Outliers;
+use super::probe::{Probe, Visit, evaluate};
+use super::watched::{Candidate, Seen};
+use super::{Schedule, repair};
+use crate::estimators::{Crossing, Estimator, Score};
 use crate::{Error, Estimate, Result, Warning};
 
-/// Unless the samples are given, the budget is cut into about this many steps.
+/// Unless the samples are given, the default budget is cut into about this many steps.
 const STEPS: u64 = 150;
 /// The cost of a step when there are iterations, but no budget and no samples.
 const STEP_COST: u64 = 128;
 const MOST_STEP_COST: u64 = 1 << 24;
 const MOST_GAIN: f64 = 1e6;
+/// The self-tuned σ ends this power of the [`depth`] below a quarter, and so as the cube root of the budget. Any faster,
+/// and noise that pairs do not share would outgrow what the samples gain.
+const NARROWING: f64 = 2.0 / 3.0;
+/// It narrows by no more than this, to keep clear of rounding.
+const LEAST_NARROWING: f64 = 0.04;
+/// The start is evaluated twice anyway, so a repeat that costs an evaluation waits until this step.
+const FIRST_PAID_REPEAT: u64 = 16;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Follower {
@@ -28,27 +39,134 @@ pub(super) struct Follower {
     /// The self-tuned factor that widens σ while all samples are the same.
     width: f64,
     pub warnings: Vec<String>,
+    /// The last point that had a finite loss.
+    #[serde(default)]
+    last_feasible: Option<Vec<f64>>,
+    /// Whether any infeasible point has been seen.
+    #[serde(default)]
+    has_met_infeasible: bool,
+    /// Whether a recorded run was infeasible or failed. Its value cannot be repaired, so there are no more of them.
+    #[serde(default)]
+    avoids_recording: bool,
+    #[serde(default)]
+    pub outliers: Outliers,
 }
 
 impl Follower {
     pub fn new(x: &[f64]) -> Self {
-        let zeros = vec![0.0; x.len()];
-        let (velocity, size, gain) = (zeros.clone(), zeros, vec![1.0; x.len()]);
-        Self { x: x.to_vec(), velocity, size, steps: 0, gain, width: 1.0, warnings: Vec::new() }
+        Self {
+            x: x.to_vec(),
+            velocity: vec![0.0; x.len()],
+            size: vec![0.0; x.len()],
+            steps: 0,
+            gain: vec![1.0; x.len()],
+            width: 1.0,
+            warnings: Vec::new(),
+            last_feasible: None,
+            has_met_infeasible: false,
+            avoids_recording: false,
+            outliers: Outliers::default(),
+        }
     }
 
-    pub fn step(&mut self, probe: &mut Probe<'_>, options: &Options, progress: f64) -> Result<Visit> {
+    /// From a feasible point that took a search to find.
+    pub fn after_scouting(x: &[f64]) -> Self {
+        Self { last_feasible: Some(x.to_vec()), has_met_infeasible: true, ..Self::new(x) }
+    }
+
+    /// Where to end. Near infeasible points, that is the last one known to be feasible.
+    pub fn last_point(&self) -> &[f64] {
+        self.last_feasible.as_ref().filter(|_| self.has_met_infeasible).unwrap_or(&self.x)
+    }
+
+    pub fn step(&mut self, probe: &mut Probe<'_>, options: &Options, progress: f64, depth: f64) -> Result<Visit> {
         let factor = |schedule: Option<Schedule>| schedule.map_or(1.0, |schedule| schedule.at(progress));
         let (rate_factor, sigma_factor) = match options.method {
             Method::Adaptive => {
-                (Schedule::cosine(1.0, 0.01).at(progress), self.width * Schedule::geometric(2.0, 0.25).at(progress))
+                let narrowing = depth.powf(-NARROWING * progress).max(LEAST_NARROWING);
+                // Narrower noise gives noisier gradients, which get less weight unless their signs agree.
+                let rate = Schedule::cosine(1.0, 0.01).at(progress) * narrowing.powi(2) / depth;
+                (rate, self.width * narrowing * Schedule::geometric(2.0, 0.25).at(progress))
             }
             _ => (factor(options.rate_schedule), factor(options.sigma_schedule)),
         };
-        let candidate = probe.candidate(self.x.clone())?;
-        let estimate = estimate(probe, options, &self.x, sigma_factor)?;
-        self.keep(&estimate.warnings);
+        let value = probe.value(&self.x)?;
+        if probe.wants_repeat && probe.best.x == self.x {
+            probe.repeated = Some(value);
+        } else if probe.wants_repeat && self.steps >= FIRST_PAID_REPEAT {
+            probe.repeated = Some(evaluate(probe.smoothing, &probe.loss, &probe.best.x, &[probe.stream])?[0]);
+        }
+        let visit = Visit { candidate: Candidate::new(value, self.x.clone()), sigma_factor };
+        // A round of ask and tell is handed out whole, so the estimate is made even at an infeasible point.
+        let estimate = self.estimate(probe, options, sigma_factor, depth)?;
+        self.has_met_infeasible |= probe.loss.seen().infeasible;
+        if value.is_finite() {
+            self.last_feasible = Some(self.x.clone());
+        }
+        match estimate {
+            _ if value == f64::INFINITY => self.retreat(probe.best),
+            Some(estimate) => self.descend(probe, options, &estimate, rate_factor)?,
+            None => self.width = (self.width / 2.0).max(1.0),
+        }
+        Ok(visit)
+    }
 
+    /// Goes halfway back from an infeasible point, and forgets the speed that led there.
+    fn retreat(&mut self, best: &Candidate) {
+        let feasible = self.last_feasible.as_ref().unwrap_or(&best.x);
+        self.x.iter_mut().zip(feasible).for_each(|(x, feasible)| *x = x.midpoint(*feasible));
+        self.velocity.fill(0.0);
+        self.gain.fill(1.0);
+        self.width = 1.0;
+    }
+
+    /// One step's estimate, if it has one. Unless the user gave the samples, they are doubled until there are enough.
+    fn estimate(
+        &mut self,
+        probe: &mut Probe<'_>,
+        options: &Options,
+        factor: f64,
+        depth: f64,
+    ) -> Result<Option<Estimate>> {
+        let (.., estimator, samples) = probe.smoothing.parts();
+        let is_crossing = estimator.name() == Crossing.name();
+        let mut cost = samples.unwrap_or_else(|| step_cost(options, self.x.len() as u64, depth));
+        loop {
+            let mut smoothing = probe.smoothing.clone();
+            if samples.is_none() {
+                smoothing = smoothing.budget(cost);
+            }
+            if is_crossing && self.avoids_recording {
+                smoothing = smoothing.estimator(Score);
+            }
+            match repair::estimate(probe, smoothing, &self.x, factor, !self.avoids_recording, &mut self.outliers) {
+                Err(Error::Invalid { name, .. }) if name == "samples" && samples.is_none() && cost < MOST_STEP_COST => {
+                    cost *= 2;
+                }
+                Err(error @ Error::Loss { .. }) => {
+                    let mut seen = probe.loss.seen();
+                    let is_tolerated = seen.recorded_infeasible || options.on_failure != OnFailure::Error;
+                    if !(seen.recorded && is_tolerated) || seen.is_refused {
+                        return Err(error);
+                    }
+                    // How far the other threads got is chance, so the step counts in full and what it saw is dropped.
+                    let cost = cost.min(probe.allowance);
+                    *seen = Seen { cost, evaluations: cost, ..Seen::default() };
+                    self.avoids_recording = true;
+                    if is_crossing {
+                        let warning = "`crossing` cannot take an infeasible or failed point, so `score` took over";
+                        self.warnings.push(warning.to_owned());
+                    }
+                    return Ok(None);
+                }
+                result => return result,
+            }
+        }
+    }
+
+    fn descend(&mut self, probe: &Probe<'_>, options: &Options, estimate: &Estimate, rate_factor: f64) -> Result<()> {
+        self.keep(&estimate.warnings);
+        let from = listed(&self.x);
         let length = norm(&estimate.gradient);
         let shrink = options.clip.map_or(1.0, |clip| (clip / length).min(1.0));
         let widest =
@@ -78,13 +196,12 @@ impl Follower {
             };
             let moved = self.x[j] - rate_factor * change;
             if !moved.is_finite() {
-                let problem =
-                    format!("diverged from {}; lower the rate, or set a clip or bounds", listed(&candidate.x));
+                let problem = format!("diverged from {from}; lower the rate, or set a clip or bounds");
                 return Err(Error::invalid("the descent", problem));
             }
             self.x[j] = probe.bounds.nearest(j, moved);
         }
-        Ok(Visit { candidate, sigma_factor })
+        Ok(())
     }
 
     /// Adam's step for a rate of 1 (Kingma and Ba, 2015). It has no ε, so the loss's unit does not matter.
@@ -112,25 +229,22 @@ impl Follower {
     }
 }
 
-/// One step's estimate. Unless the user gave the samples, they are doubled until the estimator has enough.
-fn estimate(probe: &mut Probe<'_>, options: &Options, x: &[f64], sigma_factor: f64) -> Result<Estimate> {
-    if probe.smoothing.parts().3.is_some() {
-        return probe.estimate(probe.smoothing.clone(), x, sigma_factor);
-    }
-    let mut cost = step_cost(options, x.len() as u64);
-    loop {
-        match probe.estimate(probe.smoothing.clone().budget(cost), x, sigma_factor) {
-            Err(Error::Invalid { name, .. }) if name == "samples" && cost < MOST_STEP_COST => cost *= 2,
-            result => return result,
-        }
-    }
-}
-
 /// The cost of one estimate, when the user gave no samples.
-fn step_cost(options: &Options, inputs: u64) -> u64 {
+fn step_cost(options: &Options, inputs: u64, depth: f64) -> u64 {
     let share = match options.budget() {
         u64::MAX => STEP_COST,
-        budget => (budget / options.iterations.unwrap_or(STEPS)).saturating_sub(1),
+        budget => (budget / options.iterations.unwrap_or((STEPS as f64 * depth) as u64)).saturating_sub(1),
     };
     share.max(16).max(inputs.min(8) * 8)
+}
+
+/// How many times [`STEPS`] the self-tuned method takes. What a budget has beyond the default goes in equal parts to more
+/// steps and to more samples in each.
+pub(super) fn depth(options: &Options) -> f64 {
+    let depth = match (options.method, options.iterations) {
+        (Method::Adaptive, Some(iterations)) => iterations.min(options.budget() / STEP_COST) as f64 / STEPS as f64,
+        (Method::Adaptive, None) => (options.budget() as f64 / DEFAULT_BUDGET as f64).sqrt(),
+        _ => 1.0,
+    };
+    depth.max(1.0)
 }

@@ -11,11 +11,12 @@ use serde::{Deserialize, Serialize};
 #[non_exhaustive]
 pub struct Minimum {
     /// The best point within the bounds that was evaluated. For a loss that draws random numbers the best would be a
-    /// lucky draw, so it is the point where the search ended.
+    /// lucky draw, so it is the point where the search ended, or the start if fresh draws show that to be better.
     pub x: Vec<f64>,
     /// The unsmoothed loss at `x`. For a loss that draws, it is the mean of fresh draws.
     pub loss: f64,
-    /// The standard error of that mean, or 0 for a loss that does not draw.
+    /// The standard error of that mean, or 0 for a loss that does not draw. A loss that is found to give several values
+    /// at one point counts as one that draws.
     pub std_error: f64,
     /// How many steps were taken.
     pub iterations: u64,
@@ -66,7 +67,7 @@ pub struct Step {
     pub cost: u64,
     /// Where the gradient was taken, or the best point of an adaptive step.
     pub x: Vec<f64>,
-    /// The unsmoothed loss at `x`; a single draw, for a loss that draws.
+    /// The unsmoothed loss at `x`; a single draw, for a loss that draws. It is +∞ if `x` is infeasible or failed.
     pub loss: f64,
     /// The least loss so far, unless the loss draws.
     pub best: Option<f64>,

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::bounds::Bounds;
 use super::checkpoint::Checkpoint;
 use super::state::State;
-use super::{Minimum, Schedule, Step, Stop};
-use crate::{Error, Loss, Result, Smoothing};
+use super::{Minimum, OnFailure, Schedule, Step, Stop};
+use crate::{Best, Error, Loss, Result, Smoothing};
 
-const DEFAULT_BUDGET: u64 = 20_000;
+pub(super) const DEFAULT_BUDGET: u64 = 20_000;
 const LEAST_BUDGET: u64 = 16;
 
 /// Minimizes `loss` from `start` with [`Optimizer::adaptive`], at a cost of 20,000.
@@ -60,6 +60,8 @@ pub(super) struct Options {
     pub iterations: Option<u64>,
     pub stays_inside: bool,
     pub is_relative: bool,
+    #[serde(default)]
+    pub on_failure: OnFailure,
 }
 
 impl Optimizer {
@@ -145,14 +147,37 @@ impl Optimizer {
         self.with(|options| options.stays_inside = true)
     }
 
-    /// Saves the minimization to this file about once a second and when it ends, and goes on from the file if it
-    /// exists. The result is that of a run without a break. A file from other settings, another start or another loss
-    /// is refused; checking that costs one evaluation, which is not counted.
+    /// What to do when the loss gives NaN or −∞, or returns an error; by default, to end with an error.
+    ///
+    /// ```
+    /// use mollifier::{OnFailure, Optimizer, Smoothing};
+    ///
+    /// let root = |x: &[f64]| (x[0].sqrt() - 1.0).powi(2);
+    /// let smoothing = Smoothing::gaussian(1.0);
+    /// let error = Optimizer::adaptive().minimize(&smoothing, &root, &[4.0]).unwrap_err();
+    /// assert!(error.best().is_some_and(|best| best.loss < 1.0));
+    ///
+    /// let minimum = Optimizer::adaptive().on_failure(OnFailure::Worst).minimize(&smoothing, &root, &[4.0])?;
+    /// assert!((minimum.x[0] - 1.0).abs() < 1e-6);
+    /// # Ok::<(), mollifier::Error>(())
+    /// ```
+    pub fn on_failure(self, on_failure: OnFailure) -> Self {
+        self.with(|options| options.on_failure = on_failure)
+    }
+
+    /// Saves the minimization to this file about once a second and when it ends, even by an error, and goes on from the
+    /// file if it exists. The result is that of a run without a break. With a larger budget or more iterations, a run
+    /// that had ended goes on too.
+    ///
+    /// A file from other settings, another start or another loss is refused. To check the loss, a few saved points are
+    /// evaluated again, which is not counted.
     pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
         Self { checkpoint: Some(path.into()), ..self }
     }
 
-    /// Minimizes `loss`, which must have one output, from `start`.
+    /// Minimizes `loss`, which must have one output, from `start`. A loss of +∞ means that the point is infeasible.
+    ///
+    /// An error carries the [best point so far](Error::best).
     pub fn minimize(&self, smoothing: &Smoothing, loss: &dyn Loss, start: &[f64]) -> Result<Minimum> {
         self.minimize_with(smoothing, loss, start, |_| ControlFlow::Continue(()))
     }
@@ -163,25 +188,54 @@ impl Optimizer {
         smoothing: &Smoothing,
         loss: &dyn Loss,
         start: &[f64],
+        watch: impl FnMut(&Step) -> ControlFlow<()>,
+    ) -> Result<Minimum> {
+        self.minimize_keeping(smoothing, loss, start, watch, &mut None)
+    }
+
+    /// [`minimize_with`](Self::minimize_with) that also leaves the best point of any error in `best`, since
+    /// [`Error::Cancelled`] cannot carry it.
+    #[doc(hidden)]
+    pub fn minimize_keeping(
+        &self,
+        smoothing: &Smoothing,
+        loss: &dyn Loss,
+        start: &[f64],
         mut watch: impl FnMut(&Step) -> ControlFlow<()>,
+        best: &mut Option<Best>,
     ) -> Result<Minimum> {
         let mut checkpoint = Checkpoint::new(self.checkpoint.as_deref(), smoothing);
         let mut state = checkpoint.resume(State::new(self, smoothing, loss, start)?, loss)?;
         let mut is_stopped = false;
-        loop {
+        let error = loop {
             if let Some(minimum) = state.minimum() {
-                return Ok(minimum);
+                *best = state.best_so_far();
+                return state.need_finite(minimum);
             }
-            let stops = state.advance(smoothing, loss)?.is_some_and(|step| watch(step).is_break());
+            let stops = match state.advance(smoothing, loss) {
+                Ok(step) => step.is_some_and(|step| watch(step).is_break()),
+                Err(error) => {
+                    if !is_stopped && state.iterations() > 0 {
+                        // If the file cannot be written either, the first error is the one to report.
+                        checkpoint.write(&state).ok();
+                    }
+                    break error;
+                }
+            };
             // The file keeps the state from before a stop, so that the next run goes on from there.
-            if !is_stopped && (stops || state.is_done() || checkpoint.is_due()) {
-                checkpoint.write(&state)?;
+            if !is_stopped
+                && (stops || state.is_done() || checkpoint.is_due())
+                && let Err(error) = checkpoint.write(&state)
+            {
+                break error;
             }
             if stops {
                 state.halt(Stop::Requested);
                 is_stopped = true;
             }
-        }
+        };
+        *best = state.best_so_far();
+        Err(error.with_best(best.clone()))
     }
 
     /// How much of the budget or of the iterations was used by the end of `step`, from 0 to 1.

@@ -1,12 +1,12 @@
-//! What one step may ask of the loss, and what it has cost.
+//! What one step may ask of the loss.
 
 use mollifier_core::internal::{Job, Noise, evaluate_points};
 
 use super::bounds::Bounds;
 use super::draws::Draws;
-use super::watched::{Candidate, WITH_GRADIENT, Watched};
+use super::watched::{Candidate, Watched};
 use crate::estimators::Crisp;
-use crate::{Error, Estimate, Result, Smoothing};
+use crate::{Error, Loss, Result, Smoothing};
 
 pub(super) struct Probe<'a> {
     pub smoothing: &'a Smoothing,
@@ -17,8 +17,15 @@ pub(super) struct Probe<'a> {
     pub draws: &'a mut Draws,
     /// The most that this step may cost.
     pub allowance: u64,
-    pub cost: u64,
-    pub evaluations: u64,
+    /// The best point before this step.
+    pub best: &'a Candidate,
+    /// Whether the loss is known to be random, declared or not.
+    pub is_random: bool,
+    /// Whether the step should evaluate the best point again, and the value if it did.
+    pub wants_repeat: bool,
+    pub repeated: Option<f64>,
+    /// The random stream of the last [`value`](Self::value).
+    pub stream: u64,
 }
 
 /// The point that a step reports, and the factor on σ that it used.
@@ -32,18 +39,30 @@ pub(super) fn is_negligible(change: f64, loss: f64, earlier: f64) -> bool {
     change <= (1e-12 * loss.abs()).max(1e-18 * earlier)
 }
 
+/// The unsmoothed loss at points that lie one after another, each with its stream of random numbers.
+pub(super) fn evaluate(smoothing: &Smoothing, loss: &dyn Loss, points: &[f64], streams: &[u64]) -> Result<Vec<f64>> {
+    evaluate_points(&Job::new(loss, smoothing.parts().1)?.allow_non_finite(), points, streams)
+}
+
 impl Probe<'_> {
-    /// The unsmoothed loss at points that lie one after another, each with fresh random numbers.
+    pub fn fresh_streams(&mut self, count: usize) -> Vec<u64> {
+        (self.draws.seed() >> 1..).take(count).collect()
+    }
+
+    /// The values of [`Watched`] at points that lie one after another, each with fresh random numbers.
     pub fn values(&mut self, points: &[f64]) -> Result<Vec<f64>> {
-        let (job, first) = (Job::new(&self.loss, self.smoothing.parts().1)?, self.draws.seed() >> 1);
-        let streams: Vec<u64> = (first..).take(points.len() / self.sigma.len()).collect();
-        let values = evaluate_points(&job, points, &streams)?;
-        (self.cost, self.evaluations) = (self.cost + job.cost(), self.evaluations + job.evaluations());
-        Ok(values)
+        let streams = self.fresh_streams(points.len() / self.sigma.len());
+        evaluate(self.smoothing, &self.loss, points, &streams)
+    }
+
+    /// The value of [`Watched`] at one point.
+    pub fn value(&mut self, x: &[f64]) -> Result<f64> {
+        self.stream = self.fresh_streams(1)[0];
+        Ok(evaluate(self.smoothing, &self.loss, x, &[self.stream])?[0])
     }
 
     pub fn candidate(&mut self, x: Vec<f64>) -> Result<Candidate> {
-        Ok(Candidate { loss: self.values(&x)?[0], x })
+        Ok(Candidate::new(self.value(&x)?, x))
     }
 
     /// The plain gradient at a point whose value is known to be fine, unless it is not finite there.
@@ -51,24 +70,22 @@ impl Probe<'_> {
         // `Crisp` takes no noise, but the noise is checked against the point all the same.
         let noise = Noise::Gaussian(x.iter().fold(1.0, |most: f64, x| most.max(x.abs())).into());
         let plain = self.smoothing.clone().with_noise(noise).without_tolerance().samples(2).estimator(Crisp);
-        (self.cost, self.evaluations) = (self.cost + WITH_GRADIENT, self.evaluations + 1);
         match plain.estimate(&self.loss, x) {
             Ok(estimate) => Ok(Some(estimate.gradient)),
-            Err(Error::Loss { .. }) => Ok(None),
+            // A loss over `Real<B>` gave its value here before, so it is only the derivative that can have failed.
+            Err(Error::Loss { .. }) if self.loss.offers().single_precision || !self.loss.seen().has_failed => Ok(None),
             Err(error) => Err(error),
         }
     }
 
-    /// An estimate with fresh noise, `factor` times as wide as that of `smoothing`.
-    pub fn estimate(&mut self, smoothing: Smoothing, x: &[f64], factor: f64) -> Result<Estimate> {
+    /// `smoothing` with fresh noise that is `factor` times as wide.
+    pub fn widened(&mut self, smoothing: Smoothing, factor: f64) -> Smoothing {
         let times = |numbers: &[f64], factor: f64| numbers.iter().map(|number| number * factor).collect::<Vec<_>>();
         let noise = match smoothing.parts().0 {
             Noise::Gaussian(sigma) => Noise::Gaussian(times(sigma.as_slice(), factor).into()),
             Noise::Gumbel(scale) => Noise::Gumbel(times(scale.as_slice(), factor).into()),
             Noise::Correlated(covariance) => Noise::Correlated(times(covariance, factor * factor)),
         };
-        let estimate = smoothing.with_noise(noise).seed(self.draws.seed()).estimate(&self.loss, x)?;
-        (self.cost, self.evaluations) = (self.cost + estimate.cost, self.evaluations + estimate.evaluations);
-        Ok(estimate)
+        smoothing.with_noise(noise).seed(self.draws.seed())
     }
 }

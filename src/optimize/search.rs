@@ -1,12 +1,15 @@
 //! Minimizing by ask and tell.
 
+use std::fmt::Display;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use mollifier_core::internal::{Answers, Batch, Failure, Grain, Sealed};
 
+use super::failures::{OnFailure, is_failure};
 use super::saved::Saved;
 use super::state::State;
+use super::watched::{Candidate, Seen};
 use super::{Minimum, Optimizer, Step, Stop};
 use crate::{Error, Loss, Offers, Points, Result, Smoothing};
 
@@ -119,17 +122,38 @@ impl Search {
     }
 
     /// Takes the loss at point number `index`, in any order. The round's last value starts the next round.
+    ///
+    /// +∞ means that the point is infeasible. NaN and −∞ mean that it failed: by default they are refused and the point
+    /// stays [missing](Self::missing), but see [`Optimizer::on_failure`]. An error carries the
+    /// [best point so far](Error::best).
     pub fn tell(&mut self, index: usize, value: f64) -> Result<()> {
+        self.take(index, value).map_err(|error| {
+            let mut state = self.state.clone();
+            state.absorb(self.told());
+            error.with_best(state.best_so_far())
+        })
+    }
+
+    /// What the values of this round have shown so far.
+    fn told(&self) -> Seen {
+        let told = || self.points.iter().zip(&self.values).filter_map(|(x, value)| Some((x, (*value)?)));
+        let feasible = told().filter(|(x, value)| value.is_finite() && self.state.bounds.contains(x.iter().copied()));
+        let best = feasible.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(x, loss)| Candidate { loss, x: x.to_vec() });
+        let count = told().count() as u64;
+        Seen { best, cost: count, evaluations: count, ..Seen::default() }
+    }
+
+    fn take(&mut self, index: usize, value: f64) -> Result<()> {
         if index >= self.values.len() {
             return Err(Error::invalid(
                 format!("point {index}"),
                 format!("does not exist; this round has {}", self.values.len()),
             ));
         }
-        if !value.is_finite() {
+        if is_failure(value) && self.state.options.on_failure == OnFailure::Error {
             return Err(Error::invalid(
                 format!("the value of point {index}"),
-                format!("must be finite, but is {value}"),
+                format!("must be finite, but is {value}; tell inf to rank the point last, or set on_failure"),
             ));
         }
         self.missing -= usize::from(self.values[index].replace(value).is_none());
@@ -145,8 +169,13 @@ impl Search {
         Ok(())
     }
 
-    /// Drops this round and ends the search. Adam and SGD then ask for one more round, at their last point.
+    /// Ends the search without the rest of this round. The values that were told still count for the best point. A method
+    /// that follows a gradient then asks for one more round, at its last point.
     pub fn stop(&mut self) -> Result<()> {
+        if self.state.has_ended() {
+            return Ok(());
+        }
+        self.state.absorb(self.told());
         self.state.halt(Stop::Requested);
         *self = Self::new(&self.smoothing, self.state.clone())?;
         Ok(())
@@ -154,7 +183,7 @@ impl Search {
 
     /// The steps so far, as in [`Minimum::history`].
     pub fn history(&self) -> &[Step] {
-        self.state.history()
+        &self.state.history
     }
 
     /// The result, once the search has ended.
@@ -164,22 +193,44 @@ impl Search {
 
     /// Writes the search to a file, with the values told so far. If that fails, an earlier file stays whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        Saved::new(&self.smoothing, self.state.clone(), self.points.as_slice().to_vec(), self.values.clone())
-            .write(path.as_ref())
+        self.saved().write(path.as_ref())
     }
 
     /// Goes on with a search that was [saved](Self::save). `smoothing` must have the settings that it began with.
     pub fn load(path: impl AsRef<Path>, smoothing: &Smoothing) -> Result<Self> {
-        let Saved { state, points, values, .. } = Saved::read(path.as_ref(), smoothing)?;
+        Self::restore(Saved::read(path.as_ref(), smoothing)?, smoothing, path.as_ref().display())
+    }
+
+    /// What [`save`](Self::save) would write.
+    #[doc(hidden)]
+    pub fn to_json(&self) -> String {
+        self.saved().to_json()
+    }
+
+    #[doc(hidden)]
+    pub fn from_json(json: &str, smoothing: &Smoothing) -> Result<Self> {
+        const NAME: &str = "the copy";
+        let saved = Saved::from_json(json.as_bytes(), smoothing).map_err(|problem| Error::invalid(NAME, problem))?;
+        Self::restore(saved, smoothing, NAME)
+    }
+
+    fn saved(&self) -> Saved {
+        Saved::new(&self.smoothing, self.state.clone(), self.points.as_slice().to_vec(), &self.values)
+    }
+
+    fn restore(saved: Saved, smoothing: &Smoothing, name: impl Display) -> Result<Self> {
+        let values = saved.told();
+        let Saved { state, points, .. } = saved;
         let search = Self::new(smoothing, state)?;
         // Another platform may round a logarithm differently.
-        let (again, scale) = (search.points.as_slice(), points.iter().fold(0.0, |most: f64, x| most.max(x.abs())));
+        let again = search.points.as_slice();
+        let scale = points.iter().fold(0.0, |most: f64, x| most.max(x.abs()));
         let is_same =
             points.len() == again.len() && points.iter().zip(again).all(|(a, b)| (a - b).abs() <= 1e-9 * scale);
         if !is_same || values.len() != search.values.len() {
             let problem =
                 "has other points than these settings give; load it with the settings and the release that saved it";
-            return Err(Error::invalid(path.as_ref().display(), problem));
+            return Err(Error::invalid(name, problem));
         }
         Ok(Self { missing: values.iter().filter(|value| value.is_none()).count(), values, ..search })
     }

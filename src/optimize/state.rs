@@ -5,15 +5,18 @@ use std::time::Instant;
 use mollifier_core::internal::{Job, Noise};
 use serde::{Deserialize, Serialize};
 
-use super::adaptive::Adaptive;
+use super::adaptive::{self, Adaptive};
 use super::bounds::Bounds;
 use super::draws::Draws;
-use super::gradient::Follower;
+use super::failures::{Failures, OnFailure};
+use super::gradient::{self, Follower};
 use super::optimizer::{Method, Options};
-use super::probe::{Probe, Visit};
-use super::watched::{Candidate, Watched};
-use super::{Minimum, Optimizer, Step, Stop};
-use crate::estimators::{Auto, Estimator, Run};
+use super::probe::{Probe, Visit, evaluate};
+use super::repeats::Repeats;
+use super::watched::{Candidate, Seen, Watched};
+use super::witnesses::{MOST_WITNESSES, Witness};
+use super::{Optimizer, Step, Stop, infinity};
+use crate::estimators::{Auto, Crossing, Estimator, Run};
 use crate::{Error, Loss, Result, Smoothing, Warning};
 
 const MOST_HISTORY: usize = 1024;
@@ -21,11 +24,12 @@ const MOST_HISTORY: usize = 1024;
 const MOST_HISTORY_NUMBERS: usize = 1 << 21;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-enum Stage {
+pub(super) enum Stage {
     Start(Vec<f64>),
+    /// The default search. It also finds a first feasible point for the other methods.
     Adaptive(Box<Adaptive>),
     Following(Follower),
-    /// The last point of a descent is still to be evaluated.
+    /// The last point is still to be evaluated.
     Closing(Follower, Stop),
     Done {
         result: Candidate,
@@ -37,53 +41,92 @@ enum Stage {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct State {
-    options: Options,
-    bounds: Bounds,
+    pub options: Options,
+    pub bounds: Bounds,
     sigma: Vec<f64>,
     pub is_noisy: bool,
     draws: Draws,
-    stage: Stage,
-    best: Candidate,
-    cost: u64,
-    evaluations: u64,
-    seconds: f64,
+    pub stage: Stage,
+    pub best: Candidate,
+    pub cost: u64,
+    pub evaluations: u64,
+    pub seconds: f64,
     /// The least and the most that a step along a gradient has cost.
     step_costs: Option<[u64; 2]>,
     /// Every `stride`th step, and then the last one.
-    history: Vec<Step>,
+    #[serde(with = "infinity::in_steps")]
+    pub history: Vec<Step>,
     stride: u64,
+    /// A file without this must go on with the round that it was saved in, so it keeps to the plan that it began with:
+    /// no repeats, no fresh draws at the start, and a depth of 1.
+    #[serde(default)]
+    pub repeats: Option<Repeats>,
+    #[serde(default)]
+    pub failures: Failures,
+    /// Draws of a noisy loss with their streams: the first, some that followed, and the last.
+    #[serde(default)]
+    pub witnesses: Vec<Witness>,
+    /// The stage that was halted, for a larger budget to go on from.
+    #[serde(default)]
+    pub paused: Option<Box<Stage>>,
+    /// Warnings about the settings.
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    /// The best point of a step that failed. It is not saved, since that step will be taken again.
+    #[serde(skip)]
+    pub salvaged: Option<Candidate>,
+}
+
+/// What a piece of work gave.
+enum Outcome {
+    Step(Visit),
+    /// The values at the last point, and then those at the start.
+    Closing(Vec<f64>, Vec<f64>),
 }
 
 impl State {
     pub fn new(optimizer: &Optimizer, smoothing: &Smoothing, loss: &dyn Loss, start: &[f64]) -> Result<Self> {
-        let (noise, settings, ..) = smoothing.parts();
+        let (noise, settings, estimator, _) = smoothing.parts();
         let sigma = Run::new(&Job::new(loss, settings)?, noise, start, 0)?.sigma().to_vec();
+        let options = optimizer.options.clone();
         need_one_output(loss)?;
         optimizer.check(start)?;
-        if loss.offers().on_gpu && optimizer.options.stays_inside {
-            return Err(Error::unsupported(
-                "staying inside the bounds",
-                "cannot be done on a GPU; clamp in the loss, or use the CPU",
-            ));
+        if options.stays_inside && loss.offers().on_gpu {
+            let reason = "cannot be done on a GPU; clamp in the loss, or use the CPU";
+            return Err(Error::unsupported("staying inside the bounds", reason));
+        }
+        if options.stays_inside && estimator.name() == Crossing.name() {
+            let reason = "cannot be done with `crossing`, whose arcs lead anywhere; use another estimator";
+            return Err(Error::unsupported("staying inside the bounds", reason));
+        }
+        if options.on_failure != OnFailure::Error && loss.offers().on_gpu {
+            let reason = "cannot be done on a GPU; return a finite penalty from the loss, or use the CPU";
+            return Err(Error::unsupported("going on after a failure", reason));
         }
         Ok(Self {
-            options: optimizer.options.clone(),
+            options,
             bounds: Bounds::new(optimizer.bounds.as_deref(), start)?,
             sigma,
             is_noisy: loss.offers().noise,
             draws: Draws::new(settings.seed),
             stage: Stage::Start(start.to_vec()),
-            best: Candidate { loss: f64::MAX, x: start.to_vec() },
+            best: Candidate { loss: f64::INFINITY, x: start.to_vec() },
             cost: 0,
             evaluations: 0,
             seconds: 0.0,
             step_costs: None,
             history: Vec::new(),
             stride: 1,
+            repeats: Some(Repeats::default()),
+            failures: Failures::default(),
+            witnesses: Vec::new(),
+            paused: None,
+            warnings: Vec::new(),
+            salvaged: None,
         })
     }
 
-    fn iterations(&self) -> u64 {
+    pub fn iterations(&self) -> u64 {
         self.history.last().map_or(0, |step| step.iteration)
     }
 
@@ -91,167 +134,228 @@ impl State {
         matches!(self.stage, Stage::Done { .. })
     }
 
-    /// How this search began otherwise than `fresh` does, if it did.
-    pub fn difference(&self, fresh: &Self) -> Option<&'static str> {
-        match () {
-            () if self.history.first().map_or(&self.best.x, |step| &step.x) != &fresh.best.x => Some("another start"),
-            () if self.options != fresh.options => Some("another budget or other settings of the optimizer"),
-            () if self.bounds != fresh.bounds => Some("other bounds"),
-            () if fresh.is_noisy && !self.is_noisy => Some("another loss"),
-            () => None,
-        }
+    /// Whether it takes no more steps.
+    pub fn has_ended(&self) -> bool {
+        matches!(self.stage, Stage::Closing(..) | Stage::Done { .. })
     }
 
-    pub fn history(&self) -> &[Step] {
-        &self.history
+    pub fn start(&self) -> &[f64] {
+        self.history.first().map_or(&self.best.x, |step| &step.x)
     }
 
-    /// How often the last point of a descent is evaluated.
-    fn closing_cost(&self) -> u64 {
-        match self.options.budget() {
-            _ if !self.is_noisy => 1,
-            u64::MAX => (self.cost / 20).clamp(32, 4096),
-            budget => (budget / 20).clamp(8, 4096),
-        }
+    /// Whether the loss draws, or was found to have noise that was not declared.
+    pub fn is_random(&self) -> bool {
+        self.is_noisy || self.repeats.as_ref().is_some_and(|repeats| repeats.warning.is_some())
     }
 
-    /// What the next step may cost.
+    pub fn left(&self) -> u64 {
+        self.options.budget().saturating_sub(self.cost)
+    }
+
+    /// What the next piece of work may cost.
     fn allowance(&self) -> u64 {
         match self.stage {
-            Stage::Following(_) => self.options.budget().saturating_sub(self.cost + self.closing_cost()),
-            Stage::Closing(..) => self.closing_cost(),
-            _ => self.options.budget().saturating_sub(self.cost),
+            Stage::Closing(..) => self.closing_draws().iter().sum(),
+            Stage::Start(_) => self.left(),
+            Stage::Adaptive(_) if !self.is_random() => self.left(),
+            _ => self.left().saturating_sub(self.planned_draws().iter().sum()),
         }
     }
 
     /// Does the next piece of work, and gives the step if it was one. For a loss without derivatives, the points that it
-    /// evaluates do not depend on each other's values.
+    /// evaluates do not depend on each other's values. After an error, the same work is still to be done.
     pub fn advance(&mut self, smoothing: &Smoothing, loss: &dyn Loss) -> Result<Option<&Step>> {
-        let (clock, allowance, closing_cost) = (Instant::now(), self.allowance(), self.closing_cost());
-        let (progress, is_on_gpu) = (self.options.progress(self.cost, self.iterations()), loss.offers().on_gpu);
-        let Self { bounds, sigma, draws, options, .. } = self;
-        let loss = Watched::new(loss, bounds, options.stays_inside, allowance);
-        let mut probe = Probe { smoothing, loss, bounds, sigma, draws, allowance, cost: 0, evaluations: 0 };
-        let mut closing = Vec::new();
-        let visit = match &mut self.stage {
-            Stage::Start(x) => probe.candidate(x.clone()).map(|candidate| Some(Visit { candidate, sigma_factor: 0.0 })),
-            Stage::Adaptive(adaptive) => adaptive.step(&mut probe, &self.best).map(Some),
-            Stage::Following(follower) => follower.step(&mut probe, options, progress).map(Some),
-            Stage::Closing(follower, _) => probe.values(&follower.x.repeat(closing_cost as usize)).map(|values| {
-                closing = values;
-                None
-            }),
-            Stage::Done { .. } => return Ok(None),
+        if self.is_done() {
+            return Ok(None);
+        }
+        let clock = Instant::now();
+        let allowance = self.allowance();
+        let mut stage = self.stage.clone();
+        let mut draws = self.draws.clone();
+        // A step that records may be cut short by the budget. What it saw by then must not depend on the threads.
+        let may_be_cut = loss.offers().conditions
+            && matches!(stage, Stage::Following(_))
+            && self.step_costs.is_some_and(|[least, most]| least < most && allowance / 2 < most);
+        let one_thread = may_be_cut.then(|| smoothing.clone().threads(1));
+        let is_due = self.repeats.as_ref().is_some_and(|repeats| repeats.is_due(self.iterations()));
+        let has_spare = self.step_costs.is_none_or(|[_, most]| allowance > most);
+        let mut probe = Probe {
+            smoothing: one_thread.as_ref().unwrap_or(smoothing),
+            loss: Watched::new(loss, &self.bounds, &self.options, allowance),
+            bounds: &self.bounds,
+            sigma: &self.sigma,
+            draws: &mut draws,
+            allowance,
+            best: &self.best,
+            is_random: self.is_random(),
+            wants_repeat: is_due && has_spare && !self.is_noisy && self.best.loss.is_finite(),
+            repeated: None,
+            stream: 0,
         };
-        let (cost, evaluations, seen) = (probe.cost, probe.evaluations, std::mem::take(&mut *probe.loss.seen()));
-        // A GPU and recordings are not metered as they run, so only their cost shows that a first step was too large.
-        if seen.is_refused || (cost > allowance && self.iterations() == 0) {
-            return self.run_out(allowance).map(|()| None);
+        let outcome = self.work(&mut stage, &mut probe);
+        let seen = std::mem::take(&mut *probe.loss.seen());
+        let Probe { repeated, stream, .. } = probe;
+        if seen.is_refused && self.step_costs.is_some() {
+            self.run_out(if may_be_cut { seen } else { Seen { cost: allowance, ..Seen::default() } });
+            return Ok(None);
         }
-        let visit = visit?;
-        (self.cost, self.evaluations) = (self.cost + cost, self.evaluations + evaluations);
-        if seen.drew && !self.is_noisy && !self.history.is_empty() {
-            return Err(Error::invalid("the search cannot go on, since", Warning::UndeclaredNoise));
+        let outcome = self.check(outcome, &seen).inspect_err(|_| self.salvaged.clone_from(&seen.best))?;
+
+        self.stage = stage;
+        self.draws = draws;
+        let cost = seen.cost;
+        if let Some(again) = repeated {
+            self.note_repeat(again, &seen);
         }
-        self.is_noisy |= seen.drew;
-        if let Some(best) = seen.best.filter(|best| best.loss < self.best.loss) {
-            self.best = best;
+        self.absorb(seen);
+        let is_step = matches!(outcome, Outcome::Step(_));
+        match outcome {
+            Outcome::Step(visit) => {
+                self.record(visit, stream);
+                self.move_on(smoothing, loss, cost);
+            }
+            Outcome::Closing(at_last, at_start) => self.close(&at_last, &at_start, loss.offers().on_gpu),
         }
-        let is_step = visit.map(|visit| self.record(visit)).is_some();
-        self.move_on(smoothing, is_on_gpu, cost, &closing);
         self.seconds += clock.elapsed().as_secs_f64();
         Ok(self.history.last().filter(|_| is_step))
     }
 
-    /// Gives up a step that turned out to cost more than was left.
-    fn run_out(&mut self, allowance: u64) -> Result<()> {
-        if self.iterations() == 0 {
+    fn work(&self, stage: &mut Stage, probe: &mut Probe<'_>) -> Result<Outcome> {
+        let visit = match stage {
+            Stage::Start(x) => Visit { candidate: probe.candidate(x.clone())?, sigma_factor: 0.0 },
+            Stage::Adaptive(adaptive) => adaptive.step(probe)?,
+            Stage::Following(follower) => {
+                let depth = if self.repeats.is_some() { gradient::depth(&self.options) } else { 1.0 };
+                // The schedules end where the steps do, before the draws at the start.
+                let share = self.options.budget() as f64 / (self.options.budget() - self.planned_draws()[1]) as f64;
+                let progress = self.options.progress((share * self.cost as f64) as u64, self.iterations());
+                follower.step(probe, &self.options, progress, depth)?
+            }
+            Stage::Closing(follower, _) => {
+                let [at_last, at_start] = self.closing_draws().map(|count| count as usize);
+                let points = [follower.last_point().repeat(at_last), self.start().repeat(at_start)].concat();
+                let mut streams = probe.fresh_streams(at_last);
+                streams.extend_from_within(..at_start);
+                let mut values = evaluate(probe.smoothing, &probe.loss, &points, &streams)?;
+                let at_start = values.split_off(at_last);
+                return Ok(Outcome::Closing(values, at_start));
+            }
+            Stage::Done { .. } => return Ok(Outcome::Closing(Vec::new(), Vec::new())),
+        };
+        Ok(Outcome::Step(visit))
+    }
+
+    /// The `outcome`, unless what was `seen` rules it out.
+    fn check(&self, outcome: Result<Outcome>, seen: &Seen) -> Result<Outcome> {
+        if seen.is_refused {
             let problem =
                 format!("of {} does not pay for one step; raise it, or take fewer samples", self.options.budget());
             return Err(Error::invalid("the budget", problem));
         }
-        self.cost += allowance;
-        self.halt(Stop::Budget);
-        Ok(())
+        if outcome.is_ok() && seen.drew && !self.is_noisy && !self.history.is_empty() {
+            return Err(Error::invalid("the search cannot go on, since", Warning::UndeclaredNoise));
+        }
+        outcome
     }
 
-    fn record(&mut self, Visit { candidate: Candidate { loss, x }, sigma_factor }: Visit) {
+    /// Counts what was `seen`, and keeps its best point.
+    pub fn absorb(&mut self, seen: Seen) {
+        self.cost += seen.cost;
+        self.evaluations += seen.evaluations;
+        self.is_noisy |= seen.drew;
+        self.failures.extend(seen.failures);
+        if let Some(best) = seen.best.filter(|best| best.loss < self.best.loss) {
+            self.best = best;
+        }
+    }
+
+    /// Gives up a step that turned out to cost more than was left.
+    fn run_out(&mut self, seen: Seen) {
+        self.absorb(seen);
+        self.halt(Stop::Budget);
+    }
+
+    /// Takes the value that the best point gave `again`. If it differs, the earlier one was a lucky draw.
+    fn note_repeat(&mut self, again: f64, seen: &Seen) {
+        let iterations = self.iterations();
+        let start = self.history[0].loss;
+        let least = seen.best.as_ref().map_or(self.best.loss, |best| best.loss.min(self.best.loss));
+        if self.repeats.as_mut().is_some_and(|repeats| repeats.note(iterations, &self.best, again, start, least)) {
+            self.best.loss = again;
+        }
+    }
+
+    fn record(&mut self, Visit { candidate: Candidate { loss, x }, sigma_factor }: Visit, stream: u64) {
         let iteration = self.history.last().map_or(0, |step| step.iteration + 1);
         if self.history.len() > (MOST_HISTORY_NUMBERS / x.len()).clamp(8, MOST_HISTORY) {
             self.stride *= 2;
             self.history.retain(|step| step.iteration % self.stride == 0);
         }
         self.history.pop_if(|step| step.iteration % self.stride != 0);
+        if self.is_noisy && loss.is_finite() && !matches!(self.stage, Stage::Adaptive(_)) {
+            if self.witnesses.len() == MOST_WITNESSES {
+                self.witnesses.remove(if iteration.is_power_of_two() { 1 } else { MOST_WITNESSES - 1 });
+            }
+            self.witnesses.push(Witness { x: x.clone(), loss, stream: Some(stream) });
+        }
         let best = (!self.is_noisy).then_some(self.best.loss);
         self.history.push(Step { iteration, cost: self.cost, x, loss, best, sigma_factor });
     }
 
-    /// Chooses the next stage, after one that had this `cost`.
-    fn move_on(&mut self, smoothing: &Smoothing, is_on_gpu: bool, cost: u64, closing: &[f64]) {
+    /// Whether the method is to follow a gradient. An evolution chooses its own points, which a GPU cannot take.
+    fn follows(&self, smoothing: &Smoothing, loss: &dyn Loss) -> bool {
+        let (noise, _, estimator, _) = smoothing.parts();
+        let is_free = self.options.method == Method::Adaptive && estimator.name() == Auto.name();
+        !is_free || self.is_noisy || loss.offers().on_gpu || matches!(noise, Noise::Gumbel(_))
+    }
+
+    /// The stage that begins to step `from` a point.
+    pub fn first_stage(&mut self, from: &Candidate, smoothing: &Smoothing, loss: &dyn Loss) -> Stage {
+        let follows = self.follows(smoothing, loss);
+        let samples = smoothing.parts().3;
+        let population = adaptive::population(&self.sigma, samples, &self.options);
+        if let Some(samples) =
+            samples.filter(|&samples| samples > population && self.options.method == Method::Adaptive)
+        {
+            let cut = if follows { String::new() } else { format!(", so they had {population}") };
+            self.warnings.push(format!(
+                "the budget pays for too few steps of {samples} samples{cut}; raise the budget, or take fewer samples"
+            ));
+        }
+        if follows && from.loss.is_finite() {
+            return Stage::Following(Follower::new(&from.x));
+        }
+        // The samples of a gradient are not those of the search for a feasible point.
+        let population = if follows { adaptive::population(&self.sigma, None, &self.options) } else { population };
+        Stage::Adaptive(Box::new(Adaptive::new(from, &self.sigma, &self.bounds, population)))
+    }
+
+    /// Chooses the next stage, after a step that had this `cost`.
+    fn move_on(&mut self, smoothing: &Smoothing, loss: &dyn Loss, cost: u64) {
         match &self.stage {
-            Stage::Start(x) => {
-                let (noise, _, estimator, samples) = smoothing.parts();
-                let is_free = matches!(self.options.method, Method::Adaptive) && estimator.name() == Auto.name();
-                // An evolution chooses its own points, which a GPU cannot take.
-                self.stage = if is_free && !self.is_noisy && !is_on_gpu && !matches!(noise, Noise::Gumbel(_)) {
-                    Stage::Adaptive(Box::new(Adaptive::new(&self.best, &self.sigma, &self.bounds, samples)))
-                } else {
-                    Stage::Following(Follower::new(x))
-                };
+            Stage::Start(_) => self.stage = self.first_stage(&self.best.clone(), smoothing, loss),
+            Stage::Adaptive(_) if self.best.loss.is_finite() && self.follows(smoothing, loss) => {
+                self.stage = Stage::Following(Follower::after_scouting(&self.best.x));
             }
             Stage::Following(_) => {
                 let [least, most] = self.step_costs.unwrap_or([cost; 2]);
                 self.step_costs = Some([least.min(cost), most.max(cost)]);
             }
-            Stage::Closing(follower, stop) => {
-                let (loss, std_error) = mean_and_error(closing);
-                let result = if self.is_noisy { Candidate { loss, x: follower.x.clone() } } else { self.best.clone() };
-                let mut warnings = follower.warnings.clone();
-                if is_on_gpu && self.is_noisy {
-                    warnings.push(format!("the {} fresh draws at the last point ran on the CPU", closing.len()));
-                }
-                self.stage = Stage::Done { result, std_error, stop: *stop, warnings };
-            }
-            Stage::Adaptive(_) | Stage::Done { .. } => {}
+            _ => {}
         }
+        if let Some(stop) = self.reached_limit() {
+            self.halt(stop);
+        }
+    }
+
+    /// Why there can be no further step, if so.
+    pub fn reached_limit(&self) -> Option<Stop> {
         // An estimator whose cost varies gets a margin as wide as the variation.
         let needed = self.step_costs.map_or(1, |[least, most]| 2 * most - least);
         if self.options.iterations.is_some_and(|most| self.iterations() >= most) {
-            self.halt(Stop::Iterations);
-        } else if self.allowance() < needed {
-            self.halt(Stop::Budget);
+            return Some(Stop::Iterations);
         }
-    }
-
-    /// Takes no more steps.
-    pub fn halt(&mut self, stop: Stop) {
-        self.stage = match &self.stage {
-            Stage::Start(x) => Stage::Closing(Follower::new(x), stop),
-            Stage::Following(follower) => Stage::Closing(follower.clone(), stop),
-            Stage::Adaptive(_) => Stage::Done { result: self.best.clone(), std_error: 0.0, stop, warnings: Vec::new() },
-            Stage::Closing(..) | Stage::Done { .. } => return,
-        };
-    }
-
-    /// The result, once there is one.
-    pub fn minimum(&self) -> Option<Minimum> {
-        let Stage::Done { result, std_error, stop, warnings } = &self.stage else { return None };
-        let is_stuck = self.iterations() > 0 && self.history[0].best.is_some_and(|start| start <= result.loss);
-        let stuck = is_stuck.then(|| {
-            "no point was better than the start; unless it is the minimum, try a larger sigma or budget".to_owned()
-        });
-        Some(Minimum {
-            x: result.x.clone(),
-            loss: result.loss,
-            std_error: *std_error,
-            iterations: self.iterations(),
-            evaluations: self.evaluations,
-            cost: self.cost,
-            seconds: self.seconds,
-            stop: *stop,
-            history: self.history.clone(),
-            warnings: warnings.iter().cloned().chain(stuck).collect(),
-        })
+        (self.allowance() < needed).then_some(Stop::Budget)
     }
 }
 
@@ -262,12 +366,4 @@ pub(crate) fn need_one_output(loss: &dyn Loss) -> Result<()> {
             Err(Error::invalid("the loss", format!("has {count} outputs, but only one can be minimized; combine them")))
         }
     }
-}
-
-/// The mean and its standard error, which is 0 for one value.
-fn mean_and_error(values: &[f64]) -> (f64, f64) {
-    let count = values.len() as f64;
-    let mean = values.iter().map(|value| value / count).sum::<f64>();
-    let scatter = values.iter().fold(0.0, |length: f64, value| length.hypot(value - mean));
-    (mean, scatter / (count * (count - 1.0)).sqrt().max(1.0))
 }

@@ -7,6 +7,7 @@ const FORGETTING: i32 = 4;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Strand {
+    #[serde(with = "super::infinity")]
     least_loss: f64,
     recent_gain: f64,
     cost: u64,
@@ -20,7 +21,9 @@ impl Strand {
     /// Notes a step that had this cost and reached this loss.
     pub fn note(&mut self, loss: f64, cost: u64) {
         let fading = (self.cost as f64 / (self.cost + cost).max(1) as f64).powi(FORGETTING);
-        self.recent_gain = (fading * self.recent_gain + (self.least_loss - loss).max(0.0)).min(f64::MAX);
+        // The first feasible point is no gain that could be made again.
+        let gain = if self.least_loss.is_finite() { (self.least_loss - loss).max(0.0) } else { 0.0 };
+        self.recent_gain = (fading * self.recent_gain + gain).min(f64::MAX);
         (self.least_loss, self.cost) = (self.least_loss.min(loss), self.cost + cost);
     }
 

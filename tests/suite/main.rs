@@ -10,6 +10,8 @@ mod honesty;
 mod known;
 mod noise;
 mod optimize;
+mod optimize_failures;
+mod optimize_noise;
 mod pitfalls;
 mod rigid;
 mod scenes;

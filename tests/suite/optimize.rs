@@ -3,8 +3,11 @@
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use mollifier::estimators::{self, Crisp, Score};
-use mollifier::{Loss, Minimum, Noisy, Optimizer, Problem, Schedule, Smoothing, Stop, Stream, WithGradient, minimize};
+use mollifier::estimators::{self, Crisp, Crossing, Score};
+use mollifier::{
+    Loss, Minimum, Noisy, OnFailure, Optimizer, Precision, Problem, Real, Scalar, Schedule, Smoothing, Stop, Stream,
+    WithGradient, minimize, scalar_program,
+};
 use mollifier_emulator::Emulator;
 
 use crate::support::{assert_error, moments};
@@ -197,6 +200,59 @@ fn the_result_is_the_best_point_that_was_evaluated_and_none_is_outside_if_asked(
 }
 
 #[test]
+fn staying_inside_holds_in_single_precision_and_is_refused_for_crossing() {
+    fn rising<B: Scalar>(x: &[Real<B>]) -> Real<B> {
+        -x[0]
+    }
+    // The nearest `f32` to 0.1 is above it.
+    let optimizer = Optimizer::adaptive().bounds(&[[0.0, 0.1]]).stay_inside().budget(300);
+    let smoothing = Smoothing::gaussian(0.1);
+    let minimum = optimizer.minimize(&smoothing.clone().precision(Precision::F32), &scalar_program!(rising), &[0.0]);
+    assert_eq!(minimum.unwrap().loss, -f64::from(0.1f32.next_down()));
+    assert_error(optimizer.minimize(&smoothing.estimator(Crossing), &scalar_program!(rising), &[0.0]), &["`crossing`"]);
+}
+
+#[test]
+fn too_many_samples_do_not_turn_the_budget_into_one_cloud() {
+    let bowl = |x: &[f64]| x.iter().map(|x| (x - 1.0).powi(2)).sum::<f64>();
+    for samples in [5000, 65_536, u64::MAX] {
+        let minimum = minimize(&Smoothing::gaussian(0.1).samples(samples), &bowl, &[0.0; 10]).unwrap();
+        assert!(minimum.loss < 1e-6 && minimum.warnings[0].contains("too few steps"), "{minimum}");
+    }
+    let noisy = Noisy::new(|x: &[f64], _: &mut Stream| bowl(x));
+    let minimum = minimize(&Smoothing::gaussian(0.1).samples(15_000), &noisy, &[0.0; 10]).unwrap();
+    assert!(minimum.warnings[0].contains("too few steps"), "{minimum}");
+    let asked = Optimizer::adaptive().budget(20_000).iterations(2);
+    let minimum = asked.minimize(&Smoothing::gaussian(0.1).samples(5000), &bowl, &[0.0; 10]).unwrap();
+    assert_eq!((minimum.cost, minimum.warnings.len()), (10_001, 0));
+}
+
+#[test]
+fn recorded_runs_count_for_the_budget_and_the_best_point() {
+    static CALLS: AtomicU64 = AtomicU64::new(0);
+    fn dented<B: Scalar>(x: &[Real<B>]) -> Real<B> {
+        CALLS.fetch_add(1, Relaxed);
+        let bowl = x[0] * x[0] + x[1] * x[1] + x[2] * x[2];
+        if x[0] > 1.0 { bowl - 100.0 } else { bowl + (x[1] * 3.0).floor() / 100.0 }
+    }
+    // The steps are too short to reach the dent, so only the recorded runs see it.
+    let smoothing = Smoothing::gaussian(1.0).estimator(Crossing).samples(256);
+    for budget in (1500..3000).step_by(97) {
+        let run = |threads| {
+            let optimizer = Optimizer::adam(1e-6).budget(budget);
+            timeless(
+                optimizer.minimize(&smoothing.clone().threads(threads), &scalar_program!(dented), &[0.0; 3]).unwrap(),
+            )
+        };
+        CALLS.store(0, Relaxed);
+        let minimum = run(1);
+        assert!(minimum.loss < -90.0 && minimum.cost <= budget, "{minimum}");
+        assert_eq!(minimum.evaluations, CALLS.load(Relaxed));
+        assert_eq!(minimum, run(3));
+    }
+}
+
+#[test]
 fn threads_change_no_bit_and_a_callback_can_stop() {
     let problem = Problem::built_in("crowded-table").unwrap();
     for smoothing in [problem.smoothing().samples(200), problem.smoothing().estimator(Score).samples(1000)] {
@@ -233,6 +289,7 @@ fn a_loss_on_a_gpu_is_sampled_there() {
         run(Optimizer::adaptive().bounds(&[[-1.0, 1.0]]).stay_inside(), &problem.smoothing(), &gpu),
         &["on a GPU"],
     );
+    assert_error(run(Optimizer::adaptive().on_failure(OnFailure::Skip), &problem.smoothing(), &gpu), &["on a GPU"]);
     assert_error(
         run(Optimizer::adaptive().budget(100), &problem.smoothing().samples(256), &gpu),
         &["does not pay for one step"],

@@ -2,9 +2,12 @@
 
 use std::fs;
 use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use mollifier::estimators::Score;
-use mollifier::{Batched, Minimum, Optimizer, Points, Problem, Search, Smoothing, Step, Stop};
+use mollifier::estimators::{Difference, Score};
+use mollifier::{
+    Batched, Minimum, Noisy, OnFailure, Optimizer, Points, Problem, Search, Smoothing, Step, Stop, Stream,
+};
 
 use crate::optimize::timeless;
 use crate::support::assert_error;
@@ -122,6 +125,148 @@ fn a_checkpoint_goes_on_as_if_there_had_been_no_break() {
         assert_error(saving.minimize(&smoothing, loss, &START), &["another start"]);
         assert_error(saving.minimize(&smoothing.clone().seed(1), loss, start), &["seed 0"]);
         assert_error(saving.clone().bounds(&[[-9.0, 9.0]]).minimize(&smoothing, loss, start), &["other bounds"]);
-        assert_error(saving.budget(901).minimize(&smoothing, loss, start), &["another budget"]);
+        assert_error(saving.budget(899).minimize(&smoothing, loss, start), &["another budget"]);
     }
+}
+
+#[test]
+fn infeasible_and_failed_values_are_told_saved_and_taken_as_minimize_takes_them() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let smoothing = Smoothing::gaussian(0.5);
+    // The start is infeasible.
+    let loss = |x: &[f64], seed: u32| match seed % 9 {
+        _ if x[0] < -1.5 => f64::INFINITY,
+        0 => f64::NAN,
+        _ => stairs(x),
+    };
+    let batched = Batched::new(1, |points: &Points, values: &mut [f64]| {
+        values.iter_mut().zip(points.iter().zip(points.seeds())).for_each(|(value, (x, &seed))| *value = loss(x, seed));
+        Ok(())
+    });
+    for (optimizer, on_failure) in [
+        (Optimizer::adaptive(), OnFailure::Skip),
+        (Optimizer::adaptive(), OnFailure::Worst),
+        (Optimizer::adam(0.3), OnFailure::Skip),
+    ] {
+        let optimizer = optimizer.on_failure(on_failure).budget(900);
+        let mut told = 0;
+        let reload = |search: &mut Search| {
+            told += 1;
+            if told < 30 || told % 41 == 0 {
+                search.save(&file).unwrap();
+                *search = Search::load(&file, &smoothing).unwrap();
+            }
+        };
+        let minimum = finish(optimizer.search(&smoothing, &START).unwrap(), loss, reload);
+        assert!(minimum.loss < 0.5 && minimum.history[0].loss == f64::INFINITY, "{minimum}");
+        assert_eq!(minimum, timeless(optimizer.minimize(&smoothing, &batched, &START).unwrap()));
+    }
+}
+
+#[test]
+fn a_refused_value_or_a_stop_loses_none_that_was_told() {
+    let mut search = Optimizer::adaptive().search(&Smoothing::gaussian(0.5), &START).unwrap();
+    search.tell(0, 5.0).unwrap();
+    let lucky = search.ask().iter().nth(3).unwrap().to_vec();
+    search.tell(3, 2.0).unwrap();
+    let error = search.tell(0, f64::NEG_INFINITY).unwrap_err();
+    assert_eq!(error.best().map(|best| (&best.x, best.loss)), Some((&lucky, 2.0)));
+    assert_eq!(search.missing().next(), Some(0));
+    search.stop().unwrap();
+    let minimum = search.minimum().unwrap();
+    assert_eq!((minimum.x, minimum.loss, minimum.evaluations), (lucky, 2.0, 2));
+}
+
+#[test]
+fn a_checkpoint_of_a_loss_that_agrees_at_the_start_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let smoothing = Smoothing::gaussian(1.0);
+    let window = |center: f64| move |x: &[f64]| (x[0] - center).abs().min(1.0);
+    let saving = |name: &str| Optimizer::adaptive().budget(3000).checkpoint(folder.path().join(name));
+    saving("plain").minimize(&smoothing, &window(2.0), &[0.0]).unwrap();
+    for center in [-2.0, 2.001] {
+        assert_error(saving("plain").minimize(&smoothing, &window(center), &[0.0]), &["another loss"]);
+    }
+
+    // The noise comes from the stream, or from somewhere else.
+    let calls = AtomicU64::new(0);
+    let outside = || (calls.fetch_add(1, Relaxed) as f64 * 0.618_034).fract();
+    for (name, is_seeded) in [("seeded", true), ("measured", false)] {
+        let noisy = |center: f64| {
+            Noisy::new(move |x: &[f64], stream: &mut Stream| {
+                window(center)(x) + if is_seeded { stream.uniform() } else { 0.02 * outside() }
+            })
+        };
+        let first = saving(name).minimize(&smoothing, &noisy(2.0), &[0.0]).unwrap();
+        assert_eq!(saving(name).minimize(&smoothing, &noisy(2.0), &[0.0]).unwrap(), first);
+        assert_error(saving(name).minimize(&smoothing, &noisy(-2.0), &[0.0]), &["another loss"]);
+        assert_error(saving(name).minimize(&smoothing, &window(2.0), &[0.0]), &["another loss"]);
+    }
+}
+
+#[test]
+fn a_checkpoint_of_other_settings_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let saving = Optimizer::adam(0.1).iterations(2).checkpoint(folder.path().join("run.json"));
+    let smoothing = Smoothing::gaussian(0.5).estimator(Difference::default()).samples(64);
+    saving.minimize(&smoothing, &stairs, &START).unwrap();
+    for (other, named) in [
+        (smoothing.clone().tolerance(0.1), "tolerance"),
+        (smoothing.clone().estimator(Difference::with_relative_step(1.0)), "estimator_parameters [0.25]"),
+        (smoothing.clone().budget(64), "samples_are_cost"),
+    ] {
+        assert_error(saving.minimize(&other, &stairs, &START), &[named]);
+    }
+    assert_error(saving.clone().clip(1.0).minimize(&smoothing, &stairs, &START), &["other settings"]);
+    assert_error(saving.iterations(1).minimize(&smoothing, &stairs, &START), &["may only be raised"]);
+}
+
+#[test]
+fn a_setting_that_a_file_does_not_record_is_no_reason_to_refuse_it() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::copy(SAMPLE, &file).unwrap();
+    let optimizer = Optimizer::adaptive().budget(1000).on_failure(OnFailure::Skip).checkpoint(file.path());
+    let minimum = optimizer.minimize(&Smoothing::gaussian(0.5).tolerance(0.1), &stairs, &START).unwrap();
+    assert!(minimum.loss < 1e-6 && minimum.history[1].loss == 7.058_745_758_971_963_5, "{minimum}");
+}
+
+#[test]
+fn a_finished_checkpoint_goes_on_with_a_larger_budget() {
+    let folder = tempfile::tempdir().unwrap();
+    let smoothing = Smoothing::gaussian(0.1);
+    let calls = AtomicU64::new(0);
+    let bowl = |x: &[f64]| {
+        calls.fetch_add(1, Relaxed);
+        x.iter().map(|x| (x - 3.0).powi(2)).sum::<f64>()
+    };
+    let noisy = Noisy::new(|x: &[f64], stream: &mut Stream| bowl(x) + stream.normal() / 100.0);
+    let cases: [(_, &dyn mollifier::Loss); 3] =
+        [(Optimizer::adaptive(), &bowl), (Optimizer::adam(0.05), &bowl), (Optimizer::adaptive(), &noisy)];
+    for (number, (optimizer, loss)) in cases.into_iter().enumerate() {
+        let saving = optimizer.checkpoint(folder.path().join(number.to_string()));
+        let run = |budget| saving.clone().budget(budget).minimize(&smoothing, loss, &[0.0; 4]).unwrap();
+        let short = run(300);
+        calls.store(0, Relaxed);
+        let long = run(6000);
+        // Six saved points are evaluated again.
+        assert!(calls.load(Relaxed) <= long.evaluations - short.evaluations + 6);
+        assert!(long.history.starts_with(&short.history) && (5800..=6000).contains(&long.cost), "{long}");
+        assert!(bowl(&short.x) > 0.01 && bowl(&long.x) < 1e-3, "{short}\n{long}");
+        assert_eq!(run(6000), long);
+    }
+}
+
+#[test]
+fn a_checkpoint_goes_on_from_the_step_that_failed() {
+    let folder = tempfile::tempdir().unwrap();
+    let smoothing = Smoothing::gaussian(0.5);
+    let calls = AtomicU64::new(0);
+    let flaky = |x: &[f64]| if calls.fetch_add(1, Relaxed) % 400 == 399 { f64::NAN } else { stairs(x) };
+    let saving = Optimizer::adaptive().budget(1000).checkpoint(folder.path().join("run.json"));
+    assert_error(saving.minimize(&smoothing, &flaky, &START), &["NaN"]);
+    let skipping = saving.clone().on_failure(OnFailure::Skip);
+    let minimum = skipping.minimize(&smoothing, &flaky, &START).unwrap();
+    // Only the failed generation of 12 and the six checks are extra.
+    assert!(minimum.loss < 1e-6 && calls.load(Relaxed) <= 1018, "{minimum}");
+    assert_error(saving.on_failure(OnFailure::Worst).minimize(&smoothing, &stairs, &START), &["other settings"]);
 }

@@ -35,6 +35,8 @@ fn a_checkpoint_holds_the_result() {
     let arguments = |name| ["optimize", name, "--budget=500", "--checkpoint", path.to_str().unwrap()];
     assert_eq!(objects(&arguments("pinball-bank")), objects(&arguments("pinball-bank")));
     assert_fails(&arguments("crowded-table"), 2, &["état.json was saved with another start"]);
+    let longer = &objects(&["optimize", "pinball-bank", "--budget=900", "--checkpoint", path.to_str().unwrap()])[0];
+    assert_eq!(longer["cost"], 900);
 }
 
 #[test]
@@ -88,4 +90,23 @@ fn an_outside_program_is_minimized_within_its_domain() {
     let flags = words("--at 2 --sigma 1 --bounds 0,5 --stay-inside --budget 100");
     assert_eq!(objects(&[&["optimize", "--command", program], &flags[..]].concat())[0]["loss"], 1.0);
     assert_fails(&words("optimize --command cat --at 1,2 --sigma 1"), 2, &["has 2 outputs"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_program_that_fails_loses_nothing() {
+    let program = r#"awk '{ if ($1 < 0) exit 1; if ($1 > 3) print "inf"; else printf "%.12e\n", ($1 - 0.2)^2 }'"#;
+    let line = [&["optimize", "--command", program], &words("--at 2 --sigma 1 --budget 200")[..]].concat();
+    let failed = run(&line);
+    let message = String::from_utf8_lossy(&failed.stderr);
+    let last: serde_json::Value = serde_json::from_str(message.lines().last().unwrap()).unwrap();
+    let x = last["best"]["x"][0].as_f64().unwrap();
+    assert!(failed.status.code() == Some(1) && message.contains("the best point so far"), "{message}");
+    assert!(x <= 2.0 && (last["best"]["loss"].as_f64().unwrap() - (x - 0.2).powi(2)).abs() < 1e-9, "{message}");
+    for (policy, fate) in [("skip", "were skipped"), ("worst", "were ranked last")] {
+        let found = &objects(&[&line[..], &["--on-failure", policy]].concat())[0];
+        assert!(found["loss"].as_f64() < Some(1e-3) && found["cost"] == 200, "{found}");
+        assert!(found["warnings"][0].as_str().unwrap().contains(fate), "{found}");
+    }
+    assert_fails(&words("optimize step --on-failure ignore"), 2, &["use error, skip or worst"]);
 }

@@ -1,0 +1,142 @@
+//! Estimating a gradient from samples of which some are infeasible, skipped or outliers.
+//!
+//! An estimator needs finite values, and the right stand-in for one depends on all the others. So the answers are logged
+//! as the estimate is made. If any needs repair, the estimate is made again from the repaired log, at no cost in
+//! evaluations unless the estimator then chooses other points.
+
+use std::sync::{Mutex, PoisonError};
+
+use mollifier_core::internal::Noise;
+
+use super::outliers::{Bulk, Outliers};
+use super::probe::Probe;
+use super::replay::{Log, Pass, Repaired, Replay, Sample};
+use crate::{Error, Estimate, Loss, Result, Smoothing};
+
+/// An infeasible point is worse than the worst by this part of the range. More would keep a search further from a wall.
+const PENALTY_MARGIN: f64 = 0.1;
+/// The mean and the standard deviation of standard Gumbel noise.
+const GUMBEL_MOMENTS: [f64; 2] = [0.577_215_664_901_532_9, 1.282_549_830_161_864];
+/// An outlier weighs at most this many spreads, so that the sums cannot overflow.
+const MOST_WEIGHT: f64 = 1e6;
+
+/// What stands in for the values of one step.
+pub(super) struct Repair {
+    bulk: Bulk,
+    limits_outliers: bool,
+    /// For an infeasible point: a little above the worst value.
+    penalty: f64,
+}
+
+impl Repair {
+    fn new(bulk: Bulk, limits_outliers: bool, samples: &[Sample]) -> Self {
+        let repair = Self { bulk, limits_outliers, penalty: f64::INFINITY };
+        let finite = || samples.iter().filter(|sample| sample.value.is_finite()).map(|sample| repair.of(sample.value));
+        let least = finite().fold(f64::INFINITY, f64::min);
+        let worst = finite().fold(f64::NEG_INFINITY, f64::max);
+        let margin = PENALTY_MARGIN * if worst > least { worst - least } else { worst.abs().max(1.0) };
+        Self { penalty: (worst + margin).min(f64::MAX), ..repair }
+    }
+
+    pub fn of(&self, value: f64) -> f64 {
+        if value.is_nan() {
+            self.bulk.median
+        } else if value.is_infinite() {
+            self.penalty
+        } else if self.limits_outliers && self.bulk.is_outlier(value) {
+            self.bulk.limit(value)
+        } else {
+            value
+        }
+    }
+
+    /// Repairs the samples of one stream. A skipped one takes the mean of the others, so its pair adds no slope.
+    fn apply(&self, stream: &mut [Sample]) {
+        let kept = || stream.iter().filter(|sample| !sample.value.is_nan());
+        let count = kept().count() as f64;
+        let mean = kept().map(|sample| self.of(sample.value) / count).sum();
+        for sample in stream {
+            let repaired = if sample.value.is_nan() && count > 0.0 { mean } else { self.of(sample.value) };
+            sample.gradient = sample.gradient.filter(|_| repaired == sample.value);
+            sample.value = repaired;
+        }
+    }
+}
+
+/// Sets the weights of one stream's samples, and gives the variance that they add to the lean.
+fn weigh(bulk: Bulk, stream: &mut [Sample]) -> f64 {
+    let excess = |value: f64| if bulk.is_outlier(value) { (value - bulk.limit(value)) / bulk.spread } else { 0.0 };
+    let count = stream.len() as f64;
+    // What all samples of a stream share cancels in the gradient.
+    let shared = if count > 1.0 { stream.iter().map(|sample| excess(sample.value) / count).sum() } else { 0.0 };
+    for sample in &mut *stream {
+        let weight = excess(sample.value) - shared;
+        sample.weight = if weight.is_nan() { 0.0 } else { weight.clamp(-MOST_WEIGHT, MOST_WEIGHT) };
+    }
+    count * stream.iter().map(|sample| sample.weight * sample.weight).sum::<f64>()
+}
+
+/// The estimate at `x` with fresh noise that is `factor` times as wide as σ, unless no sample had a finite value.
+pub(super) fn estimate(
+    probe: &mut Probe<'_>,
+    smoothing: Smoothing,
+    x: &[f64],
+    factor: f64,
+    may_record: bool,
+    outliers: &mut Outliers,
+) -> Result<Option<Estimate>> {
+    let smoothing = probe.widened(smoothing, factor);
+    if probe.loss.offers().on_gpu {
+        // Only sums come back from there.
+        return smoothing.estimate(&probe.loss, x).map(Some);
+    }
+    let placeholder = if probe.best.loss.is_finite() { probe.best.loss } else { 0.0 };
+    let run = |pass: Pass<'_>| smoothing.estimate(&Repaired { loss: &probe.loss, may_record, placeholder, pass }, x);
+    let log = Mutex::new(Log::default());
+    let first = run(Pass::Logging(&log))?;
+    let mut log = log.into_inner().unwrap_or_else(PoisonError::into_inner);
+    if log.is_full && log.has_non_finite {
+        let reason = "has too many samples to make up for infeasible or failed ones; take fewer";
+        return Err(Error::unsupported("a step", reason));
+    }
+    if log.is_full || !(log.has_non_finite || probe.is_random) {
+        return Ok(Some(first));
+    }
+    let values = || log.samples.iter().map(|sample| sample.value);
+    let Some(bulk) = Bulk::of(values()) else { return Ok((!log.has_non_finite).then_some(first)) };
+    let has_outliers = probe.is_random && values().any(|value| bulk.is_outlier(value));
+    if !(has_outliers || log.has_non_finite) {
+        return Ok(Some(first));
+    }
+
+    log.samples.sort_unstable_by_key(|sample| (sample.stream, sample.key));
+    if has_outliers {
+        for stream in log.samples.chunk_by(|a, b| a.stream == b.stream) {
+            outliers.count_shared(bulk, stream.iter().map(|sample| sample.value));
+        }
+    }
+    let repair = Repair::new(bulk, has_outliers && !outliers.are_signal(), &log.samples);
+    let mut variance = 0.0;
+    let mut limited = 0;
+    for stream in log.samples.chunk_by_mut(|a, b| a.stream == b.stream) {
+        let added = if has_outliers { weigh(bulk, stream) } else { 0.0 };
+        variance += added;
+        limited += u64::from(added > 0.0 && repair.limits_outliers);
+        repair.apply(stream);
+    }
+    let [mean, deviation] = if let Noise::Gumbel(_) = smoothing.parts().0 { GUMBEL_MOMENTS } else { [0.0, 1.0] };
+    let moments = |(x, sigma): (&f64, &f64)| [x + mean * factor * sigma, deviation * factor * sigma];
+    let moments: Vec<[f64; 2]> = x.iter().zip(probe.sigma).map(moments).collect();
+    let replay = Replay {
+        repair,
+        samples: log.samples.into_iter().map(|sample| (sample.key, sample)).collect(),
+        gradients: log.gradients,
+        moments: &moments,
+        lean: Mutex::new(vec![0; probe.sigma.iter().filter(|&&sigma| sigma > 0.0).count()]),
+    };
+    let second = run(Pass::Replaying(&replay))?;
+    if variance > 0.0 {
+        outliers.add(&replay.lean(), variance, limited);
+    }
+    Ok(Some(second))
+}
