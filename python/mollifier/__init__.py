@@ -13,12 +13,13 @@ from ._ask_tell import Request, Search, ask
 from ._native import VERSION as _VERSION
 from ._native import Error
 from ._problem import Problem
-from ._results import Branch, Compared, Comparison, Diagnosis, Estimate, Minimum, Step, SweepRow, Swept
+from ._results import Best, Branch, Compared, Comparison, Diagnosis, Estimate, Minimum, Step, SweepRow, Swept
 from ._study import Report, report, sweep
 from ._verbs import Smoothed, compare, diagnose, estimate, minimize
 
 __version__ = _VERSION
 __all__ = [
+    "Best",
     "Branch",
     "Compared",
     "Comparison",

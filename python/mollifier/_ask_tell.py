@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from . import _native
+from ._failures import BestKeeper
 from ._function import Seeds, read_points
 from ._native import Error
 from ._results import Estimate, Minimum, Reader, Step
@@ -78,6 +79,7 @@ class Search(_Round):
     """A minimization by ask and tell, a round of points at a time. It takes the same steps as `minimize`.
 
     The arguments are those of `minimize`. `noisy` is for a loss that draws from `seeds`, or is measured with noise.
+    It can be pickled and copied, and a copy goes on by itself.
     """
 
     _inner: _native.Search
@@ -85,22 +87,42 @@ class Search(_Round):
     def __init__(self, start: object, *, noisy: bool = False, **settings: Unpack[SearchSettings]) -> None:
         check_keywords("Search", settings, SearchSettings)
         layout, flat = Layout.of(start)
-        self._inner = _native.Search(flat, smoothing(settings, layout), optimizer(settings, layout), bool(noisy))
+        self._smoothing = smoothing(settings, layout)
+        self._inner = _native.Search(flat, self._smoothing, optimizer(settings, layout), bool(noisy))
         self._reader = Reader(layout)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_inner": self._inner.to_json()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _inner=_native.Search.from_json(state["_inner"], state["_smoothing"]))
 
     def ask(self) -> list[Any]:
         """The points of this round. There are none once the search has ended."""
         return self._points()
 
     def tell(self, index: Any, values: object) -> None:
-        """Takes the loss at point number `index`, or at several. The round's last value starts the next round."""
-        told, missing = self._told(index, values), set(self.missing)
-        # A value that came after the last missing one would land in the next round.
-        for number, (value,) in sorted(dict(told).items(), key=lambda item: item[0] in missing):
-            self._inner.tell(number, value)
+        """Takes the loss at point number `index`, or at several. The round's last value starts the next round.
+
+        `inf` means that the point is infeasible. Unless `on_failure` says otherwise, NaN raises an `Error` that has the
+        `best` point so far. The other values are taken all the same, and that point stays missing.
+        """
+        told = {number: value for number, (value,) in self._told(index, values)}
+        missing = set(self.missing)
+
+        # A value that came after the last missing one would land in the next round. A refused one ends the loop.
+        def turn(number: int) -> tuple[bool, bool]:
+            return number in missing, not told[number] > -math.inf
+
+        with BestKeeper(self._reader) as keep:
+            for number in sorted(told, key=turn):
+                self._inner.tell(number, told[number], keep)
 
     def stop(self) -> None:
-        """Drops this round and ends the search. Adam and SGD then ask for one more round, at their last point."""
+        """Ends the search without the rest of this round. The values that were told still count for the best point.
+
+        A method that follows a gradient then asks for one more round, at its last point.
+        """
         self._inner.stop()
 
     @property
@@ -123,7 +145,9 @@ class Search(_Round):
         """Goes on with a saved search. It needs the start, the noise and the effort that it began with."""
         check_keywords("Search.load", settings, AskSettings)
         search, layout = Search.__new__(Search), Layout.of(start)[0]
-        search._inner, search._reader = _native.Search.load(path, smoothing(settings, layout)), Reader(layout)
+        search._smoothing = smoothing(settings, layout)
+        search._inner = _native.Search.load(path, search._smoothing)
+        search._reader = Reader(layout)
         record, (coordinates, seeds) = search._inner.minimum(), search._inner.points()
         inputs = len(record["x"]) // 8 if record else len(coordinates) // len(seeds)
         if inputs != layout.size:

@@ -149,6 +149,17 @@ class Step:
     sigma_factor: float
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Best:
+    """The best point so far and its unsmoothed loss, which an exception from a minimization has as `best`.
+
+    For a noisy loss it is the point of the last step, with a single draw.
+    """
+
+    x: Any
+    loss: float
+
+
 _MESSAGES = {
     "budget": "The budget was spent.",
     "iterations": "All iterations were taken.",
@@ -279,6 +290,9 @@ class Reader:
     def step(self, record: Record) -> Step:
         record["x"] = self.layout.unflatten(np.frombuffer(record["x"]))
         return Step(**record)
+
+    def best(self, record: Record) -> Best:
+        return Best(x=self.layout.unflatten(np.frombuffer(record["x"])), loss=record["loss"])
 
     def minimum(self, record: Record) -> Minimum:
         record["x"] = self.layout.unflatten(np.frombuffer(record["x"]))

@@ -54,6 +54,7 @@ class OptimizerSettings(TypedDict, total=False):
     bounds: Any
     stay_inside: bool
     relative_to_sigma: bool
+    on_failure: Literal["error", "skip", "worst"]
 
 
 class StudySettings(NoiseSettings, LossSettings, NativeSettings, total=False): ...
@@ -126,7 +127,7 @@ _SMOOTHING = {"samples": whole, "seed": whole, "threads": whole, "tolerance": _r
     ["noise", "estimator", "sampler", "precision"], _text
 )
 _OPTIMIZER = (
-    {"method": _text, "budget": whole, "iterations": whole}
+    {"method": _text, "on_failure": _text, "budget": whole, "iterations": whole}
     | dict.fromkeys(["rate", "momentum", "square_decay", "clip"], _real)
     | dict.fromkeys(["rate_schedule", "sigma_schedule"], _schedule)
 )
@@ -167,7 +168,18 @@ def _pairs(name: str, node: Any, count: int) -> Floats:
     return np.broadcast_to(as_floats(ends, name), (count, 2))
 
 
+def _keeps_feasible(given: Any) -> bool:
+    return bool(np.any(getattr(given, "keep_feasible", False)))
+
+
 def bounds(given: Any, layout: Layout) -> bytes | None:
+    """The bounds of a study, which also estimates, and so cannot stay inside them."""
+    if _keeps_feasible(given):
+        raise Error("keep_feasible cannot be obeyed here, since an estimate's samples fall anywhere; clamp in the loss")
+    return _bounds(given, layout)
+
+
+def _bounds(given: Any, layout: Layout) -> bytes | None:
     if given is None:
         return None
     if hasattr(given, "lb") and hasattr(given, "ub"):
@@ -180,5 +192,6 @@ def bounds(given: Any, layout: Layout) -> bytes | None:
 
 def optimizer(settings: Mapping[str, Any], layout: Layout, checkpoint: Any = None) -> dict[str, Any]:
     flags = {key: bool(settings.get(key)) for key in ("stay_inside", "relative_to_sigma")}
-    rest = {"bounds": bounds(settings.get("bounds"), layout), "checkpoint": checkpoint and os.fspath(checkpoint)}
+    flags["stay_inside"] |= _keeps_feasible(settings.get("bounds"))
+    rest = {"bounds": _bounds(settings.get("bounds"), layout), "checkpoint": checkpoint and os.fspath(checkpoint)}
     return _converted(settings, _OPTIMIZER) | flags | rest

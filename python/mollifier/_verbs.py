@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from os import PathLike
 from typing import Any, Unpack
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from . import _native
 from ._call import Call, Loss
+from ._failures import BestKeeper, Catching
 from ._results import Comparison, Diagnosis, Estimate, Minimum, Reader, Record, Step
 from ._settings import EstimateSettings, MinimizeSettings, StudySettings, check_keywords, optimizer
 from ._structure import Layout
@@ -90,15 +92,19 @@ def minimize(
         budget: the most that it may cost; 20,000 unless `iterations` is given.
         iterations: the most steps.
         bounds: a pair `(low, high)` or one for each input, in the structure of the point, or SciPy's `Bounds`.
-        stay_inside: never call the loss outside the bounds.
+        stay_inside: never call the loss outside the bounds. `keep_feasible` in SciPy's `Bounds` says so too.
+        on_failure: when the loss gives NaN or raises: "error" (the default), "skip" the value, or rank it "worst".
         rate, relative_to_sigma, momentum, square_decay, clip: for Adam and SGD.
         rate_schedule, sigma_schedule: a factor as ("linear", "geometric" or "cosine", start, end), for Adam and SGD.
         callback: gets each `Step`, and may end the search by raising `StopIteration`.
         checkpoint: a file that the search is saved to as it goes. If it exists, the search resumes from it.
+
+    A loss of `inf` means that the point is infeasible. Any exception, the loss's own too, has the best point so far as
+    its attribute `best`: a `Best`, or `None` if no point had a finite loss.
     """
     check_keywords("minimize", settings, MinimizeSettings)
-    with Call(loss, start, settings) as call:
-        reader = Reader(call.layout)
+    catching = Catching.wrap(loss, settings)
+    with Call(catching or loss, start, settings) as call, BestKeeper(reader := Reader(call.layout)) as keep:
 
         def watch(record: Record) -> bool:
             assert callback is not None
@@ -109,14 +115,16 @@ def minimize(
             return True
 
         options = optimizer({"bounds": call.bounds, **settings}, call.layout, checkpoint)
-        return reader.minimum(_native.minimize(*call.arguments, options, None if callback is None else watch))
+        run = partial(_native.minimize, *call.arguments, options, None if callback is None else watch, keep)
+        return reader.minimum(catching.run(run) if catching else run())
 
 
 class Smoothed:
     """A smoothed loss as a function from a point to `(value, gradient)`, for `scipy.optimize.minimize(jac=True)`.
 
     It takes the settings of `estimate`. Every call uses the same noise, so a line search sees one function. Further
-    arguments of a call go to the loss, after the point and the seed.
+    arguments of a call go to the loss, after the point and the seed. The derivative in an input whose σ is 0 is 0, with
+    a warning, unless the loss gives its own.
     """
 
     def __init__(self, loss: Loss, **settings: Unpack[EstimateSettings]) -> None:
@@ -125,12 +133,13 @@ class Smoothed:
 
     def __call__(self, point: object, *arguments: object) -> tuple[Any, Any]:
         result = estimate(_Bound(self._loss, arguments) if arguments else self._loss, point, **self._settings)
-        gradient = np.frombuffer(Layout.of(result.gradient)[1])
+        layout, flat = Layout.of(result.gradient)
+        gradient = np.frombuffer(flat)
         # An optimizer would take such a gradient for a minimum.
         if not gradient.any() or np.isnan(gradient).any():
             for warning in result.warnings:
                 warnings.warn(warning, RuntimeWarning, stacklevel=2)
-        return result.value, result.gradient
+        return result.value, layout.unflatten(np.nan_to_num(gradient))
 
 
 class _Bound:

@@ -65,8 +65,22 @@ impl Search {
         self.0.missing().collect()
     }
 
-    fn tell(&mut self, index: usize, value: f64) -> PyResult<()> {
-        self.0.tell(index, value).map_err(raise)
+    /// Before an exception, `keep` gets the best point so far.
+    fn tell(&mut self, index: usize, value: f64, keep: Bound<'_, PyAny>) -> PyResult<()> {
+        let Err(error) = self.0.tell(index, value) else { return Ok(()) };
+        if let Some(best) = error.best() {
+            keep.call1((results::best(keep.py(), best)?,))?;
+        }
+        Err(raise(error))
+    }
+
+    fn to_json(&self) -> String {
+        self.0.to_json()
+    }
+
+    #[staticmethod]
+    fn from_json(json: &str, settings: Settings) -> PyResult<Self> {
+        mollifier::Search::from_json(json, &settings.smoothing()?).map(Self).map_err(raise)
     }
 
     fn stop(&mut self) -> PyResult<()> {

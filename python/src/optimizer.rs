@@ -26,6 +26,7 @@ pub struct Options {
     bounds: Option<Numbers>,
     stay_inside: bool,
     relative_to_sigma: bool,
+    on_failure: Option<String>,
     checkpoint: Option<PathBuf>,
 }
 
@@ -57,6 +58,7 @@ impl Options {
             budget: self.budget,
             iterations: self.iterations,
             bounds: self.bounds.as_ref().map(Numbers::pairs),
+            on_failure: self.on_failure.as_deref().map(str::parse).transpose().map_err(raise)?,
             checkpoint: self.checkpoint,
         );
         optimizer = if self.relative_to_sigma { optimizer.relative_to_sigma() } else { optimizer };

@@ -1,6 +1,6 @@
 //! Results as dictionaries, with the field names of the command's JSON.
 
-use mollifier::{Branch, Compared, Comparison, Diagnosis, Estimate, Minimum, Skipped, Step, SweepRow, Swept};
+use mollifier::{Best, Branch, Compared, Comparison, Diagnosis, Estimate, Minimum, Skipped, Step, SweepRow, Swept};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -110,6 +110,10 @@ pub fn step<'py>(py: Python<'py>, step: &Step) -> Record<'py> {
         best: step.best,
         sigma_factor: step.sigma_factor,
     })
+}
+
+pub fn best<'py>(py: Python<'py>, best: &Best) -> Record<'py> {
+    dict!(py, { x: buffer(py, &best.x)?, loss: best.loss })
 }
 
 pub fn minimum<'py>(py: Python<'py>, minimum: &Minimum) -> Record<'py> {

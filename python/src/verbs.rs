@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
+use std::sync::mpsc;
 
 use mollifier::Step;
 use mollifier::internal::{Job, evaluate_points};
@@ -54,7 +55,7 @@ pub fn diagnose<'py>(py: Python<'py>, loss: Subject<'_>, point: Numbers, setting
     )
 }
 
-/// `watch` gets each step, and returns whether to go on.
+/// `watch` gets each step, and returns whether to go on. Before an exception, `keep` gets the best point so far.
 #[pyfunction]
 pub fn minimize<'py>(
     py: Python<'py>,
@@ -63,14 +64,24 @@ pub fn minimize<'py>(
     settings: Settings,
     options: Options,
     watch: Option<Py<PyAny>>,
+    keep: Bound<'py, PyAny>,
 ) -> Record<'py> {
     let optimizer = options.optimizer()?;
+    let (sender, receiver) = mpsc::channel();
     let minimum = run(py, loss, &settings, move |smoothing, problem, halt| {
-        optimizer.minimize_with(smoothing, &*problem.loss, &point.0, |step: &Step| {
+        let each_step = |step: &Step| {
             let ask = |watch: &Py<PyAny>| halt.call(|py| watch.call1(py, (results::step(py, step)?,))?.extract(py));
             // An exception cancels the next evaluation. Breaking here would mark a checkpoint as finished.
             if watch.as_ref().and_then(ask) == Some(false) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        })
-    })?;
-    results::minimum(py, &minimum)
+        };
+        let mut best = None;
+        let minimum = optimizer.minimize_keeping(smoothing, &*problem.loss, &point.0, each_step, &mut best);
+        // After Ctrl-C the caller may have stopped waiting.
+        sender.send(best).ok();
+        minimum
+    });
+    if let (Err(_), Ok(Some(best))) = (&minimum, receiver.try_recv()) {
+        keep.call1((results::best(py, &best)?,))?;
+    }
+    results::minimum(py, &minimum?)
 }

@@ -1,6 +1,9 @@
 """`minimize`, SciPy, and ask and tell."""
 
-import time
+import copy
+import math
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -87,8 +90,6 @@ def test_an_interrupted_search_resumes_to_the_same_bits(tmp_path: Path, with_gra
 
     def flaky(x: Any) -> Any:
         calls.append(x)
-        if len(calls) == 1400:
-            time.sleep(1.1)  # it saves at most once a second
         if len(calls) == 1500:
             raise Refusal
         return whole(x)
@@ -156,3 +157,126 @@ def test_a_value_told_again_does_not_spill_into_the_next_round() -> None:
     search.tell(count - 1, 1.0)
     search.tell(range(count), np.arange(count))
     assert len(search.history) == 2 and search.missing == list(range(len(search.ask())))
+
+
+def bowl(x: Any) -> Any:
+    return ((x - 1) ** 2).sum(-1)
+
+
+@pytest.mark.parametrize("failure", [math.nan, Refusal("no"), KeyboardInterrupt()])
+def test_an_exception_has_the_best_point_so_far(failure: float | BaseException) -> None:
+    values: list[float] = []
+
+    def loss(x: Any) -> Any:
+        # The last value before the failure is a record, in the middle of a batch.
+        if len(values) > 100 and values[-1] == min(values):
+            if isinstance(failure, BaseException):
+                raise failure
+            return failure
+        values.append(bowl(x["a"]))
+        return values[-1]
+
+    with pytest.raises(type(failure) if isinstance(failure, BaseException) else mollifier.Error) as caught:
+        mollifier.minimize(loss, {"a": [0, 0, 0]}, sigma=0.1)
+    best = caught.value.best  # type: ignore[attr-defined]
+    assert best.loss == bowl(best.x["a"]) == min(values) and caught.value.__context__ is None
+
+
+def test_the_best_point_rides_on_a_callbacks_exception_and_replaces_no_attribute() -> None:
+    def callback(step: mollifier.Step) -> None:
+        if step.iteration == 5:
+            raise raised
+
+    problem, raised = mollifier.Problem.built_in("pinball-bank"), Refusal()
+    with pytest.raises(Refusal) as caught:
+        mollifier.minimize(problem, callback=callback)
+    best = caught.value.best  # type: ignore[attr-defined]
+    assert best.loss == pytest.approx(problem(best.x)) and best.loss < problem(problem.point)
+    raised.best = "mine"  # type: ignore[attr-defined]
+    with pytest.raises(Refusal):
+        mollifier.minimize(problem, callback=callback)
+    assert raised.best == "mine" and mollifier.Error("no search").best is None  # type: ignore[attr-defined]
+
+
+def fragile(x: Any) -> Any:
+    if np.any(x[..., 0] > 1.5):
+        raise Refusal("too far")
+    return bowl(x)
+
+
+@pytest.mark.parametrize("on_failure", ["skip", "worst"])
+@pytest.mark.parametrize("kind", ["plain", "batched", "with_gradient", "executor"])
+def test_a_search_goes_on_after_exceptions_if_asked(on_failure: Any, kind: str) -> None:
+    loss = (lambda x: (fragile(x), 2 * (x - 1))) if kind == "with_gradient" else fragile
+    with ThreadPoolExecutor(2) as pool:
+        settings: Any = {} if kind == "plain" else {kind: pool if kind == "executor" else True}
+        result = mollifier.minimize(loss, [0, 0], sigma=0.3, budget=2000, on_failure=on_failure, **settings)
+    assert result.x == pytest.approx([1, 1], abs=1e-3) and "evaluations failed" in result.warnings[0]
+    assert "too far" in result.warnings[1] and "too far" in repr(result)
+
+
+def test_going_on_hides_neither_a_loss_that_always_raises_nor_ctrl_c() -> None:
+    with pytest.raises(mollifier.Error, match="no point that was tried") as caught:
+        mollifier.minimize(fragile, [1e9], sigma=1, budget=100, on_failure="skip")
+    assert isinstance(caught.value.__cause__, Refusal)
+
+    def interrupted(x: Any) -> Any:
+        if x[0] != 0:
+            raise KeyboardInterrupt
+        return 1.0
+
+    with pytest.raises(KeyboardInterrupt):
+        mollifier.minimize(interrupted, [0], sigma=1, on_failure="skip")
+
+
+@pytest.mark.parametrize("settings", [{}, {"method": "sgd", "rate": 0.1}, {"noisy": True}, {"estimator": "difference"}])
+def test_keep_feasible_is_obeyed(settings: Any) -> None:
+    seen = []
+
+    def loss(x: Any, *_: int) -> Any:
+        seen.append(x[0])
+        return x[0]
+
+    bounds = scipy.optimize.Bounds([0, -1], [5, 1], keep_feasible=[True, False])
+    mollifier.minimize(loss, [0.1, 0], sigma=0.5, bounds=bounds, budget=1000, **settings)
+    search = mollifier.Search([0.1, 0], sigma=0.5, bounds=bounds, budget=1000, **settings)
+    while points := search.ask():
+        search.tell(search.missing, [loss(x) for x in points])
+    assert min(seen) == 0
+    with pytest.raises(mollifier.Error, match="keep_feasible cannot be obeyed"):
+        mollifier.sweep(loss, [0.1, 0], sigma=0.5, bounds=bounds)
+
+
+def test_scipy_gets_no_nan_for_an_input_that_is_left_alone() -> None:
+    smoothed = mollifier.Smoothed(bowl, sigma=[0.1, 0], batched=True)
+    with pytest.warns(RuntimeWarning, match="sigma of 0"):
+        result = scipy.optimize.minimize(smoothed, [0.0, 3.0], jac=True)
+    assert result.x == pytest.approx([1, 3], abs=0.01)
+
+
+def test_a_failed_value_does_not_keep_the_others_from_a_search() -> None:
+    search = mollifier.Search([0.0], sigma=1)
+    search.tell(0, math.inf)
+    points = search.ask()
+    with pytest.raises(mollifier.Error, match="point 0 must be finite") as caught:
+        search.tell(range(len(points)), [math.nan, *range(1, len(points))])
+    assert caught.value.best is not None and (caught.value.best.x, caught.value.best.loss) == (points[1], 1)
+    assert search.missing == [0]
+    search.tell(0, math.inf)
+    assert len(search.history) == 2
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda search: pickle.loads(pickle.dumps(search))])
+def test_a_copy_of_a_search_goes_on_by_itself(duplicate: Any) -> None:
+    def finish(search: mollifier.Search) -> bytes:
+        while points := search.ask():
+            search.tell(search.missing, [bowl(points[index]["a"]) for index in search.missing])
+        assert search.minimum is not None and duplicate(search).minimum.loss == search.minimum.loss < 0.01
+        return bytes(search.minimum.x["a"].tobytes())
+
+    search = mollifier.Search({"a": [0, 0]}, sigma=0.5, seed=3, budget=400, on_failure="skip")
+    search.tell(0, 2.0)
+    search.tell([1, 2], [math.nan, math.inf])
+    missing, other = search.missing, duplicate(search)
+    found = finish(other)
+    assert search.missing == missing and search.minimum is None and finish(search) == found
