@@ -62,7 +62,7 @@ pub mod physics {
 }
 
 #[doc(hidden)]
-pub use file::{read_within, write_whole};
+pub use file::write_whole;
 #[doc(hidden)]
 pub use mollifier_core::internal;
 #[doc(hidden)]

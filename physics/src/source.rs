@@ -1,8 +1,6 @@
-//! Model and mesh files: their bytes, their text, and what can be wrong with them.
+//! Model and mesh files: their lines, their numbers, and what can be wrong with them.
 
 use std::fmt;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 /// The most bytes in a mesh file, and in a model with all that it includes.
@@ -38,31 +36,9 @@ impl fmt::Display for ReadError {
     }
 }
 
-/// The bytes of a file of at most [`MAX_BYTES`].
-pub(crate) fn read(path: &Path) -> Result<Vec<u8>, ReadError> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| ReadError::new(Some(path), None, format_args!("cannot be read: {error}")))?;
-    if bytes.len() > MAX_BYTES {
-        return Err(ReadError::new(Some(path), None, format_args!("is over the limit of {} MiB", MAX_BYTES >> 20)));
-    }
-    Ok(bytes)
-}
-
-/// Text saved as UTF-8, as UTF-16 with a byte-order mark, or else as Latin-1.
-pub(crate) fn decode(bytes: &[u8]) -> String {
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>())
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => match str::from_utf8(rest) {
-            Ok(text) => text.to_owned(),
-            Err(_) => rest.iter().map(|&byte| char::from(byte)).collect(),
-        },
-    }
+/// The text of a file of at most [`MAX_BYTES`].
+pub(crate) fn read_text(path: &Path) -> Result<String, ReadError> {
+    mollifier_text::read_text(path, MAX_BYTES as u64).map_err(|problem| ReadError::new(Some(path), None, problem))
 }
 
 /// The lines of a text, whether they end in LF, CRLF or CR, each with its ending.
@@ -72,11 +48,15 @@ pub(crate) fn lines(text: &str) -> impl Iterator<Item = &str> {
 
 /// A finite number, or why the word is not one.
 pub(crate) fn number(word: &str) -> Result<f64, String> {
-    word.parse().ok().filter(|number: &f64| number.is_finite()).ok_or_else(|| {
-        let hint =
-            if word.contains(',') { " (write decimals with a point, and separate numbers by spaces)" } else { "" };
-        format!("{:?} is not a finite number{hint}", shortened(word))
-    })
+    let shown = shortened(word);
+    match word.parse::<f64>() {
+        Ok(number) if number.is_finite() => Ok(number),
+        Ok(_) if word.contains(|letter: char| letter.is_ascii_digit()) => Err(format!("{shown:?} is too large")),
+        _ if word.contains(',') => Err(format!(
+            "{shown:?} is not a finite number (write decimals with a point, and separate numbers by spaces)"
+        )),
+        _ => Err(format!("{shown:?} is not a finite number")),
+    }
 }
 
 /// The start of a text that a message quotes.

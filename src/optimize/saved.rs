@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::failures::is_failure;
 use super::state::State;
-use crate::file::{read_within, write_whole};
+use crate::file::write_whole;
 use crate::{Error, Precision, Result, Smoothing};
 
 const FORMAT: &str = "mollifier-search";
@@ -92,8 +92,8 @@ impl Saved {
 
     pub fn read(path: &Path, smoothing: &Smoothing) -> Result<Self> {
         let fault = |problem: String| Error::invalid(path.display(), problem);
-        let bytes = read_within(path, MOST_BYTES).map_err(fault)?;
-        Self::from_json(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes), smoothing).map_err(fault)
+        let text = mollifier_text::read_text(path, MOST_BYTES).map_err(fault)?;
+        Self::from_json(text.as_bytes(), smoothing).map_err(fault)
     }
 
     /// The search in `bytes`, or what is wrong with it.

@@ -13,7 +13,10 @@ pub fn require(holds: bool, field: &str, problem: impl Into<String>) -> Result<(
 
 /// A number of steps. It is read as a float, since some tools write every number as one.
 pub fn count(field: &str, number: f64) -> Result<usize, Fault> {
-    let is_count = number.fract() == 0.0 && (1.0..=MOST_STEPS as f64).contains(&number);
+    if number > MOST_STEPS as f64 {
+        return Err((field.to_owned(), format!("is too large: it must be from 1 to {MOST_STEPS}, but is {number:e}")));
+    }
+    let is_count = number.fract() == 0.0 && number >= 1.0;
     require(is_count, field, format!("must be a whole number from 1 to {MOST_STEPS}, but is {number}"))?;
     Ok(number as usize)
 }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::fields::{Fault, Numbers, count, require};
 use super::rigid::Rigid;
-use super::{Models, Shot, ShotInputs};
+use super::{Models, SHOT_PERIOD, Shot, ShotInputs};
 use crate::physics::{self, Contact, Table};
 use crate::{Objective, Problem, Program};
 
@@ -97,7 +97,7 @@ impl Scene {
         match (self.billiards, self.rigid) {
             (Some(billiards), None) => {
                 let shot = billiards.into_shot().map_err(within("billiards"))?;
-                let mut problem = self.smoothing.into_problem(name, shot.clone(), 2)?;
+                let mut problem = self.smoothing.into_problem(name, shot.clone(), SHOT_PERIOD)?;
                 problem.shot = Some(shot.clone());
                 Ok(problem.with_picture(move |x| shot.picture(x)))
             }

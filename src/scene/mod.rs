@@ -12,7 +12,6 @@ pub use shot::{Shot, ShotInputs};
 use toml::de::{DeTable, DeValue};
 
 use crate::Problem;
-use crate::file::read_within;
 
 /// A scene with a million inputs written out takes about a third of this.
 const MOST_BYTES: u64 = 64 << 20;
@@ -38,38 +37,63 @@ pub(crate) enum Models<'a> {
     Text(&'a str),
 }
 
+/// A billiards scene's inputs are pairs of x and y.
+const SHOT_PERIOD: usize = 2;
+
+impl Problem {
+    /// A number for each input, from the forms that a scene's `at` may have: one for all, or those of one step, which
+    /// repeat. A list of any other length stays as it is.
+    #[doc(hidden)]
+    pub fn spread(&self, numbers: &[f64]) -> Vec<f64> {
+        let period = self.maneuver.as_ref().map(Maneuver::period).or(self.shot.as_ref().map(|_| SHOT_PERIOD));
+        match self.loss.inputs() {
+            Some(inputs) if numbers.len() == 1 || Some(numbers.len()) == period => {
+                numbers.iter().copied().cycle().take(inputs).collect()
+            }
+            _ => numbers.to_vec(),
+        }
+    }
+}
+
 pub(crate) fn load(path: &Path) -> Result<Problem, SceneError> {
     let file = path.display().to_string();
     let error = |message: String| SceneError { file: file.clone(), line: None, message };
-    let bytes = read_within(path, MOST_BYTES).map_err(error)?;
-    let text = str::from_utf8(&bytes).map_err(|cause| SceneError {
-        line: Some(line_at(&bytes, cause.valid_up_to())),
-        ..error("is not UTF-8; save it in that encoding".to_owned())
-    })?;
+    let text = mollifier_text::read_text(path, MOST_BYTES).map_err(error)?;
     let name = path.file_stem().map_or(file.clone(), |stem| stem.to_string_lossy().into_owned());
-    parse(&file, text, Models::Folder(path.parent().unwrap_or(path))).map(|problem| Problem { name, ..problem })
+    parse(&file, &text, Models::Folder(path.parent().unwrap_or(path))).map(|problem| Problem { name, ..problem })
 }
 
 pub(crate) fn parse(name: &str, text: &str, models: Models<'_>) -> Result<Problem, SceneError> {
     let text = text.trim_start_matches('\u{feff}');
     let error = |offset: Option<usize>, message: String| SceneError {
         file: name.to_owned(),
-        line: offset.map(|offset| line_at(text.as_bytes(), offset)),
+        line: offset.map(|offset| line_at(text, offset)),
         message,
     };
     if text.trim_start().starts_with('<') {
         let advice = "is XML, but a scene is TOML; name an MJCF file as the `model` of a scene's `[rigid]` table";
         return Err(error(None, advice.to_owned()));
     }
-    let scene: format::Scene = toml::from_str(text)
-        .map_err(|cause| error(cause.span().map(|span| span.start), cause.message().trim().to_owned()))?;
+    let scene: format::Scene =
+        toml::from_str(text).map_err(|cause| error(cause.span().map(|span| span.start), explain(&cause, text)))?;
     scene
         .into_problem(name, models)
         .map_err(|(field, problem)| error(offset_of(text, &field), format!("`{field}` {problem}")))
 }
 
-fn line_at(text: &[u8], offset: usize) -> usize {
-    1 + text.iter().take(offset).filter(|&&byte| byte == b'\n').count()
+/// The parser's message, or a plainer one for a number that TOML cannot hold.
+fn explain(cause: &toml::de::Error, text: &str) -> String {
+    let word = cause.span().and_then(|span| text.get(span)).unwrap_or_default();
+    let is_integer = word.bytes().all(|byte| byte.is_ascii_digit() || b"+-_".contains(&byte));
+    let limit = if is_integer { i64::MAX as f64 } else { f64::MAX };
+    match word.replace('_', "").parse::<f64>() {
+        Ok(number) if number.abs() >= limit && !word.ends_with("inf") => format!("`{word:.60}` is too large"),
+        _ => cause.message().trim().to_owned(),
+    }
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
 }
 
 /// Where a field such as `billiards.balls[1].start` is written, or else the nearest thing around it.

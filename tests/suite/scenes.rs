@@ -45,7 +45,7 @@ fn a_file_as_windows_saves_it_is_the_same_scene() {
     let (loaded, built_in) = (Problem::load(&path).unwrap(), Problem::built_in("pinball-bank").unwrap());
     assert_eq!((loaded.shot, loaded.point, loaded.sigma), (built_in.shot, built_in.point, built_in.sigma));
     std::fs::write(&path, b"\xff\xfe[\0").unwrap();
-    assert_error(Problem::load(&path), &["is not UTF-8"]);
+    assert_error(Problem::load(&path), &[":1:", "table"]);
 }
 
 #[test]

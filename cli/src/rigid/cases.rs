@@ -9,14 +9,12 @@ use serde::de::DeserializeOwned;
 use crate::Failure;
 
 const MOST_BYTES: u64 = 256 << 20;
+/// Far above every count and index that a model allows.
+const WHOLE_LIMIT: f64 = 1e9;
 
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T, Failure> {
-    let bytes = mollifier::read_within(path, MOST_BYTES).map_err(|problem| format!("{} {problem}", path.display()))?;
-    if bytes.starts_with(&[0xff, 0xfe]) || bytes.starts_with(&[0xfe, 0xff]) {
-        return Err(format!("{} is not UTF-8; save it in that encoding", path.display()).into());
-    }
-    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    Ok(parse(text).map_err(|problem| format!("{}: {problem}", path.display()))?)
+    let read = mollifier_text::read_text(path, MOST_BYTES).and_then(|text| parse(text.as_bytes()));
+    Ok(read.map_err(|problem| format!("{}: {problem}", path.display()))?)
 }
 
 /// JSON as people write it, with comments and trailing commas.
@@ -38,10 +36,13 @@ impl TryFrom<f64> for Whole {
     type Error = String;
 
     fn try_from(number: f64) -> Result<Self, String> {
-        let is_whole = number.fract() == 0.0 && (0.0..1e9).contains(&number);
+        if number >= WHOLE_LIMIT {
+            return Err(format!("{number:e} is too large for a count or an index"));
+        }
+        let is_whole = number.fract() == 0.0 && number >= 0.0;
         is_whole
             .then_some(Self(number as usize))
-            .ok_or_else(|| format!("expected a whole number from 0, found {number}"))
+            .ok_or_else(|| format!("expected a whole number from 0, found {number:?}"))
     }
 }
 
@@ -141,6 +142,6 @@ pub struct Query {
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a geom's number or name")]
 pub enum GeomName {
-    Number(Whole),
+    Number(f64),
     Name(String),
 }

@@ -7,7 +7,7 @@ use clap::Args;
 use mollifier::rigid::{Distance, Model};
 use serde_json::{Value, json};
 
-use super::cases::{self, GeomName, Queries, Query};
+use super::cases::{self, GeomName, Queries, Query, Whole};
 use super::row;
 use crate::Failure;
 
@@ -24,9 +24,11 @@ pub struct Flags {
 }
 
 fn answer(model: &Model, query: &Query) -> Result<Distance, Failure> {
-    let number = |geom: &GeomName| match geom {
-        GeomName::Number(number) => Ok(number.0),
-        GeomName::Name(name) => model.geom(name),
+    let number = |geom: &GeomName| -> Result<usize, Failure> {
+        Ok(match geom {
+            GeomName::Number(number) => Whole::try_from(*number)?.0,
+            GeomName::Name(name) => model.geom(name)?,
+        })
     };
     let [first, second] = &query.geoms[..] else { return Err("`geoms` must have two entries".into()) };
     Ok(model.distance(query.qpos.as_deref().unwrap_or(model.qpos()), [number(first)?, number(second)?])?)

@@ -10,14 +10,15 @@ use crate::source::{self, ReadError};
 pub(super) fn vertices(path: &Path) -> Result<Vec<[f64; 3]>, ReadError> {
     let fail = |problem: &str| Err(ReadError::new(Some(path), None, problem));
     match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-        Some("obj") => listed(path, &source::decode(&source::read(path)?), "v"),
+        Some("obj") => listed(path, &source::read_text(path)?, "v"),
         Some("stl") => {
-            let bytes = source::read(path)?;
+            let bytes = mollifier_text::read_bytes(path, source::MAX_BYTES as u64)
+                .map_err(|problem| ReadError::new(Some(path), None, problem))?;
             // A binary file may begin with "solid" too, so its length decides.
             let mut vertices = match binary_stl(&bytes) {
                 Some(vertices) => vertices,
                 None => {
-                    let text = source::decode(&bytes).to_ascii_lowercase();
+                    let text = mollifier_text::decode(bytes).to_ascii_lowercase();
                     if !(text.trim_start().starts_with("solid") && text.contains("endsolid")) {
                         return fail(
                             "is not a whole STL file: its length does not match the triangle count of a binary \

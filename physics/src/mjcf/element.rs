@@ -140,8 +140,12 @@ impl Attribute<'_> {
 
     pub fn integer<T: TryFrom<i64>>(self) -> Result<T> {
         let [number] = self.array()?;
-        let whole = (number.fract() == 0.0 && number.abs() < 1e15).then(|| T::try_from(number as i64).ok());
-        whole.flatten().ok_or_else(|| self.error(format_args!("must be a whole number in range, but is {number:?}")))
+        if number.fract() != 0.0 {
+            return Err(self.error(format_args!("must be a whole number, but is {number:?}")));
+        }
+        let whole = (number.abs() < 1e15).then(|| T::try_from(number as i64).ok());
+        let side = if number < 0.0 { "small" } else { "large" };
+        whole.flatten().ok_or_else(|| self.error(format_args!("is {number:?}, which is too {side}")))
     }
 
     pub fn keyword<T: Copy>(self, choices: &[(&str, T)]) -> Result<T> {

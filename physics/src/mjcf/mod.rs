@@ -29,7 +29,7 @@ impl Description {
     /// supported. The error names the element or attribute, its file and its line.
     pub fn load(path: impl AsRef<Path>) -> std::result::Result<Self, ReadError> {
         let path = path.as_ref();
-        read(&source::decode(&source::read(path)?), Some(path))
+        read(&source::read_text(path)?, Some(path))
     }
 
     /// Reads MJCF from text. Files that it names are relative to the current directory.

@@ -108,9 +108,9 @@ impl Parser<'_> {
         } else if self.includes >= MAX_INCLUDE_DEPTH {
             return Err(element.error(format_args!("is nested deeper than the limit of {MAX_INCLUDE_DEPTH} includes")));
         }
-        let bytes = source::read(&path).map_err(|error| attribute.error(format_args!("is invalid: {error}")))?;
+        let text = source::read_text(&path).map_err(|error| attribute.error(format_args!("is invalid: {error}")))?;
         self.includes += 1;
-        let root = self.root(&source::decode(&bytes), Some(&path), depth)?;
+        let root = self.root(&text, Some(&path), depth)?;
         self.includes -= 1;
         Ok(root.children)
     }
