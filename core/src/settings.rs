@@ -1,6 +1,6 @@
 //! How a run is carried out.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
@@ -34,6 +34,13 @@ pub enum Threads {
 
 const MOST_THREADS: usize = 1024;
 
+/// The most threads that are kept in a pool: one for each core, and at least one helper. Idle threads of a pool spin,
+/// at a cost that grows with the square of their number.
+pub fn most_pooled_threads() -> usize {
+    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    (*CORES).max(2)
+}
+
 #[doc(hidden)]
 impl Threads {
     pub fn count(&self) -> usize {
@@ -44,21 +51,27 @@ impl Threads {
         }
     }
 
+    /// How many of them are the caller and its helpers from the [`pool`](Self::pool).
+    pub(crate) fn pooled(&self) -> usize {
+        if let Self::Count(count) = self { most_pooled_threads().min(*count) } else { self.count() }
+    }
+
     /// The pool of the helpers. The calling thread works too, so a count needs one thread fewer.
     pub(crate) fn pool(&self) -> Result<Option<Arc<ThreadPool>>> {
         static POOLS: LazyLock<Mutex<HashMap<usize, Arc<ThreadPool>>>> = LazyLock::new(Mutex::default);
         match self {
             Self::All => Ok(None),
             Self::Pool(pool) => Ok(Some(pool.clone())),
-            Self::Count(count) => {
+            Self::Count(_) => {
+                let count = self.pooled();
                 let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-                if !pools.contains_key(count) {
+                if let Entry::Vacant(entry) = pools.entry(count) {
                     let pool = ThreadPoolBuilder::new().num_threads(count - 1).build();
                     let pool =
                         pool.map_err(|error| Error::invalid("threads", format!("could not be started: {error}")))?;
-                    pools.insert(*count, Arc::new(pool));
+                    entry.insert(Arc::new(pool));
                 }
-                Ok(pools.get(count).cloned())
+                Ok(pools.get(&count).cloned())
             }
         }
     }

@@ -18,3 +18,4 @@ mod scenes;
 mod search;
 mod support;
 mod sweep;
+mod waiting;

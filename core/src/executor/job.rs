@@ -10,6 +10,7 @@ use mollifier_real::run::{Answers, Batch, Failure, Notes, philox, vectorized};
 
 use super::threads::{WORTH_THREADS, lock};
 use crate::loss::Grain;
+use crate::loss::cancel::cancellable;
 use crate::sampler::{Purpose, streams};
 use crate::settings::Settings;
 use crate::{Error, Loss, Progress, Result, Warning};
@@ -199,7 +200,10 @@ impl<'a> Job<'a> {
 
     /// Evaluates a batch on the calling thread.
     pub(super) fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers, numbering: Numbering<'_>) -> Result<()> {
-        let failure = self.loss.evaluate(batch, answers).err();
+        let failure = cancellable(&|| self.count(0, 0).is_err(), || self.loss.evaluate(batch, answers)).err();
+        if failure.is_some() && self.cancelled.load(Relaxed) {
+            return Err(Error::Cancelled);
+        }
         self.note(std::mem::take(&mut answers.notes));
         let valid = failure.as_ref().map_or(batch.len(), |failure| failure.index);
         let not_finite = if self.needs_finite { first_not_finite(batch, answers, valid) } else { None };

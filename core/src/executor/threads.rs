@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Job;
@@ -36,8 +37,11 @@ impl Job<'_> {
         work: &(dyn Fn(&mut S, u64) -> Result<T> + Sync),
         fold: &mut (dyn FnMut(T) + Send),
     ) -> Result<()> {
-        let helpers = (jobs.end - jobs.start).min(threads as u64).saturating_sub(1);
-        if helpers == 0 {
+        let pooled = self.settings.threads.pooled();
+        // Threads beyond the cores help a loss that waits for something. One over `Real<B>` only computes.
+        let threads = if self.loss.offers().single_precision { threads.min(pooled) } else { threads };
+        let workers = (jobs.end - jobs.start).min(threads as u64) as usize;
+        if workers <= 1 {
             let mut scratch = S::default();
             return jobs.into_iter().try_for_each(|job| work(&mut scratch, job).map(&mut *fold));
         }
@@ -67,11 +71,19 @@ impl Job<'_> {
                 }
             }
         };
+        let has_jobs = || {
+            let queue = lock(&queue);
+            !queue.paused && queue.next < jobs.end
+        };
+        let helpers = workers.min(pooled) - 1;
         loop {
-            match &pool {
-                Some(pool) => pool.in_place_scope(|scope| team(scope, helpers, &worker)),
-                None => rayon::in_place_scope(|scope| team(scope, helpers, &worker)),
-            }
+            thread::scope(|extras| {
+                recruit(extras, workers.saturating_sub(pooled), &has_jobs, &worker);
+                match &pool {
+                    Some(pool) => pool.in_place_scope(|scope| team(scope, helpers, &worker)),
+                    None => rayon::in_place_scope(|scope| team(scope, helpers, &worker)),
+                }
+            });
             let mut queue = lock(&queue);
             if queue.error.is_some() || queue.folded == jobs.end {
                 return queue.error.take().map_or(Ok(()), Err);
@@ -104,7 +116,24 @@ impl Job<'_> {
     }
 }
 
-fn team<'s>(scope: &rayon::Scope<'s>, helpers: u64, worker: &'s (impl Fn() + Sync)) {
+fn team<'s>(scope: &rayon::Scope<'s>, helpers: usize, worker: &'s (impl Fn() + Sync)) {
     (0..helpers).for_each(|_| scope.spawn(move |_| worker()));
     worker();
+}
+
+/// Adds up to `count` threads to the pool's. Each starts the next only if jobs are left when it gets to run, so few are
+/// started while the cores are busy, and all of them while the loss waits.
+fn recruit<'s>(
+    scope: &'s thread::Scope<'s, '_>,
+    count: usize,
+    has_jobs: &'s (impl Fn() -> bool + Sync),
+    worker: &'s (impl Fn() + Sync),
+) {
+    if count > 0 && has_jobs() {
+        // If the system has no thread to give, the others do its share.
+        let _ = thread::Builder::new().spawn_scoped(scope, move || {
+            recruit(scope, count - 1, has_jobs, worker);
+            worker();
+        });
+    }
 }

@@ -1,14 +1,14 @@
 //! The one interface behind every kind of loss.
 
+pub(crate) mod cancel;
 mod closures;
 mod command;
 mod generic;
-mod printed;
 
 use std::ops::ControlFlow;
 
 pub use closures::{Batched, Noisy, Outputs, Points, Stream, WithGradient};
-pub use command::Command;
+pub use command::{Command, end_all_programs};
 pub use generic::{Program, ScalarProgram, Signature};
 use mollifier_real::run::{Answers, Batch, Body, Failure, Site, Source};
 

@@ -27,13 +27,22 @@ fn content(line: &str) -> &str {
     line[..line.match_indices('#').map(|(place, _)| place).find(starts_word).unwrap_or(line.len())].trim()
 }
 
+/// The lines that are neither blank nor comments.
+fn answers(text: &str) -> impl Iterator<Item = &str> {
+    text.split(['\n', '\r']).map(content).filter(|line| !line.is_empty())
+}
+
+pub(super) fn count_answers(printed: &[u8]) -> usize {
+    answers(&String::from_utf8_lossy(printed)).count()
+}
+
 /// Fills `rows` with `outputs` numbers from each line.
 pub(super) fn parse(printed: &[u8], outputs: usize, rows: &mut [f64]) -> Result<(), Fault> {
     if matches!(printed, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [_, 0, ..] | [0, _, ..]) {
         return Err(fault(0, "printed UTF-16 or binary data; let it print ASCII or UTF-8 text"));
     }
     let (text, expected) = (String::from_utf8_lossy(printed), rows.len() / outputs);
-    let mut lines = text.split(['\n', '\r']).map(content).filter(|line| !line.is_empty());
+    let mut lines = answers(&text);
     for (index, row) in rows.chunks_mut(outputs).enumerate() {
         let line = lines.next().ok_or_else(|| fault(index, format!("answered {index} of {expected} points")))?;
         let shown = || line.chars().take(80).collect::<String>();
