@@ -1,11 +1,12 @@
 //! The flags.
 
-use std::str::FromStr;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use mollifier::Sampler;
 
+pub use crate::values::{List, count};
+use crate::values::{pairs, seconds, whole};
 use crate::{optimize, page, rigid, sweep};
 
 /// Gradients of programs that branch, by smoothing with noise.
@@ -70,10 +71,10 @@ pub struct Source {
     /// End each line with a seed for the program's own random numbers
     #[arg(long, requires = "command", conflicts_with = "problem", help_heading = "Your own program")]
     pub noisy: bool,
-    /// Stop the program if one batch takes longer than this
+    /// End the program and all that it started if one batch takes longer than this
     #[arg(long, value_name = "SECONDS", requires = "command", conflicts_with = "problem", value_parser = seconds, help_heading = "Your own program")]
     pub timeout: Option<Duration>,
-    /// The point [default: the problem's]
+    /// The point: a number for each input, or one for all of a problem's [default: the problem's]
     #[arg(long, value_name = "X,Y", allow_hyphen_values = true)]
     pub at: Option<List<f64>>,
     /// The standard deviation of the noise, or one for each input [default: the problem's]
@@ -96,10 +97,10 @@ pub struct Execution {
     #[arg(long)]
     pub sampler: Option<Sampler>,
     /// The seed, which fixes every bit of the result
-    #[arg(long, value_name = "K", default_value_t = 0, allow_negative_numbers = true)]
+    #[arg(long, value_name = "K", default_value_t = 0, value_parser = whole::<u64>, allow_negative_numbers = true)]
     pub seed: u64,
     /// The most threads to use [default: all cores]
-    #[arg(long, value_name = "T", allow_negative_numbers = true)]
+    #[arg(long, value_name = "T", value_parser = whole::<usize>, allow_negative_numbers = true)]
     pub threads: Option<usize>,
     /// Where the loss runs
     #[arg(long, value_enum, default_value_t = Device::Cpu)]
@@ -145,37 +146,4 @@ impl From<Precision> for mollifier::Precision {
             Precision::F64 => Self::F64,
         }
     }
-}
-
-/// Values separated by commas.
-#[derive(Clone, Debug)]
-pub struct List<T>(pub Vec<T>);
-
-impl<T: FromStr<Err: std::fmt::Display>> FromStr for List<T> {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let item =
-            |word: &str| word.trim().parse().map_err(|error| format!("`{word}`: {error}; separate values by commas"));
-        text.split(',').map(item).collect::<Result<_, _>>().map(Self)
-    }
-}
-
-fn pairs(text: &str) -> Result<List<[f64; 2]>, String> {
-    match text.parse::<List<f64>>()?.0.as_chunks() {
-        (pairs, []) => Ok(List(pairs.to_vec())),
-        _ => Err("must be pairs of a least and a greatest value".to_owned()),
-    }
-}
-
-/// A positive whole number, also as `1e6` or `1_000_000`.
-pub fn count(text: &str) -> Result<u64, String> {
-    let number = text.replace('_', "").parse::<f64>().ok();
-    let whole = number.filter(|number| number.fract() == 0.0 && (1.0..9e15).contains(number));
-    whole.map(|number| number as u64).ok_or_else(|| "must be a positive whole number".to_owned())
-}
-
-fn seconds(text: &str) -> Result<Duration, String> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or_else(|| "must be a positive number of seconds".to_owned())
 }

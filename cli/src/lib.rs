@@ -9,8 +9,11 @@ mod progress;
 mod report;
 mod rigid;
 mod setup;
+#[cfg(unix)]
+mod signals;
 mod sweep;
 mod tables;
+mod values;
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};
@@ -22,8 +25,20 @@ pub use tables::{comparison as comparison_text, sweep as sweep_text};
 
 type Failure = Box<dyn std::error::Error>;
 
+/// [`run`] for a process that is the command and nothing else. A signal that ends it ends its outside programs first.
+#[doc(hidden)]
+pub fn main(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
+    #[cfg(unix)]
+    if let Err(error) = signals::install() {
+        remark(format!("error: signals cannot be handled: {error}"));
+        return 1;
+    }
+    run(arguments)
+}
+
 /// Runs the command with these arguments, of which the first is the program's name, and gives its exit status: 0, or 1
-/// if the loss or the output failed, or 2 for bad input. It prints to standard output and standard error.
+/// if the loss or the output failed, or 2 for bad input. It prints to standard output and standard error, and
+/// leaves the caller's signal handlers alone.
 pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
     let outcome = match arguments::Arguments::try_parse_from(arguments) {
         Ok(arguments) => {
@@ -37,6 +52,7 @@ pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
         }
         Err(help) => help.print().and_then(|()| io::stdout().flush()).map_err(Into::into),
     };
+    wait_if_signalled();
     let Err(error) = outcome else { return 0 };
     // A reader that has seen enough, such as `head`, is no failure.
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
@@ -50,6 +66,18 @@ pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
         || matches!(error.downcast_ref(), Some(mollifier::rigid::RigidError::Failed(_)))
         || matches!(error.downcast_ref(), Some(mollifier::Error::Loss { .. }));
     if is_run_time { 1 } else { 2 }
+}
+
+/// Holds back a result that a signal may have spoiled, until the signal has ended the process.
+fn wait_if_signalled() {
+    #[cfg(unix)]
+    signals::wait_if_signalled();
+}
+
+/// The outcome of writing to a file that a flag names. If that is a pipe whose reader has seen enough, the command's
+/// other outputs are still wanted.
+fn unless_closed(written: io::Result<()>) -> io::Result<()> {
+    written.or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }
 
 /// Prints a line to standard error. If that is closed, the exit status is all that is left.

@@ -1,5 +1,5 @@
 //! The `mollifier` command.
 
 fn main() -> std::process::ExitCode {
-    mollifier_cli::run(std::env::args_os()).into()
+    mollifier_cli::main(std::env::args_os()).into()
 }

@@ -9,7 +9,7 @@ use crate::arguments::{Execution, Limits, Source, count};
 use crate::optimize::given;
 use crate::progress::Bar;
 use crate::sweep::Extent;
-use crate::{Failure, Report, setup};
+use crate::{Failure, Report, setup, unless_closed, wait_if_signalled};
 
 const DEFAULT_PROBLEMS: [&str; 3] = ["triangle", "pinball-bank", "crowded-table"];
 
@@ -61,7 +61,8 @@ impl Flags {
             })?;
         }
         drop(bar);
-        report.save(&self.output)?;
+        wait_if_signalled();
+        unless_closed(report.save(&self.output))?;
         self.figures.as_ref().map(|folder| report.save_figures(folder)).transpose()?;
         Ok(writeln!(out, "wrote {}", self.output.display())?)
     }

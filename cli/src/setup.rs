@@ -63,10 +63,11 @@ impl Source {
             None => named(name)?,
         };
         if let Some(at) = &self.at {
-            problem.point = at.0.clone();
+            problem.point = problem.spread(&at.0);
         }
         if let Some(sigma) = &self.sigma {
-            problem.sigma = sigma.0.clone().into();
+            // One σ already stands for all, and a checkpoint records it as one.
+            problem.sigma = if sigma.0.len() == 1 { sigma.0.clone() } else { problem.spread(&sigma.0) }.into();
         }
         match device {
             Device::Cpu => Ok(problem),

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::arguments::{Execution, Limits, List, Subject, count};
 use crate::optimize::given;
 use crate::progress::Bar;
+use crate::values::whole;
 use crate::{Failure, json, remark, tables};
 
 #[derive(Debug, Args)]
@@ -39,7 +40,7 @@ pub struct Extent {
     #[arg(long, value_name = "R", value_parser = count, allow_negative_numbers = true)]
     repeat: Option<u64>,
     /// Each row's loss after optimizing is the median of this many runs; 0 leaves it out [default: 3]
-    #[arg(long, value_name = "R", allow_negative_numbers = true)]
+    #[arg(long, value_name = "R", value_parser = whole::<u64>, allow_negative_numbers = true)]
     optimized_runs: Option<u64>,
 }
 

@@ -33,11 +33,14 @@ fn length(numbers: &[f64]) -> f64 {
     numbers.iter().filter(|number| !number.is_nan()).fold(0.0, |length: f64, number| length.hypot(*number))
 }
 
-/// Numbers with five digits of `scale`, so that columns line up.
+/// Numbers with five digits of `scale`, so that columns line up. One that is below the last digit gets an exponent.
 fn fixed(numbers: &[f64], scale: f64) -> String {
     let decimals = 4 - if scale > 0.0 { scale.log10().floor() as i32 } else { 0 };
     let show = |&number: &f64| match usize::try_from(decimals) {
         _ if number.is_nan() => "absent".to_owned(),
+        Ok(decimals @ ..10) if number != 0.0 && number.abs() < 0.1f64.powi(decimals as i32) => {
+            format!("{number:>0$.1e}", decimals + 4)
+        }
         Ok(decimals @ ..10) if number.abs() < 1e6 => format!("{number:>0$.decimals$}", decimals + 4),
         _ => format!("{number:>10.3e}"),
     };
@@ -148,4 +151,17 @@ pub fn sweep(name: &str, swept: &Swept) -> String {
         table(&header, swept.rows.iter().map(cells))
     );
     [top].into_iter().chain(sweep_notes(swept)).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::fixed;
+
+    #[test]
+    fn only_zero_is_printed_as_zero() {
+        assert_eq!(fixed(&[12.3456, 0.0, 0.002], 12.0), " 12.346   0.000   0.002");
+        assert_eq!(fixed(&[4e-4, -3.12e-17], 12.0), " 4.0e-4 -3.1e-17");
+        assert_eq!(fixed(&[0.3], 50_000.0), "3.0e-1");
+        assert_eq!(fixed(&[1e-5], 0.0), "  1.0e-5");
+    }
 }

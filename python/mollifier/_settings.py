@@ -91,8 +91,11 @@ def check_keywords(function: str, given: Mapping[str, object], allowed: Any) -> 
 
 def whole(name: str, value: Any, least: int = 0) -> int:
     """`value` as a count. A float that is whole, such as `1e6`, will do."""
+    number: Any = float(value) if isinstance(value, np.floating) else value
+    if isinstance(number, int | float) and number >= 1 << 64:
+        raise Error(f"{name} is too large: it must be from {least} to 2⁶⁴ − 1")
     try:
-        count = int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
+        count = int(number) if isinstance(number, float) and number.is_integer() else operator.index(number)
     except TypeError:
         raise Error(f"{name} must be a whole number, but is {value!r}") from None
     if not least <= count < 1 << 64:
@@ -101,7 +104,9 @@ def whole(name: str, value: Any, least: int = 0) -> int:
 
 
 def output_shape(outputs: Any) -> Shape:
-    return tuple([whole("outputs", size, 1) for size in (outputs if isinstance(outputs, tuple | list) else [outputs])])
+    shape = tuple([whole("outputs", size, 1) for size in (outputs if isinstance(outputs, tuple | list) else [outputs])])
+    whole("the number of outputs", math.prod(shape), 1)
+    return shape
 
 
 def _real(name: str, value: object) -> float:

@@ -20,6 +20,12 @@ def as_floats(value: object, what: str) -> Floats:
         array = np.asarray(value)
     except ValueError as error:
         raise Error(f"{what} must be an array of numbers: {error}") from None
+    # NumPy keeps an integer of more than 64 bits as an object.
+    if array.dtype == object and not isinstance(value, np.ndarray) and all(type(x) in (int, float) for x in array.flat):
+        try:
+            return array.astype(np.float64)
+        except OverflowError:
+            raise Error(f"{what} has an integer that is too large for a float") from None
     if array.dtype.kind not in "biuf":
         found = f"holds {array.dtype}" if isinstance(value, np.ndarray) else f"is {value!r:.80}"
         raise Error(f"{what} must be real numbers, but {found}")

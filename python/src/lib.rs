@@ -27,10 +27,10 @@ mod _native {
         verbs::{compare, diagnose, estimate, evaluate, minimize},
     };
 
-    /// Runs the `mollifier` command, and gives its exit status.
+    /// Makes this process the `mollifier` command, signal handlers included, and gives its exit status.
     #[pyo3::pyfunction]
     fn command(arguments: Vec<std::ffi::OsString>) -> u8 {
-        mollifier_cli::run(arguments)
+        mollifier_cli::main(arguments)
     }
 
     /// The half-width of a 95% interval in standard errors.

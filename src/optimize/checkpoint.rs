@@ -22,6 +22,9 @@ impl<'a> Checkpoint<'a> {
 
     /// The state in the file, if there is one and it began as `fresh` does.
     pub fn resume(&self, fresh: State, loss: &dyn Loss) -> Result<State> {
+        if let Some(path) = self.path.filter(|path| path.exists() && !path.is_file()) {
+            return Err(Error::invalid(path.display(), "is not a regular file, which a checkpoint must be"));
+        }
         let Some(path) = self.path.filter(|path| path.exists()) else { return Ok(fresh) };
         let mut saved = Saved::read(path, self.smoothing)?.state;
         if let Some(what) = saved.difference(&fresh, self.smoothing, loss)? {

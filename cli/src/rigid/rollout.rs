@@ -11,7 +11,8 @@ use serde_json::{Map, Value, json};
 
 use super::{cases, row};
 use crate::arguments::{List, Precision, count};
-use crate::{Failure, setup};
+use crate::values::whole;
+use crate::{Failure, setup, unless_closed};
 
 const MOST_STEPS: u64 = 10_000_000;
 
@@ -55,10 +56,10 @@ struct Batch {
     #[arg(long, value_name = "S", requires = "samples")]
     sigma: Option<f64>,
     /// The seed, which fixes every bit of the result [default: 0]
-    #[arg(long, value_name = "K", requires = "samples")]
+    #[arg(long, value_name = "K", value_parser = whole::<u64>, requires = "samples")]
     seed: Option<u64>,
     /// The most threads to use [default: all cores]
-    #[arg(long, value_name = "T", requires = "samples")]
+    #[arg(long, value_name = "T", value_parser = whole::<usize>, requires = "samples")]
     threads: Option<usize>,
     /// The floats that the simulation computes with [default: f64]
     #[arg(long, value_enum, requires = "samples")]
@@ -106,7 +107,7 @@ impl Flags {
 
     fn reply(&self, (trajectory, seconds): (Trajectory, f64)) -> Result<Value, Failure> {
         if let Some(path) = &self.csv {
-            mollifier::write_whole(path, trajectory.to_csv().as_bytes())
+            unless_closed(mollifier::write_whole(path, trajectory.to_csv().as_bytes()))
                 .map_err(|error| io::Error::other(format!("{} cannot be written: {error}", path.display())))?;
         }
         let (qpos, qvel) = (trajectory.qpos(trajectory.steps()), trajectory.qvel(trajectory.steps()));
@@ -122,8 +123,8 @@ impl Flags {
             );
         }
         let problem = setup::named(name)?;
-        let (trajectory, seconds) =
-            self.timed(|| problem.trajectory(self.at.as_ref().map_or(&problem.point, |at| &at.0)))?;
+        let point = problem.spread(self.at.as_ref().map_or(&problem.point, |at| &at.0));
+        let (trajectory, seconds) = self.timed(|| problem.trajectory(&point))?;
         self.reply((trajectory.ok_or_else(|| format!("`{name}` has no rigid bodies"))?, seconds))
     }
 

@@ -1,8 +1,14 @@
 //! The command, as a user runs it.
 
+mod files;
 mod optimize;
+#[cfg(unix)]
+mod outputs;
+#[cfg(unix)]
+mod programs;
 mod report;
 mod rigid;
+mod values;
 
 use std::process::{Command, Output};
 
@@ -65,7 +71,7 @@ fn bad_flags_are_named() {
     assert_fails(&["estimate", "step", "--at", "1;2"], 2, &["`1;2`", "commas"]);
     assert_fails(&["estimate", "step", "--samples", "-5"], 2, &["positive whole number"]);
     assert_fails(&["estimate", "step", "--estimator", "best"], 2, &["`best` is unknown"]);
-    assert_fails(&["compare", "triangle", "--at", "1"], 2, &["has 1 numbers, but the loss takes 2"]);
+    assert_fails(&["compare", "triangle", "--at", "1,2,3"], 2, &["has 3 numbers, but the loss takes 2"]);
     assert_fails(&["estimate", "--command", "cat"], 2, &["--at", "--sigma"]);
 }
 
