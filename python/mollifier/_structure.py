@@ -14,10 +14,24 @@ Floats = NDArray[np.float64]
 Shape = tuple[int, ...]
 
 
+def _is_masked(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return any(type(item) is not float and _is_masked(item) for item in value)
+    return type(value) is not np.ndarray and hasattr(value, "_mask") and bool(np.ma.is_masked(value))
+
+
+def unmasked(value: Any, what: str) -> Any:
+    """`value`, unless NumPy has masked some of it. Any conversion would use the numbers under the mask."""
+    if _is_masked(value):
+        raise Error(f"{what} has masked entries, which stand for no number; give them one with `numpy.ma.filled`")
+    return np.asarray(value) if isinstance(value, np.ndarray) else value
+
+
 def as_floats(value: object, what: str) -> Floats:
     """`value` as an array of doubles, which may share its memory."""
+    plain = unmasked(value, what)
     try:
-        array = np.asarray(value)
+        array = np.asarray(plain)
     except ValueError as error:
         raise Error(f"{what} must be an array of numbers: {error}") from None
     # NumPy keeps an integer of more than 64 bits as an object.
