@@ -9,7 +9,7 @@ from ._native import Error
 from ._problem import Problem
 from ._settings import LossSettings, output_shape, smoothing, whole
 from ._structure import Layout
-from ._tasks import Tasks
+from ._tasks import Tasks, is_dask
 
 Loss = Callable[..., Any] | Problem
 
@@ -18,7 +18,8 @@ class Callback:
     """A Python loss, as the native module calls it."""
 
     def __init__(self, loss: Callable[..., Any], layout: Layout, settings: Mapping[str, Any]) -> None:
-        if not callable(loss):
+        is_future = is_dask(settings.get("executor")) and hasattr(loss, "key") and hasattr(loss, "result")
+        if not (callable(loss) or is_future):
             raise TypeError(f"the loss must be a function or a mollifier.Problem, but is {loss!r:.80}")
         if settings.get("threads") not in (None, 1):
             raise Error("threads applies to native problems; give a Python loss an executor")
@@ -58,6 +59,11 @@ class Call:
             self.outputs, self._tasks, sigma = self.subject.shape, self.subject.tasks, None
             self.name = str(getattr(loss, "__name__", type(loss).__name__))
         self.arguments = self.subject, self.point, smoothing(settings, self.layout, sigma)
+
+    def loss_may_have_changed(self) -> None:
+        """Says that the user's code has run, so that workers get the loss as it is from here on."""
+        if self._tasks:
+            self._tasks.loss_may_have_changed()
 
     def __enter__(self) -> "Call":
         return self

@@ -13,12 +13,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from . import _native
-from ._function import Function, read_points
+from ._function import Function, Seeds, read_points
 from ._structure import Floats
 
 # Several tasks for each worker even out losses whose time varies.
 TASKS_PER_WORKER = 4
-# A cluster that is still starting has no workers to count.
+# A cluster that is still starting has no workers to count, and some executors do not tell.
 EXPECTED_WORKERS = 8
 MOST_NUMBERS_IN_TASK = 1 << 20
 
@@ -29,9 +29,21 @@ class Executor(Protocol):
     def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Any: ...
 
 
-def evaluate_range(function: Function, stage: dict[str, Any], start: int, stop: int) -> Floats:
+Work = Callable[[Function], Floats]
+
+
+def is_dask(executor: object) -> bool:
+    """Whether it is a Dask client, or the executor of one."""
+    return hasattr(getattr(executor, "_client", executor), "nthreads")
+
+
+def evaluate_range(stage: dict[str, Any], start: int, stop: int, function: Function) -> Floats:
     points, seeds = read_points(_native.stage_points(stage, start, stop), function.layout.size)
     return function.table(points, seeds, stage["gradients"])
+
+
+def evaluate_points(points: Floats, seeds: Seeds, gradients: bool, function: Function) -> Floats:
+    return function.table(points, seeds, gradients)
 
 
 class _Deferred:
@@ -47,9 +59,13 @@ class _Deferred:
 class Tasks:
     def __init__(self, function: Function, executor: Any, batch_size: int | None) -> None:
         self._function, self._executor, self._batch_size = function, executor, batch_size
-        self._is_dask = hasattr(executor, "nthreads")
+        self._cluster = None
+        if is_dask(executor):
+            from ._dask import Cluster
+
+            self._cluster = Cluster(executor, function)
         self._in_stage, self._window = False, 1
-        self._unsent: Iterator[Callable[[], Floats]] = iter(())
+        self._unsent: Iterator[Work] = iter(())
         self._sent: deque[Any] = deque()
         self._unread: Floats = np.empty((0, 0))
 
@@ -58,12 +74,12 @@ class Tasks:
         self.cancel()
         if stage is not None:
             self._in_stage = True
-            self._start(stage["evaluations"], lambda a, b: partial(evaluate_range, self._function, stage, a, b))
+            self._start(stage["evaluations"], lambda a, b: partial(evaluate_range, stage, a, b))
 
     def table(self, points: Floats, seeds: Any, gradients: bool) -> Floats:
         """As `Function.table`. Points that belong to no stage, such as an optimizer's own, are sent as they are."""
         if not self._in_stage:
-            self._start(len(points), lambda a, b: partial(self._function.table, points[a:b], seeds[a:b], gradients))
+            self._start(len(points), lambda a, b: partial(evaluate_points, points[a:b], seeds[a:b], gradients))
         parts, missing = [], len(points)
         while missing:
             if not len(self._unread):
@@ -80,13 +96,20 @@ class Tasks:
         while self._sent:
             self._sent.pop().cancel()
 
-    def _workers(self) -> int:
-        if self._is_dask:
-            return int(sum(self._executor.nthreads().values()))
-        return int(getattr(self._executor, "_max_workers", None) or os.cpu_count() or 1)
+    def loss_may_have_changed(self) -> None:
+        """Has the next task pickle the loss again."""
+        if self._cluster:
+            self._cluster.may_have_changed = True
 
-    def _start(self, count: int, task: Callable[[int, int], Callable[[], Floats]]) -> None:
-        tasks = 1 if self._executor is None else TASKS_PER_WORKER * (self._workers() or EXPECTED_WORKERS)
+    def _workers(self) -> int:
+        if self._cluster:
+            return self._cluster.threads() or EXPECTED_WORKERS
+        # The standard pools and loky have the first, and mpi4py the second.
+        stated = getattr(self._executor, "_max_workers", None) or getattr(self._executor, "num_workers", None)
+        return int(stated or max(os.cpu_count() or 1, EXPECTED_WORKERS))
+
+    def _start(self, count: int, task: Callable[[int, int], Work]) -> None:
+        tasks = 1 if self._executor is None else TASKS_PER_WORKER * self._workers()
         size = self._batch_size or max(1, min(count // tasks, MOST_NUMBERS_IN_TASK // self._function.layout.size))
         # Results wait in memory until it is their turn, so only so many tasks are sent ahead.
         self._window = 4 * tasks
@@ -95,10 +118,9 @@ class Tasks:
 
     def _send(self) -> None:
         while len(self._sent) < self._window and (work := next(self._unsent, None)):
-            if self._executor is None:
-                self._sent.append(_Deferred(work))
-            elif self._is_dask:
-                # Dask would take two calls with the same arguments for one.
-                self._sent.append(self._executor.submit(work, pure=False))
+            if self._cluster:
+                self._sent.append(self._cluster.submit(work))
+            elif self._executor is None:
+                self._sent.append(_Deferred(partial(work, self._function)))
             else:
-                self._sent.append(self._executor.submit(work))
+                self._sent.append(self._executor.submit(partial(work, self._function)))

@@ -108,6 +108,7 @@ def minimize(
 
         def watch(record: Record) -> bool:
             assert callback is not None
+            call.loss_may_have_changed()
             try:
                 callback(reader.step(record))
             except StopIteration:

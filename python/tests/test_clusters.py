@@ -1,6 +1,7 @@
 """Executors and Dask give the bits of a local run."""
 
 import multiprocessing
+import os
 import pickle
 import threading
 import time
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_worker
 from known import Refusal, bits, bumpy, bumpy_and_deadly, bumpy_and_noisy, bumpy_with_gradient, refuse
 
 import mollifier
@@ -134,3 +135,83 @@ def test_a_worker_that_dies_changes_no_bit(client: Client, tmp_path: Path) -> No
     remote = mollifier.estimate(partial(bumpy_and_deadly, tmp_path), [1, 2, 3], sigma=0.5, samples=256, executor=client)
     assert (tmp_path / "victim").exists() and (tmp_path / "calls").stat().st_size > 256
     assert bits(remote) == bits(mollifier.estimate(bumpy, [1, 2, 3], sigma=0.5, samples=256))
+
+
+class Counted:
+    """A loss with a table that is too large to ride in a task. It counts how often it is pickled."""
+
+    def __init__(self, loss: Any) -> None:
+        self.loss, self.table, self.pickles = loss, np.zeros(10_000), 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.pickles += 1
+        return vars(self)
+
+    def __call__(self, x: Any) -> Any:
+        return self.loss(x) + self.table[0]
+
+
+@pytest.mark.parametrize("is_wrapped", [False, True], ids=["client", "get_executor"])
+def test_dask_gets_the_loss_once(client: Client, is_wrapped: bool) -> None:
+    loss = Counted(bumpy)
+    search = partial(mollifier.minimize, loss, [3, 4], sigma=0.5, iterations=3)
+    assert search(executor=client.get_executor() if is_wrapped else client).x.tobytes() == search().x.tobytes()
+    assert loss.pickles == 1
+
+
+def test_workers_see_what_a_callback_changes(client: Client) -> None:
+    def losses(executor: Any) -> list[float]:
+        loss = Counted(bumpy)
+        settings: Any = {"sigma": 0.5, "iterations": 3, "executor": executor}
+        minimum = mollifier.minimize(loss, [3, 4], callback=lambda step: loss.table.fill(-100), **settings)
+        return [step.loss for step in minimum.history]
+
+    remote = losses(client)
+    assert remote == losses(None) and remote[-1] < -50
+
+
+def test_a_large_loss_outlives_the_workers_that_held_it(client: Client, tmp_path: Path) -> None:
+    run = partial(mollifier.estimate, point=[1, 2, 3], sigma=0.5, samples=256)
+    assert bits(run(Counted(partial(bumpy_and_deadly, tmp_path)), executor=client)) == bits(run(bumpy))
+    assert (tmp_path / "victim").exists()
+
+
+def test_futures_in_a_loss_become_their_data(client: Client) -> None:
+    def weighed(x: Any, weights: Any) -> Any:
+        return np.floor(x) @ weights
+
+    weights = np.array([2.0, 3.0])
+    scattered = client.scatter(weights, hash=False)
+    computed: Any = client.submit(lambda: {"weights": weights})
+    run = partial(mollifier.estimate, point=[1, 2], sigma=1, samples=64)
+    local = run(partial(weighed, weights=weights))
+    for loss in (
+        partial(weighed, weights=scattered),
+        lambda x: weighed(x, computed["weights"]),
+        client.scatter(partial(weighed, weights=weights), hash=False),
+    ):
+        assert bits(run(loss, executor=client)) == bits(local)
+    smoothed = mollifier.Smoothed(weighed, sigma=1, samples=64, executor=client)
+    assert np.array_equal(smoothed([1, 2], scattered)[1], local.gradient)
+
+
+@pytest.mark.parametrize("is_wrapped", [False, True], ids=["client", "get_executor"])
+def test_every_thread_of_a_cluster_works_on_its_own_copy(is_wrapped: bool, tmp_path: Path) -> None:
+    """The loss returns only once 48 copies of it are running. That is far more than the client has cores."""
+
+    def loss(x: Any) -> Any:
+        (tmp_path / f"{get_worker().name}-{id(copy_of_this_thread)}").touch()
+        for _ in range(600):
+            if len(os.listdir(tmp_path)) >= 48:
+                return x[0]
+            time.sleep(0.1)
+        raise Refusal
+
+    copy_of_this_thread = np.zeros(10_000)
+    with (
+        LocalCluster(n_workers=3, threads_per_worker=16, processes=False, protocol="tcp", **LOOPBACK) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        executor = client.get_executor() if is_wrapped else client
+        estimate = mollifier.estimate(loss, [0], sigma=1, samples=48, sampler="mirrored", executor=executor)
+    assert estimate.evaluations == 48
