@@ -10,23 +10,17 @@ outputs into one number for each sample, so several outputs cost no more than on
 Flat tensors have the axes (sample, *batch, input). With Gaussian noise, samples `2k` and `2k + 1` are a mirrored pair.
 """
 
+import copy
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
-import numpy as np
-
-from ._native import Error, student_t
+from ._framework import Estimator, Framework, Noise, Tensor, Values
+from ._mixes import LEAST_CORRECTED_SAMPLES, MIXES
+from ._native import Error
 from ._settings import whole
-
-Tensor = Any
-Estimator = Literal["score", "pathwise", "corrected", "bundled"]
-Noise = Literal["gaussian", "gumbel"]
-FIRST_ORDER_ONLY = "`corrected` and `bundled` give only first derivatives; use `score` or `pathwise`"
-# A table, since `torch.compile` cannot trace a native call.
-STUDENT_T = tuple(student_t(degrees) for degrees in range(64))
+from ._structure import Tree
+from ._tensor_point import Point
 
 
 @dataclass
@@ -46,8 +40,11 @@ class Settings:
             raise Error(f"noise `{self.noise}` is unknown; use gaussian or gumbel")
         if self.noise == "gumbel" and self.estimator in MIXES:
             raise Error(f"`{self.estimator}` needs Gaussian noise; with Gumbel noise use `score`")
-        self.batch_axes, self.samples = whole("batch_axes", self.batch_axes), whole("samples", self.samples, 4)
+        self.batch_axes = whole("batch_axes", self.batch_axes)
+        self.samples = whole("samples", self.samples, 4)
         self.samples -= self.samples % self.members
+        if self.estimator == "corrected":
+            self.samples = max(self.samples, LEAST_CORRECTED_SAMPLES)
 
     @property
     def members(self) -> int:
@@ -55,108 +52,110 @@ class Settings:
         return 2 if self.noise == "gaussian" else 1
 
 
-class Framework(ABC):
-    """What differs between the frameworks, during one call."""
+@dataclass(eq=False)
+class SmoothedFunction:
+    """What `smooth` returns. Unlike a closure, it can be pickled."""
 
-    xp: Any
+    _function: Any
+    _sigma: Any
+    _settings: Settings
 
-    @abstractmethod
-    def stop(self, tensor: Tensor) -> Tensor:
-        """The same numbers without derivatives."""
-
-    @abstractmethod
-    def cast(self, value: object, like: Tensor) -> Tensor:
-        """`value` with the type of `like`, on its device."""
-
-    @abstractmethod
-    def known(self, sigma: object) -> Any:
-        """σ for NumPy, unless it is traced, learned or on another device."""
-
-    @abstractmethod
-    def draw(self, noise: Noise, shape: tuple[int, ...], like: Tensor) -> Tensor:
-        """Standard noise."""
-
-    @abstractmethod
-    def evaluate(self, leaves: list[Tensor], axes: int) -> Tensor:
-        """The function at each point along `axes` leading axes, or in one call if that is 0."""
-
-    @abstractmethod
-    def mix(self, estimator: Estimator, points: Tensor, ratio: Tensor, z: Tensor, sigma: Tensor) -> Sequence[Tensor]:
-        """`points` and `ratio` as they are, but with cotangents that go through `MIXES[estimator]`."""
+    def __copy__(self) -> Self:
+        # A learned σ stays shared, as the function's own parameters do. Else its owner would get no gradient.
+        leaves = [leaf for _, leaf in Tree(self._sigma).leaves(self._sigma, "sigma")]
+        learned = {id(leaf): leaf for leaf in leaves if getattr(leaf, "requires_grad", False)}
+        return replace(self, _sigma=copy.deepcopy(self._sigma, learned))
 
 
-def smoothed(framework: Framework, settings: Settings, leaves: list[Tensor], sigmas: list[Any]) -> Tensor:
+class _NanWatch:
+    """Raises when a backward pass turns a finite cotangent of the result into NaN in the point or in σ."""
+
+    def __init__(self, framework: Framework) -> None:
+        self._framework = framework
+        self._came_finite = False
+
+    def result(self, cotangent: Tensor) -> None:
+        self._came_finite = bool(self._framework.read(self._framework.xp.isfinite(cotangent).all()))
+
+    def source(self, cotangent: Tensor) -> None:
+        if self._came_finite:
+            self._framework.refuse(
+                self._framework.xp.isnan(cotangent).any(),
+                "the function's derivative is NaN at some samples. `where` does that if the arm that it does not take "
+                "has no finite derivative: give that arm a safe argument, or use `score` with a positive sigma",
+            )
+
+
+def smoothed(framework: Framework, settings: Settings, leaves: list[Any], sigmas: list[Any]) -> Tensor:
     """The smoothed function at the point whose tensors are `leaves`."""
-    xp, samples, batch = framework.xp, settings.samples, _batch_shape(leaves, settings.batch_axes)
-    has_zeros = _check_sigmas([framework.known(sigma) for sigma in sigmas])
-    spread = [_spread(framework, sigma, leaf) for sigma, leaf in zip(sigmas, leaves, strict=True)]
-    sizes = [math.prod(leaf.shape[len(batch) :]) for leaf in leaves]
-    x, sigma = (
-        xp.concatenate([part.reshape(*batch, size) for part, size in zip(parts, sizes, strict=True)], axis=-1)
-        for parts in (leaves, spread)
-    )
+    xp, samples = framework.xp, settings.samples
+    point = Point(framework, leaves, sigmas, settings.batch_axes, needs_noise=settings.estimator != "pathwise")
+    is_faulty = point.is_faulty
+    watch = _NanWatch(framework)
+    if is_faulty is None:
+        point.pass_through(lambda tensor: framework.watch(tensor, watch.source))
+    else:
+        point.pass_through(lambda tensor: _spoiled(framework, tensor, is_faulty))
+
+    x, sigma = point.perturbed()
     z = framework.draw(settings.noise, (samples // settings.members, *x.shape), x)
     if settings.members == 2:
         z = xp.stack([z, -z], axis=1).reshape(samples, *x.shape)
-
     points = x + sigma * z
     ratio = None if settings.estimator == "pathwise" else _ratio(framework, settings.noise, x, sigma, z)
-    if settings.estimator == "score":
-        points = framework.stop(points)
-    elif settings.estimator in MIXES:
+    if settings.estimator in MIXES:
         points, ratio = framework.mix(settings.estimator, points, ratio, z, framework.stop(sigma))
-    if has_zeros:
-        points = xp.where(sigma == 0, x, points)
 
-    parts, start = [], 0
-    for leaf, size in zip(leaves, sizes, strict=True):
-        parts.append(framework.cast(points[..., start : start + size].reshape(samples, *leaf.shape), leaf))
-        start += size
-    values, leading = framework.evaluate(parts, 0 if settings.batched else 1 + len(batch)), (samples, *batch)
-    if tuple(values.shape[: len(leading)]) != leading:
-        raise Error(
-            f"the function returned shape {tuple(values.shape)}, but one that starts with {leading} was expected"
+    values = _evaluate(framework, settings, point, points)
+    result = _mean(framework, values.tensor, ratio, settings.members)
+    result = framework.watch(result, watch.result) if is_faulty is None else _spoiled(framework, result, is_faulty)
+    dtype = point.dtype if values.dtype is None else values.dtype
+    return framework.cast(result, dtype if ratio is None else xp.promote_types(dtype, point.dtype), result)
+
+
+def _spoiled(framework: Framework, tensor: Tensor, is_faulty: Tensor) -> Tensor:
+    """NaN in the tensor and in its derivative, in the place of an error that cannot be raised."""
+    return tensor * framework.cast(framework.xp.where(is_faulty, math.nan, 1), tensor.dtype, tensor)
+
+
+def _evaluate(framework: Framework, settings: Settings, point: Point, points: Tensor) -> Values:
+    leading = (settings.samples, *point.batch)
+    axes = 0 if settings.batched else len(leading)
+    has_zeros = point.has_zeros
+    is_score = settings.estimator == "score"
+    leaves = point.unflatten(framework.stop(points) if is_score else points)
+    try:
+        if is_score and has_zeros is not False:
+            values = framework.evaluate_with_fixed_inputs(leaves, axes, None if has_zeros is True else has_zeros)
+        else:
+            values = framework.evaluate(leaves, axes)
+    except Exception as error:
+        if point.converts_integers:
+            error.add_note("mollifier: integers in the point were perturbed as floats; a sigma of 0 leaves them alone")
+        raise
+    shape = tuple(values.tensor.shape)
+    if shape[: len(leading)] != leading:
+        raise Error(f"the function returned shape {shape}, but one that starts with {leading} was expected")
+    return values
+
+
+def _mean(framework: Framework, values: Tensor, ratio: Tensor | None, members: int) -> Tensor:
+    """The mean over the samples, with the score's derivatives if there is a ratio."""
+    xp = framework.xp
+    first = framework.stop(values[0])
+    changes = values - first
+    if not framework.read(xp.isfinite(changes).all()):
+        # An output may be the same infinity for all samples, as the logarithm of a masked probability is.
+        changes = xp.where(xp.isinf(first) & (values == first).all(0), 0, changes)
+        framework.refuse(
+            ~xp.isfinite(changes).all(),
+            "the function is NaN or infinite at some samples, so their mean has no gradient; keep it finite within a "
+            "few sigma of the point",
         )
-    if ratio is None:
-        return values.mean(0)
-    weights = (ratio - 1).reshape(*leading, *[1] * (values.ndim - len(leading)))
-    return values.mean(0) + (_centered(values, settings.members) * weights).mean(0)
-
-
-def _batch_shape(leaves: list[Tensor], axes: int) -> tuple[int, ...]:
-    shapes = [tuple(leaf.shape) for leaf in leaves]
-    if all(0 in shape for shape in shapes):
-        raise Error("the point has no numbers")
-    if any(len(shape) < axes or shape[:axes] != shapes[0][:axes] for shape in shapes):
-        raise Error(f"with batch_axes={axes}, the point's tensors must share that many axes, but have shapes {shapes}")
-    return shapes[0][:axes]
-
-
-def _check_sigmas(sigmas: list[Any]) -> bool:
-    """Whether an input is known to be unperturbed."""
-    # Plain numbers stay clear of NumPy, whose results `torch.compile` would not know while it traces.
-    ends = [
-        float(end)
-        for sigma in sigmas
-        if sigma is not None
-        for end in ([sigma] if isinstance(sigma, int | float) else [np.min(sigma), np.max(sigma)])
-    ]
-    for end in ends:
-        if not 0 <= end < math.inf:
-            raise Error(f"sigma must be finite and not negative, but is {end}")
-    if all(sigma is not None for sigma in sigmas) and max(ends) == 0:
-        raise Error("sigma is 0 for every input, so nothing is smoothed; make at least one positive")
-    return any(end == 0 for end in ends)
-
-
-def _spread(framework: Framework, sigma: object, leaf: Tensor) -> Tensor:
-    tensor, shape = framework.cast(sigma, leaf), tuple(leaf.shape)
-    if tensor.ndim > len(shape) or any(n not in (1, m) for n, m in zip(tensor.shape[::-1], shape[::-1], strict=False)):
-        raise Error(f"sigma has shape {tuple(tensor.shape)}, which does not fit the point's shape {shape}")
-    # A σ that could not be checked must not give a wrong gradient in silence.
-    if framework.known(sigma) is None:
-        tensor = framework.xp.where(tensor > 0, tensor, math.nan)
-    return framework.xp.broadcast_to(tensor, shape)
+    if ratio is not None:
+        weights = (ratio - 1).reshape(*ratio.shape, *[1] * (values.ndim - ratio.ndim))
+        changes = changes + _centered(changes, members) * weights
+    return first + changes.mean(0)
 
 
 def _ratio(framework: Framework, noise: Noise, x: Tensor, sigma: Tensor, z: Tensor) -> Tensor:
@@ -171,47 +170,6 @@ def _ratio(framework: Framework, noise: Noise, x: Tensor, sigma: Tensor, z: Tens
 
 def _centered(values: Tensor, members: int) -> Tensor:
     """Each value less the mean of the other units."""
-    units = (values - values[:1]).reshape(values.shape[0] // members, members, *values.shape[1:])
+    units = values.reshape(values.shape[0] // members, members, *values.shape[1:])
     means = units.mean(1)[:, None]
     return (units - (means.sum(0) - means) / (units.shape[0] - 1)).reshape(values.shape)
-
-
-# A mix gets each sample's gradient and centered value, both over the sample count, and returns what takes their place.
-def _corrected(xp: Any, slopes: Tensor, values: Tensor, z: Tensor, sigma: Tensor) -> tuple[Tensor, Tensor]:
-    """Subtracts a linear model from the values and adds its slope. Each half of the pairs takes it from the other."""
-    middle = z.shape[0] // 4 * 2
-    halves, new_slopes, new_values = (slice(middle), slice(middle, None)), [], []
-    for own, other in halves, halves[::-1]:
-        slope = slopes[other].mean(0)
-        model = (slope * sigma * z).sum(-1)
-        # The model is odd in the noise, so the even part of the values and their baseline drop out of this fit.
-        share = _fraction(xp, (values[other] * model[other]).sum(0), (model[other] ** 2).sum(0))
-        new_slopes.append(xp.broadcast_to(share[..., None] * slope, slopes[own].shape))
-        new_values.append(values[own] - share * model[own])
-    return xp.concatenate(new_slopes), xp.concatenate(new_values)
-
-
-def _bundled(xp: Any, slopes: Tensor, values: Tensor, z: Tensor, sigma: Tensor) -> tuple[Tensor, Tensor]:
-    """Weighs the two gradients by their variances, with a bias of at most a tenth of the score's length."""
-    scores = xp.where(sigma == 0, 0, values[..., None] * z / xp.where(sigma == 0, 1, sigma))
-    (zero, zero_variance), (first, first_variance) = _total(scores), _total(slopes)
-    allowance = xp.sqrt((zero**2).sum(-1)) / 10 - STUDENT_T[min(z.shape[0] // 2 - 1, len(STUDENT_T) - 1)] * xp.sqrt(
-        zero_variance
-    )
-    best = _fraction(xp, zero_variance, zero_variance + first_variance)
-    alpha = xp.minimum(best, _fraction(xp, allowance, xp.sqrt(((first - zero) ** 2).sum(-1))))
-    return alpha[..., None] * slopes, (1 - alpha) * values
-
-
-def _total(terms: Tensor) -> tuple[Tensor, Tensor]:
-    """The sum over the samples, and its variance over all inputs."""
-    pairs = terms[0::2] + terms[1::2]
-    return pairs.sum(0), ((pairs - pairs.mean(0)) ** 2).sum(-1).sum(0) * (pairs.shape[0] / (pairs.shape[0] - 1))
-
-
-def _fraction(xp: Any, part: Tensor, total: Tensor) -> Tensor:
-    """`part/total` within 0 and 1, and 0 for `0/0`."""
-    return xp.where(part > 0, part / xp.maximum(total, xp.where(part > 0, part, 1)), 0)
-
-
-MIXES: dict[str, Callable[..., tuple[Tensor, Tensor]]] = {"corrected": _corrected, "bundled": _bundled}

@@ -1,5 +1,6 @@
 """Functions of arrays that branch, made differentiable for JAX."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,10 +9,15 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
 
+from ._framework import FIRST_ORDER_ONLY, NO_PLAIN_DERIVATIVE, Estimator, Framework, Noise, Values
+from ._mixes import MIXES
 from ._native import Error
 from ._settings import output_shape
-from ._surrogate import FIRST_ORDER_ONLY, MIXES, Estimator, Framework, Noise, Settings, smoothed
+from ._structure import Shape, as_floats, unmasked
+from ._surrogate import Settings, SmoothedFunction, smoothed
 
 __all__ = ["smooth"]
 
@@ -33,7 +39,8 @@ def smooth(
     `x` is any pytree, and the result is one array. It works under `jit`, `vmap` and `grad`. Gradients reach further
     arguments and captured parameters by plain AD.
 
-    sigma: one number, or numbers or arrays in the structure of `x`. It may be traced and differentiated.
+    sigma: one number, or numbers or arrays in the structure of `x`. It may be traced and differentiated. An input
+        whose σ is 0 is left alone, and so keeps an integer type.
     estimator: "score", which needs only values, or "pathwise", "corrected" or "bundled", which use JAX's AD.
     batch_axes: how many leading axes of `x` hold independent examples. The result starts with the same axes.
     batched: `function` takes all points at once, with the axes (sample, *batch) in front. Otherwise it takes one point
@@ -42,29 +49,41 @@ def smooth(
         That needs `score`, and `outputs` must give the shape of its value at one point.
     """
     settings = Settings(samples, estimator, noise, batched, batch_axes)
-    if not traced:
-        if estimator != "score":
-            raise Error(f"`{estimator}` needs derivatives, which a function that is not traced lacks; use `score`")
-        function = partial(_on_host, function, 1 + settings.batch_axes if batched else 0, output_shape(outputs))
+    if not traced and estimator != "score":
+        raise Error(f"`{estimator}` needs derivatives, which a function that is not traced lacks; use `score`")
+    return _Smoothed(function, sigma, settings, None if traced else output_shape(outputs))
 
-    def smoothed_function(x: Any, *arguments: Any, key: jax.Array) -> jax.Array:
+
+@dataclass(eq=False)
+class _Smoothed(SmoothedFunction):
+    _host_outputs: Shape | None
+    """The shape of one value, if the function is called on the host."""
+
+    def __call__(self, x: Any, *arguments: Any, key: jax.Array) -> jax.Array:
+        function, settings = self._function, self._settings
+        if self._host_outputs is not None:
+            function = partial(
+                _on_host, function, 1 + settings.batch_axes if settings.batched else 0, self._host_outputs
+            )
         tree: Any
         leaves, tree = jax.tree.flatten(x)
-        framework = _Jax(lambda parts: function(tree.unflatten(parts), *arguments), key)
-        result: jax.Array = smoothed(framework, settings, [_floating(leaf, float) for leaf in leaves], _each(sigma, x))
+        framework = _Jax(lambda parts: function(tree.unflatten(parts), *arguments), key, self._host_outputs is None)
+        result: jax.Array = smoothed(framework, settings, leaves, _each(self._sigma, x))
         return result
 
-    return smoothed_function
 
-
-def _on_host(function: Callable[..., Any], axes: int, outputs: tuple[int, ...], *arguments: Any) -> Any:
-    first = jax.tree.leaves(arguments)[0]
-    result = jax.ShapeDtypeStruct(first.shape[:axes] + outputs, first.dtype)
+def _on_host(function: Callable[..., Any], axes: int, outputs: Shape, x: Any, *arguments: Any) -> Any:
+    leaves = jax.tree.leaves(x)
+    result = jax.ShapeDtypeStruct(leaves[0].shape[:axes] + outputs, jnp.result_type(jnp.float32, *leaves))
 
     def call(*arrays: Any) -> Any:
-        return np.asarray(function(*jax.tree.map(np.array, arrays)), result.dtype)
+        value = function(*jax.tree.map(np.array, arrays))
+        # NumPy does not count bfloat16 among the numbers.
+        value = value.astype(np.float32) if getattr(value, "dtype", None) == jnp.bfloat16 else value
+        # It is a copy, so the function may reuse its arrays.
+        return np.array(as_floats(value, "the function's value"), result.dtype)
 
-    return jax.pure_callback(call, result, *arguments, vmap_method="sequential")
+    return jax.pure_callback(call, result, x, *arguments, vmap_method="sequential")
 
 
 def _each(sigma: Any, x: Any) -> list[Any]:
@@ -82,11 +101,24 @@ def _each(sigma: Any, x: Any) -> list[Any]:
     return jax.tree.leaves(shared)
 
 
-def _floating(value: Any, dtype: Any) -> jax.Array:
-    array = jnp.asarray(value)
-    if jnp.iscomplexobj(array):
-        raise Error(f"only real numbers can be smoothed, but an array holds {array.dtype}")
-    return array if jnp.issubdtype(array.dtype, jnp.floating) else array.astype(dtype)
+# The identity, whose transpose shows the cotangent to `inspect`. A `custom_vjp` would rule out forward mode.
+_watch = Primitive("mollifier_watch")
+_watch.def_impl(lambda array, inspect: array)
+_watch.def_abstract_eval(lambda array, inspect: array)
+ad.deflinear2(_watch, lambda cotangent, _, inspect: inspect(cotangent) or [cotangent])
+batching.defvectorized(_watch)
+mlir.register_lowering(_watch, lambda _, array, inspect: [array])
+
+
+@jax.custom_jvp
+def _warn_if_differentiated(array: jax.Array) -> jax.Array:
+    return array
+
+
+@_warn_if_differentiated.defjvp
+def _warn(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[jax.Array, jax.Array]:
+    warnings.warn(NO_PLAIN_DERIVATIVE, RuntimeWarning, stacklevel=1)
+    return primals[0], tangents[0]
 
 
 @jax.custom_jvp
@@ -115,34 +147,90 @@ _mix.defvjp(
 class _Jax(Framework):
     function: Callable[[list[jax.Array]], Any]
     key: jax.Array
+    is_traced: bool
     xp = jnp
+
+    def tensor(self, value: object, what: str) -> jax.Array:
+        array = jnp.asarray(unmasked(value, what))
+        if jnp.iscomplexobj(array):
+            raise Error(f"only real numbers can be smoothed, but {what} holds {array.dtype}")
+        return array
+
+    def is_floating(self, tensor: jax.Array) -> bool:
+        return jnp.issubdtype(tensor.dtype, jnp.floating)
+
+    def default_float(self) -> Any:
+        return float
+
+    def cast(self, value: Any, dtype: Any, like: jax.Array) -> jax.Array:
+        return jnp.asarray(unmasked(value, "sigma"), dtype)
 
     def stop(self, tensor: jax.Array) -> jax.Array:
         return jax.lax.stop_gradient(tensor)
 
-    def cast(self, value: Any, like: jax.Array) -> jax.Array:
-        return jnp.asarray(value, like.dtype)
-
     def known(self, sigma: object) -> Any:
         return None if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(sigma)) else sigma
 
+    def read(self, flag: jax.Array) -> bool | None:
+        try:
+            return bool(flag)
+        except jax.errors.ConcretizationTypeError:
+            return None
+
+    def watch(self, tensor: jax.Array, inspect: Callable[[jax.Array], None]) -> Any:
+        return _watch.bind(tensor, inspect=inspect) if isinstance(tensor, jax.core.Tracer) else tensor
+
     def draw(self, noise: Noise, shape: tuple[int, ...], like: jax.Array) -> jax.Array:
         sample = jax.random.normal if noise == "gaussian" else jax.random.gumbel
-        # Half precision has too few uniform numbers for the tails.
-        return sample(self.key, shape, jnp.promote_types(like.dtype, jnp.float32)).astype(like.dtype)
+        return sample(self.key, shape, like.dtype)
 
-    def evaluate(self, leaves: list[jax.Array], axes: int) -> jax.Array:
-        function = self.function
+    def _mapped(self, leaves: list[jax.Array], axes: int) -> jax.Array:
+        def function(leaves: list[jax.Array]) -> jax.Array:
+            value = self.function(leaves)
+            if not jax.tree_util.all_leaves([value]):
+                raise Error(f"the function must return one array, but returned {jax.tree.structure(value)}")
+            return self.tensor(value, "the function's value")
+
+        mapped: Callable[[list[jax.Array]], jax.Array] = function
         for _ in range(axes):
-            function = jax.vmap(function)
+            mapped = jax.vmap(mapped)
         try:
-            values = function(leaves)
+            return mapped(leaves)
         except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError) as error:
             error.add_note("mollifier: branch with `jax.lax.cond` or `jnp.where`, or give `smooth` traced=False")
             raise
-        if not jax.tree_util.all_leaves([values]):
-            raise Error(f"the function must return one array, but returned {jax.tree.structure(values)}")
-        return _floating(values, leaves[0].dtype)
+
+    def _values(self, array: jax.Array, leaves: list[jax.Array]) -> Values:
+        has_own_type = self.is_traced and self.is_floating(array) and not jax.typeof(array).weak_type
+        return Values(array.astype(self.widest([*leaves, array])), array.dtype if has_own_type else None)
+
+    def evaluate(self, leaves: list[jax.Array], axes: int) -> Values:
+        return self._values(self._mapped(leaves, axes), leaves)
+
+    def _has_derivatives(self, leaves: list[jax.Array], axes: int) -> bool:
+        """Whether reverse mode can pass through the function. Else it would fail only in the backward pass."""
+        gradient = jax.grad(lambda leaves: self.evaluate(leaves, axes).tensor.sum(), allow_int=True)
+        try:
+            jax.eval_shape(gradient, leaves)
+        except (ValueError, NotImplementedError, jax.errors.TracerArrayConversionError):
+            return False
+        except (TypeError, IndexError):
+            # It needs concrete numbers, which it gets outside of `jit`.
+            pass
+        return True
+
+    def evaluate_with_fixed_inputs(self, leaves: list[jax.Array], axes: int, flag: jax.Array | None) -> Values:
+        has_derivatives = self._has_derivatives(leaves, axes)
+        if flag is None:
+            if not has_derivatives:
+                leaves = [self.stop(_warn_if_differentiated(leaf)) for leaf in leaves]
+            return self.evaluate(leaves, axes)
+        stopped = [self.stop(leaf) for leaf in leaves]
+        if has_derivatives:
+            array = jax.lax.cond(flag, lambda: self._mapped(leaves, axes), lambda: self._mapped(stopped, axes))
+            return self._values(array, leaves)
+        values = self.evaluate(stopped, axes)
+        return Values(values.tensor * jnp.where(flag, jnp.nan, 1), values.dtype)
 
     def mix(self, estimator: Estimator, *tensors: jax.Array) -> Sequence[jax.Array]:
         return _mix(estimator, *tensors)

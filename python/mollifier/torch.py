@@ -1,16 +1,27 @@
 """Functions of tensors that branch, made differentiable for PyTorch."""
 
+import math
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
+import numpy as np
 import torch
 
+from ._framework import FIRST_ORDER_ONLY, NO_PLAIN_DERIVATIVE, Estimator, Framework, Noise, Values
+from ._mixes import MIXES
 from ._native import Error
-from ._structure import Tree, is_scalar
-from ._surrogate import FIRST_ORDER_ONLY, MIXES, Estimator, Framework, Noise, Settings, smoothed
+from ._structure import Tree, as_floats, is_scalar, unmasked
+from ._surrogate import Settings, SmoothedFunction, smoothed
 
 __all__ = ["smooth"]
+
+# How autograd refuses `.numpy()`, `out=` and writes in place. Its errors have no class of their own.
+_AUTOGRAD_REFUSALS = ("requires grad", "inplace")
+# The frames from `evaluate_with_fixed_inputs` up to the user's call of the smoothed function.
+_CALLER = 5
 
 
 def smooth(
@@ -28,29 +39,43 @@ def smooth(
     `x` is a tensor, or nested lists, tuples and dicts of tensors. The result is one tensor. Each call draws fresh noise
     on the device of `x`. Gradients reach further arguments and captured parameters by plain AD.
 
-    sigma: one number, or numbers or tensors in the structure of `x`. It may require a gradient.
+    sigma: one number, or numbers or tensors in the structure of `x`. It may require a gradient. An input whose σ is
+        0 is left alone, and so keeps an integer type.
     estimator: "score", which needs only values, or "pathwise", "corrected" or "bundled", which use autograd.
     batch_axes: how many leading axes of `x` hold independent examples. The result starts with the same axes.
     batched: `function` takes all points at once, with the axes (sample, *batch) in front. Otherwise it is called for
         each point of each example, and may use Python's `if`.
     """
-    settings = Settings(samples, estimator, noise, batched, batch_axes)
+    return _Smoothed(function, sigma, Settings(samples, estimator, noise, batched, batch_axes))
 
-    def smoothed_function(x: Any, *arguments: Any, generator: torch.Generator | None = None) -> torch.Tensor:
+
+class _Smoothed(SmoothedFunction):
+    def __call__(self, x: Any, *arguments: Any, generator: torch.Generator | None = None) -> torch.Tensor:
         tree = Tree(x)
-        leaves = [_floating(torch.as_tensor(leaf), torch.get_default_dtype()) for _, leaf in tree.leaves(x, "x")]
-        sigmas = [leaf for _, leaf in tree.leaves(sigma, "sigma", is_scalar)]
-        framework = _Torch(lambda parts: function(tree.build(parts), *arguments), generator, estimator)
-        result: torch.Tensor = smoothed(framework, settings, leaves, sigmas)
+        leaves = [leaf for _, leaf in tree.leaves(x, "x")]
+        sigmas = [leaf for _, leaf in tree.leaves(self._sigma, "sigma", is_scalar)]
+        framework = _Torch(
+            lambda parts: self._function(tree.build(parts), *arguments), generator, self._settings.estimator
+        )
+        result: torch.Tensor = smoothed(framework, self._settings, leaves, sigmas)
         return result
 
-    return smoothed_function
+
+def _truth(flag: torch.Tensor) -> bool | None:
+    """The flag, from any device, unless it is traced or has no data."""
+    if torch.compiler.is_compiling():
+        return None
+    try:
+        return bool(flag)
+    except RuntimeError:
+        return None
 
 
-def _floating(tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-    if tensor.is_complex():
-        raise Error(f"only real numbers can be smoothed, but a tensor holds {tensor.dtype}")
-    return tensor if tensor.is_floating_point() else tensor.to(dtype)
+def _in_graph(values: torch.Tensor, leaves: list[torch.Tensor]) -> torch.Tensor:
+    """`values` as a function of `leaves`, also if every sample took a constant arm, whose derivative is 0."""
+    if leaves and not values.requires_grad and not (values.ndim and _truth((values == values[:1]).all())):
+        raise Error("`pathwise` needs derivatives, but the function's values change without any; use `score`")
+    return values + sum(leaf[:0].sum() for leaf in leaves)
 
 
 class _Mix(torch.autograd.Function):
@@ -96,49 +121,93 @@ class _Torch(Framework):
     estimator: Estimator
     xp = torch
 
+    def tensor(self, value: object, what: str) -> torch.Tensor:
+        if isinstance(value, torch.masked.MaskedTensor):
+            raise Error(f"{what} is a MaskedTensor; fill it with `to_tensor`")
+        tensor = value if isinstance(value, torch.Tensor) else torch.as_tensor(unmasked(value, what))
+        if tensor.is_complex():
+            raise Error(f"only real numbers can be smoothed, but {what} holds {tensor.dtype}")
+        return tensor
+
+    def is_floating(self, tensor: torch.Tensor) -> bool:
+        return tensor.is_floating_point()
+
+    def default_float(self) -> torch.dtype:
+        return torch.get_default_dtype()
+
+    def cast(self, value: object, dtype: torch.dtype, like: torch.Tensor) -> torch.Tensor:
+        if isinstance(value, int | float):
+            return torch.full((), value, dtype=dtype, device=like.device)
+        return torch.as_tensor(value, dtype=dtype, device=like.device)
+
     def stop(self, tensor: torch.Tensor) -> torch.Tensor:
         return tensor.detach()
-
-    def cast(self, value: object, like: torch.Tensor) -> torch.Tensor:
-        if isinstance(value, int | float):
-            return torch.full((), value, dtype=like.dtype, device=like.device)
-        return torch.as_tensor(value, dtype=like.dtype, device=like.device)
 
     def known(self, sigma: object) -> Any:
         if not isinstance(sigma, torch.Tensor):
             return sigma
+        if sigma.requires_grad:
+            return None
         try:
-            return sigma.numpy()
+            return self.tensor(sigma, "sigma").numpy()
         except (RuntimeError, TypeError):
             return None
+
+    def read(self, flag: torch.Tensor) -> bool | None:
+        return _truth(flag) if flag.device.type == "cpu" else None
+
+    def watch(self, tensor: torch.Tensor, inspect: Callable[[torch.Tensor], None]) -> torch.Tensor:
+        if not tensor.requires_grad:
+            return tensor
+        # The hook goes on a tensor that the user neither gave nor gets.
+        hooked = tensor.clone()
+        hooked.register_hook(lambda cotangent: None if cotangent is None else inspect(cotangent))
+        return hooked.clone()
 
     def draw(self, noise: Noise, shape: tuple[int, ...], like: torch.Tensor) -> torch.Tensor:
         if noise == "gaussian":
             return torch.randn(shape, generator=self.generator, dtype=like.dtype, device=like.device)
-        # Half precision has too few uniform numbers for the tails.
-        dtype = torch.promote_types(like.dtype, torch.float32)
-        uniform = torch.rand(shape, generator=self.generator, dtype=dtype, device=like.device)
-        return -torch.log(-torch.log(uniform.clamp(min=torch.finfo(dtype).eps / 4))).to(like.dtype)
+        uniform = torch.rand(shape, generator=self.generator, dtype=like.dtype, device=like.device)
+        return -torch.log(-torch.log(uniform.clamp(min=torch.finfo(like.dtype).eps / 4)))
 
-    def evaluate(self, leaves: list[torch.Tensor], axes: int) -> torch.Tensor:
-        values = self._each(leaves, axes)
-        if self.estimator == "pathwise" and any(leaf.requires_grad for leaf in leaves) and not values.requires_grad:
-            raise Error("`pathwise` needs derivatives, which this function does not have; use `score`")
-        return values
-
-    def _each(self, leaves: list[torch.Tensor], axes: int) -> torch.Tensor:
-        if axes == 0:
-            value, like = self.function(leaves), leaves[0]
-            if isinstance(value, torch.Tensor):
-                return _floating(value, like.dtype)
-            if value is None or isinstance(value, dict | tuple | list):
-                raise Error(f"the function must return one tensor or number, but returned {value!r:.80}")
-            return self.cast(value, like)
-        rows = zip(*(leaf.unbind() for leaf in leaves), strict=True)
-        values = [self._each(list(row), axes - 1) for row in rows]
-        if len(shapes := {tuple(value.shape) for value in values}) > 1:
+    def evaluate(self, leaves: list[torch.Tensor], axes: int) -> Values:
+        wide = self.widest(leaves)
+        points = zip(*(leaf.flatten(0, axes - 1).unbind() for leaf in leaves), strict=True) if axes else [leaves]
+        answers = [self._answer(self.function(list(point)), wide, leaves[0]) for point in points]
+        if len(shapes := {tuple(answer.tensor.shape) for answer in answers}) > 1:
             raise Error(f"the function must return one shape for all points, but returned {sorted(shapes)}")
-        return torch.stack(values)
+        values = torch.stack([answer.tensor for answer in answers])
+        values = values.reshape((*leaves[0].shape[:axes], *values.shape[1:])).to(self.widest([*leaves, values]))
+        if self.estimator == "pathwise":
+            values = _in_graph(values, [leaf for leaf in leaves if leaf.requires_grad])
+        dtypes = [answer.dtype for answer in answers if answer.dtype is not None]
+        return Values(values, reduce(torch.promote_types, dict.fromkeys(dtypes)) if dtypes else None)
+
+    def _answer(self, value: object, wide: torch.dtype, like: torch.Tensor) -> Values:
+        """A copy of what the function returned, so that it may reuse its arrays."""
+        if value is None or isinstance(value, dict | tuple | list):
+            raise Error(f"the function must return one tensor or number, but returned {value!r:.80}")
+        if isinstance(value, int | float):
+            return Values(self.cast(value, wide, like), None)
+        if not isinstance(value, torch.Tensor):
+            return Values(self.cast(np.array(as_floats(value, "the function's value")), wide, like), None)
+        tensor = self.tensor(value, "the function's value")
+        return Values(tensor.clone(), tensor.dtype) if tensor.is_floating_point() else Values(tensor.to(wide), None)
+
+    def evaluate_with_fixed_inputs(self, leaves: list[torch.Tensor], axes: int, flag: torch.Tensor | None) -> Values:
+        detached = [leaf.detach() for leaf in leaves]
+        if flag is not None:
+            # Taking derivatives just in case would fail for a function that has none, and slow down any other.
+            values = self.evaluate(detached, axes)
+            return Values(values.tensor * torch.where(flag, math.nan, 1), values.dtype)
+        try:
+            return self.evaluate(leaves, axes)
+        except RuntimeError as error:
+            if not any(words in str(error) for words in _AUTOGRAD_REFUSALS):
+                raise
+        values = self.evaluate(detached, axes)
+        warnings.warn(NO_PLAIN_DERIVATIVE, RuntimeWarning, stacklevel=_CALLER)
+        return values
 
     def mix(self, estimator: Estimator, *tensors: torch.Tensor) -> Sequence[torch.Tensor]:
         mixed: Sequence[torch.Tensor] = _Mix.apply(estimator, *tensors)

@@ -1,25 +1,25 @@
 """`mollifier.jax` against closed forms."""
 
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import runs
 from known import density
 
 import mollifier
 from mollifier.jax import smooth
 
 ESTIMATORS = ["score", "pathwise", "corrected", "bundled"]
-KEYS = jax.random.split(jax.random.key(0), 2000)
+KEYS = jax.random.split(jax.random.key(0), 8000)
 
 
 def assert_mean(function: Any, truth: Any) -> None:
-    """The mean over the keys, under `jit` and `vmap`, is within 5 standard errors, which must themselves be small."""
-    runs = np.asarray(jax.jit(jax.vmap(function))(KEYS), float)
-    mean, error = runs.mean(0), runs.std(0) / len(runs) ** 0.5
-    assert np.all(abs(mean - truth) <= 5 * error + 1e-6) and np.linalg.norm(error) < 0.05 * np.linalg.norm(truth)
+    """Over the keys, under `jit` and `vmap`."""
+    runs.assert_mean(jax.jit(jax.vmap(function))(KEYS), truth)
 
 
 def cliff(x: jax.Array) -> Any:
@@ -55,7 +55,7 @@ def test_pytrees_captured_parameters_and_an_input_that_is_not_perturbed(estimato
 
 def test_gumbel_noise_gives_the_jacobian_of_the_softmax_in_both_modes() -> None:
     scores = jnp.array([0.5, 0, -0.3])
-    smoothed = smooth(lambda x: jax.nn.one_hot(x.argmax(-1), 3), 0.5, samples=32, noise="gumbel", batched=True)
+    smoothed = smooth(lambda x: jax.nn.one_hot(x.argmax(-1), 3), 0.5, samples=256, noise="gumbel", batched=True)
     truth = np.asarray(jax.jacobian(lambda x: jax.nn.softmax(x / 0.5))(scores))
     assert_mean(lambda key: jax.jacrev(smoothed)(scores, key=key), truth)
     assert_mean(lambda key: jax.jacfwd(smoothed)(scores, key=key), truth)
@@ -68,6 +68,63 @@ def test_a_traced_sigma_and_a_second_derivative() -> None:
     assert_mean(lambda key: jax.grad(value, 1)(0.5, 0.5, key), -density(1) / 0.5)
     assert_mean(lambda key: jax.hessian(value)(0.5, 0.5, key), -density(1) / 0.25)
     assert jnp.isnan(jax.jit(value)(0.5, -0.5, KEYS[0]))
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize("is_traced", [False, True])
+def test_sigma_as_an_array_with_a_zero_under_jit(estimator: Any, is_traced: bool) -> None:
+    sigma = jnp.array([0.5, 0])
+
+    def slopes(key: jax.Array) -> Any:
+        smoothed = smooth(cliff, sigma * 1 if is_traced else sigma, samples=64, estimator=estimator)
+        return jax.grad(smoothed)(jnp.zeros(2), key=key)
+
+    assert_mean(slopes, [3 if estimator == "pathwise" else 3 + density(0) / 0.5, 3])
+
+
+def steps_to_ten(x: jax.Array) -> Any:
+    """Reverse mode cannot pass through it. Near 9 it is 1 or 2."""
+    return jax.lax.while_loop(lambda state: state[0] < 10, lambda state: state + 1, jnp.array([x.sum(), 0]))[1]
+
+
+@pytest.mark.parametrize(
+    ("function", "settings"),
+    [(steps_to_ten, {}), (lambda x: x.sum(-1) < 9, {"traced": False, "batched": True})],
+    ids=["while_loop", "host"],
+)
+def test_a_function_without_derivatives_beside_a_sigma_of_zero(function: Any, settings: Any) -> None:
+    smoothed, point = smooth(function, [0.2, 0], **settings), jnp.array([9.0, 0])
+    with pytest.warns(RuntimeWarning, match="left at 0"):
+        slopes = jax.jit(jax.vmap(lambda key: jax.grad(smoothed)(point, key=key)))(KEYS[:50])
+    runs.assert_mean(slopes, [-density(0) / 0.2, 0])
+
+    @jax.jit
+    def traced(sigma: jax.Array) -> Any:
+        return jax.grad(smooth(function, sigma, **settings))(point, key=KEYS[0])
+
+    assert jnp.isfinite(traced(jnp.array([0.2, 0.2]))).all() and jnp.isnan(traced(jnp.array([0.2, 0]))[0])
+
+
+def test_a_host_function_may_reuse_its_result_but_not_mask_it() -> None:
+    buffer = np.zeros((), np.float32)
+    smoothed = smooth(lambda x: np.multiply(x, 3, out=buffer), 0.5, samples=256, traced=False, batch_axes=1)
+    runs.assert_mean(jax.jit(jax.grad(lambda x: smoothed(x, key=KEYS[0]).sum()))(jnp.ones(100)), 3)
+    with pytest.raises(jax.errors.JaxRuntimeError, match="masked entries"):
+        jax.jit(smooth(np.ma.log, 1, samples=8, traced=False, batched=True))(0.0, key=KEYS[0]).block_until_ready()
+
+
+def test_an_eager_call_can_be_differentiated_in_any_mode() -> None:
+    cube = partial(smooth(lambda x: x**3, 0.5, samples=8, estimator="pathwise"), key=KEYS[0])
+    pull_back = jax.vjp(cube, 1.0)[1]
+    slopes = [jax.jacfwd(cube)(1.0), jax.jacrev(cube)(1.0), jax.jit(pull_back)(1.0)[0]]
+    np.testing.assert_allclose(slopes, jax.jit(jax.grad(cube))(1.0), rtol=1e-5)
+    assert jax.grad(jax.grad(cube))(1.0) == pytest.approx(6)
+
+
+def test_what_cannot_be_refused_under_jit_is_nan() -> None:
+    lost = jax.jit(jax.value_and_grad(smooth(lambda x: 3 * x, 1e-3, samples=8)))
+    assert jnp.isnan(jnp.array(lost(jnp.bfloat16(1), key=KEYS[0]))).all()
+    assert jnp.isfinite(jnp.array(lost(jnp.bfloat16(0), key=KEYS[0]))).all()
 
 
 def test_a_mix_refuses_a_second_derivative() -> None:
@@ -84,9 +141,9 @@ def test_a_python_if_on_the_host_under_jit_and_vmap() -> None:
 
     for function, batched in (step, False), (steps, True):
         smoothed = smooth(function, 1, traced=False, outputs=2, batched=batched)
-        slopes = jax.jit(jax.vmap(jax.jacrev(smoothed), (0, None)))(jnp.array([0.0, 1]), 2.0, key=KEYS[:2])
-        # The standard errors are below 0.04.
-        np.testing.assert_allclose(slopes, [[2 * density(0), 0], [2 * density(1), 0]], atol=0.16)
+        points = jnp.tile(jnp.array([0.0, 0.5]), 20)
+        slopes = jax.jit(jax.vmap(jax.jacrev(smoothed), (0, None)))(points, 2.0, key=KEYS[:40])
+        runs.assert_mean(slopes.reshape(20, 2, 2), [[2 * density(0), 0], [2 * density(0.5), 0]])
     with pytest.raises(jax.errors.TracerBoolConversionError, match="traced=False"):
         smooth(step, 1)(0.0, 2.0, key=KEYS[0])
 
