@@ -1,8 +1,10 @@
 """One call of a function such as `estimate`: its loss, point and settings, as the native module takes them."""
 
+import copy
 import math
+import warnings
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Self
 
 from ._function import Function, read_points
 from ._native import Error
@@ -71,3 +73,28 @@ class Call:
     def __exit__(self, *_: object) -> None:
         if self._tasks:
             self._tasks.cancel()
+
+
+class HoldsLoss:
+    """How a loss that is kept with its settings is copied and pickled. An executor can be neither."""
+
+    _loss: Loss
+    _settings: Mapping[str, Any]
+
+    def __copy__(self) -> Self:
+        # A Python loss is the user's own object.
+        return self.__deepcopy__({} if isinstance(self._loss, Problem) else {id(self._loss): self._loss})
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        executor = self._settings.get("executor")
+        memo[id(executor)] = executor
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._settings.get("executor") is None:
+            return vars(self)
+        message = "an executor cannot be pickled, so the copy evaluates its loss in its own process"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return vars(self) | {"_settings": {**self._settings, "executor": None}}

@@ -7,6 +7,7 @@ from typing import Any, Literal, Unpack
 import numpy as np
 
 from . import _native
+from ._copying import Independent
 from ._native import Error
 from ._results import Trajectory, read_trajectory
 from ._settings import NativeSettings, check_keywords, smoothing
@@ -15,7 +16,7 @@ from ._structure import Layout, as_floats
 Device = Literal["cpu", "cuda"]
 
 
-class Problem:
+class Problem(Independent):
     """A native loss, a point to look at it from, and a σ that suits it. It runs on all cores, without the GIL.
 
     With `device="cuda"` its estimates run on the GPU, and it keeps its compiled kernels.

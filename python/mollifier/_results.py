@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from . import _html
+from ._copying import Independent
 from ._structure import Floats, Layout, Shape
 
 Record = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class _Printed:
+class _Printed(Independent):
     _text: str
 
     def __repr__(self) -> str:
@@ -53,7 +54,7 @@ class Estimate(_Printed):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Compared:
+class Compared(Independent):
     """One estimate, with its distance and cosine to the reference."""
 
     estimate: Estimate
@@ -71,7 +72,7 @@ class Comparison(_Printed):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Branch:
+class Branch(Independent):
     """A condition in the source of a native loss, and what its jumps add to the gradient."""
 
     site: str
@@ -138,7 +139,7 @@ class Swept(_Printed):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Step:
+class Step(Independent):
     """One step of a minimization: the unsmoothed `loss` at `x`, and the `best` so far."""
 
     iteration: int
@@ -229,7 +230,7 @@ class Minimum(_Printed, Mapping[str, Any]):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Trajectory:
+class Trajectory(Independent):
     """One rollout. `qpos` and `qvel` have a row for the start and one after each step, and `ctrl` one for each step.
 
     `iterations` are the least and the most that a contact solve took.

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 from . import _native
 from ._call import Call, Loss
+from ._copying import Independent
 from ._results import Reader, Swept
 from ._settings import SweepSettings, bounds, check_keywords, whole
 
@@ -43,7 +44,7 @@ def sweep(loss: Loss, point: object = None, **settings: Unpack[SweepSettings]) -
         return Reader(call.layout, call.outputs).swept(_native.sweep(*call.arguments, options))
 
 
-class Report:
+class Report(Independent):
     """A self-contained HTML page of figures, which a notebook shows in place. `report` makes one."""
 
     def __init__(self, native: _native.Report) -> None:

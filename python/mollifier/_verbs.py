@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from . import _native
-from ._call import Call, Loss
+from ._call import Call, HoldsLoss, Loss
 from ._failures import BestKeeper, Catching
 from ._results import Comparison, Diagnosis, Estimate, Minimum, Reader, Record, Step
 from ._settings import EstimateSettings, MinimizeSettings, StudySettings, check_keywords, optimizer
@@ -120,7 +120,7 @@ def minimize(
         return reader.minimum(catching.run(run) if catching else run())
 
 
-class Smoothed:
+class Smoothed(HoldsLoss):
     """A smoothed loss as a function from a point to `(value, gradient)`, for `scipy.optimize.minimize(jac=True)`.
 
     It takes the settings of `estimate`. Every call uses the same noise, so a line search sees one function. Further

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypedDict, Unpack
 import numpy as np
 
 from . import _native
+from ._copying import Independent
 from ._native import Error
 from ._problem import Device, Problem
 from ._results import Trajectory, read_trajectory
@@ -42,7 +43,7 @@ def _options(function: str, given: Any) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Distance:
+class Distance(Independent):
     """The signed distance of two geoms, its gradient in the degrees of freedom, the direction, and a point on each."""
 
     distance: float
@@ -52,7 +53,7 @@ class Distance:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Gradient:
+class Gradient(Independent):
     """A case's loss and its derivatives. `qpos` has one for each degree of freedom: quaternions use their tangent.
 
     `inertias` has ten for each body, and `frictions` and `sizes` three for each geom. With the ground penalty,
@@ -69,7 +70,7 @@ class Gradient:
     vertices: dict[str, Floats]
 
 
-class Model:
+class Model(Independent):
     """A compiled MJCF model. `qpos` is its reference pose. Bodies, joints and geoms are numbered as in MuJoCo."""
 
     def __init__(self, native: _native.Model) -> None:
@@ -126,7 +127,7 @@ class Model:
 
 
 @dataclass(eq=False)
-class Case:
+class Case(Independent):
     """A rollout under `ctrl`, which has a row of `nu` controls for each step, even if `nu` is 0.
 
     It starts from `qpos` and `qvel`, by default at rest in the reference pose. Its loss is

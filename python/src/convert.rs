@@ -14,7 +14,7 @@ pub fn raise(error: impl Display) -> PyErr {
 }
 
 /// Floats that come from Python as `bytes`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Numbers(pub Vec<f64>);
 
 impl Numbers {

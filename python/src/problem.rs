@@ -5,24 +5,65 @@ use std::sync::Arc;
 
 use mollifier::OnGpu;
 use pyo3::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::convert::{Numbers, buffer, dict, raise};
+use crate::pickle::{self, Reduced};
 use crate::results::Record;
-use crate::rigid::trajectory;
+use crate::rigid::{Case, Model, trajectory};
 use crate::running::{Halt, interruptibly};
+use crate::saved_model::SavedDescription;
+
+/// All that a problem is made from. It names no file.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Origin {
+    BuiltIn(String),
+    Scene { name: String, text: String, model: Option<Box<SavedDescription>> },
+    Rollout(Model, Case),
+}
+
+impl Origin {
+    fn of_scene(problem: &mollifier::Problem) -> Self {
+        let (text, model) = problem.scene().expect("the problem was loaded from a scene");
+        let model = model.map(|model| Box::new(SavedDescription::new(model)));
+        Self::Scene { name: problem.name.clone(), text: text.to_owned(), model }
+    }
+
+    fn problem(&self) -> PyResult<mollifier::Problem> {
+        match self {
+            Self::BuiltIn(name) => mollifier::Problem::built_in(name).map_err(raise),
+            Self::Scene { name, text, model } => {
+                let model = model.as_deref().map(SavedDescription::description);
+                mollifier::Problem::from_scene(name, text, model.as_ref()).map_err(raise)
+            }
+            Self::Rollout(model, case) => model.problem(case.clone()),
+        }
+    }
+}
+
+/// What a pickle of a problem holds.
+#[derive(Debug, Serialize, Deserialize)]
+struct Recipe {
+    origin: Origin,
+    device: String,
+}
 
 #[derive(Debug)]
 #[pyclass(frozen, module = "mollifier._native")]
-pub struct Problem(pub Arc<mollifier::Problem>);
+pub struct Problem(pub Arc<mollifier::Problem>, Recipe);
 
 impl Problem {
-    pub fn on(device: &str, mut problem: mollifier::Problem) -> PyResult<Self> {
+    pub fn new(origin: Origin, device: &str) -> PyResult<Self> {
+        Self::on(device, origin.problem()?, origin)
+    }
+
+    fn on(device: &str, mut problem: mollifier::Problem, origin: Origin) -> PyResult<Self> {
         match device {
             "cpu" => {}
             "cuda" => problem.loss = Box::new(OnGpu::new(problem.loss).map_err(raise)?),
             other => return Err(raise(format!("device `{other}` is unknown; use cpu or cuda"))),
         }
-        Ok(Self(Arc::new(problem)))
+        Ok(Self(Arc::new(problem), Recipe { origin, device: device.to_owned() }))
     }
 }
 
@@ -30,12 +71,29 @@ impl Problem {
 impl Problem {
     #[staticmethod]
     fn built_in(name: &str, device: &str) -> PyResult<Self> {
-        Self::on(device, mollifier::Problem::built_in(name).map_err(raise)?)
+        Self::new(Origin::BuiltIn(name.to_owned()), device)
     }
 
     #[staticmethod]
     fn load(path: PathBuf, device: &str) -> PyResult<Self> {
-        Self::on(device, mollifier::Problem::load(path).map_err(raise)?)
+        let problem = mollifier::Problem::load(path).map_err(raise)?;
+        let origin = Origin::of_scene(&problem);
+        Self::on(device, problem, origin)
+    }
+
+    /// It cannot be changed, so copies share it, and its compiled kernels.
+    fn __deepcopy__(this: Py<Self>, _memo: &Bound<'_, PyAny>) -> Py<Self> {
+        this
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
+        pickle::reduce::<Self>(py, &self.1)
+    }
+
+    #[staticmethod]
+    fn restore(version: &str, state: &[u8]) -> PyResult<Self> {
+        let Recipe { origin, device } = pickle::read(version, state)?;
+        Self::new(origin, &device)
     }
 
     fn trajectory<'py>(&self, py: Python<'py>, point: Numbers) -> Record<'py> {

@@ -6,11 +6,14 @@ use std::sync::Arc;
 use mollifier::rigid::{self, Description, Ground, Integrator, Trajectory};
 use mollifier::{Backend, Context, Objective, Program, Real};
 use pyo3::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::convert::{Numbers, buffer, dict, raise};
-use crate::problem::Problem;
+use crate::pickle::{self, Reduced};
+use crate::problem::{Origin, Problem};
 use crate::results::Record;
 use crate::running::{Halt, interruptibly};
+use crate::saved_model::SavedModel;
 
 #[derive(Debug, FromPyObject)]
 #[pyo3(from_item_all)]
@@ -21,9 +24,9 @@ struct Options {
     ground: Option<(f64, f64)>,
 }
 
-#[derive(Debug, FromPyObject)]
+#[derive(Clone, Debug, FromPyObject, Serialize, Deserialize)]
 #[pyo3(from_item_all)]
-struct Case {
+pub struct Case {
     steps: usize,
     ctrl: Numbers,
     qpos: Vec<f64>,
@@ -49,9 +52,11 @@ impl Objective for Owned {
     }
 }
 
-#[derive(Debug)]
+/// A clone shares the compiled model until either is edited.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "SavedModel", try_from = "SavedModel")]
 #[pyclass(module = "mollifier._native")]
-pub struct Model(Arc<rigid::Model>);
+pub struct Model(pub Arc<rigid::Model>);
 
 impl Model {
     fn new(mut description: Description, given: Options) -> PyResult<Self> {
@@ -73,6 +78,14 @@ impl Model {
         case.ctrl.iter_mut().flatten().zip(given.ctrl.0).for_each(|(control, given)| *control = given);
         (case.qpos, case.qvel, case.target, case.weight) = (given.qpos, given.qvel, given.target, given.weight);
         Owned { model: self.0.clone(), case }
+    }
+
+    /// The loss of a case as a function of its controls.
+    pub fn problem(&self, case: Case) -> PyResult<mollifier::Problem> {
+        let owned = self.own(case);
+        owned.case.rollout(&owned.model).map_err(raise)?;
+        let point = owned.case.ctrl.concat();
+        Ok(mollifier::Problem::new("rollout", Program::new(owned), &point, Vec::new()))
     }
 }
 
@@ -159,9 +172,19 @@ impl Model {
     }
 
     fn rollout(&self, case: Case, device: &str) -> PyResult<Problem> {
-        let owned = self.own(case);
-        owned.case.rollout(&owned.model).map_err(raise)?;
-        let point = owned.case.ctrl.concat();
-        Problem::on(device, mollifier::Problem::new("rollout", Program::new(owned), &point, Vec::new()))
+        Problem::new(Origin::Rollout(self.clone(), case), device)
+    }
+
+    fn __deepcopy__(&self, _memo: &Bound<'_, PyAny>) -> Self {
+        self.clone()
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
+        pickle::reduce::<Self>(py, self)
+    }
+
+    #[staticmethod]
+    fn restore(version: &str, state: &[u8]) -> PyResult<Self> {
+        pickle::read(version, state)
     }
 }

@@ -6,6 +6,7 @@ use mollifier::{Sweep, sweep_estimator};
 use pyo3::prelude::*;
 
 use crate::convert::{Numbers, raise};
+use crate::pickle::{self, Reduced};
 use crate::results::{self, Record};
 use crate::running::{Subject, run};
 use crate::smoothing::{Settings, apply};
@@ -86,6 +87,15 @@ impl Report {
             }
             Ok(Self(report))
         })
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
+        pickle::reduce::<Self>(py, &self.0.rendered())
+    }
+
+    #[staticmethod]
+    fn restore(version: &str, state: &[u8]) -> PyResult<Self> {
+        Ok(Self(mollifier_cli::Report::from_rendered(pickle::read(version, state)?)))
     }
 
     fn html(&self) -> String {

@@ -10,7 +10,7 @@ use analytic::Analytic;
 pub use landmarks::Landmarks;
 pub use picture::{Picture, Shape, Trail};
 
-use crate::rigid::Trajectory;
+use crate::rigid::{Description, Trajectory};
 use crate::scene::{Maneuver, Models};
 use crate::{Error, Loss, Program, Result, SceneError, Shot, Sigma, Smoothing, scene};
 
@@ -32,6 +32,8 @@ pub struct Problem {
     /// What a map of its loss should show, if that is known.
     #[doc(hidden)]
     pub landmarks: Option<Landmarks>,
+    /// The text of the scene that it came from.
+    pub(crate) scene: Option<String>,
     pub(crate) maneuver: Option<Maneuver>,
     pub(crate) painter: Option<Box<Painter>>,
 }
@@ -111,6 +113,7 @@ impl Problem {
             bounds: None,
             shot: None,
             landmarks: None,
+            scene: None,
             maneuver: None,
             painter: None,
         }
@@ -165,6 +168,18 @@ impl Problem {
     /// The problem that the text of a scene file describes. A model that it names is read from the current folder.
     pub fn parse(name: &str, text: &str) -> Result<Self, SceneError> {
         scene::parse(name, text, Models::Folder(Path::new("")))
+    }
+
+    /// The text of the scene that it came from, and the model that the scene names.
+    #[doc(hidden)]
+    pub fn scene(&self) -> Option<(&str, Option<&Description>)> {
+        Some((self.scene.as_deref()?, self.maneuver.as_ref().map(Maneuver::description)))
+    }
+
+    /// The inverse of [`scene`](Self::scene). With a model, it reads no file.
+    #[doc(hidden)]
+    pub fn from_scene(name: &str, text: &str, model: Option<&Description>) -> Result<Self, SceneError> {
+        model.map_or_else(|| Self::parse(name, text), |model| scene::parse(name, text, Models::Read(model)))
     }
 
     /// Gaussian noise with this problem's σ.

@@ -35,6 +35,8 @@ pub(crate) enum Models<'a> {
     Folder(&'a Path),
     /// A built-in problem brings its own.
     Text(&'a str),
+    /// It was read before, and its files may be gone.
+    Read(&'a crate::rigid::Description),
 }
 
 /// A billiards scene's inputs are pairs of x and y.
@@ -78,6 +80,7 @@ pub(crate) fn parse(name: &str, text: &str, models: Models<'_>) -> Result<Proble
         toml::from_str(text).map_err(|cause| error(cause.span().map(|span| span.start), explain(&cause, text)))?;
     scene
         .into_problem(name, models)
+        .map(|problem| Problem { scene: Some(text.to_owned()), ..problem })
         .map_err(|(field, problem)| error(offset_of(text, &field), format!("`{field}` {problem}")))
 }
 

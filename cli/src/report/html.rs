@@ -13,6 +13,8 @@ pub struct Section {
     pub figures: Vec<Figure>,
     /// What is missing or in doubt.
     pub notes: Vec<String>,
+    /// The HTML of a section that was restored without its figures' data.
+    markup: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -29,7 +31,17 @@ pub struct Figure {
 
 impl Section {
     pub fn new(name: &str, introduction: String) -> Self {
-        Self { name: name.to_owned(), introduction, figures: Vec::new(), notes: Vec::new() }
+        Self { name: name.to_owned(), introduction, figures: Vec::new(), notes: Vec::new(), markup: None }
+    }
+
+    /// Its name, and its HTML as the section with this number.
+    pub fn rendered(&self, number: usize) -> (String, String) {
+        (self.name.clone(), section((number, self)))
+    }
+
+    /// The inverse of [`rendered`](Self::rendered), as far as the page goes.
+    pub fn from_rendered((name, markup): (String, String)) -> Self {
+        Self { markup: Some(markup), ..Self::new(&name, String::new()) }
     }
 
     /// Turns a failure into a note about `what` is missing, unless the user cancelled.
@@ -110,6 +122,9 @@ fn figure(Figure { title, sentence, charts, table: rows, .. }: &Figure) -> Strin
 }
 
 fn section((number, section): (usize, &Section)) -> String {
+    if let Some(markup) = &section.markup {
+        return markup.clone();
+    }
     let notes = each(&section.notes, |note| format!("<li>{}</li>\n", escape(note)));
     format!(
         "<section id=\"section-{number}\">\n<h2>{}</h2>\n<p>{}</p>\n<div class=\"figures\">\n{}</div>\n{}</section>\n",

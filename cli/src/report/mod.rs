@@ -150,6 +150,18 @@ impl Report {
         Ok(())
     }
 
+    /// The budget, and the name and HTML of each section.
+    #[doc(hidden)]
+    pub fn rendered(&self) -> (u64, Vec<(String, String)>) {
+        (self.budget, (1..).zip(&self.sections).map(|(number, section)| section.rendered(number)).collect())
+    }
+
+    /// A report with the page that [`rendered`](Self::rendered) describes. More sections can be added.
+    #[doc(hidden)]
+    pub fn from_rendered((budget, sections): (u64, Vec<(String, String)>)) -> Self {
+        Self { budget, sections: sections.into_iter().map(Section::from_rendered).collect(), ..Self::default() }
+    }
+
     /// The page.
     pub fn html(&self) -> String {
         html::page(&self.sections)

@@ -5,6 +5,7 @@ use crate::geometry::{Quaternion, Tensor, Vector};
 
 /// A body's mass, its centre in the body's frame, and the tensor about that centre.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Inertia {
     /// The mass.

@@ -13,6 +13,7 @@ pub use parts::{Actuator, Body, Geom, Joint, JointKind, Softness};
 ///
 /// Read one from MJCF with [`load`](Self::load), or start from the default, which has only the world, and add to it.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Description {
     /// The time step, the solver and the medium.

@@ -2,6 +2,7 @@
 
 /// The time step, the solver and the medium. The defaults are MuJoCo's.
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Options {
     /// Seconds per step: 0.002.
@@ -48,6 +49,7 @@ impl Default for Options {
 
 /// MJCF's flags, all true by default. `constraint="disable"` clears `contact`, `limit` and `frictionloss`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Flags {
     /// Gravity acts.
@@ -96,6 +98,7 @@ impl Default for Flags {
 ///
 /// A vertex at height `z` feels the upward force `stiffness · max(0, −z) · max(0, 1 − dissipation · ż)`.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Ground {
     /// Force per unit of depth.
@@ -113,6 +116,7 @@ impl Ground {
 
 /// How a step is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Integrator {
     /// Semi-implicit Euler.
@@ -123,6 +127,7 @@ pub enum Integrator {
 
 /// The shape of the friction cone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Cone {
     /// A pyramid along the contact's tangents.

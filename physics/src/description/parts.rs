@@ -5,6 +5,7 @@ use crate::geometry::{Quaternion, Shape};
 
 /// A rigid body.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Body {
     /// Empty if it has none.
@@ -40,6 +41,7 @@ impl Body {
 
 /// The motion that a joint allows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum JointKind {
     /// Any motion. It must be the only joint of a child of the world.
@@ -54,6 +56,7 @@ pub enum JointKind {
 
 /// How a constraint yields: MuJoCo's `solref` and `solimp`, as written, not clamped.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Softness {
     /// The time constant and the damping ratio, or minus a stiffness and a damping: `[0.02, 1]`.
@@ -71,6 +74,7 @@ impl Default for Softness {
 
 /// A joint between a body and its parent.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Joint {
     /// Empty if it has none.
@@ -127,6 +131,7 @@ impl Joint {
 
 /// A shape on a body, which gives it mass and makes contacts.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Geom {
     /// Empty if it has none.
@@ -180,6 +185,7 @@ impl Geom {
 
 /// Applies `gear · clamp(gain·u − stiffness·gear·q − damping·gear·v)` to a hinge or a slide, for the control `u`.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Actuator {
     /// Empty if it has none.

@@ -8,6 +8,7 @@ const MAX_POINTS: usize = 1 << 22;
 
 /// Heights over a rectangle about the origin. Each cell is two triangles, cut from (−x, −y) to (+x, +y).
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct HeightField {
     rows: usize,
     columns: usize,

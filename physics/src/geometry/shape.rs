@@ -6,11 +6,13 @@ use super::{HeightField, Mesh, Vector};
 
 /// A shape in its own frame. All but the height field are convex.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Shape {
     /// All of space below `z = 0`.
     Plane,
     /// Terrain over a rectangle.
+    #[cfg_attr(feature = "serde", serde(skip))]
     HeightField(Arc<HeightField>),
     /// A ball about the origin.
     Sphere {
@@ -42,6 +44,7 @@ pub enum Shape {
         half_sizes: [f64; 3],
     },
     /// The convex hull of a mesh.
+    #[cfg_attr(feature = "serde", serde(skip))]
     Mesh(Arc<Mesh>),
 }
 

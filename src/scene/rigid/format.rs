@@ -137,6 +137,7 @@ impl Rigid {
         let description = match models {
             Models::Folder(folder) => Description::load(folder.join(&self.model)),
             Models::Text(text) => Description::parse(text),
+            Models::Read(description) => Ok(description.clone()),
         };
         let mut description = description.map_err(RigidError::from).map_err(at("model"))?;
         description.options.ground = self.ground.map(|ground| Ground::new(ground.stiffness, ground.dissipation));

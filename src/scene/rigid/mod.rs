@@ -10,7 +10,7 @@ use costs::Cost;
 pub use format::Rigid;
 use serde::Deserialize;
 
-use crate::rigid::{Model, Parameters, Rollout, State, Task, Trajectory, View};
+use crate::rigid::{Description, Model, Parameters, Rollout, State, Task, Trajectory, View};
 use crate::{Backend, Context, Error, Objective, Real, Result, Vector, branchy};
 
 /// What the inputs are.
@@ -78,6 +78,10 @@ pub struct Maneuver {
 impl Maneuver {
     fn rollout(&self) -> Rollout<'_, &Plan> {
         Rollout::new(&self.model, self.steps, &*self.plan)
+    }
+
+    pub fn description(&self) -> &Description {
+        self.model.description()
     }
 
     /// How many numbers repeat to give all the inputs.
