@@ -50,14 +50,27 @@ class Request(_Round):
 
     _inner: _native.Request
 
-    def __init__(self, native: _native.Request, reader: Reader) -> None:
-        self._inner, self._reader = native, reader
+    def __init__(self, arguments: tuple[bytes, dict[str, Any], int, bool], reader: Reader) -> None:
+        self._inner = _native.Request(*arguments)
+        self._arguments = arguments
+        self._reader = reader
+        self._values: dict[int, list[float]] = {}
         self.points = self._points()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The same arguments give the same points.
+        return Request, (self._arguments, self._reader), self._values
+
+    def __setstate__(self, values: dict[int, list[float]]) -> None:
+        for number, row in values.items():
+            self._inner.tell(number, row)
+        self._values = dict(values)
 
     def tell(self, index: Any, values: object) -> None:
         """Takes the outputs of point number `index`, or of several points. Telling again replaces them."""
         for number, row in self._told(index, values):
             self._inner.tell(number, row)
+            self._values[number] = row
 
     def estimate(self) -> Estimate:
         """The estimate, once every point has its values. It has the same bits as `mollifier.estimate` gives."""
@@ -71,8 +84,7 @@ def ask(point: object, *, outputs: int | Shape = (), noisy: bool = False, **sett
     """The points that an estimate at `point` needs. The arguments are those of `estimate`."""
     check_keywords("ask", settings, AskSettings)
     (layout, flat), shape = Layout.of(point), output_shape(outputs)
-    native = _native.Request(flat, smoothing(settings, layout), math.prod(shape), bool(noisy))
-    return Request(native, Reader(layout, shape))
+    return Request((flat, smoothing(settings, layout), math.prod(shape), bool(noisy)), Reader(layout, shape))
 
 
 class Search(_Round):
