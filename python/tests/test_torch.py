@@ -58,9 +58,9 @@ def test_each_estimator_has_its_known_mean(estimator: Any) -> None:
 def test_derivatives_lower_the_variance() -> None:
     def scatter(estimator: Any, function: Any, inputs: int, samples: int) -> float:
         smoothed = smooth(function, 0.5, samples=samples, estimator=estimator, batched=True, batch_axes=1)
-        return float(gradient(smoothed, torch.zeros(50, inputs)).var(0).sum())
+        return float(gradient(smoothed, torch.zeros(500, inputs)).var(0).sum())
 
-    assert scatter("corrected", cliff, 20, 128) < scatter("score", cliff, 20, 128) / 50
+    assert scatter("corrected", cliff, 20, 512) < scatter("score", cliff, 20, 512) / 100
     assert scatter("bundled", torch.sin, 1, 4096) < scatter("score", torch.sin, 1, 4096) / 2
 
 
