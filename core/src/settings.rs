@@ -86,6 +86,8 @@ pub struct Settings {
     pub precision: Precision,
     pub width: Width,
     pub lap_limit: u64,
+    /// Whether to spend samples on looking into the tails, which serves only the error bar.
+    pub probes_tails: bool,
     pub progress: Option<Arc<dyn Fn(Progress) -> ControlFlow<()> + Send + Sync>>,
 }
 
@@ -98,6 +100,7 @@ impl Default for Settings {
             precision: Precision::F64,
             width: Width::best(),
             lap_limit: DEFAULT_LAP_LIMIT,
+            probes_tails: true,
             progress: None,
         }
     }

@@ -41,7 +41,7 @@ impl Scored<'_> {
             estimate.warn(Warning::RareEvents);
         }
 
-        let tails = if probes > 0 { Tails::probe(run, probes, samples, self.control)? } else { None };
+        let tails = Tails::probe(run, probes, samples, self.control)?;
         let is_exact = |entry: &usize| {
             let output = entry / run.point().len();
             scales[output].spread > 0.0 && tails.as_ref().is_some_and(|tails| tails.fits(output))

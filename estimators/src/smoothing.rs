@@ -156,6 +156,13 @@ impl Smoothing {
         Self { tolerance: None, ..self }
     }
 
+    /// The same settings for a caller that does not read the error bar, so that all samples go to the estimate.
+    #[doc(hidden)]
+    pub fn without_tail_probes(mut self) -> Self {
+        self.settings.probes_tails = false;
+        self
+    }
+
     /// The same settings with the default samples.
     #[doc(hidden)]
     pub fn without_samples(self) -> Self {

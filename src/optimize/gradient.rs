@@ -218,7 +218,13 @@ impl Follower {
         let lasts = |warning: &&Warning| {
             !matches!(
                 warning,
-                Warning::Flat | Warning::RareEvents | Warning::Unresolved(_) | Warning::ToleranceNotMet(_)
+                Warning::Flat
+                    | Warning::RareEvents
+                    | Warning::RareBranch(_)
+                    | Warning::UnrecordedJump
+                    | Warning::Rounding
+                    | Warning::Unresolved(_)
+                    | Warning::ToleranceNotMet(_)
             )
         };
         for warning in warnings.iter().filter(lasts).map(ToString::to_string) {

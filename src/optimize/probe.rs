@@ -86,6 +86,6 @@ impl Probe<'_> {
             Noise::Gumbel(scale) => Noise::Gumbel(times(scale.as_slice(), factor).into()),
             Noise::Correlated(covariance) => Noise::Correlated(times(covariance, factor * factor)),
         };
-        smoothing.with_noise(noise).seed(self.draws.seed())
+        smoothing.with_noise(noise).without_tail_probes().seed(self.draws.seed())
     }
 }

@@ -94,6 +94,11 @@ impl<'a> Run<'a> {
         if self.precision() == Precision::F32 { f32::EPSILON.into() } else { f64::EPSILON }
     }
 
+    #[doc(hidden)]
+    pub fn probes_tails(&self) -> bool {
+        self.job.settings.probes_tails
+    }
+
     /// The cost of the whole estimate so far: the evaluations, plus 3 for each gradient of an output or a margin.
     pub fn cost(&self) -> u64 {
         self.job.cost()

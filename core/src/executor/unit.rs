@@ -70,7 +70,7 @@ impl<'a> Unit<'a> {
 
     fn within<T>(&self, bound: MemoryBound, point: &[f64], evaluate: impl FnOnce() -> Result<T>) -> Result<T> {
         let bound = if self.bounds_memory { bound } else { MemoryBound::NONE };
-        let too_large = || Err(Error::Loss { sample: self.index, point: point.to_vec(), cause: TooLarge.into() });
+        let too_large = || Err(Error::failed_at(self.index, point.to_vec(), TooLarge.into()));
         bound.apply(evaluate).unwrap_or_else(too_large)
     }
 

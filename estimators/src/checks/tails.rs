@@ -24,7 +24,7 @@ const SURPRISE: f64 = 1.5;
 pub fn cost(run: &Run<'_>, budget: u64) -> u64 {
     let applies = run.dimensions() > 2 && run.is_gaussian() && !run.offers().on_gpu && budget >= LEAST_BUDGET;
     // Sobol points come in eight replicates of pairs, and multiples of 16 keep those whole.
-    if applies { (budget / 16).clamp(16, 64.max(budget / 64).min(128)) / 16 * 16 } else { 0 }
+    if applies && run.probes_tails() { (budget / 16).clamp(16, 64.max(budget / 64).min(128)) / 16 * 16 } else { 0 }
 }
 
 /// How much wider than the noise to draw, to look beyond what `samples` reach: 2 at a thousand samples.
@@ -49,8 +49,12 @@ pub struct Tails {
 }
 
 impl Tails {
-    /// Spends `cost` beyond the reach of `samples`. `control` is the model's gradient. It is nothing if the loss fails.
+    /// Spends `cost` beyond the reach of `samples`. `control` is the model's gradient. It is nothing if the loss fails,
+    /// or there is nothing to spend.
     pub fn probe(run: &mut Run<'_>, cost: u64, samples: u64, control: Option<&[f64]>) -> Result<Option<Self>> {
+        if cost == 0 {
+            return Ok(None);
+        }
         let part = run.part(cost);
         let pair = |index: u64| {
             let z = widened(&part.unit(index).normal(), samples);
