@@ -168,6 +168,11 @@ pub(crate) fn with_error(number: f64, error: f64) -> String {
         -4..=9 => format!("{:.*}", decimals.max(0) as usize, x),
         _ => format!("{x:.digits$e}"),
     };
+    if error > 0.0 && decimals < significant(error, 1) {
+        // The number shows at most nine digits, and the error lies below the last.
+        let number = if (-4..=9).contains(&decimals) { shown(number, 4) } else { format!("{number:.8e}") };
+        return format!("{number} ± {error:.1e}");
+    }
     if error > 0.0 { format!("{} ± {}", shown(number, 4), shown(error, 1)) } else { shown(number, 5) }
 }
 
@@ -220,6 +225,7 @@ mod tests {
         assert_eq!(with_error(12.312165, 0.0456), "12.312 ± 0.046");
         assert_eq!(with_error(4.0e6, 1234.0), "4000000 ± 1234");
         assert_eq!(with_error(6.0e-12, 2.0e-14), "6.0000e-12 ± 2.0e-14");
+        assert_eq!(with_error(1.0, 3.0e-17), "1.00000000 ± 3.0e-17");
         assert_eq!(with_error(0.0, 0.0), "0");
         assert_eq!(with_error(f64::NAN, f64::NAN), "absent");
     }
