@@ -29,7 +29,7 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
     Ok(bytes)
 }
 
-/// Text saved as UTF-8, as UTF-16 with a byte-order mark, or else as Latin-1.
+/// Text saved as UTF-16 with a byte-order mark, or else as UTF-8, in which any stray byte is Latin-1.
 ///
 /// Names and paths must come out exactly, which rules out the libraries: `encoding_rs` takes either UTF-8 or Latin-1
 /// for text without a mark, and detectors such as `chardetng` take a few Latin-1 letters for another alphabet.
@@ -40,11 +40,17 @@ pub fn decode(bytes: Vec<u8>) -> String {
     match &bytes[..] {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] => utf8_or_latin1(rest.to_vec()),
-        _ => utf8_or_latin1(bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] => utf8_or_latin1(rest),
+        all => utf8_or_latin1(all),
     }
 }
 
-fn utf8_or_latin1(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes).unwrap_or_else(|invalid| invalid.into_bytes().into_iter().map(char::from).collect())
+/// A comment that was pasted from a Latin-1 file must not garble the UTF-8 names around it.
+fn utf8_or_latin1(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().copied().map(char::from));
+    }
+    text
 }

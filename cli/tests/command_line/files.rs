@@ -34,12 +34,14 @@ const OPTIMIZE: &str = "optimize step --budget 200 --checkpoint état.json";
 
 type Encoding = fn(&str) -> Vec<u8>;
 
-const ENCODINGS: [Encoding; 5] = [
+const ENCODINGS: [Encoding; 6] = [
     |text| text.into(),
     |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
     |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
     |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
     |text| text.chars().map(|letter| u8::try_from(letter).unwrap()).collect(),
+    // UTF-8 but for a letter in a comment.
+    |text| text.split('à').map(str::as_bytes).collect::<Vec<_>>().join(&0xe0),
 ];
 
 fn saved_in(encode: Encoding) -> TempDir {
