@@ -8,8 +8,9 @@ use mollifier::{
     Backend, Context, Loss, Problem, Real, Scalar, ScalarObjective, ScalarProgram, Smoothing, Warning, branchy,
     program, scalar_program,
 };
+use statrs::distribution::{ContinuousCDF, Normal};
 
-use crate::support::{assert_covers, density, line_of};
+use crate::support::{assert_calibrated, assert_covers, density, line_of};
 
 const SOURCE: &str = include_str!("auto.rs");
 
@@ -54,6 +55,7 @@ fn crossing_counts_nested_branches_loops_floors_and_heaps() {
     let smoothing = Smoothing::gaussian(1.0).samples(100_000).estimator(Crossing);
     let truth = [density(0.0) / 2.0, density(0.0) / 2.0, density(0.0) + density(1.0), 1.0];
     assert_covers(&smoothing.estimate(&program!(nested), &[0.0; 4]).unwrap(), &truth, 0.01);
+    assert_calibrated(&smoothing.clone().samples(2000), &program!(nested), &[0.0; 4], &truth, 0.01);
 
     fn winner<B: Scalar>(x: &[Real<B>]) -> Real<B> {
         let heap: BinaryHeap<_> = (0..3).map(|i| (x[i].key(), i)).collect(); // the key
@@ -81,6 +83,9 @@ fn sampling_stops_at_the_tolerance_or_says_that_the_budget_ran_out() {
     assert!((tight.gradient[1] / 5.562115 - 1.0).abs() < 4.0 * 0.001 && tight.relative_error() <= 0.001, "{tight}");
     assert!(short.converged == Some(false) && (4000..=5000).contains(&short.cost), "{short}");
     assert!(matches!(short.warnings[..], [Warning::ToleranceNotMet(_)]));
+    // Stopping at the first small error bar must not leave the bars too small. The step's slope is a normal density.
+    let step = |x: &[f64]| f64::from(x[0] > 0.5);
+    assert_calibrated(&Smoothing::gaussian(1.0).tolerance(0.01), &step, &[0.0], &[density(0.5)], 0.0);
     let flat = problem.smoothing().tolerance(0.1).samples(5000).estimate(&*problem.loss, &[5.0, 5.0]).unwrap();
     assert_eq!(flat.converged, Some(false));
 }
@@ -98,6 +103,10 @@ fn diagnose_names_the_branch_that_jumps_and_the_one_that_does_not() {
     assert_eq!((jump.site.line(), jump.jumps, jump.share), (line_of(SOURCE, "// a jump"), jump.crossings, 1.0));
     assert!((jump.gradient[0] / (-3.0 * density(0.2) / 0.5) - 1.0).abs() < 0.05, "{jump:?}");
     assert!(kink.site.line() == line_of(SOURCE, "// a kink") && kink.crossings > 0 && kink.jumps == 0, "{kink:?}");
+    let truth = [1.0 - 3.0 * density(0.2) / 0.5, Normal::standard().cdf(0.2)];
+    assert!(diagnosis.smoothed.relative_error() < 0.01, "{diagnosis}");
+    assert_covers(&diagnosis.smoothed, &truth, 0.0);
+    assert!((diagnosis.smoothed.gradient[0] / truth[0] - 1.0).abs() < 0.04, "{diagnosis}");
     assert!(diagnosis.samples_for_direction.is_some_and(|samples| samples <= 256));
 
     let far = Smoothing::gaussian(0.001).diagnose(&program!(loss), &[0.1, 0.1]).unwrap();

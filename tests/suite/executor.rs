@@ -15,7 +15,7 @@ use mollifier::{
     WithGradient, branchy, program, steps,
 };
 
-use crate::support::{assert_covers, assert_error, line_of, named, timeless};
+use crate::support::{assert_calibrated, assert_covers, assert_error, line_of, named, timeless};
 
 #[test]
 fn the_cost_counts_every_call() {
@@ -115,8 +115,9 @@ fn a_loss_may_itself_estimate() {
     let inner = Problem::built_in("step").unwrap();
     let slope_of_step =
         |x: &[f64]| inner.smoothing().samples(256).estimate(&*inner.loss, x).map(|estimate| estimate.value());
-    let estimate = Smoothing::gaussian(0.15).samples(256).estimate(&slope_of_step, &[0.0]).unwrap();
-    assert_covers(&estimate, &[crate::support::density(0.0) / 0.25], 0.03);
+    // The inner estimate has one seed, so its own error is a bias here.
+    let truth = crate::support::density(0.0) / 0.25;
+    assert_calibrated(&Smoothing::gaussian(0.15).samples(64), &slope_of_step, &[0.0], &[truth], 0.01);
 }
 
 /// Borrows its data, and has two outputs.
@@ -155,6 +156,7 @@ fn unperturbed_inputs_get_a_derivative_from_ad_or_none() {
     let absent = smoothing.estimate(&|x: &[f64]| x[0] * x[1] + f64::from(x[1] != 3.0), &[2.0, 3.0]).unwrap();
     assert!(absent.gradient[1].is_nan() && absent.warnings == [Warning::Absent(vec![1])], "{absent}");
     assert!((absent.gradient[0] - 3.0).abs() < 4.0 * absent.std_error[0]);
+    assert_calibrated(&smoothing, &Program::new(Weighted(&[0.0, 1.0])), &[2.0, 3.0], &[1.0, 1.0, 7.0, 2.0], 0.0);
     for estimator in named("score difference least-squares bundled corrected crossing auto") {
         let estimate =
             smoothing.clone().estimator(estimator).estimate(&Program::new(Weighted(&[0.0, 1.0])), &[2.0, 3.0]).unwrap();

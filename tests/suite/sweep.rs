@@ -10,18 +10,19 @@ use crate::support::{assert_covers, assert_error, density, named};
 
 #[test]
 fn the_error_of_the_textbook_estimator_is_that_of_its_closed_form() {
-    let sweep = Sweep::default().estimators([Arc::new(Textbook) as _]).samples(&[256, 16]).runs(400).optimized_runs(0);
+    let sweep = Sweep::default().estimators([Arc::new(Textbook) as _]).samples(&[256, 16]).runs(1600).optimized_runs(0);
     let swept = sweep.run(&Smoothing::gaussian(0.5), &|x: &[f64]| 3.0 * x[0] + 4.0 * x[1], &[0.0; 2]).unwrap();
     for (row, samples) in swept.rows.iter().zip([16.0, 256.0]) {
-        // A pair gives (g·z)z, whose variance is (d + 1)|g|² in all. Over 400 runs, 4 standard errors are under 16%.
+        // A pair gives (g·z)z, whose variance is (d + 1)|g|² in all. Over 1600 runs, 4 standard errors are under 8%.
         let error = (3.0 * 25.0 / (samples / 2.0f64)).sqrt();
-        assert!(row.cost == samples && (row.error / error - 1.0).abs() < 0.16, "{row:?}");
+        assert!(row.cost == samples && (row.error / error - 1.0).abs() < 0.08, "{row:?}");
         assert!(
             row.bias < 4.0 * row.bias_noise && row.optimized_loss.is_none() && row.low_cosine < row.cosine,
             "{row:?}"
         );
     }
-    assert!((swept.rows[1].coverage - 0.95).abs() < 4.0 * (0.95 * 0.05 / 400f64).sqrt());
+    assert!((swept.rows[1].coverage - 0.95).abs() < 4.0 * (0.95 * 0.05 / 1600f64).sqrt());
+    assert!((swept.reference.gradient[1] / 4.0 - 1.0).abs() < 0.01, "{}", swept.reference);
     assert_eq!((swept.stable_from("textbook"), swept.stable_from("score")), (Some(256), None));
 }
 
