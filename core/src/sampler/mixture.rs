@@ -23,7 +23,7 @@ pub(crate) fn mix(design: &Design, centers: &[Vec<f64>], first: u64, z: &mut [f6
         let position = (offset + (unit / groups) as f64 * GOLDEN_SECTION).fract();
         let component = (position / MOVED_SHARE * components as f64) as usize;
         if component < components {
-            let sign = if component % 2 == 0 { 1.0 } else { -1.0 };
+            let sign = if component.is_multiple_of(2) { 1.0 } else { -1.0 };
             for (row, shift) in z.chunks_mut(units).zip(&centers[component / 2]) {
                 row[column] += sign * shift;
             }

@@ -134,7 +134,8 @@ mod tests {
     fn groups(mean: impl Fn(usize) -> f64, scatter: f64) -> Groups {
         let mut groups = Groups::new(100);
         for group in 0..64usize {
-            let sign = |entry: usize| if (group & (entry % 63 + 1)).count_ones() % 2 == 0 { 1.0 } else { -1.0 };
+            let sign =
+                |entry: usize| if (group & (entry % 63 + 1)).count_ones().is_multiple_of(2) { 1.0 } else { -1.0 };
             groups.push(1.0, |out| (0..100).for_each(|entry| out[entry] = mean(entry) + scatter * sign(entry)));
         }
         groups

@@ -42,11 +42,11 @@ pub fn is_steep(run: &mut Run<'_>, budget: u64, sought: Sought<'_>) -> Result<bo
     let part = run.part(budget);
     for index in 0..circles {
         let mut unit = part.unit(index);
-        let radius = if index % 2 == 0 { 1.0 } else { WIDE };
+        let radius = if index.is_multiple_of(2) { 1.0 } else { WIDE };
         let axes = [unit.normal(), unit.normal()];
         let circle = Circle { unit: &unit, axes, radius, epsilon: part.epsilon() };
         let search = || circle.search(sought);
-        let is_found = if index % 2 == 0 { search()? } else { part.tentatively(search)? == Some(true) };
+        let is_found = if index.is_multiple_of(2) { search()? } else { part.tentatively(search)? == Some(true) };
         if is_found {
             return Ok(true);
         }
