@@ -19,7 +19,7 @@ from ._framework import Estimator, Framework, Noise, Tensor, Values
 from ._mixes import LEAST_CORRECTED_SAMPLES, MIXES
 from ._native import Error
 from ._settings import whole
-from ._structure import Tree
+from ._structure import Tree, is_scalar
 from ._tensor_point import Point
 
 
@@ -65,6 +65,20 @@ class SmoothedFunction:
         leaves = [leaf for _, leaf in Tree(self._sigma).leaves(self._sigma, "sigma")]
         learned = {id(leaf): leaf for leaf in leaves if getattr(leaf, "requires_grad", False)}
         return replace(self, _sigma=copy.deepcopy(self._sigma, learned))
+
+    def _spare_integers(self, framework: Framework, leaves: list[Any], sigmas: list[Any]) -> list[Any]:
+        """The σ of each leaf. One number for a whole point is meant for its floats, and not for indices beside them."""
+        if not is_scalar(self._sigma):
+            return sigmas
+        # JAX traces a Python integer as an array of a weak type.
+        is_tensor = [hasattr(leaf, "dtype") and not getattr(leaf, "weak_type", False) for leaf in leaves]
+        is_spared = [
+            is_typed and not framework.is_floating(framework.tensor(leaf, "the point"))
+            for leaf, is_typed in zip(leaves, is_tensor, strict=True)
+        ]
+        if all(is_spared):
+            return sigmas
+        return [0 if spared else sigma for sigma, spared in zip(sigmas, is_spared, strict=True)]
 
 
 class _NanWatch:

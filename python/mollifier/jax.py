@@ -40,7 +40,8 @@ def smooth(
     arguments and captured parameters by plain AD.
 
     sigma: one number, or numbers or arrays in the structure of `x`. It may be traced and differentiated. An input
-        whose σ is 0 is left alone, and so keeps an integer type.
+        whose σ is 0 is left alone, and so keeps an integer type. One number leaves integer arrays beside floats
+        alone too.
     estimator: "score", which needs only values, or "pathwise", "corrected" or "bundled", which use JAX's AD.
     batch_axes: how many leading axes of `x` hold independent examples. The result starts with the same axes.
     batched: `function` takes all points at once, with the axes (sample, *batch) in front. Otherwise it takes one point
@@ -68,7 +69,8 @@ class _Smoothed(SmoothedFunction):
         tree: Any
         leaves, tree = jax.tree.flatten(x)
         framework = _Jax(lambda parts: function(tree.unflatten(parts), *arguments), key, self._host_outputs is None)
-        result: jax.Array = smoothed(framework, settings, leaves, _each(self._sigma, x))
+        sigmas = self._spare_integers(framework, leaves, _each(self._sigma, x))
+        result: jax.Array = smoothed(framework, settings, leaves, sigmas)
         return result
 
 

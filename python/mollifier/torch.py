@@ -40,7 +40,7 @@ def smooth(
     on the device of `x`. Gradients reach further arguments and captured parameters by plain AD.
 
     sigma: one number, or numbers or tensors in the structure of `x`. It may require a gradient. An input whose σ is
-        0 is left alone, and so keeps an integer type.
+        0 is left alone, and so keeps an integer type. One number leaves integer tensors beside floats alone too.
     estimator: "score", which needs only values, or "pathwise", "corrected" or "bundled", which use autograd.
     batch_axes: how many leading axes of `x` hold independent examples. The result starts with the same axes.
     batched: `function` takes all points at once, with the axes (sample, *batch) in front. Otherwise it is called for
@@ -57,6 +57,7 @@ class _Smoothed(SmoothedFunction):
         framework = _Torch(
             lambda parts: self._function(tree.build(parts), *arguments), generator, self._settings.estimator
         )
+        sigmas = self._spare_integers(framework, leaves, sigmas)
         result: torch.Tensor = smoothed(framework, self._settings, leaves, sigmas)
         return result
 

@@ -193,3 +193,16 @@ def test_a_loss_may_itself_estimate() -> None:
 
     estimate = mollifier.estimate(slope, 1.0, sigma=0.1, samples=64, estimator="least-squares")
     assert estimate.gradient == pytest.approx(6, rel=0.045)
+
+
+def test_a_loss_may_raise_beyond_the_samples_but_ctrl_c_still_stops() -> None:
+    def inside(x: Any, error: type[BaseException] = ValueError) -> float:
+        # The noise of 100 inputs lies within a radius of 13, and the pairs that look into the tails near 19.
+        if x @ x > 200:
+            raise error
+        return float(x[0])
+
+    estimate = mollifier.estimate(inside, np.zeros(100), sigma=1)
+    assert "tails were not checked" in str(estimate.choice)
+    with pytest.raises(KeyboardInterrupt):
+        mollifier.estimate(lambda x: inside(x, KeyboardInterrupt), np.zeros(100), sigma=1)

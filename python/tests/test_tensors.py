@@ -169,11 +169,16 @@ def test_each_tensor_is_rounded_to_its_own_type(layer: Layer) -> None:
     assert caught[0].filename == __file__
 
 
+def test_one_sigma_for_all_leaves_an_index_beside_floats_alone(layer: Layer) -> None:
+    exact = layer.smooth(lambda p: p[0][p[1]], 1, samples=8)
+    assert layer.numpy(layer.call(exact, (layer.array([3, 5]), layer.array(1, "int32")))) == pytest.approx(5)
+
+
 def test_other_integers_are_perturbed(layer: Layer) -> None:
     smoothed = layer.smooth(lambda x: x > 0, 1, samples=64, batched=True, batch_axes=1)
     assert_mean(layer.numpy(layer.call(smoothed, layer.array([1] * ROWS, "int32"))), 0.841345)
     with pytest.raises((IndexError, TypeError), match="a sigma of 0 leaves them alone"):
-        layer.call(layer.smooth(lambda p: p[0][p[1]], 1), (layer.array([1, 2]), layer.array(1, "int32")))
+        layer.call(layer.smooth(lambda p: p[0][p[1]], (1, 1)), (layer.array([1, 2]), layer.array(1, "int32")))
 
 
 def test_nan_from_the_arm_that_where_does_not_take(layer: Layer) -> None:

@@ -232,16 +232,16 @@ fn recorded_runs_count_for_the_budget_and_the_best_point() {
     static CALLS: AtomicU64 = AtomicU64::new(0);
     fn dented<B: Scalar>(x: &[Real<B>]) -> Real<B> {
         CALLS.fetch_add(1, Relaxed);
-        let bowl = x[0] * x[0] + x[1] * x[1] + x[2] * x[2];
+        let bowl = x[0] * x[0] + x[1] * x[1];
         if x[0] > 1.0 { bowl - 100.0 } else { bowl + (x[1] * 3.0).floor() / 100.0 }
     }
-    // The steps are too short to reach the dent, so only the recorded runs see it.
+    // The steps are too short to reach the dent, so only the recorded runs see it. With two inputs, a gradient is one call.
     let smoothing = Smoothing::gaussian(1.0).estimator(Crossing).samples(256);
     for budget in (1500..3000).step_by(97) {
         let run = |threads| {
             let optimizer = Optimizer::adam(1e-6).budget(budget);
             timeless(
-                optimizer.minimize(&smoothing.clone().threads(threads), &scalar_program!(dented), &[0.0; 3]).unwrap(),
+                optimizer.minimize(&smoothing.clone().threads(threads), &scalar_program!(dented), &[0.0; 2]).unwrap(),
             )
         };
         CALLS.store(0, Relaxed);

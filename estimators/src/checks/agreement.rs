@@ -128,14 +128,16 @@ fn residuals(run: &Run<'_>, estimate: &Estimate, moved: &[usize]) -> Result<Vec<
 
 #[cfg(test)]
 mod tests {
+    use mollifier_core::internal::philox;
+
     use super::*;
 
     /// 64 groups of 100 entries, which scatter by 1 about `mean(entry)`: their standard error is 1/8.
     fn groups(mean: impl Fn(usize) -> f64, scatter: f64) -> Groups {
         let mut groups = Groups::new(100);
-        for group in 0..64usize {
-            let sign =
-                |entry: usize| if (group & (entry % 63 + 1)).count_ones().is_multiple_of(2) { 1.0 } else { -1.0 };
+        for group in 0..64 {
+            // Groups come in opposite pairs, so that the scatter leaves the mean as it is.
+            let sign = |entry: usize| if philox(1, group / 2, entry as u64).0 % 2 == group % 2 { 1.0 } else { -1.0 };
             groups.push(1.0, |out| (0..100).for_each(|entry| out[entry] = mean(entry) + scatter * sign(entry)));
         }
         groups
