@@ -21,7 +21,7 @@ const LEAST_CARRY_VARIANCE: f64 = 3.0;
 /// The lattices for one or two inputs go far into the tails with small weights, so an easy loss has no outliers there,
 /// and only a few replicates to show one.
 const LEAST_CARRY_VARIANCE_ON_LATTICE: f64 = 6.0;
-/// A wider interval earns a warning if it adds this share of the gradient's length.
+/// A rare event earns a warning if it could add this share of the gradient's length.
 const NOTABLE: f64 = 0.01;
 
 /// The size of one output near the point.
@@ -157,9 +157,8 @@ impl Estimate {
         self.widen(entries, sigma, |k| chance * slopes[k].spread + sizes[k].rounding);
     }
 
-    /// Widens `entries` by an error that was seen, and warns if that matters beside the gradient.
-    pub(crate) fn allow_for_seen(&mut self, entries: &[usize], sigma: &[f64], errors: &[f64]) {
-        self.widen(entries, sigma, |k| errors[k]);
+    /// Warns of rare events if they could add these errors to the outputs' gradients in `z`, and that matters.
+    pub(crate) fn warn_if_notable(&mut self, sigma: &[f64], errors: &[f64]) {
         let slopes = scales(self, sigma, 0.0, |_| 0.0);
         if errors.iter().zip(slopes).any(|(error, slope)| *error > NOTABLE * slope.spread) {
             self.warn(Warning::RareEvents);

@@ -5,7 +5,7 @@ use mollifier_core::{Groups, Result, Run};
 
 use super::tails;
 use crate::Estimate;
-use crate::doubts::{ROUNDINGS, Scale, unanimous};
+use crate::doubts::{ROUNDINGS, RULE_OF_THREE, Scale, reach_of, unanimous};
 use crate::vector::{dot, norm};
 
 /// The chance of finding disagreement where there is none. That costs precision, and never correctness.
@@ -54,11 +54,16 @@ pub fn disagree(by_derivatives: &Groups, by_values: &Groups, sigma: &[f64], scal
     let length = norm(&slope);
     let scores: Vec<&[f64]> = by_values.iter().map(|(_, score)| score).collect();
     let entries = slope.len();
+    let weights: Vec<f64> = by_derivatives.iter().map(|(weight, _)| weight).collect();
     let gaps = by_derivatives.map(entries + 1, |group, derivatives, gaps| {
         for entry in 0..entries {
             gaps[entry] = in_noise(entry, derivatives[entry] - scores[group][entry]);
         }
-        gaps[entries] = dot(&gaps[..entries], &slope) / length;
+        // A group's own noise is left out of the direction, since it would always point along itself.
+        let share = weights[group] / weights.iter().sum::<f64>();
+        let others: Vec<f64> =
+            (0..entries).map(|entry| slope[entry] - share * in_noise(entry, derivatives[entry])).collect();
+        gaps[entries] = dot(&gaps[..entries], &others) / length;
     });
     let any_rounding = scales.iter().fold(0.0, |most: f64, scale| most.max(scale.rounding));
     let differs = |(entry, (gap, (error, degrees))): (usize, (f64, (f64, f64)))| {
@@ -76,7 +81,8 @@ pub fn disagree(by_derivatives: &Groups, by_values: &Groups, sigma: &[f64], scal
 ///
 /// If the derivatives in the inputs `S` are `g` across every mirrored pair, then the odd part of the loss in `S`,
 /// averaged over `±z` in the other inputs, is exactly `g·δ`. No entry is off by more than the root mean square of what
-/// is left, by the Cauchy–Schwarz inequality.
+/// is left, by the Cauchy–Schwarz inequality. If only some of the far points leave anything, that is a rare event, and
+/// the rule of three gives the closer bound.
 pub fn confirm_unanimous(run: &mut Run<'_>, estimate: &mut Estimate, scales: &[Scale]) -> Result<()> {
     let entries = unanimous(estimate, run.sigma(), scales);
     if entries.is_empty() {
@@ -92,14 +98,20 @@ pub fn confirm_unanimous(run: &mut Run<'_>, estimate: &mut Estimate, scales: &[S
     estimate.allow_for_unseen(if residuals.is_some() { &others } else { &entries }, run.sigma(), scales);
     if let Some(residuals) = residuals {
         estimate.widen(&shared, run.sigma(), |k| scales[k].rounding);
-        estimate.allow_for_seen(&shared, run.sigma(), &residuals);
+        let bounds: Vec<f64> = residuals.iter().map(|left| norm(left) / (QUADRUPLES as f64).sqrt()).collect();
+        let chance = RULE_OF_THREE / estimate.samples as f64 * reach_of(estimate.samples);
+        let error = |k: usize| {
+            if 2 * residuals[k].len() > QUADRUPLES { bounds[k] } else { bounds[k].min(chance * norm(&residuals[k])) }
+        };
+        estimate.widen(&shared, run.sigma(), error);
+        estimate.warn_if_notable(run.sigma(), &bounds);
     }
     Ok(())
 }
 
-/// For each output, the root mean square of what the gradient in the inputs `moved` leaves unexplained.
-fn residuals(run: &Run<'_>, estimate: &Estimate, moved: &[usize]) -> Result<Vec<f64>> {
-    let mut totals = vec![0.0; run.outputs()];
+/// For each output, what the gradient in the inputs `moved` leaves unexplained, wherever that is more than rounding.
+fn residuals(run: &Run<'_>, estimate: &Estimate, moved: &[usize]) -> Result<Vec<Vec<f64>>> {
+    let mut residuals = vec![Vec::new(); run.outputs()];
     for index in 0..QUADRUPLES {
         let mut unit = run.unit(index as u64);
         let z = unit.normal();
@@ -114,16 +126,16 @@ fn residuals(run: &Run<'_>, estimate: &Estimate, moved: &[usize]) -> Result<Vec<
         };
         let corners = [corner(&z, 1.0), corner(&opposite, 1.0), corner(&z, -1.0), corner(&opposite, -1.0)];
         let values = unit.values(&corners.concat())?;
-        for (k, (total, gradient)) in totals.iter_mut().zip(estimate.gradient.chunks(run.point().len())).enumerate() {
+        for (k, gradient) in estimate.gradient.chunks(run.point().len()).enumerate() {
             let f: [f64; 4] = std::array::from_fn(|corner| values[corner * run.outputs() + k]);
             let predicted: f64 = moved.iter().zip(&offsets).map(|(&input, offset)| gradient[input] * offset).sum();
             let residual = ((f[0] - f[2]) + (f[1] - f[3])) / 4.0 - predicted;
             if residual.abs() > ROUNDINGS * run.epsilon() * f.iter().map(|value| value.abs()).sum::<f64>() {
-                *total = residual.hypot(*total);
+                residuals[k].push(residual);
             }
         }
     }
-    Ok(totals.into_iter().map(|total| total / (QUADRUPLES as f64).sqrt()).collect())
+    Ok(residuals)
 }
 
 #[cfg(test)]
@@ -151,5 +163,16 @@ mod tests {
         assert!(!differs(&|entry| if entry == 7 { 1.4 } else { 1.0 }));
         assert!(differs(&|entry| if entry == 7 { 2.0 } else { 1.0 }));
         assert!(differs(&|_| 1.2));
+    }
+
+    #[test]
+    fn noise_in_many_entries_is_not_a_gap_along_the_gradient() {
+        let mut noisy = Groups::new(1000);
+        for group in 0..20 {
+            let sign = |entry: usize| if philox(2, group, entry as u64).0.is_multiple_of(2) { 1.0 } else { -1.0 };
+            noisy.push(1.0, |out| (0..1000).for_each(|entry| out[entry] = sign(entry)));
+        }
+        let zero = noisy.map(1000, |_, _, _| ());
+        assert!(!disagree(&noisy, &zero, &[1.0; 1000], &[Scale { spread: 1.0, rounding: 1e-13 }]));
     }
 }

@@ -20,7 +20,7 @@ const GAPS: usize = 32;
 const MOST_HALVINGS: usize = 10;
 /// A ramp that a halving cuts in the middle gains nothing from it, so the search only gives up after this many.
 const LEAST_HALVINGS: usize = 3;
-/// A secant is steep if it passes those beside it by this many times the usual one.
+/// A secant is steep if it passes those beside it by this many times the usual one, and its own gap's by this factor.
 const STEEP: f64 = 4.0;
 /// Every other circle is this much wider than the noise, and crosses a plane at 2σ in 6 cases of 10.
 const WIDE: f64 = 2.0;
@@ -91,24 +91,31 @@ impl Circle<'_> {
             let values = self.unit.values(&points.flatten().collect::<Vec<_>>())?;
             return Ok((values.chunks(values.len() / GAPS).map(<[f64]>::to_vec).collect(), vec![true; GAPS]));
         };
-        let record = |point: Vec<f64>| {
-            self.unit.record(&point, |recording| {
-                let mut path = DefaultHasher::new();
-                for condition in recording.conditions().filter(|condition| !kinks.contains(condition.site())) {
-                    (condition.site().line(), condition.outcome() as i64).hash(&mut path);
-                }
-                Ok((recording.values().to_vec(), path.finish()))
-            })
-        };
-        let (values, paths): (Vec<_>, Vec<u64>) = points.map(record).collect::<Result<_>>()?;
+        let (values, paths): (Vec<_>, Vec<u64>) =
+            points.map(|point| self.record(&point, kinks)).collect::<Result<_>>()?;
         Ok((values, (0..GAPS).map(|gap| paths[gap] == paths[(gap + 1) % GAPS]).collect()))
+    }
+
+    /// The outputs at a point, and a hash of the outcomes of its conditions other than `kinks`.
+    fn record(&self, point: &[f64], kinks: &BTreeSet<Site>) -> Result<(Vec<f64>, u64)> {
+        self.unit.record(point, |recording| {
+            let mut path = DefaultHasher::new();
+            for condition in recording.conditions().filter(|condition| !kinks.contains(condition.site())) {
+                (condition.site().line(), condition.outcome() as i64).hash(&mut path);
+            }
+            Ok((recording.values().to_vec(), path.finish()))
+        })
     }
 
     fn search(&self, sought: Sought<'_>) -> Result<bool> {
         let (values, is_free) = self.nodes(sought)?;
         let suspects = (0..values[0].len()).filter_map(|output| self.suspect(&values, &is_free, output));
         let Some(suspect) = suspects.max_by(|a, b| a.prominence.total_cmp(&b.prominence)) else { return Ok(false) };
-        self.narrow(&suspect, [suspect.gap, (suspect.gap + 1) % GAPS].map(|node| values[node][suspect.output]))
+        let ends = [suspect.gap, (suspect.gap + 1) % GAPS].map(|node| values[node][suspect.output]);
+        let Some([from, to]) = self.narrow(&suspect, ends)? else { return Ok(false) };
+        let Sought::Unrecorded(kinks) = sought else { return Ok(true) };
+        // A condition may have flipped and flipped back within the gap.
+        Ok(self.record(&self.point(from), kinks)?.1 == self.record(&self.point(to), kinks)?.1)
     }
 
     fn suspect(&self, values: &[Vec<f64>], is_free: &[bool], output: usize) -> Option<Suspect> {
@@ -139,11 +146,12 @@ impl Circle<'_> {
         })
     }
 
-    /// Follows the half that rises more, and returns whether its secant grows beyond what any smooth piece would give.
-    fn narrow(&self, suspect: &Suspect, mut ends: [f64; 2]) -> Result<bool> {
+    /// Follows the half that rises more, and returns the piece whose secant is beyond what any smooth one would give.
+    fn narrow(&self, suspect: &Suspect, mut ends: [f64; 2]) -> Result<Option<[f64; 2]>> {
         let Suspect { sign, neighbours: [before, after], .. } = *suspect;
         let usual = suspect.usual_change.max(before.abs()).max(after.abs());
-        let steepest_smooth = (sign * before).max(sign * after) + STEEP * usual;
+        let steepest_smooth =
+            ((sign * before).max(sign * after) + STEEP * usual).max(STEEP * sign * (ends[1] - ends[0]));
         // How the slope drifts across one gap, which would otherwise favour one half.
         let curvature = (after - before) / 2.0;
         let mut start = suspect.gap as f64;
@@ -160,7 +168,7 @@ impl Circle<'_> {
             }
             let rise = sign * (ends[1] - ends[0]);
             if rise - suspect.rounding > steepest_smooth * width {
-                return Ok(true);
+                return Ok(Some([start, start + width]));
             }
             let smooth_slope = before.midpoint(after) + curvature * (start + width / 2.0 - suspect.gap as f64 - 0.5);
             let excess = rise / width - sign * smooth_slope;
@@ -170,6 +178,6 @@ impl Circle<'_> {
             }
             last_excess = excess;
         }
-        Ok(false)
+        Ok(None)
     }
 }

@@ -100,7 +100,8 @@ impl Tails {
         let errors: Vec<f64> = (0..self.residuals.len()).map(error).collect();
         let is_surprised = errors.iter().any(|&error| error > 0.0);
         if is_surprised {
-            estimate.allow_for_seen(&(0..estimate.gradient.len()).collect::<Vec<_>>(), sigma, &errors);
+            estimate.widen(&(0..estimate.gradient.len()).collect::<Vec<_>>(), sigma, |k| errors[k]);
+            estimate.warn_if_notable(sigma, &errors);
         }
         is_surprised
     }

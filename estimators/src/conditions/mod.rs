@@ -36,7 +36,7 @@ pub struct Event {
     /// Its closest point to the center, in the standard noise, if it is flat enough to have one.
     pub center: Option<Vec<f64>>,
     pub jumps: bool,
-    /// About what it adds to the gradient in the standard noise.
+    /// About the most that it adds to an entry of the gradient in the standard noise.
     gradient: f64,
 }
 
@@ -86,7 +86,8 @@ impl Inspection {
                     let is_flat = boundary.offset.abs() <= REACH;
                     let distance = if is_flat { boundary.offset.abs() } else { margins.distance() };
                     let center = is_flat.then(|| boundary.normal.iter().map(|u| boundary.offset * u).collect());
-                    let gradient = boundary.effect * density(distance);
+                    let steepest = boundary.normal.iter().fold(0.0, |most: f64, u| most.max(u.abs()));
+                    let gradient = boundary.effect * density(distance) * steepest;
                     inspection.events.push(Event { site, distance, center, jumps: boundary.jumps, gradient });
                 }
                 Some(None) => {}

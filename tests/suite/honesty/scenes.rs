@@ -1,6 +1,6 @@
 //! Built-in problems and rigid bodies.
 
-use mollifier::Problem;
+use mollifier::{Problem, Warning};
 
 use super::{SEEDS, Tally};
 use crate::support::{density, over_seeds};
@@ -29,4 +29,16 @@ fn the_turn_of_the_friction_pyramid_is_a_recorded_jump() {
         first.site.file().ends_with("contacts.rs") && first.jumps > 0 && diagnosis.warnings.is_empty(),
         "{diagnosis}"
     );
+}
+
+#[test]
+fn diagnose_finds_no_unrecorded_jump_where_all_are_recorded() {
+    for name in ["step", "ball-wall", "triangle", "triangle-distance", "pinball-bank", "sphere", "half-space"] {
+        let problem = Problem::built_in(name).unwrap();
+        for seed in 0..4 {
+            let smoothing = problem.smoothing().samples(2048).seed(seed);
+            let diagnosis = smoothing.diagnose(&*problem.loss, &problem.point).unwrap();
+            assert!(!diagnosis.warnings.contains(&Warning::UnrecordedJump), "{name}: {diagnosis}");
+        }
+    }
 }
