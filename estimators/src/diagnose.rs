@@ -57,7 +57,7 @@ pub struct Diagnosis {
     pub is_secretly_noisy: bool,
     /// About how many samples `auto` needs for a cosine of 0.95 in 9 runs of 10, unless the gradient may be 0.
     pub samples_for_direction: Option<u64>,
-    /// What the branches do not account for: a jump without a condition, a rare branch, or a run too large to record.
+    /// Reasons to doubt it: a jump without a condition, a run too large to record, or a doubtful smoothed gradient.
     pub warnings: Vec<Warning>,
     /// The cost of it all.
     pub cost: u64,
@@ -85,7 +85,10 @@ impl Smoothing {
             |differs| is_secretly_noisy |= differs,
         )?;
         is_secretly_noisy |= smoothed.warnings.contains(&Warning::UndeclaredNoise);
-        let (found, warnings) = examine(&mut run, is_secretly_noisy)?;
+        let (found, mut warnings) = examine(&mut run, is_secretly_noisy)?;
+        let is_doubt =
+            |warning: &&Warning| matches!(warning, Warning::RareBranch(_) | Warning::RareEvents | Warning::Rounding);
+        warnings.extend(smoothed.warnings.iter().filter(is_doubt).cloned());
 
         let (gap, length) = (distance(&plain.gradient, &smoothed.gradient), norm(&smoothed.gradient));
         let doubt = 3.0 * norm(&smoothed.std_error).hypot(norm(&plain.std_error));
@@ -124,7 +127,7 @@ fn examine(run: &mut Run<'_>, is_secretly_noisy: bool) -> Result<(Option<Finding
         return Ok((None, vec![Warning::TooLargeToRecord]));
     };
     let mut warnings = estimate.warnings;
-    warnings.retain(|warning| matches!(warning, Warning::UnrecordedJump | Warning::RareBranch(_)));
+    warnings.retain(|warning| *warning == Warning::UnrecordedJump && found.hidden_jump.is_none());
     Ok((Some(found), warnings))
 }
 

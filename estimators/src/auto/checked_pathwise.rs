@@ -7,7 +7,7 @@ use crate::Estimate;
 use crate::checks::agreement::{CONFIRMATION_COST, confirm_unanimous, disagree};
 use crate::checks::tails::{self, Tails};
 use crate::crossing::Checked;
-use crate::doubts::{has_rare_values, rare_slopes, scales_of};
+use crate::doubts::{has_rare_values, rare_slopes, scales_of, unanimous};
 use crate::estimator::gradient_cost;
 
 /// The same samples also give the score estimate with this `control`. It takes the place of the whole gradient if the
@@ -44,7 +44,8 @@ pub fn estimate(run: &mut Run<'_>, budget: u64, control: &[f64]) -> Result<Check
     } else if has_rare_values(&moments, &moments.terms().scored, &scales) && !(agrees && rare.is_empty()) {
         estimate.warn(Warning::RareEvents);
     }
-    confirm_unanimous(run, &mut estimate, &scales)?;
+    let entries = unanimous(&estimate, run.sigma(), &scales);
+    confirm_unanimous(run, &mut estimate, &entries, &scales)?;
     if let Some(tails) = Tails::probe(run, probes, samples, Some(control))? {
         let near = |k: usize| moments.terms().scored.get(k).map_or(0.0, Concentration::largest);
         tails.allow_for(&mut estimate, run.sigma(), near);

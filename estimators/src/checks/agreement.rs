@@ -5,11 +5,12 @@ use mollifier_core::{Groups, Result, Run};
 
 use super::tails;
 use crate::Estimate;
-use crate::doubts::{ROUNDINGS, RULE_OF_THREE, Scale, reach_of, unanimous};
+use crate::doubts::{ROUNDINGS, RULE_OF_THREE, Scale, reach_of};
 use crate::vector::{dot, norm};
 
-/// The chance of finding disagreement where there is none. That costs precision, and never correctness.
-const FALSE_ALARMS: f64 = 0.0005;
+/// The chance of finding disagreement where there is none. That costs only precision, but with a thousand inputs it
+/// multiplies the variance by 10⁴.
+const FALSE_ALARMS: f64 = 1e-5;
 /// The first set of four far points finds a kink in one input, and the others most that lie at 3σ in several.
 const QUADRUPLES: usize = 8;
 /// The most that [`confirm_unanimous`] costs.
@@ -76,15 +77,19 @@ pub fn disagree(by_derivatives: &Groups, by_values: &Groups, sigma: &[f64], scal
     gaps.mean().into_iter().zip(gaps.spread()).enumerate().any(differs)
 }
 
-/// Gives an honest interval to the entries on which all samples agree: rounding if far values confirm them, and else
+/// Gives an honest interval to `entries`, on whose derivative all samples agree: rounding if far values confirm them, and else
 /// the size of what those show.
 ///
 /// If the derivatives in the inputs `S` are `g` across every mirrored pair, then the odd part of the loss in `S`,
 /// averaged over `±z` in the other inputs, is exactly `g·δ`. No entry is off by more than the root mean square of what
 /// is left, by the Cauchy–Schwarz inequality. If only some of the far points leave anything, that is a rare event, and
 /// the rule of three gives the closer bound.
-pub fn confirm_unanimous(run: &mut Run<'_>, estimate: &mut Estimate, scales: &[Scale]) -> Result<()> {
-    let entries = unanimous(estimate, run.sigma(), scales);
+pub fn confirm_unanimous(
+    run: &mut Run<'_>,
+    estimate: &mut Estimate,
+    entries: &[usize],
+    scales: &[Scale],
+) -> Result<()> {
     if entries.is_empty() {
         return Ok(());
     }
@@ -95,7 +100,7 @@ pub fn confirm_unanimous(run: &mut Run<'_>, estimate: &mut Estimate, scales: &[S
     let moved: Vec<usize> = shared.iter().copied().take_while(|&entry| entry < inputs).collect();
     let part = run.part(CONFIRMATION_COST);
     let residuals = if moved.is_empty() { None } else { part.tentatively(|| residuals(&part, estimate, &moved))? };
-    estimate.allow_for_unseen(if residuals.is_some() { &others } else { &entries }, run.sigma(), scales);
+    estimate.allow_for_unseen(if residuals.is_some() { &others } else { entries }, run.sigma(), scales);
     if let Some(residuals) = residuals {
         estimate.widen(&shared, run.sigma(), |k| scales[k].rounding);
         let bounds: Vec<f64> = residuals.iter().map(|left| norm(left) / (QUADRUPLES as f64).sqrt()).collect();

@@ -126,6 +126,10 @@ impl Arcs {
         }
     }
 
+    pub fn has_jumps_in(&self, entry: usize) -> bool {
+        self.touches[entry] > 0
+    }
+
     pub fn by_derivatives(&self) -> Groups {
         self.groups.slice(self.baseline.len()..self.baseline.len() + self.touches.len())
     }

@@ -126,10 +126,13 @@ fn conclude(run: &mut Run<'_>, arcs: &Arcs) -> Result<(Estimate, Vec<Scale>, boo
     let with_bias = |scale: &Scale| Scale { rounding: scale.rounding + bias * scale.spread, ..*scale };
     let slack: Vec<Scale> = scales.iter().map(with_bias).collect();
     let agrees = !disagree(&arcs.by_derivatives(), &arcs.by_values(), run.sigma(), &slack);
+    let mut entries = unanimous(&estimate, run.sigma(), &scales);
+    // Arcs that all cross one flat boundary agree too, and the estimate already allows for those that might not.
+    entries.retain(|&entry| !arcs.has_jumps_in(entry));
     if estimate.warnings.contains(&Warning::Flat) {
-        estimate.allow_for_unseen(&unanimous(&estimate, run.sigma(), &scales), run.sigma(), &scales);
+        estimate.allow_for_unseen(&entries, run.sigma(), &scales);
     } else {
-        confirm_unanimous(run, &mut estimate, &scales)?;
+        confirm_unanimous(run, &mut estimate, &entries, &scales)?;
     }
     for ([low, high], derivative) in estimate.interval.iter_mut().zip(&estimate.gradient) {
         *low -= bias * derivative.abs();
