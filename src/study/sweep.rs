@@ -11,9 +11,6 @@ use super::sweep_row::{SweepRow, quantile};
 use crate::estimators::{self, Estimator};
 use crate::{Error, Estimate, Loss, Optimizer, Result, Schedule, Smoothing};
 
-/// The estimates of a row are all kept until it is complete.
-const MOST_RUNS: u64 = 1_000_000;
-
 /// Measures every estimator with the defaults of [`Sweep`].
 pub fn sweep(smoothing: &Smoothing, loss: &dyn Loss, point: &[f64]) -> Result<Swept> {
     Sweep::default().run(smoothing, loss, point)
@@ -163,12 +160,6 @@ impl Sweep {
     fn check(&self) -> Result<u64> {
         if self.runs < 2 {
             return Err(Error::invalid("the runs of a sweep", format!("must be at least 2, but are {}", self.runs)));
-        }
-        if self.runs.max(self.optimized_runs) > MOST_RUNS {
-            return Err(Error::invalid(
-                "the number of runs",
-                format!("is too large: a sweep takes at most {MOST_RUNS}"),
-            ));
         }
         let most = self.samples.last().filter(|_| self.samples[0] > 0 && !self.estimators.is_empty());
         most.copied()

@@ -59,7 +59,6 @@ fn a_number_that_is_too_large_is_called_so_for_any_flag() {
             assert_fails(&flag.split(' ').chain([number]).collect::<Vec<_>>(), 2, &["too large"]);
         }
     }
-    assert_fails(&["sweep", "step", "--repeat=1000001"], 2, &["too large", "at most 1000000"]);
     assert_eq!(objects(&["estimate", "step", "--seed=18446744073709551615"])[0]["seed"], u64::MAX);
     assert_fails(&["estimate", "step", "--seed=1e19"], 2, &["write out its digits"]);
 }
