@@ -15,6 +15,7 @@ pub struct Plan {
     pub(crate) step: Option<f64>,
     pub(crate) control: Option<Vec<f64>>,
     pub(crate) centers: Vec<Vec<f64>>,
+    pub(crate) widening: Option<[f64; 2]>,
 }
 
 impl Plan {
@@ -29,6 +30,7 @@ impl Plan {
             step: None,
             control: None,
             centers: Vec::new(),
+            widening: None,
         }
     }
 
@@ -70,5 +72,12 @@ impl Plan {
     #[doc(hidden)]
     pub fn importance(self, centers: Vec<Vec<f64>>) -> Self {
         Self { centers, ..self }
+    }
+
+    /// Multiplies each coordinate of the noise by `scale`, up to a size of `limit`. No weight makes up for that, so only
+    /// the terms of the result mean anything.
+    #[doc(hidden)]
+    pub fn widened(self, scale: f64, limit: f64) -> Self {
+        Self { widening: Some([scale, limit]), ..self }
     }
 }

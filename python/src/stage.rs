@@ -19,6 +19,7 @@ pub fn describe<'py>(py: Python<'py>, stage: &Stage) -> PyResult<Bound<'py, PyDi
         samples: stage.samples,
         key: stage.key,
         step: stage.step,
+        widening: stage.widening,
         chunk_units: stage.chunk_units,
         gradients: stage.gradients,
         evaluations: stage.evaluations(),
@@ -42,6 +43,7 @@ pub fn stage_points<'py>(stage: &Bound<'py, PyAny>, start: u64, stop: u64) -> Py
         samples: stage.get_item("samples")?.extract()?,
         key: stage.get_item("key")?.extract()?,
         step: stage.get_item("step")?.extract()?,
+        widening: stage.get_item("widening")?.extract()?,
         chunk_units: stage.get_item("chunk_units")?.extract()?,
         gradients: stage.get_item("gradients")?.extract()?,
     };

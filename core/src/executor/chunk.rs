@@ -177,6 +177,9 @@ impl<'a> Work<'a> {
         if !self.plan.centers.is_empty() {
             mixture::mix(&self.design, &self.plan.centers, first, &mut scratch.z, &mut scratch.weights);
         }
+        if let Some([scale, limit]) = self.plan.widening {
+            scratch.z.iter_mut().for_each(|z| *z = (scale * *z).clamp(-limit, limit));
+        }
         if self.evaluates {
             self.place(scratch, first, samples);
         }

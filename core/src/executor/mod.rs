@@ -18,7 +18,7 @@ pub use unit::{Condition, Recording, TooLarge, Unit};
 use crate::groups::GROUPS;
 use crate::moments::Layout;
 use crate::noise::{MOST_MATRIX_INPUTS, Noise, Perturbation, check_resolution};
-use crate::sampler::{Design, Purpose, streams};
+use crate::sampler::{Design, Purpose};
 use crate::{Error, Groups, Moments, Offers, Plan, Result, Sampler};
 
 /// One estimate in the making: a loss, a point, the noise, and a number of samples to spend.
@@ -229,18 +229,6 @@ impl<'a> Run<'a> {
     #[doc(hidden)]
     pub fn unit(&self, index: u64) -> Unit<'_> {
         Unit::new(self.job, &self.perturbation, self.key, index, self.bounds_memory)
-    }
-
-    /// The outputs at these values of the standard noise, in one batch. Each `members` in a row share their draws.
-    #[doc(hidden)]
-    pub fn values_at(&self, noise: &[Vec<f64>], members: usize) -> Result<Vec<Vec<f64>>> {
-        self.job.check_on_cpu()?;
-        self.job.plan_for(noise.len() as u64);
-        let points: Vec<f64> = noise.iter().flat_map(|z| self.perturbation.point(z)).collect();
-        let shared = streams(self.key, 0).flat_map(|stream| std::iter::repeat_n(stream, members));
-        let keys: Vec<u64> = shared.take(noise.len()).collect();
-        let values = self.job.values(&points, &keys, &|i| i as u64)?;
-        Ok(values.chunks(self.outputs()).map(<[f64]>::to_vec).collect())
     }
 
     /// Averages a term of `width` numbers, which `f` writes for each of `count` independent units.

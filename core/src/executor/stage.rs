@@ -30,6 +30,7 @@ pub struct Stage {
     pub samples: u64,
     pub key: u64,
     pub step: Option<f64>,
+    pub widening: Option<[f64; 2]>,
     pub chunk_units: u64,
     /// Whether gradients are wanted too.
     pub gradients: bool,
@@ -71,6 +72,7 @@ impl Stage {
             samples: design.samples(),
             key: design.key,
             step: plan.step,
+            widening: plan.widening,
             chunk_units,
             gradients: plan.gradients,
         }
@@ -90,7 +92,7 @@ impl Stage {
         let (center, sigma, active) = (self.center.clone(), self.sigma.clone(), self.active().collect::<Vec<_>>());
         let factor = self.factor.as_ref().map(|factor| DMatrix::from_column_slice(active.len(), active.len(), factor));
         let noise = Perturbation { center, sigma, active, factor, is_gumbel: self.is_gumbel };
-        let plan = Plan { step: self.step, ..Plan::new(self.samples) };
+        let plan = Plan { step: self.step, widening: self.widening, ..Plan::new(self.samples) };
         let design = Design::new(self.sampler, self.samples, &noise, self.is_noisy, self.key)?;
 
         let per_chunk = self.chunk_units * (self.evaluations() / design.units);

@@ -121,8 +121,9 @@ fn residuals(run: &Run<'_>, estimate: &Estimate, moved: &[usize]) -> Result<Vec<
         let mut unit = run.unit(index as u64);
         let z = unit.normal();
         let opposite: Vec<f64> = z.iter().map(|z| -z).collect();
-        let direction = unit.normal().into_iter().map(|z| if index == 0 { f64::INFINITY.copysign(z) } else { z });
-        let far = tails::widened(&direction.collect::<Vec<_>>(), estimate.samples);
+        let [scale, limit] = tails::widening(estimate.samples);
+        let widened = |z: f64| if index == 0 { limit.copysign(z) } else { (scale * z).clamp(-limit, limit) };
+        let far = unit.normal().into_iter().map(widened);
         let offsets: Vec<f64> = moved.iter().zip(far).map(|(&input, z)| run.sigma()[input] * z).collect();
         let corner = |z: &[f64], sign: f64| {
             let mut point = unit.point(z);

@@ -21,10 +21,3 @@ pub fn unless_too_large<T>(result: Result<T>) -> Result<Option<T>> {
         other => other.map(Some),
     }
 }
-
-/// The upper median of some numbers, or 0 of none.
-fn median(numbers: impl Iterator<Item = f64>) -> f64 {
-    let mut numbers: Vec<f64> = numbers.collect();
-    numbers.sort_by(f64::total_cmp);
-    numbers.get(numbers.len() / 2).copied().unwrap_or(0.0)
-}

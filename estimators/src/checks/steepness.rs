@@ -11,7 +11,6 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use mollifier_core::internal::Site;
 use mollifier_core::{Result, Run, Unit};
 
-use super::median;
 use crate::doubts::ROUNDINGS;
 
 /// With this many gaps, a jump of 0.3 stands out from the cubes of 100 inputs.
@@ -52,6 +51,13 @@ pub fn is_steep(run: &mut Run<'_>, budget: u64, sought: Sought<'_>) -> Result<bo
         }
     }
     Ok(false)
+}
+
+/// The upper median of some numbers, or 0 of none.
+fn median(numbers: impl Iterator<Item = f64>) -> f64 {
+    let mut numbers: Vec<f64> = numbers.collect();
+    numbers.sort_by(f64::total_cmp);
+    numbers.get(numbers.len() / 2).copied().unwrap_or(0.0)
 }
 
 struct Circle<'a> {

@@ -4,12 +4,11 @@
 //! mirrored pairs at twice the σ pass that point in nearly every direction. They have next to no importance weight, so
 //! they do not enter the estimate: they only widen its interval.
 
-use mollifier_core::{Result, Run};
+use mollifier_core::internal::Concentration;
+use mollifier_core::{Plan, Result, Run, Sampler};
 
-use super::median;
 use crate::Estimate;
-use crate::doubts::{ROUNDINGS, reach_of};
-use crate::vector::dot;
+use crate::doubts::{Scale, reach_of, scales_of};
 
 /// Below this cost, too few pairs could be spared to find anything.
 pub const LEAST_BUDGET: u64 = 256;
@@ -19,6 +18,9 @@ pub const FULL_BUDGET: u64 = 1024;
 const BEYOND: f64 = 0.5;
 /// The far values of a cubic are `scale³` times the near ones. They must pass that by this factor to count.
 const SURPRISE: f64 = 1.5;
+/// With many inputs, all far pairs lie outside the shell that holds the noise. If more than this share of them are
+/// large, they have met the outside of that shell, which has no chance at all, and not a cliff.
+const MOST_AT_A_CLIFF: f64 = 0.4;
 
 /// The evaluations to set aside from `budget`. With one or two inputs, the samplers themselves go far into the tails.
 pub fn cost(run: &Run<'_>, budget: u64) -> u64 {
@@ -27,24 +29,17 @@ pub fn cost(run: &Run<'_>, budget: u64) -> u64 {
     if applies && run.probes_tails() { (budget / 16).clamp(16, 64.max(budget / 64).min(128)) / 16 * 16 } else { 0 }
 }
 
-/// How much wider than the noise to draw, to look beyond what `samples` reach: 2 at a thousand samples.
-fn scale(samples: u64) -> f64 {
-    2.0 * reach_of(samples) / reach_of(FULL_BUDGET)
+/// How much wider than the noise to draw, to look beyond what `samples` reach, and the limit in each coordinate. At a
+/// thousand samples they are 2 and 4.2.
+pub fn widening(samples: u64) -> [f64; 2] {
+    let reach = reach_of(samples.max(FULL_BUDGET));
+    [2.0 * reach / reach_of(FULL_BUDGET), reach + BEYOND]
 }
 
-/// A value of the standard noise `z`, spread so as to look beyond what `samples` reach.
-pub fn widened(z: &[f64], samples: u64) -> Vec<f64> {
-    let samples = samples.max(FULL_BUDGET);
-    let limit = reach_of(samples) + BEYOND;
-    z.iter().map(|z| (scale(samples) * z).clamp(-limit, limit)).collect()
-}
-
-/// The odd part of the loss across far pairs, less a linear model.
+/// For each output, the odd part of the loss across far pairs, less a linear model.
 pub struct Tails {
-    /// For each output, its absolute value at each pair.
-    residuals: Vec<Vec<f64>>,
-    /// For each output, how far rounding may have moved those.
-    rounding: Vec<f64>,
+    residuals: Vec<Concentration>,
+    scales: Vec<Scale>,
     samples: u64,
 }
 
@@ -55,47 +50,30 @@ impl Tails {
         if cost == 0 {
             return Ok(None);
         }
-        let part = run.part(cost);
-        let pair = |index: u64| {
-            let z = widened(&part.unit(index).normal(), samples);
-            [z.iter().map(|z| -z).collect(), z]
-        };
-        let noise: Vec<Vec<f64>> = (0..cost / 2).flat_map(pair).collect();
-        let Some(values) = part.tentatively(|| part.values_at(&noise, 2))? else { return Ok(None) };
-
-        let inputs = run.point().len();
-        let mut tails = Self { residuals: Vec::new(), rounding: Vec::new(), samples };
-        for k in 0..run.outputs() {
-            let slope = control.map_or(Vec::new(), |control| run.to_noise(&control[k * inputs..][..inputs]));
-            let residual =
-                |(z, f): (&[Vec<f64>], &[Vec<f64>])| (f[1][k] / 2.0 - f[0][k] / 2.0 - dot(&slope, &z[1])).abs();
-            tails.residuals.push(noise.chunks(2).zip(values.chunks(2)).map(residual).collect());
-            let size = values.iter().fold(0.0, |size: f64, outputs| size.max(outputs[k].abs()));
-            tails.rounding.push(ROUNDINGS * run.epsilon() * size);
-        }
-        Ok(Some(tails))
-    }
-
-    fn largest(&self, output: usize) -> f64 {
-        self.residuals[output].iter().copied().fold(0.0, f64::max)
+        let [scale, limit] = widening(samples);
+        let plan = Plan::new(cost).score().prefer(Sampler::Mirrored).widened(scale, limit);
+        let plan = if let Some(control) = control { plan.control(control) } else { plan };
+        let mut part = run.part(cost);
+        let Some(moments) = run.tentatively(|| part.sums(&plan))? else { return Ok(None) };
+        let scales = scales_of(&moments, &Estimate::from_groups(&moments.value(), &moments.score()));
+        Ok(Some(Self { residuals: moments.terms().scored.clone(), scales, samples }))
     }
 
     /// Whether the model gives the odd part of this output, far out too.
     pub fn fits(&self, output: usize) -> bool {
-        self.largest(output) <= self.rounding[output]
+        self.residuals[output].largest() <= self.scales[output].rounding
     }
 
     /// Widens `estimate` if a far pair is out of all proportion to the samples, whose largest residual is
     /// `near(output)`. Returns whether one was.
     pub fn allow_for(&self, estimate: &mut Estimate, sigma: &[f64], near: impl Fn(usize) -> f64) -> bool {
-        let growth = SURPRISE * scale(self.samples.max(FULL_BUDGET)).powi(3);
+        let growth = SURPRISE * widening(self.samples)[0].powi(3);
         let error = |k: usize| {
-            // With many inputs, all far pairs lie outside the shell that holds the noise. What most of them meet is
-            // the outside of that shell, which has no chance at all, and not a cliff.
-            let usual = near(k).max(median(self.residuals[k].iter().copied()));
+            let far = self.residuals[k];
+            let is_cliff = far.largest() > growth * near(k) + self.scales[k].rounding
+                && far.carry_the_sum() <= MOST_AT_A_CLIFF * far.count();
             // It is what two such pairs among the samples would have added.
-            let missed = 4.0 * self.largest(k) / self.samples as f64 * reach_of(self.samples);
-            if self.largest(k) > growth * usual + self.rounding[k] { missed } else { 0.0 }
+            if is_cliff { 4.0 * far.largest() / self.samples as f64 * reach_of(self.samples) } else { 0.0 }
         };
         let errors: Vec<f64> = (0..self.residuals.len()).map(error).collect();
         let is_surprised = errors.iter().any(|&error| error > 0.0);
