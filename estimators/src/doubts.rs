@@ -150,11 +150,14 @@ impl Estimate {
         self.widen(entries, sigma, |k| chance * reach * jumps[k]);
     }
 
-    /// Widens `entries` by a kink that no sample met, of the size of the gradient. For an estimator that is blind to jumps.
+    /// For an estimator that is blind to jumps. A derivative that is 0 at every sample may only mean that none passed a
+    /// kink, so it is widened by one of the size of the gradient. Any other constant is taken to be exact.
     pub(crate) fn allow_for_unseen_kink(&mut self, entries: &[usize], sigma: &[f64], sizes: &[Scale]) {
         let chance = RULE_OF_THREE / self.samples.max(1) as f64;
         let slopes = scales(self, sigma, 0.0, |_| 0.0);
-        self.widen(entries, sigma, |k| chance * slopes[k].spread + sizes[k].rounding);
+        let zeros: Vec<usize> = entries.iter().copied().filter(|&entry| self.gradient[entry] == 0.0).collect();
+        self.widen(entries, sigma, |k| sizes[k].rounding);
+        self.widen(&zeros, sigma, |k| chance * slopes[k].spread);
     }
 
     /// Warns of rare events if they could add these errors to the outputs' gradients in `z`, and that matters.

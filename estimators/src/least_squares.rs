@@ -2,6 +2,7 @@
 
 use mollifier_core::{Plan, Result, Run, Sampler};
 
+use crate::doubts::{scales_of, unanimous};
 use crate::estimator::need_gaussian;
 use crate::{Estimate, Estimator};
 
@@ -25,6 +26,14 @@ impl Estimator for LeastSquares {
         // The two samples of a pair span only one direction.
         let is_scarce = run.samples() < 8 * run.dimensions() as u64;
         let moments = run.sums(&if is_scarce { plan.prefer(Sampler::Independent) } else { plan })?;
-        Ok(Estimate::from_moments(&moments, &run.fit(&moments)?))
+        let fit = run.fit(&moments)?;
+        if moments.is_flat() {
+            return Ok(Estimate::from_moments(&moments, &fit));
+        }
+        // A plane that meets every sample is taken to be the loss.
+        let mut estimate = Estimate::from_spread(&moments, &fit);
+        let scales = scales_of(&moments, &estimate);
+        estimate.widen(&unanimous(&estimate, run.sigma(), &scales), run.sigma(), |k| scales[k].rounding);
+        Ok(estimate)
     }
 }
