@@ -209,6 +209,11 @@ impl Condition {
         }
     }
 
+    /// Whether it is a comparison with 0.
+    pub fn compares_with_zero(&self) -> bool {
+        self.0.has_zero_side
+    }
+
     /// Whether the margin depends on the inputs here.
     pub fn depends_on_inputs(&self) -> bool {
         self.0.depends_on_inputs()

@@ -6,6 +6,7 @@ use std::f64::consts::TAU;
 use mollifier_core::internal::Site;
 use mollifier_core::{Condition, Result, Run, Unit};
 
+use super::derivative_free::DerivativeFree;
 use crate::vector::distance;
 
 /// Each unit records two runs. Sixteen give a margin's standard deviation to within a fifth.
@@ -66,18 +67,23 @@ fn room(margin: f64, [low, high]: [f64; 2]) -> f64 {
 }
 
 impl Margins {
-    fn new(first: Condition) -> Self {
+    pub fn new(first: Condition) -> Self {
         let (all, across_draws, across_inputs) = Default::default();
         Self { first, all, across_draws, across_inputs, has_flipped: false, closest: (f64::INFINITY, 0) }
     }
 
-    fn add(&mut self, condition: Condition, run: usize) {
+    pub fn add(&mut self, condition: Condition, run: usize) {
         self.all.add(condition.margin());
         self.has_flipped |= condition.outcome() != self.first.outcome();
         let room = room(condition.margin(), condition.bounds());
         if room < self.closest.0 {
             self.closest = (room, run);
         }
+    }
+
+    /// Whether enough runs had different margins to give a [`distance`](Self::distance).
+    pub fn varies(&self) -> bool {
+        self.all.count >= UNITS as f64 && self.all.deviation() > 0.0
     }
 
     /// How far its mean margin is from flipping, in the margin's standard deviations. One run alone cannot tell, so an
@@ -112,16 +118,17 @@ pub fn density(z: f64) -> f64 {
 #[derive(Debug, Default)]
 pub struct Census {
     pub margins: BTreeMap<Instance, Margins>,
+    pub derivative_free: DerivativeFree,
     /// The standard noise of each run.
     noise: Vec<Vec<f64>>,
     /// The mean square change of the outputs between the two runs of a unit.
     square_change: f64,
 }
 
-/// The instances of a run that have a margin to follow, and its outputs.
+/// The instances of a run that have a finite margin, and its outputs.
 fn record(unit: &Unit<'_>, z: &[f64]) -> Result<(BTreeMap<Instance, Condition>, Vec<f64>)> {
     unit.record(&unit.point(z), |recording| {
-        let has_margin = |(_, own): &(Instance, Condition)| own.depends_on_inputs() && own.margin().is_finite();
+        let has_margin = |(_, own): &(Instance, Condition)| own.margin().is_finite();
         Ok((instances(recording.conditions()).filter(has_margin).collect(), recording.values().to_vec()))
     })
 }
@@ -150,7 +157,8 @@ impl Census {
 
     fn add(&mut self, runs: &[BTreeMap<Instance, Condition>; 2], noise: [Vec<f64>; 2], is_anchored: bool) {
         for (conditions, z) in runs.iter().zip(noise) {
-            for (&instance, &condition) in conditions {
+            self.derivative_free.add(conditions);
+            for (&instance, &condition) in conditions.iter().filter(|(_, condition)| condition.depends_on_inputs()) {
                 self.margins
                     .entry(instance)
                     .or_insert_with(|| Margins::new(condition))

@@ -4,6 +4,7 @@
 //! nothing about the next.
 
 mod census;
+mod derivative_free;
 mod visit;
 
 use std::collections::BTreeMap;
@@ -26,6 +27,8 @@ const ENOUGH_SAMPLES: f64 = 25.0;
 const HARMLESS_BIAS: f64 = 0.2;
 /// A drawn condition is seldom straddled below this expected count, which is too low by up to 3 for a uniform draw.
 const ENOUGH_STRADDLES: f64 = 2.0;
+/// Runs that search for a flip without a gradient take at most an eighth of the samples, and this many.
+const MOST_SEARCHES: u64 = 4000;
 
 /// A boundary that a visit found.
 #[derive(Clone, Debug)]
@@ -47,8 +50,8 @@ pub struct Inspection {
     pub events: Vec<Event>,
     /// The sites of close instances that never flipped, and that the budget left no visit for.
     pub unvisited: Vec<Site>,
-    /// The sites where the loss failed on a visit.
-    undefined: Vec<Site>,
+    /// The close sites that cannot be visited: the loss fails there, or no gradient leads there.
+    unreachable: Vec<Site>,
     /// For the sites whose outcome is up to the draws: how many instances a mirrored pair is expected to straddle.
     drawn: BTreeMap<Site, f64>,
     /// Whether each close instance was crossed or visited.
@@ -60,7 +63,7 @@ pub struct Inspection {
 impl Inspection {
     /// Takes a census, and spends about `budget` on visits to what `survey` did not cross.
     pub fn run(run: &mut Run<'_>, survey: &Findings, budget: u64) -> Result<Self> {
-        let census = Census::take(run)?;
+        let mut census = Census::take(run)?;
         let mut inspection = Self { value_deviation: census.value_deviation(), ..Self::default() };
         for ((site, _), margins) in &census.margins {
             if margins.is_drawn() && margins.distance() < REACH {
@@ -68,6 +71,9 @@ impl Inspection {
             }
         }
         inspection.is_complete = inspection.drawn.is_empty();
+
+        let searches = (run.samples() / 8).min(MOST_SEARCHES);
+        inspection.unreachable.extend(std::mem::take(&mut census.derivative_free).never_flipped(run, searches)?);
 
         let part = run.part(budget);
         let unit = part.unit(0);
@@ -91,7 +97,7 @@ impl Inspection {
                     inspection.events.push(Event { site, distance, center, jumps: boundary.jumps, gradient });
                 }
                 Some(None) => {}
-                None if margins.distance() < CLOSE => inspection.undefined.push(site),
+                None if margins.distance() < CLOSE => inspection.unreachable.push(site),
                 None => {}
             }
         }
@@ -115,7 +121,7 @@ impl Inspection {
     /// The close conditions whose jumps neither a visit nor this many samples can count.
     pub fn uncounted(&self, samples: f64) -> impl Iterator<Item = Site> {
         let drawn = self.drawn.iter().filter(move |(_, chance)| samples / 2.0 * *chance < ENOUGH_STRADDLES);
-        drawn.map(|(site, _)| *site).chain(self.undefined.iter().copied())
+        drawn.map(|(site, _)| *site).chain(self.unreachable.iter().copied())
     }
 }
 

@@ -25,6 +25,8 @@ pub struct Decision {
     pub outcome: f64,
     /// Whether it is a floor and not a comparison.
     pub is_floor: bool,
+    /// Whether one side of a comparison is 0.
+    pub has_zero_side: bool,
     /// The nodes of the two sides.
     pub(crate) nodes: [u32; 2],
 }
@@ -99,12 +101,20 @@ impl Watcher<f64> for Recorder {
 
     fn observe(site: Site, left: Recorded, right: Recorded, outcome: bool) {
         let (margin, nodes) = (left.value - right.value, [left.tangent.0, right.tangent.0]);
-        decide(Decision { site, margin, outcome: outcome.into(), is_floor: false, nodes });
+        let has_zero_side = left.value == 0.0 || right.value == 0.0;
+        decide(Decision { site, margin, outcome: outcome.into(), is_floor: false, has_zero_side, nodes });
     }
 
     fn observe_floor(site: Site, x: Recorded) {
         let nodes = [x.tangent.0, CONSTANT];
-        decide(Decision { site, margin: x.value, outcome: x.value.floor(), is_floor: true, nodes });
+        decide(Decision {
+            site,
+            margin: x.value,
+            outcome: x.value.floor(),
+            is_floor: true,
+            has_zero_side: false,
+            nodes,
+        });
     }
 
     fn operate(site: Site) {

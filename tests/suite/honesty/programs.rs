@@ -24,6 +24,8 @@ enum First {
     Penalty,
     FarKink,
     Draw(f64),
+    /// A draw that no input moves, and that gives the slope its mean of 1.
+    Gate(f64),
     Undefined,
 }
 
@@ -47,7 +49,7 @@ fn either<B: Scalar>(holds: bool, value: Real<B>) -> Real<B> {
 
 impl ScalarObjective for Sum {
     fn is_noisy(&self) -> bool {
-        matches!(self.0, First::Draw(_))
+        matches!(self.0, First::Draw(_) | First::Gate(_))
     }
 
     fn eval<B: Scalar>(&self, x: &[Real<B>], cx: &Context<B>, out: &mut [Real<B>]) {
@@ -62,6 +64,7 @@ impl ScalarObjective for Sum {
             First::Penalty => either(t > 2.8, 1000.0 * (t - 2.8).powi(2)),
             First::FarKink => (t - 3.0).max(0.0),
             First::Draw(chance) => either(cx.uniform() < chance * (1.0 + 0.2 * t), (5.0 / chance).into()), // the draw
+            First::Gate(chance) => either(cx.uniform() < chance, t / chance),                              // the gate
             First::Undefined => either(!bool::from(t.sqrt().is_nan()), 1.0.into()),
         };
         out[0] += match self.1 {
@@ -145,6 +148,10 @@ fn a_rare_draw_is_warned_of_by_its_line_and_a_common_one_is_not() {
         let rare = tally(First::Draw(0.001), Rest::Parabola, inputs, 1.0);
         assert!(rare.share(|estimate| names_line(&estimate.warnings, "// the draw")) > 0.95);
         tally(First::Draw(0.3), Rest::Parabola, inputs, 1.0).assert_covered("a common draw");
+        let rare = tally(First::Gate(0.001), Rest::Parabola, inputs, 1.0);
+        assert!(rare.share(|estimate| names_line(&estimate.warnings, "// the gate")) > 0.75);
+        rare.assert_never_confidently_wrong("a rare gate");
+        tally(First::Gate(0.1), Rest::Parabola, inputs, 1.0).assert_covered("a common gate");
     }
 }
 
