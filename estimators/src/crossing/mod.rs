@@ -123,9 +123,13 @@ fn conclude(run: &mut Run<'_>, arcs: &Arcs) -> Result<(Estimate, Vec<Scale>, boo
     // The largest of some hundred normal deviations is about three times their root mean square.
     let scales = scales(&estimate, run.sigma(), run.epsilon(), |k| arcs.excursions[k] / 3.0);
     let bias = if arcs.found.crossings() > 0 { BRACKETED_SHARE / 2.0 } else { 0.0 };
-    let with_bias = |scale: &Scale| Scale { rounding: scale.rounding + bias * scale.spread, ..*scale };
-    let slack: Vec<Scale> = scales.iter().map(with_bias).collect();
-    let agrees = !disagree(&arcs.by_derivatives(), &arcs.by_values(), run.sigma(), &slack);
+    // An arc's score is skewed, so when a few dozen are all low, so is their spread. Half the values' own spread is
+    // added to make up for that.
+    let by_values = arcs.by_values();
+    let least_error = 0.5 / (by_values.iter().len() as f64).sqrt();
+    let loosened = |scale: &Scale| Scale { rounding: scale.rounding + (bias + least_error) * scale.spread, ..*scale };
+    let slack: Vec<Scale> = scales.iter().map(loosened).collect();
+    let agrees = !disagree(&arcs.by_derivatives(), &by_values, run.sigma(), &slack);
     let mut entries = unanimous(&estimate, run.sigma(), &scales);
     // Arcs that all cross one flat boundary agree too, and the estimate already allows for those that might not.
     entries.retain(|&entry| !arcs.has_jumps_in(entry));

@@ -13,6 +13,16 @@ fn one_flat_boundary_in_many_inputs_is_covered_without_a_warning() {
 }
 
 #[test]
+fn low_scores_by_chance_do_not_overrule_crossing() {
+    let problem = Problem::built_in("half-space").unwrap();
+    // At these seeds the arcs' scores are low, and so is their spread.
+    for seed in [235, 1563] {
+        let estimate = problem.smoothing().seed(seed).estimate(&*problem.loss, &problem.point).unwrap();
+        assert!(estimate.relative_error() < 0.1, "{estimate}");
+    }
+}
+
+#[test]
 fn the_turn_of_the_friction_pyramid_is_a_recorded_jump() {
     // A ball slides on a globe, pressed 1 mm into it, where the normal is (0.3, 0.5, 0.81).
     let model = r#"<mujoco><worldbody><geom size="1"/>
