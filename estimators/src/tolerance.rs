@@ -9,6 +9,8 @@ use crate::{Estimate, Estimator};
 const FIRST_SAMPLES: u64 = 256;
 /// An error bar that rare events put in doubt must be this many times below the tolerance to end the sampling.
 const DOUBT: f64 = 10.0;
+/// A relative error below this is rounding, and not noise.
+const EXACT: f64 = 1e-9;
 
 /// Runs `stage` with growing costs, within a total of [`Run::samples`], and returns the last estimate.
 ///
@@ -25,6 +27,7 @@ pub fn reach(
     let budget = run.samples();
     let first = if run.dimensions() <= 2 { FIRST_SAMPLES } else { tails::FULL_BUDGET };
     let mut cost = (first.max(4 * run.dimensions() as u64) as f64 * estimator.cost_per_sample(run)) as u64;
+    let mut is_first = true;
     loop {
         // A stage that would leave too little for a better one takes it all.
         let left = budget - run.cost();
@@ -36,7 +39,11 @@ pub fn reach(
         let is_doubtful = estimate.warnings.iter().any(|w| matches!(w, Warning::RareEvents | Warning::RareBranch(_)));
         let goal = if is_doubtful && !is_final { tolerance / DOUBT } else { tolerance };
         estimate.converged = Some(error <= tolerance);
-        if error <= goal {
+        // An exact answer meets any tolerance at once, though the look into the tails misses a cliff in a few runs of 100.
+        let needs_second_look =
+            is_first && !is_final && error < EXACT && tails::cost(run, cost) > 0 && estimate.choice.is_some();
+        is_first = false;
+        if error <= goal && !needs_second_look {
             return Ok(estimate);
         }
         if is_final {
