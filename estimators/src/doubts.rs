@@ -4,11 +4,10 @@ use mollifier_core::internal::Concentration;
 use mollifier_core::{Groups, Moments, Sampler, Warning, student_t};
 
 use crate::Estimate;
-use crate::vector::norm;
 
 /// A loss is taken to carry this many rounding errors of its own size, as after some thousands of operations.
 pub const ROUNDINGS: f64 = 100.0;
-/// Noise of fewer steps between floats than this sees their grid. On `pinball-bank` in `f32`, coverage falls below it.
+/// Noise of fewer steps between floats than this sees their grid, and the errors that a long computation adds to it.
 const LEAST_INPUT_STEPS: f64 = 1024.0;
 /// An event that `n` samples all missed has a chance below `3/n`, at 95% confidence.
 pub const RULE_OF_THREE: f64 = 3.0;
@@ -36,8 +35,9 @@ pub struct Scale {
 /// The scale of each output, where its values have the root mean square `deviation(output)` beyond their slope.
 pub fn scales(estimate: &Estimate, sigma: &[f64], epsilon: f64, deviation: impl Fn(usize) -> f64) -> Vec<Scale> {
     let scale = |(k, (gradient, value)): (usize, (&[f64], &f64))| {
-        let slope: Vec<f64> = gradient.iter().zip(sigma).map(|(derivative, sigma)| derivative * sigma).collect();
-        let spread = norm(&slope).min(f64::MAX).hypot(deviation(k));
+        let slope = gradient.iter().zip(sigma).map(|(derivative, sigma)| derivative * sigma);
+        // The squares of a huge loss would overflow.
+        let spread = slope.filter(|slope| !slope.is_nan()).fold(deviation(k), f64::hypot);
         Scale { spread, rounding: ROUNDINGS * epsilon * (value.abs() + spread) }
     };
     estimate.gradient.chunks(sigma.len()).zip(&estimate.values).enumerate().map(scale).collect()
@@ -50,7 +50,8 @@ pub fn scales_of(moments: &Moments, estimate: &Estimate) -> Vec<Scale> {
     scales(estimate, sigma, epsilon, |k| rms(&moments.terms().values, k).hypot(rms(&moments.terms().scored, k)))
 }
 
-/// Whether fewer than `least` terms carry the sum, and are more than `rounding`. With few terms in all, that is no sign of anything.
+/// Whether fewer than `least` terms carry the sum, and are more than `rounding`. With few terms in all, that is no sign
+/// of anything.
 fn few_carry_the_sum(terms: &Concentration, least: f64, rounding: f64) -> bool {
     terms.largest() > rounding && terms.carry_the_sum() < least.min(terms.count() / 8.0)
 }

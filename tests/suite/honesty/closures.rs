@@ -105,6 +105,18 @@ fn noise_that_rounding_nearly_swallows_is_warned_of() {
 }
 
 #[test]
+fn the_unit_of_the_loss_changes_no_doubt() {
+    let in_unit = |unit: f64| {
+        let estimate = Smoothing::gaussian(1.0).estimate(&|x: &[f64]| unit * x[0].powi(3), &[0.0; 3]).unwrap();
+        assert_eq!(estimate.warnings, [], "{estimate}");
+        estimate.interval[0][1] / unit
+    };
+    for unit in [1e200, 1e-200] {
+        assert!((in_unit(unit) / in_unit(1.0) - 1.0).abs() < 1e-12);
+    }
+}
+
+#[test]
 fn an_estimator_that_draws_normal_noise_refuses_gumbel_noise() {
     let estimate = Smoothing::gumbel(1.0).estimator(crate::examples::own_estimator::OneSided).estimate(&cliff, &[0.0]);
     assert_error(estimate, &["needs Gaussian noise"]);
