@@ -74,8 +74,8 @@ impl Plan {
         Self { centers, ..self }
     }
 
-    /// Multiplies each coordinate of the noise by `scale`, up to a size of `limit`. No weight makes up for that, so only
-    /// the terms of the result mean anything.
+    /// Multiplies each coordinate of the noise by `scale`, up to a size of `limit`. No weight makes up for that, so
+    /// only the terms of the result mean anything.
     #[doc(hidden)]
     pub fn widened(self, scale: f64, limit: f64) -> Self {
         Self { widening: Some([scale, limit]), ..self }

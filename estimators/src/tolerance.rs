@@ -39,7 +39,8 @@ pub fn reach(
         let is_doubtful = estimate.warnings.iter().any(|w| matches!(w, Warning::RareEvents | Warning::RareBranch(_)));
         let goal = if is_doubtful && !is_final { tolerance / DOUBT } else { tolerance };
         estimate.converged = Some(error <= tolerance);
-        // An exact answer meets any tolerance at once, though the look into the tails misses a cliff in a few runs of 100.
+        // An exact answer meets any tolerance at once, though the look into the tails misses a cliff in a few runs of
+        // 100.
         let needs_second_look =
             is_first && !is_final && error < EXACT && tails::cost(run, cost) > 0 && estimate.choice.is_some();
         is_first = false;

@@ -36,7 +36,8 @@ impl Bounds {
         value.clamp(self.0[input][0], self.0[input][1])
     }
 
-    /// [`nearest`](Self::nearest) for a loss that rounds its inputs to `precision`, which could take them outside again.
+    /// [`nearest`](Self::nearest) for a loss that rounds its inputs to `precision`, which could take them outside
+    /// again.
     pub fn nearest_in(&self, precision: Precision, input: usize, value: f64) -> f64 {
         let [low, high] = self.0[input];
         let nearest = self.nearest(input, value);

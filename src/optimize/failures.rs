@@ -42,8 +42,8 @@ pub(super) fn is_failure(value: f64) -> bool {
 
 /// Answers the rest of a batch after its `first` error, and gives the errors. Their points get the value +∞.
 ///
-/// A loss that takes many points at once cannot say which of them is to blame, so it gets those without an answer again,
-/// one at a time. They are not paid for again, since the size of a batch depends on the threads.
+/// A loss that takes many points at once cannot say which of them is to blame, so it gets those without an answer
+/// again, one at a time. They are not paid for again, since the size of a batch depends on the threads.
 pub(super) fn go_past(loss: &dyn Loss, first: Failure, batch: &Batch<'_>, answers: &mut Answers) -> Vec<Failure> {
     let blames_exactly = loss.grain() == Grain::Points(1) || loss.offers().conditions;
     let mut errors = Vec::new();

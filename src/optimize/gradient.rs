@@ -19,8 +19,8 @@ const STEPS: u64 = 150;
 const STEP_COST: u64 = 128;
 const MOST_STEP_COST: u64 = 1 << 24;
 const MOST_GAIN: f64 = 1e6;
-/// The self-tuned σ ends this power of the [`depth`] below a quarter, and so as the cube root of the budget. Any faster,
-/// and noise that pairs do not share would outgrow what the samples gain.
+/// The self-tuned σ ends this power of the [`depth`] below a quarter, and so as the cube root of the budget. Any
+/// faster, and noise that pairs do not share would outgrow what the samples gain.
 const NARROWING: f64 = 2.0 / 3.0;
 /// It narrows by no more than this, to keep clear of rounding.
 const LEAST_NARROWING: f64 = 0.04;
@@ -244,8 +244,8 @@ fn step_cost(options: &Options, inputs: u64, depth: f64) -> u64 {
     share.max(16).max(inputs.min(8) * 8)
 }
 
-/// How many times [`STEPS`] the self-tuned method takes. What a budget has beyond the default goes in equal parts to more
-/// steps and to more samples in each.
+/// How many times [`STEPS`] the self-tuned method takes. What a budget has beyond the default goes in equal parts to
+/// more steps and to more samples in each.
 pub(super) fn depth(options: &Options) -> f64 {
     let depth = match (options.method, options.iterations) {
         (Method::Adaptive, Some(iterations)) => iterations.min(options.budget() / STEP_COST) as f64 / STEPS as f64,

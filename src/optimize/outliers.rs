@@ -73,8 +73,8 @@ impl Outliers {
         }
     }
 
-    /// Whether they come from the random numbers that a pair shares, so that only the point can set its two sides apart;
-    /// or whether the lean is beyond chance, by the bound of Laurent and Massart (2000) on the tail of χ².
+    /// Whether they come from the random numbers that a pair shares, so that only the point can set its two sides
+    /// apart; or whether the lean is beyond chance, by the bound of Laurent and Massart (2000) on the tail of χ².
     pub fn are_signal(&self) -> bool {
         let degrees = self.lean.len() as f64;
         let square: f64 = self.lean.iter().map(|lean| lean * lean).sum();

@@ -1,7 +1,7 @@
 //! Estimating a gradient from samples of which some are infeasible, skipped or outliers.
 //!
-//! An estimator needs finite values, and the right stand-in for one depends on all the others. So the answers are logged
-//! as the estimate is made. If any needs repair, the estimate is made again from the repaired log, at no cost in
+//! An estimator needs finite values, and the right stand-in for one depends on all the others. So the answers are
+//! logged as the estimate is made. If any needs repair, the estimate is made again from the repaired log, at no cost in
 //! evaluations unless the estimator then chooses other points.
 
 use std::sync::{Mutex, PoisonError};

@@ -169,8 +169,8 @@ impl Search {
         Ok(())
     }
 
-    /// Ends the search without the rest of this round. The values that were told still count for the best point. A method
-    /// that follows a gradient then asks for one more round, at its last point.
+    /// Ends the search without the rest of this round. The values that were told still count for the best point. A
+    /// method that follows a gradient then asks for one more round, at its last point.
     pub fn stop(&mut self) -> Result<()> {
         if self.state.has_ended() {
             return Ok(());

@@ -31,8 +31,8 @@ pub(super) fn choose(last: (&[f64], &[f64]), start: (&[f64], &[f64])) -> Verdict
     Verdict { result: Candidate { loss, x: x.to_vec() }, std_error, warnings }
 }
 
-/// Whether the `last` point is worse than the `start`: by the share of infeasible draws or by the mean, if either differs
-/// beyond chance, and else by a mean that outliers do not sway.
+/// Whether the `last` point is worse than the `start`: by the share of infeasible draws or by the mean, if either
+/// differs beyond chance, and else by a mean that outliers do not sway.
 fn is_worse(last: &[f64], start: &[f64]) -> bool {
     let has_finite = |draws: &[f64]| draws.iter().any(|draw| draw.is_finite());
     if !has_finite(last) {

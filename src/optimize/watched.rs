@@ -109,7 +109,8 @@ impl<'a> Watched<'a> {
         Ok(())
     }
 
-    /// What is wrong with an answer. By default a derivative that is not finite is left to the executor, which names it.
+    /// What is wrong with an answer. By default a derivative that is not finite is left to the executor, which names
+    /// it.
     fn fault(&self, batch: &Batch<'_>, answers: &Answers, index: usize) -> Option<Failure> {
         let value = answers.values[index];
         if is_failure(value) {

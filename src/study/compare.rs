@@ -37,7 +37,8 @@ pub struct Compared {
 }
 
 /// A long run to measure estimates of this `cost` against. It costs 256 times as much for a loss over `Real<B>` of one
-/// or two inputs, 32 times for one of more unless that is too rough, and 16 times for any other loss, which may be slow.
+/// or two inputs, 32 times for one of more unless that is too rough, and 16 times for any other loss, which may be
+/// slow.
 pub(super) fn reference(smoothing: &Smoothing, loss: &dyn Loss, point: &[f64], cost: u64) -> Result<Estimate> {
     let (factor, may_be_longer) = match (loss.offers().conditions, point.len()) {
         (true, ..=2) => (256, false),

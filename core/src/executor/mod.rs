@@ -213,7 +213,8 @@ impl<'a> Run<'a> {
         self.job.each_in_order(count, run, &mut fold)
     }
 
-    /// The result of `evaluate`, or nothing if the loss fails. For points beyond the samples, where it need not be defined.
+    /// The result of `evaluate`, or nothing if the loss fails. For points beyond the samples, where it need not be
+    /// defined.
     #[doc(hidden)]
     pub fn tentatively<T>(&self, evaluate: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
         self.job.loss.set_tentative(true);

@@ -18,10 +18,11 @@ use crate::{Estimate, Estimator};
 
 /// The estimator that promises the least variance for this loss at this cost. The samples bound the cost.
 ///
-/// With one or two inputs, without derivatives, on a GPU, or below a cost of 512, it takes [`Score`] at once. Otherwise a
-/// pilot compares `score`, `corrected`, `crossing` and `pathwise`, and its samples are not used again. The last two rest
-/// on derivatives, so they must also pass checks against the values, in the pilot and in the run itself. A condition
-/// within 5σ that no sample flipped is visited, and if it matters, a quarter of the samples are taken around it.
+/// With one or two inputs, without derivatives, on a GPU, or below a cost of 512, it takes [`Score`] at once. Otherwise
+/// a pilot compares `score`, `corrected`, `crossing` and `pathwise`, and its samples are not used again. The last two
+/// rest on derivatives, so they must also pass checks against the values, in the pilot and in the run itself. A
+/// condition within 5σ that no sample flipped is visited, and if it matters, a quarter of the samples are taken around
+/// it.
 ///
 /// Its memory is bounded: where a run is too large to record or to differentiate, it does without.
 ///
@@ -177,8 +178,8 @@ impl<'r, 'a> Attempt<'r, 'a> {
         Ok(Some(Chosen::new(name, "the derivatives of its samples disagree with their values", estimate)))
     }
 
-    /// `score`, or `corrected` with a `control`. It samples around the boundaries that its samples would seldom pass, and
-    /// that matter beside the `std_error` in `z` that it is expected to have.
+    /// `score`, or `corrected` with a `control`. It samples around the boundaries that its samples would seldom pass,
+    /// and that matter beside the `std_error` in `z` that it is expected to have.
     fn by_values(
         &mut self,
         control: Option<&[f64]>,

@@ -77,8 +77,8 @@ pub fn disagree(by_derivatives: &Groups, by_values: &Groups, sigma: &[f64], scal
     gaps.mean().into_iter().zip(gaps.spread()).enumerate().any(differs)
 }
 
-/// Gives an honest interval to `entries`, on whose derivative all samples agree: rounding if far values confirm them, and else
-/// the size of what those show.
+/// Gives an honest interval to `entries`, on whose derivative all samples agree: rounding if far values confirm them,
+/// and else the size of what those show.
 ///
 /// If the derivatives in the inputs `S` are `g` across every mirrored pair, then the odd part of the loss in `S`,
 /// averaged over `±z` in the other inputs, is exactly `g·δ`. No entry is off by more than the root mean square of what

@@ -9,7 +9,8 @@ use mollifier_core::internal::TooLarge;
 use mollifier_core::{Error, Result, Run};
 pub use steepness::Sought;
 
-/// Whether the values show a change that the derivatives do not: they are wrong, or the loss has a jump that is `sought`.
+/// Whether the values show a change that the derivatives do not: they are wrong, or the loss has a jump that is
+/// `sought`.
 pub fn derivatives_miss_a_change(run: &mut Run<'_>, budget: u64, sought: Sought<'_>) -> Result<bool> {
     Ok(agreement::derivatives_are_wrong(run)? || steepness::is_steep(run, budget, sought)?)
 }

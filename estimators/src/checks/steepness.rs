@@ -1,8 +1,8 @@
 //! Searching the values for a jump, or a ramp so steep that sampled derivatives would miss it.
 //!
 //! `x/|x|` and `tanh(10⁴x)` have no condition, and a derivative of 0 wherever a sample lands. Along a great circle of
-//! the noise, a smooth loss changes smoothly from one even gap to the next, so a high-order difference shows the gap that
-//! hides such a rise. Halving that gap then tells it from a kink or a curve, whose secants stay bounded.
+//! the noise, a smooth loss changes smoothly from one even gap to the next, so a high-order difference shows the gap
+//! that hides such a rise. Halving that gap then tells it from a kink or a curve, whose secants stay bounded.
 
 use std::collections::BTreeSet;
 use std::f64::consts::TAU;

@@ -50,7 +50,8 @@ impl Tally {
         assert_eq!(self.share(|estimate| estimate.interval.iter().any(|[low, high]| low == high)), 0.0, "{label}");
     }
 
-    /// Also unbiased to 4 standard errors, seldom warned of, and with intervals that are not much wider than they must be.
+    /// Also unbiased to 4 standard errors, seldom warned of, and with intervals that are not much wider than they must
+    /// be.
     #[track_caller]
     fn assert_covered(&self, label: &str) {
         let covered = self.share(|estimate| self.covers(estimate));

@@ -37,7 +37,8 @@ pub struct Command {
 
 /// How much a program may print for each output, on average, beyond a first megabyte.
 const BYTES_PER_OUTPUT: usize = 1024;
-/// How often a young program is looked at. The wait grows to a sixteenth of its age, so that many slow ones cost little.
+/// How often a young program is looked at. The wait grows to a sixteenth of its age, so that many slow ones cost
+/// little.
 const POLL: Duration = Duration::from_millis(10);
 /// The first wait for one that has. It nearly always exits at the same moment.
 const FIRST_PAUSE: Duration = Duration::from_micros(50);
@@ -45,7 +46,8 @@ const FIRST_PAUSE: Duration = Duration::from_micros(50);
 const CANCEL_POLL: Duration = Duration::from_millis(100);
 /// How long reading goes on for what is on its way, if a helper keeps the output from ending.
 const SETTLE: Duration = Duration::from_millis(50);
-/// How long a last line without an end must stay as the program left it, since a helper may be in the middle of a number.
+/// How long a last line without an end must stay as the program left it, since a helper may be in the middle of a
+/// number.
 const SETTLE_MID_LINE: Duration = Duration::from_secs(1);
 
 /// Why a batch is over.
@@ -58,8 +60,8 @@ enum Ending {
     Cancelled,
 }
 
-/// The output of a program that has exited, while a helper holds it. The helper may only sit on it, or it may be the one
-/// that prints the answer, as `tee` does.
+/// The output of a program that has exited, while a helper holds it. The helper may only sit on it, or it may be the
+/// one that prints the answer, as `tee` does.
 struct Leftover {
     exit: Instant,
     /// How many bytes had been printed by then, and when the answers were last counted.
