@@ -85,8 +85,7 @@ pub fn by_derivatives(
     if survey.hidden_jump.is_some() || survey.unresolved > 0 || inspection.has_drawn_conditions() {
         return None;
     }
-    let has_jumps = survey.has_jumps() || inspection.events.iter().any(|event| event.jumps);
-    let (candidate, samples) = if has_jumps {
+    let (candidate, samples) = if inspection.has_jumps {
         if is_dense(survey, budget) {
             return None;
         }

@@ -205,7 +205,7 @@ impl<'r, 'a> Attempt<'r, 'a> {
         let name = if control.is_some() { "corrected" } else { "score" };
         let (estimate, beyond) = scored.estimate(self.run, left)?;
         if beyond == Beyond::Surprising && estimate.warnings.contains(&Warning::RareEvents) {
-            doubtful.extend(inspection.unvisited.first());
+            doubtful.extend(inspection.sole_suspect());
         }
         let mut chosen = Chosen::scored(name, reason, (estimate, beyond));
         if let Some(site) = counted.first() {

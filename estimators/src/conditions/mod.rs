@@ -54,6 +54,8 @@ pub struct Inspection {
     unreachable: Vec<Site>,
     /// For the sites whose outcome is up to the draws: how many instances a mirrored pair is expected to straddle.
     drawn: BTreeMap<Site, f64>,
+    /// Whether the survey or a visit found a jump.
+    pub has_jumps: bool,
     /// Whether each close instance was crossed or visited.
     pub is_complete: bool,
     /// About the standard deviation of the outputs.
@@ -101,6 +103,7 @@ impl Inspection {
                 None => {}
             }
         }
+        inspection.has_jumps = survey.has_jumps() || inspection.events.iter().any(|event| event.jumps);
         inspection.events.sort_by(|a, b| b.gradient.total_cmp(&a.gradient));
         Ok(inspection)
     }
@@ -112,6 +115,11 @@ impl Inspection {
             let is_seldom = samples * density(event.distance) < ENOUGH_SAMPLES * event.distance;
             is_seldom && event.gradient > HARMLESS_BIAS * std_error
         })
+    }
+
+    /// The site to name for a cliff in the tails, if one alone could hold it.
+    pub fn sole_suspect(&self) -> Option<Site> {
+        if let [site] = self.unvisited[..] { (!self.has_jumps).then_some(site) } else { None }
     }
 
     pub fn has_drawn_conditions(&self) -> bool {
