@@ -36,6 +36,7 @@ pub use context::{Context, fail};
 pub use count::Count;
 pub use mask::Mask;
 pub use maybe::Maybe;
+pub use mollifier_ir::Place;
 pub use mollifier_macros::{Select, branchy};
 pub use objective::{Objective, ScalarObjective};
 pub use ordered::Key;
