@@ -35,10 +35,10 @@ pub mod internal {
 
     pub use crate::concentration::Concentration;
     pub use crate::error::listed;
-    pub use crate::executor::{Job, Stage, TooLarge, evaluate_points};
+    pub use crate::executor::{Executor, SampleLayout, TooLarge, evaluate_points};
     pub use crate::gpu::{Accelerator, Driver, Kernel, Launcher, THREADS, compile_kernel};
     pub use crate::groups::student_tails;
-    pub use crate::loss::{Grain, Sealed, Signature, end_all_programs};
+    pub use crate::loss::{BatchSize, Sealed, Signature, end_all_programs};
     pub use crate::noise::Noise;
     pub use crate::sampler::mixture::MOVED_SHARE;
     pub use crate::settings::{Settings, Threads, most_pooled_threads};

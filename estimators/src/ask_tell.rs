@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use mollifier_core::internal::{Answers, Batch, Failure, Grain, Sealed};
+use mollifier_core::internal::{Answers, Batch, BatchSize, Failure, Sealed};
 use mollifier_core::{Error, Loss, Offers, Points, Progress, Result};
 
 use crate::{Estimate, Smoothing};
@@ -55,8 +55,8 @@ impl Loss for StandIn<'_> {
         Ok(())
     }
 
-    fn grain(&self) -> Grain {
-        Grain::Thread
+    fn batch_size(&self) -> BatchSize {
+        BatchSize::Thread
     }
 
     fn set_tentative(&self, _: bool) {

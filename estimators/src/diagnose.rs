@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use mollifier_core::internal::{Job, Site};
+use mollifier_core::internal::{Executor, Site};
 use mollifier_core::{Loss, Result, Run, Warning};
 
 use crate::checks::{Sought, derivatives_miss_a_change, unless_too_large};
@@ -76,8 +76,8 @@ impl Smoothing {
             if loss.offers().gradients { plain.estimator(Crisp) } else { plain.estimator(CrispDifference::default()) };
         let plain = plain.estimate(loss, point)?;
 
-        let job = Job::new(loss, &self.settings)?;
-        let mut run = Run::new(&job, &self.noise, point, effort)?;
+        let executor = Executor::new(loss, &self.settings)?;
+        let mut run = Run::new(&executor, &self.noise, point, effort)?;
         let mut is_secretly_noisy = false;
         run.each_unit(
             2,
@@ -106,7 +106,7 @@ impl Smoothing {
             is_secretly_noisy,
             samples_for_direction,
             warnings,
-            cost: smoothed.cost + plain.cost + job.cost() + trial_cost,
+            cost: smoothed.cost + plain.cost + executor.cost() + trial_cost,
             plain,
             smoothed,
         })

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
 
-use mollifier_core::internal::{Job, Noise, Settings, Threads, evaluate_points};
+use mollifier_core::internal::{Executor, Noise, Settings, Threads, evaluate_points};
 use mollifier_core::{Error, Loss, Precision, Progress, Result, Run, Sampler, Sigma, Warning, Width};
 
 use crate::{Auto, Estimate, Estimator, Pathwise, tolerance};
@@ -171,16 +171,16 @@ impl Smoothing {
 
     /// The unsmoothed outputs at `point`. A loss that draws random numbers gets a stream that the seed fixes.
     pub fn evaluate(&self, loss: &dyn Loss, point: &[f64]) -> Result<Vec<f64>> {
-        let job = Job::new(loss, &self.settings)?;
-        job.check_point(point)?;
-        evaluate_points(&job, point, &[0])
+        let executor = Executor::new(loss, &self.settings)?;
+        executor.check_point(point)?;
+        evaluate_points(&executor, point, &[0])
     }
 
     /// Estimates the smoothed value and gradient of `loss` at `point`.
     pub fn estimate(&self, loss: &dyn Loss, point: &[f64]) -> Result<Estimate> {
-        let (start, job) = (Instant::now(), Job::new(loss, &self.settings)?);
+        let (start, executor) = (Instant::now(), Executor::new(loss, &self.settings)?);
         let samples = self.effort_or(if self.tolerance.is_some() { DEFAULT_BUDGET } else { DEFAULT_SAMPLES });
-        let mut run = Run::new(&job, &self.noise, point, samples)?;
+        let mut run = Run::new(&executor, &self.noise, point, samples)?;
         let for_cost = |run: &mut Run<'_>, cost: u64| {
             let each = self.estimator.cost_per_sample(run);
             let samples = (cost as f64 / each) as u64;
@@ -198,9 +198,12 @@ impl Smoothing {
             (None, _) => self.once(&mut run)?,
         };
         estimate.estimator = self.estimator.name().to_owned();
-        (estimate.evaluations, estimate.cost, estimate.seconds) =
-            (job.evaluations(), job.cost(), start.elapsed().saturating_sub(job.preparation()).as_secs_f64());
-        Ok(job.warnings(point).into_iter().fold(estimate, Estimate::with_warning))
+        (estimate.evaluations, estimate.cost, estimate.seconds) = (
+            executor.evaluations(),
+            executor.cost(),
+            start.elapsed().saturating_sub(executor.preparation()).as_secs_f64(),
+        );
+        Ok(executor.warnings(point).into_iter().fold(estimate, Estimate::with_warning))
     }
 
     /// One estimate, with the derivatives in the unperturbed inputs filled in.

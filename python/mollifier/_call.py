@@ -34,7 +34,7 @@ class Callback:
         self.noisy, self.with_gradient = bool(settings.get("noisy")), bool(settings.get("with_gradient"))
         function = Function(loss, layout, self.shape, bool(settings.get("batched")), self.noisy, self.with_gradient)
         self.tasks = None if executor is None and batch_size is None else Tasks(function, executor, batch_size)
-        self.foresee = self.tasks and self.tasks.foresee
+        self.prefetch = self.tasks and self.tasks.prefetch
         self._table = (self.tasks or function).table
 
     def evaluate(self, buffers: tuple[bytearray, bytearray], gradients: bool) -> bytes:

@@ -69,7 +69,7 @@ class Tasks:
         self._sent: deque[Any] = deque()
         self._unread: Floats = np.empty((0, 0))
 
-    def foresee(self, stage: dict[str, Any] | None) -> None:
+    def prefetch(self, stage: dict[str, Any] | None) -> None:
         """Starts on a stage, or ends it."""
         self.cancel()
         if stage is not None:

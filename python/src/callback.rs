@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use mollifier::internal::{Answers, Batch, Failure, Grain, Sealed, Stage};
+use mollifier::internal::{Answers, Batch, BatchSize, Failure, SampleLayout, Sealed};
 use mollifier::{Loss, Offers, Points};
 use pyo3::prelude::*;
 
 use crate::convert::{Numbers, point_buffers};
 use crate::running::Halt;
-use crate::stage::describe;
+use crate::sample_layout::describe;
 
 #[derive(Debug, FromPyObject)]
 pub struct Callback {
     evaluate: Py<PyAny>,
-    foresee: Option<Py<PyAny>>,
+    prefetch: Option<Py<PyAny>>,
     outputs: usize,
     with_gradient: bool,
     noisy: bool,
@@ -55,17 +55,18 @@ impl Loss for CallbackLoss {
     }
 
     /// Python sees Ctrl-C by itself, and has one thread, so cutting a batch would only add calls.
-    fn grain(&self) -> Grain {
-        Grain::Points(usize::MAX)
+    fn batch_size(&self) -> BatchSize {
+        BatchSize::Points(usize::MAX)
     }
 
     fn set_tentative(&self, is_tentative: bool) {
         self.halt.is_tentative.store(is_tentative, Relaxed);
     }
 
-    fn foresee(&self, stage: Option<&dyn Fn() -> Stage>) {
-        if let Some(foresee) = &self.callback.foresee {
-            self.halt.call(|py| foresee.call1(py, (stage.map(|stage| describe(py, &stage())).transpose()?,)).map(drop));
+    fn prefetch(&self, stage: Option<&dyn Fn() -> SampleLayout>) {
+        if let Some(prefetch) = &self.callback.prefetch {
+            self.halt
+                .call(|py| prefetch.call1(py, (stage.map(|stage| describe(py, &stage())).transpose()?,)).map(drop));
         }
     }
 }

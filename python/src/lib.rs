@@ -10,9 +10,9 @@ mod problem;
 mod results;
 mod rigid;
 mod running;
+mod sample_layout;
 mod saved_model;
 mod smoothing;
-mod stage;
 mod study;
 mod verbs;
 
@@ -24,7 +24,7 @@ mod _native {
         convert::Error,
         problem::{Problem, catalogue},
         rigid::Model,
-        stage::stage_points,
+        sample_layout::stage_points,
         study::{Report, sweep},
         verbs::{compare, diagnose, estimate, evaluate, minimize},
     };

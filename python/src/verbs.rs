@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::mpsc;
 
 use mollifier::Step;
-use mollifier::internal::{Job, evaluate_points};
+use mollifier::internal::{Executor, evaluate_points};
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
 
@@ -25,9 +25,9 @@ pub fn evaluate<'py>(
     inputs: NonZeroUsize,
 ) -> PyResult<Bound<'py, PyByteArray>> {
     let values = run(py, loss, &settings, move |smoothing, problem, _| {
-        let (job, each) = (Job::new(&*problem.loss, smoothing.parts().1)?, points.0.chunks(inputs.get()));
-        each.clone().try_for_each(|point| job.check_point(point))?;
-        evaluate_points(&job, &points.0, &Vec::from_iter(0..each.len() as u64))
+        let (executor, each) = (Executor::new(&*problem.loss, smoothing.parts().1)?, points.0.chunks(inputs.get()));
+        each.clone().try_for_each(|point| executor.check_point(point))?;
+        evaluate_points(&executor, &points.0, &Vec::from_iter(0..each.len() as u64))
     })?;
     buffer(py, &values)
 }

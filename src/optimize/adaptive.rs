@@ -8,7 +8,7 @@ use super::descent::{self, Descent};
 use super::evolution::{Evolution, SCALE_RANGE};
 use super::optimizer::Options;
 use super::probe::{Probe, Visit};
-use super::strand::Strand;
+use super::track_record::TrackRecord;
 use super::watched::Candidate;
 use crate::{Loss, Result};
 
@@ -41,8 +41,8 @@ pub(super) struct Adaptive {
     hops: u64,
     /// How far the evolutions are ahead of their share of the cost.
     lead: f64,
-    evolving: Strand,
-    hopping: Strand,
+    evolving: TrackRecord,
+    hopping: TrackRecord,
 }
 
 impl Adaptive {
@@ -60,8 +60,8 @@ impl Adaptive {
             restarts: 0,
             hops: 0,
             lead: 0.0,
-            evolving: Strand::new(start.loss),
-            hopping: Strand::new(start.loss),
+            evolving: TrackRecord::new(start.loss),
+            hopping: TrackRecord::new(start.loss),
         }
     }
 

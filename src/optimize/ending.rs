@@ -1,7 +1,7 @@
 //! How a search ends, and what it then reports.
 
 use super::gradient::Follower;
-use super::state::{Stage, State};
+use super::state::{Phase, State};
 use super::verdict::{self, NO_BETTER, Verdict};
 use super::{Minimum, Stop};
 use crate::{Best, Error, Result};
@@ -31,21 +31,21 @@ impl State {
         let can_close = self.is_noisy || self.left() > u64::from(self.is_random());
         let needs_draws = self.is_random() && self.best.loss.is_finite() && stop != Stop::Requested;
         let next = match &self.stage {
-            Stage::Start(x) => Stage::Closing(Follower::new(x), stop),
-            Stage::Following(follower) if can_close => Stage::Closing(follower.clone(), stop),
-            Stage::Adaptive(_) if can_close && needs_draws => Stage::Closing(Follower::new(&self.best.x), stop),
-            Stage::Following(Follower { warnings, .. }) => {
-                Stage::Done { result: self.best.clone(), std_error: 0.0, stop, warnings: warnings.clone() }
+            Phase::Start(x) => Phase::Closing(Follower::new(x), stop),
+            Phase::Following(follower) if can_close => Phase::Closing(follower.clone(), stop),
+            Phase::Adaptive(_) if can_close && needs_draws => Phase::Closing(Follower::new(&self.best.x), stop),
+            Phase::Following(Follower { warnings, .. }) => {
+                Phase::Done { result: self.best.clone(), std_error: 0.0, stop, warnings: warnings.clone() }
             }
-            Stage::Adaptive(_) => Stage::Done { result: self.best.clone(), std_error: 0.0, stop, warnings: Vec::new() },
-            Stage::Closing(..) | Stage::Done { .. } => return,
+            Phase::Adaptive(_) => Phase::Done { result: self.best.clone(), std_error: 0.0, stop, warnings: Vec::new() },
+            Phase::Closing(..) | Phase::Done { .. } => return,
         };
         self.paused = Some(Box::new(std::mem::replace(&mut self.stage, next)));
     }
 
     /// Ends with the values at the last point and at the start.
     pub fn close(&mut self, at_last: &[f64], at_start: &[f64], is_on_gpu: bool) {
-        let Stage::Closing(follower, stop) = &self.stage else { return };
+        let Phase::Closing(follower, stop) = &self.stage else { return };
         let Verdict { result, std_error, mut warnings } = if self.is_random() {
             verdict::choose((follower.last_point(), at_last), (self.start(), at_start))
         } else {
@@ -55,7 +55,7 @@ impl State {
         if is_on_gpu && self.is_noisy {
             warnings.push(format!("the {} fresh draws at the last point ran on the CPU", at_last.len()));
         }
-        self.stage = Stage::Done { result, std_error, stop: *stop, warnings };
+        self.stage = Phase::Done { result, std_error, stop: *stop, warnings };
     }
 
     /// What an error carries.
@@ -70,7 +70,7 @@ impl State {
 
     /// The result, once there is one.
     pub fn minimum(&self) -> Option<Minimum> {
-        let Stage::Done { result, std_error, stop, warnings } = &self.stage else { return None };
+        let Phase::Done { result, std_error, stop, warnings } = &self.stage else { return None };
         let mut warnings = [&self.warnings[..], warnings].concat();
         warnings.extend(self.repeats.as_ref().and_then(|repeats| repeats.warning.clone()));
         warnings.extend(self.failures.warning(self.options.on_failure, self.evaluations));

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use mollifier_core::internal::{Answers, Batch, Failure, Grain, listed};
+use mollifier_core::internal::{Answers, Batch, BatchSize, Failure, listed};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Loss, Result};
@@ -45,7 +45,7 @@ pub(super) fn is_failure(value: f64) -> bool {
 /// A loss that takes many points at once cannot say which of them is to blame, so it gets those without an answer
 /// again, one at a time. They are not paid for again, since the size of a batch depends on the threads.
 pub(super) fn go_past(loss: &dyn Loss, first: Failure, batch: &Batch<'_>, answers: &mut Answers) -> Vec<Failure> {
-    let blames_exactly = loss.grain() == Grain::Points(1) || loss.offers().conditions;
+    let blames_exactly = loss.batch_size() == BatchSize::Points(1) || loss.offers().conditions;
     let mut errors = Vec::new();
     let mut range = 0..batch.len();
     let mut failure = Some(first);

@@ -22,7 +22,7 @@ mod saved;
 mod schedule;
 mod search;
 mod state;
-mod strand;
+mod track_record;
 mod verdict;
 mod watched;
 mod witnesses;

@@ -1,6 +1,6 @@
 //! What one step may ask of the loss.
 
-use mollifier_core::internal::{Job, Noise, evaluate_points};
+use mollifier_core::internal::{Executor, Noise, evaluate_points};
 
 use super::bounds::Bounds;
 use super::draws::Draws;
@@ -41,7 +41,7 @@ pub(super) fn is_negligible(change: f64, loss: f64, earlier: f64) -> bool {
 
 /// The unsmoothed loss at points that lie one after another, each with its stream of random numbers.
 pub(super) fn evaluate(smoothing: &Smoothing, loss: &dyn Loss, points: &[f64], streams: &[u64]) -> Result<Vec<f64>> {
-    evaluate_points(&Job::new(loss, smoothing.parts().1)?.allow_non_finite(), points, streams)
+    evaluate_points(&Executor::new(loss, smoothing.parts().1)?.allow_non_finite(), points, streams)
 }
 
 impl Probe<'_> {

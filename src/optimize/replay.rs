@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hasher};
 use std::ops::ControlFlow;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use mollifier_core::internal::{Answers, Batch, Failure, Grain, Sealed, Site, Stage};
+use mollifier_core::internal::{Answers, Batch, BatchSize, Failure, SampleLayout, Sealed, Site};
 use mollifier_real::run::Body;
 
 use super::repair::Repair;
@@ -181,13 +181,13 @@ impl Loss for Repaired<'_> {
         }
     }
 
-    fn grain(&self) -> Grain {
-        self.loss.grain()
+    fn batch_size(&self) -> BatchSize {
+        self.loss.batch_size()
     }
 
-    fn foresee(&self, stage: Option<&dyn Fn() -> Stage>) {
+    fn prefetch(&self, stage: Option<&dyn Fn() -> SampleLayout>) {
         if let Pass::Logging(_) = self.pass {
-            self.loss.foresee(stage);
+            self.loss.prefetch(stage);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::failures::OnFailure;
 use super::optimizer::Options;
-use super::state::{Stage, State};
+use super::state::{Phase, State};
 use super::watched::Watched;
 use super::witnesses::{Inquiry, MOST_WITNESSES, Witness};
 use crate::{Loss, Result, Smoothing, Step};
@@ -74,8 +74,8 @@ impl State {
         reopened.repeats.get_or_insert_default();
         reopened.stage = match (&self.stage, reopened.paused.take()) {
             (_, Some(paused)) => *paused,
-            (Stage::Closing(follower, _), None) => Stage::Following(follower.clone()),
-            (Stage::Done { result, .. }, None) => reopened.first_stage(result, smoothing, loss),
+            (Phase::Closing(follower, _), None) => Phase::Following(follower.clone()),
+            (Phase::Done { result, .. }, None) => reopened.first_stage(result, smoothing, loss),
             (running, None) => running.clone(),
         };
         if reopened.reached_limit().is_none() {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use mollifier_core::internal::{Answers, Batch, Failure, Grain, Sealed};
+use mollifier_core::internal::{Answers, Batch, BatchSize, Failure, Sealed};
 
 use super::failures::{OnFailure, is_failure};
 use super::saved::Saved;
@@ -73,8 +73,8 @@ impl Loss for StandIn<'_> {
         Ok(())
     }
 
-    fn grain(&self) -> Grain {
-        Grain::Thread
+    fn batch_size(&self) -> BatchSize {
+        BatchSize::Thread
     }
 }
 

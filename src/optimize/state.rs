@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use mollifier_core::internal::{Job, Noise};
+use mollifier_core::internal::{Executor, Noise};
 use serde::{Deserialize, Serialize};
 
 use super::adaptive::{self, Adaptive};
@@ -24,7 +24,7 @@ const MOST_HISTORY: usize = 1024;
 const MOST_HISTORY_NUMBERS: usize = 1 << 21;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) enum Stage {
+pub(super) enum Phase {
     Start(Vec<f64>),
     /// The default search. It also finds a first feasible point for the other methods.
     Adaptive(Box<Adaptive>),
@@ -46,7 +46,7 @@ pub(super) struct State {
     sigma: Vec<f64>,
     pub is_noisy: bool,
     draws: Draws,
-    pub stage: Stage,
+    pub stage: Phase,
     pub best: Candidate,
     pub cost: u64,
     pub evaluations: u64,
@@ -68,7 +68,7 @@ pub(super) struct State {
     pub witnesses: Vec<Witness>,
     /// The stage that was halted, for a larger budget to go on from.
     #[serde(default)]
-    pub paused: Option<Box<Stage>>,
+    pub paused: Option<Box<Phase>>,
     /// Warnings about the settings.
     #[serde(default)]
     pub warnings: Vec<String>,
@@ -87,7 +87,7 @@ enum Outcome {
 impl State {
     pub fn new(optimizer: &Optimizer, smoothing: &Smoothing, loss: &dyn Loss, start: &[f64]) -> Result<Self> {
         let (noise, settings, estimator, _) = smoothing.parts();
-        let sigma = Run::new(&Job::new(loss, settings)?, noise, start, 0)?.sigma().to_vec();
+        let sigma = Run::new(&Executor::new(loss, settings)?, noise, start, 0)?.sigma().to_vec();
         let options = optimizer.options.clone();
         need_one_output(loss)?;
         optimizer.check(start)?;
@@ -109,7 +109,7 @@ impl State {
             sigma,
             is_noisy: loss.offers().noise,
             draws: Draws::new(settings.seed),
-            stage: Stage::Start(start.to_vec()),
+            stage: Phase::Start(start.to_vec()),
             best: Candidate { loss: f64::INFINITY, x: start.to_vec() },
             cost: 0,
             evaluations: 0,
@@ -131,12 +131,12 @@ impl State {
     }
 
     pub fn is_done(&self) -> bool {
-        matches!(self.stage, Stage::Done { .. })
+        matches!(self.stage, Phase::Done { .. })
     }
 
     /// Whether it takes no more steps.
     pub fn has_ended(&self) -> bool {
-        matches!(self.stage, Stage::Closing(..) | Stage::Done { .. })
+        matches!(self.stage, Phase::Closing(..) | Phase::Done { .. })
     }
 
     pub fn start(&self) -> &[f64] {
@@ -155,9 +155,9 @@ impl State {
     /// What the next piece of work may cost.
     fn allowance(&self) -> u64 {
         match self.stage {
-            Stage::Closing(..) => self.closing_draws().iter().sum(),
-            Stage::Start(_) => self.left(),
-            Stage::Adaptive(_) if !self.is_random() => self.left(),
+            Phase::Closing(..) => self.closing_draws().iter().sum(),
+            Phase::Start(_) => self.left(),
+            Phase::Adaptive(_) if !self.is_random() => self.left(),
             _ => self.left().saturating_sub(self.planned_draws().iter().sum()),
         }
     }
@@ -174,7 +174,7 @@ impl State {
         let mut draws = self.draws.clone();
         // A step that records may be cut short by the budget. What it saw by then must not depend on the threads.
         let may_be_cut = loss.offers().conditions
-            && matches!(stage, Stage::Following(_))
+            && matches!(stage, Phase::Following(_))
             && self.step_costs.is_some_and(|[least, most]| least < most && allowance / 2 < most);
         let one_thread = may_be_cut.then(|| smoothing.clone().threads(1));
         let is_due = self.repeats.as_ref().is_some_and(|repeats| repeats.is_due(self.iterations()));
@@ -220,18 +220,18 @@ impl State {
         Ok(self.history.last().filter(|_| is_step))
     }
 
-    fn work(&self, stage: &mut Stage, probe: &mut Probe<'_>) -> Result<Outcome> {
+    fn work(&self, stage: &mut Phase, probe: &mut Probe<'_>) -> Result<Outcome> {
         let visit = match stage {
-            Stage::Start(x) => Visit { candidate: probe.candidate(x.clone())?, sigma_factor: 0.0 },
-            Stage::Adaptive(adaptive) => adaptive.step(probe)?,
-            Stage::Following(follower) => {
+            Phase::Start(x) => Visit { candidate: probe.candidate(x.clone())?, sigma_factor: 0.0 },
+            Phase::Adaptive(adaptive) => adaptive.step(probe)?,
+            Phase::Following(follower) => {
                 let depth = if self.repeats.is_some() { gradient::depth(&self.options) } else { 1.0 };
                 // The schedules end where the steps do, before the draws at the start.
                 let share = self.options.budget() as f64 / (self.options.budget() - self.planned_draws()[1]) as f64;
                 let progress = self.options.progress((share * self.cost as f64) as u64, self.iterations());
                 follower.step(probe, &self.options, progress, depth)?
             }
-            Stage::Closing(follower, _) => {
+            Phase::Closing(follower, _) => {
                 let [at_last, at_start] = self.closing_draws().map(|count| count as usize);
                 let points = [follower.last_point().repeat(at_last), self.start().repeat(at_start)].concat();
                 let mut streams = probe.fresh_streams(at_last);
@@ -240,7 +240,7 @@ impl State {
                 let at_start = values.split_off(at_last);
                 return Ok(Outcome::Closing(values, at_start));
             }
-            Stage::Done { .. } => return Ok(Outcome::Closing(Vec::new(), Vec::new())),
+            Phase::Done { .. } => return Ok(Outcome::Closing(Vec::new(), Vec::new())),
         };
         Ok(Outcome::Step(visit))
     }
@@ -292,7 +292,7 @@ impl State {
             self.history.retain(|step| step.iteration % self.stride == 0);
         }
         self.history.pop_if(|step| step.iteration % self.stride != 0);
-        if self.is_noisy && loss.is_finite() && !matches!(self.stage, Stage::Adaptive(_)) {
+        if self.is_noisy && loss.is_finite() && !matches!(self.stage, Phase::Adaptive(_)) {
             if self.witnesses.len() == MOST_WITNESSES {
                 self.witnesses.remove(if iteration.is_power_of_two() { 1 } else { MOST_WITNESSES - 1 });
             }
@@ -310,7 +310,7 @@ impl State {
     }
 
     /// The stage that begins to step `from` a point.
-    pub fn first_stage(&mut self, from: &Candidate, smoothing: &Smoothing, loss: &dyn Loss) -> Stage {
+    pub fn first_stage(&mut self, from: &Candidate, smoothing: &Smoothing, loss: &dyn Loss) -> Phase {
         let follows = self.follows(smoothing, loss);
         let samples = smoothing.parts().3;
         let population = adaptive::population(&self.sigma, samples, &self.options);
@@ -323,21 +323,21 @@ impl State {
             ));
         }
         if follows && from.loss.is_finite() {
-            return Stage::Following(Follower::new(&from.x));
+            return Phase::Following(Follower::new(&from.x));
         }
         // The samples of a gradient are not those of the search for a feasible point.
         let population = if follows { adaptive::population(&self.sigma, None, &self.options) } else { population };
-        Stage::Adaptive(Box::new(Adaptive::new(from, &self.sigma, &self.bounds, population)))
+        Phase::Adaptive(Box::new(Adaptive::new(from, &self.sigma, &self.bounds, population)))
     }
 
     /// Chooses the next stage, after a step that had this `cost`.
     fn move_on(&mut self, smoothing: &Smoothing, loss: &dyn Loss, cost: u64) {
         match &self.stage {
-            Stage::Start(_) => self.stage = self.first_stage(&self.best.clone(), smoothing, loss),
-            Stage::Adaptive(_) if self.best.loss.is_finite() && self.follows(smoothing, loss) => {
-                self.stage = Stage::Following(Follower::after_scouting(&self.best.x));
+            Phase::Start(_) => self.stage = self.first_stage(&self.best.clone(), smoothing, loss),
+            Phase::Adaptive(_) if self.best.loss.is_finite() && self.follows(smoothing, loss) => {
+                self.stage = Phase::Following(Follower::after_scouting(&self.best.x));
             }
-            Stage::Following(_) => {
+            Phase::Following(_) => {
                 let [least, most] = self.step_costs.unwrap_or([cost; 2]);
                 self.step_costs = Some([least.min(cost), most.max(cost)]);
             }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use mollifier_core::internal::{Accelerator, Answers, Batch, Failure, Grain, Sealed, Site, Stage};
+use mollifier_core::internal::{Accelerator, Answers, Batch, BatchSize, Failure, SampleLayout, Sealed, Site};
 use mollifier_real::run::{Body, Source};
 use serde::{Deserialize, Serialize};
 
@@ -175,14 +175,14 @@ impl Loss for Watched<'_> {
         ControlFlow::Continue(())
     }
 
-    fn grain(&self) -> Grain {
-        self.loss.grain()
+    fn batch_size(&self) -> BatchSize {
+        self.loss.batch_size()
     }
 
-    fn foresee(&self, stage: Option<&dyn Fn() -> Stage>) {
+    fn prefetch(&self, stage: Option<&dyn Fn() -> SampleLayout>) {
         // Points that are moved inside are no longer those of the stage.
         if !self.options.stays_inside {
-            self.loss.foresee(stage);
+            self.loss.prefetch(stage);
         }
     }
 

@@ -1,6 +1,6 @@
 //! The loss's own values at perturbed points.
 
-use mollifier_core::internal::{Job, evaluate_points};
+use mollifier_core::internal::{Executor, evaluate_points};
 use mollifier_real::run::{fill_uniform, philox, to_normal};
 
 use crate::{Error, Loss, Result, Smoothing};
@@ -26,8 +26,8 @@ pub fn perturbed_values(
         return Err(Error::invalid("samples", format_args!("must be at most {MOST_SAMPLES}, but is {samples}")));
     }
     let (settings, half) = (settings.parts().1, point.len().div_ceil(2));
-    let (job, at_once) =
-        (Job::new(loss, settings)?, (NUMBERS_AT_ONCE / point.len().max(64)).next_multiple_of(64).max(64));
+    let (executor, at_once) =
+        (Executor::new(loss, settings)?, (NUMBERS_AT_ONCE / point.len().max(64)).next_multiple_of(64).max(64));
     let (mut values, mut points, mut noise) = (Vec::new(), Vec::new(), vec![0.0; 2 * half]);
     for first in (0..samples).step_by(at_once) {
         let numbers: Vec<u64> = (first..samples).take(at_once).collect();
@@ -38,7 +38,7 @@ pub fn perturbed_values(
             to_normal(u, v);
             points.extend(point.iter().zip(&noise).map(|(x, z)| x + sigma * z));
         }
-        let mut batch = evaluate_points(&job, &points, &numbers);
+        let mut batch = evaluate_points(&executor, &points, &numbers);
         if let Err(Error::Loss { sample, .. }) = &mut batch {
             *sample += first;
         }

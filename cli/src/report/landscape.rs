@@ -1,6 +1,6 @@
 //! The unsmoothed loss: a map for two inputs, and a slice for any other number.
 
-use mollifier::internal::{Job, evaluate_points};
+use mollifier::internal::{Executor, evaluate_points};
 use mollifier::{Error, Result, ShotInputs};
 use plotters::style::RGBColor;
 
@@ -45,7 +45,11 @@ fn values(case: &Case<'_>, points: &[f64]) -> Result<Vec<f64>> {
     if case.loss.offers().on_gpu {
         return Err(Error::unsupported("evaluating chosen points", "cannot be done on a GPU; use the CPU"));
     }
-    evaluate_points(&Job::new(case.loss, case.smoothing.parts().1)?, points, &vec![0; points.len() / case.point.len()])
+    evaluate_points(
+        &Executor::new(case.loss, case.smoothing.parts().1)?,
+        points,
+        &vec![0; points.len() / case.point.len()],
+    )
 }
 
 /// The place that is `position` cells into a range of `cells`.

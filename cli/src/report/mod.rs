@@ -16,7 +16,7 @@ use std::path::Path;
 
 use html::{Figure, Section};
 use mollifier::estimators::{Crisp, CrispDifference, Estimator, Run};
-use mollifier::internal::{Job, listed};
+use mollifier::internal::{Executor, listed};
 use mollifier::{Error, Landmarks, Loss, Problem, Result, Smoothing, Sweep};
 
 use crate::optimize::given;
@@ -61,7 +61,7 @@ impl Case<'_> {
     /// The noise's scale in each input. Asking for it checks the point and the settings.
     fn sigma(&self) -> Result<Vec<f64>> {
         let (noise, settings, ..) = self.smoothing.parts();
-        Ok(Run::new(&Job::new(self.loss, settings)?, noise, self.point, 0)?.sigma().to_vec())
+        Ok(Run::new(&Executor::new(self.loss, settings)?, noise, self.point, 0)?.sigma().to_vec())
     }
 
     /// What takes the gradient without any smoothing.

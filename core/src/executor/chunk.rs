@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use mollifier_real::run::{Answers, vectorized};
 use nalgebra::{DMatrix, DMatrixView};
 
-use super::Job;
-use super::job::GRADIENT_COST;
+use super::Executor;
+use super::evaluation::GRADIENT_COST;
 use super::threads::WORTH_THREADS;
 use crate::concentration::{Concentration, center};
-use crate::gpu::{Outcome, Task};
+use crate::gpu::{Launch, Outcome};
 use crate::groups::GROUPS;
 use crate::moments::{Layout, Sums};
 use crate::noise::Perturbation;
@@ -22,8 +22,8 @@ use crate::{Error, Plan, Result};
 /// A chunk that takes longer is itself cut into pieces, instead of going to one thread whole.
 const SLOW_CHUNK: Duration = Duration::from_millis(30);
 
-pub(super) struct Work<'a> {
-    job: &'a Job<'a>,
+pub(super) struct Summation<'a> {
+    executor: &'a Executor<'a>,
     plan: &'a Plan,
     design: Design,
     layout: Layout,
@@ -54,14 +54,14 @@ type Evaluate<'a> = &'a mut dyn FnMut(&mut Scratch) -> Result<(bool, Vec<f64>)>;
 
 /// Adds each unit's term to its group.
 #[inline(always)]
-fn deal(row: &mut [f64; GROUPS], terms: &[f64]) {
+fn scatter_add(row: &mut [f64; GROUPS], terms: &[f64]) {
     for terms in terms.chunks(GROUPS) {
         row.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
     }
 }
 
 #[inline(always)]
-fn deal_products(row: &mut [f64; GROUPS], a: &[f64], b: &[f64]) {
+fn scatter_add_products(row: &mut [f64; GROUPS], a: &[f64], b: &[f64]) {
     for (a, b) in a.chunks(GROUPS).zip(b.chunks(GROUPS)) {
         row.iter_mut().zip(a).zip(b).for_each(|((sum, a), b)| *sum += a * b);
     }
@@ -98,9 +98,9 @@ fn displace(samples: &mut [f64], scale: f64, z: &[f64]) {
     }
 }
 
-impl<'a> Work<'a> {
+impl<'a> Summation<'a> {
     pub fn new(
-        job: &'a Job<'a>,
+        executor: &'a Executor<'a>,
         plan: &'a Plan,
         design: Design,
         layout: Layout,
@@ -111,7 +111,7 @@ impl<'a> Work<'a> {
         let control = rows.map(|gradient| perturbation.to_noise(gradient)).collect();
         // A power of two, so that a chunk never straddles two scrambles of Sobol points.
         let chunk_units = 1 << ((1 << 15) / perturbation.inputs().max(layout.width)).clamp(GROUPS, 512).ilog2();
-        Self { job, plan, design, layout, perturbation, control, evaluates, chunk_units }
+        Self { executor, plan, design, layout, perturbation, control, evaluates, chunk_units }
     }
 
     /// The sums, and what was subtracted from each output.
@@ -119,12 +119,12 @@ impl<'a> Work<'a> {
         let evaluations =
             if self.plan.step.is_some() { 2 * self.design.dimensions as u64 } else { u64::from(self.evaluates) };
         let gradients = if self.plan.gradients { self.layout.outputs as u64 } else { 0 };
-        self.job.plan_for(self.design.samples().saturating_mul(evaluations + GRADIENT_COST * gradients));
+        self.executor.plan_for(self.design.samples().saturating_mul(evaluations + GRADIENT_COST * gradients));
 
-        if let Some(accelerator) = self.job.loss.accelerator() {
-            let (Self { plan, design, layout, perturbation, evaluates, .. }, settings) = (self, self.job.settings);
+        if let Some(accelerator) = self.executor.loss.accelerator() {
+            let (Self { plan, design, layout, perturbation, evaluates, .. }, settings) = (self, self.executor.settings);
             let (precision, lap_limit, samples) = (settings.precision, settings.lap_limit, design.samples());
-            let task = Task {
+            let launch = Launch {
                 plan,
                 design: *design,
                 layout: *layout,
@@ -133,9 +133,9 @@ impl<'a> Work<'a> {
                 precision,
                 lap_limit,
             };
-            return match accelerator.sum(self.job, self.job.loss, &task)? {
+            return match accelerator.sum(self.executor, self.executor.loss, &launch)? {
                 Outcome::Summed(sums, shifts) => {
-                    self.job.spend(samples * evaluations, samples * gradients).map(|()| (sums, shifts))
+                    self.executor.spend(samples * evaluations, samples * gradients).map(|()| (sums, shifts))
                 }
                 Outcome::Failed(sample) => Err(self.explain(sample)),
             };
@@ -146,9 +146,9 @@ impl<'a> Work<'a> {
         let (chunks, time) = (self.design.units.div_ceil(self.chunk_units), start.elapsed());
         let is_slow = self.evaluates && time > SLOW_CHUNK;
         let is_small = time.as_secs_f64() * ((chunks - 1) as f64) < WORTH_THREADS.as_secs_f64();
-        let threads = if is_slow || is_small { 1 } else { self.job.settings.threads.count() };
+        let threads = if is_slow || is_small { 1 } else { self.executor.settings.threads.count() };
         let work = |scratch: &mut Scratch, chunk: u64| self.chunk(scratch, chunk, &mut shifts.clone(), is_slow);
-        self.job.in_order(1..chunks, threads, &work, &mut |sums| total.add(sums))?;
+        self.executor.in_order(1..chunks, threads, &work, &mut |sums| total.add(sums))?;
         Ok((total, shifts))
     }
 
@@ -186,10 +186,10 @@ impl<'a> Work<'a> {
 
         let mut evaluate = |scratch: &mut Scratch| {
             if self.evaluates {
-                let batch = self.job.batch(&scratch.points, &scratch.streams, self.plan.gradients);
+                let batch = self.executor.batch(&scratch.points, &scratch.streams, self.plan.gradients);
                 let numbering = |i: usize| first * self.design.members as u64 + i as u64;
-                let evaluate = if spread { Job::evaluate_spread } else { Job::evaluate };
-                evaluate(self.job, &batch, &mut scratch.answers, &numbering)?;
+                let evaluate = if spread { Executor::evaluate_spread } else { Executor::evaluate };
+                evaluate(self.executor, &batch, &mut scratch.answers, &numbering)?;
             } else {
                 scratch.answers.values.clear();
                 scratch.answers.values.resize(self.layout.outputs * samples, 0.0);
@@ -211,7 +211,7 @@ impl<'a> Work<'a> {
                 || self.accumulate(scratch, &shifts, &mut sums),
             );
         }
-        deal(&mut sums.rows[0], &scratch.weights);
+        scatter_add(&mut sums.rows[0], &scratch.weights);
         sums.rows[0].iter_mut().for_each(|weight| *weight *= self.design.members as f64);
         Ok(sums)
     }
@@ -263,17 +263,17 @@ impl<'a> Work<'a> {
         }
         if self.plan.score && members == 1 {
             for (row, z) in sums.rows[self.layout.noise..].iter_mut().zip(z.chunks(units)) {
-                deal_products(row, weights, z);
+                scatter_add_products(row, weights, z);
             }
         }
         for (k, (values, &shift)) in answers.values.chunks(samples).zip(shifts).enumerate() {
             combine(even, weights, values, shift, 1.0);
-            deal(&mut sums.rows[1 + k], even);
+            scatter_add(&mut sums.rows[1 + k], even);
             sums.terms.values.push(spread_of(even, weights, members));
             if self.plan.score {
                 combine(odd, weights, values, shift, -1.0);
                 for (row, z) in sums.rows[self.layout.score + k * dimensions..].iter_mut().zip(z.chunks(units)) {
-                    deal_products(row, odd, z);
+                    scatter_add_products(row, odd, z);
                 }
                 // A single sample is scored against the mean value, and a pair by the change across it.
                 sums.terms.scored.push(if members == 1 { sums.terms.values[k] } else { Concentration::of(odd, 0.5) });
@@ -285,7 +285,7 @@ impl<'a> Work<'a> {
         }
         for (row, slopes) in sums.rows[self.layout.slopes..].iter_mut().zip(answers.gradients.chunks(samples)) {
             combine(even, weights, slopes, 0.0, 1.0);
-            deal(row, even);
+            scatter_add(row, even);
             sums.terms.slopes.push(spread_of(even, weights, members));
         }
     }
@@ -306,7 +306,7 @@ impl<'a> Work<'a> {
                 for (k, (values, &shift)) in answers.values.chunks(samples).zip(&shifts).enumerate() {
                     combine(even, weights, values, shift, 1.0);
                     even.iter_mut().for_each(|value| *value /= 2.0 * self.design.dimensions as f64);
-                    deal(&mut sums.rows[1 + k], even);
+                    scatter_add(&mut sums.rows[1 + k], even);
                     if sums.terms.values.len() == k {
                         combine(even, weights, values, shift, 1.0);
                         sums.terms.values.push(spread_of(even, weights, members));
@@ -320,7 +320,7 @@ impl<'a> Work<'a> {
             answers.values.iter_mut().zip(&*lower).for_each(|(upper, lower)| *upper -= lower);
             for (k, changes) in answers.values.chunks(samples).enumerate() {
                 combine(even, weights, changes, 0.0, 1.0);
-                deal(&mut sums.rows[self.layout.slopes + k * inputs + j], even);
+                scatter_add(&mut sums.rows[self.layout.slopes + k * inputs + j], even);
                 center(even, weights);
                 let per_change = 1.0 / (members as f64 * 2.0 * step * self.perturbation.sigma[j]);
                 sums.terms.slopes[k * inputs + j] = Concentration::of(even, per_change);

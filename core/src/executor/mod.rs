@@ -1,18 +1,18 @@
 //! The executor: it makes the noise, evaluates, reduces and counts the cost. Estimators drive it through [`Run`].
 
 mod chunk;
+mod evaluation;
 mod fit;
-mod job;
-mod stage;
+mod sample_layout;
 mod threads;
 mod unit;
 
 use std::sync::Arc;
 
-pub use job::{Job, evaluate_points};
+pub use evaluation::{Executor, evaluate_points};
 use mollifier_real::Precision;
 use mollifier_real::run::philox;
-pub use stage::Stage;
+pub use sample_layout::SampleLayout;
 pub use unit::{Condition, Recording, TooLarge, Unit};
 
 use crate::groups::GROUPS;
@@ -24,7 +24,7 @@ use crate::{Error, Groups, Moments, Offers, Plan, Result, Sampler};
 /// One estimate in the making: a loss, a point, the noise, and a number of samples to spend.
 #[derive(Debug)]
 pub struct Run<'a> {
-    job: &'a Job<'a>,
+    executor: &'a Executor<'a>,
     perturbation: Arc<Perturbation>,
     samples: u64,
     key: u64,
@@ -35,11 +35,11 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     #[doc(hidden)]
-    pub fn new(job: &'a Job<'a>, noise: &Noise, point: &[f64], samples: u64) -> Result<Self> {
-        job.check_point(point)?;
-        let perturbation = Arc::new(Perturbation::new(noise, point, job.settings.precision)?);
-        let key = philox(job.settings.seed, 0, Purpose::Part.at(1)).0;
-        Ok(Self { job, perturbation, samples, key, parts: 0, bounds_memory: false })
+    pub fn new(executor: &'a Executor<'a>, noise: &Noise, point: &[f64], samples: u64) -> Result<Self> {
+        executor.check_point(point)?;
+        let perturbation = Arc::new(Perturbation::new(noise, point, executor.settings.precision)?);
+        let key = philox(executor.settings.seed, 0, Purpose::Part.at(1)).0;
+        Ok(Self { executor, perturbation, samples, key, parts: 0, bounds_memory: false })
     }
 
     /// The number of samples that the user asked for.
@@ -64,18 +64,18 @@ impl<'a> Run<'a> {
 
     /// How many outputs the loss has.
     pub fn outputs(&self) -> usize {
-        self.job.outputs
+        self.executor.outputs
     }
 
     /// What the loss can give in this run. Conditions are recorded in `f64` only.
     pub fn offers(&self) -> Offers {
-        let offers = self.job.loss.offers();
-        Offers { conditions: offers.conditions && self.job.settings.precision == Precision::F64, ..offers }
+        let offers = self.executor.loss.offers();
+        Offers { conditions: offers.conditions && self.executor.settings.precision == Precision::F64, ..offers }
     }
 
     /// Whether the loss says that it draws random numbers, or has been seen to.
     pub fn is_noisy(&self) -> bool {
-        self.job.is_noisy()
+        self.executor.is_noisy()
     }
 
     /// Whether the noise is Gaussian.
@@ -85,7 +85,7 @@ impl<'a> Run<'a> {
 
     /// The precision that the loss computes in.
     pub fn precision(&self) -> Precision {
-        self.job.settings.precision
+        self.executor.settings.precision
     }
 
     /// The relative rounding error of that precision.
@@ -96,12 +96,12 @@ impl<'a> Run<'a> {
 
     #[doc(hidden)]
     pub fn probes_tails(&self) -> bool {
-        self.job.settings.probes_tails
+        self.executor.settings.probes_tails
     }
 
     /// The cost of the whole estimate so far: the evaluations, plus 3 for each gradient of an output or a margin.
     pub fn cost(&self) -> u64 {
-        self.job.cost()
+        self.executor.cost()
     }
 
     /// A run of `samples` with fresh noise, for a pilot or a stage. Its cost counts towards this one's.
@@ -136,7 +136,7 @@ impl<'a> Run<'a> {
     /// Takes the samples of a plan. Calling it again takes the same noise; use [`part`](Self::part) for fresh noise.
     pub fn sums(&mut self, plan: &Plan) -> Result<Moments> {
         self.check(plan)?;
-        let sampler = self.job.settings.sampler.or(plan.sampler);
+        let sampler = self.executor.settings.sampler.or(plan.sampler);
         let sampler = sampler.unwrap_or_else(|| Sampler::best(plan.samples, &self.perturbation));
         let design = Design::new(sampler, plan.samples, &self.perturbation, self.offers().noise, self.key)?;
         if plan.products && design.units <= design.dimensions as u64 + 1 {
@@ -162,7 +162,7 @@ impl<'a> Run<'a> {
 
     fn check(&self, plan: &Plan) -> Result<()> {
         if plan.gradients {
-            self.job.check_gradients()?;
+            self.executor.check_gradients()?;
         }
         if !self.is_gaussian() && (plan.products || plan.control.is_some()) {
             return Err(Error::unsupported("a linear model", "needs Gaussian noise; with Gumbel noise use `score`"));
@@ -187,11 +187,11 @@ impl<'a> Run<'a> {
 
     fn sum_over(&self, plan: &Plan, design: Design, evaluates: bool) -> Result<Moments> {
         let (layout, perturbation) = (Layout::new(plan, &self.perturbation, self.outputs()), self.perturbation.clone());
-        let work = chunk::Work::new(self.job, plan, design, layout, &perturbation, evaluates);
-        let stage = || Stage::new(self.job, plan, design, &perturbation, work.chunk_units);
-        self.job.loss.foresee(evaluates.then_some(&stage));
+        let work = chunk::Summation::new(self.executor, plan, design, layout, &perturbation, evaluates);
+        let stage = || SampleLayout::new(self.executor, plan, design, &perturbation, work.chunk_units);
+        self.executor.loss.prefetch(evaluates.then_some(&stage));
         let summed = work.sum();
-        self.job.loss.foresee(None);
+        self.executor.loss.prefetch(None);
         let (sums, shifts) = summed?;
         Ok(Moments { plan: plan.clone(), design, layout, perturbation, sums, shifts, epsilon: self.epsilon() }.gather())
     }
@@ -204,22 +204,22 @@ impl<'a> Run<'a> {
         f: impl Fn(&mut Unit<'_>) -> Result<T> + Sync,
         mut fold: impl FnMut(T) + Send,
     ) -> Result<()> {
-        self.job.check_on_cpu()?;
-        self.job.plan_for(self.samples);
+        self.executor.check_on_cpu()?;
+        self.executor.plan_for(self.samples);
         let run = |index| {
             let mut unit = self.unit(index);
             f(&mut unit).and_then(|result| unit.check_noise().map(|()| result))
         };
-        self.job.each_in_order(count, run, &mut fold)
+        self.executor.each_in_order(count, run, &mut fold)
     }
 
     /// The result of `evaluate`, or nothing if the loss fails. For points beyond the samples, where it need not be
     /// defined.
     #[doc(hidden)]
     pub fn tentatively<T>(&self, evaluate: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
-        self.job.loss.set_tentative(true);
+        self.executor.loss.set_tentative(true);
         let result = evaluate();
-        self.job.loss.set_tentative(false);
+        self.executor.loss.set_tentative(false);
         match result {
             Err(Error::Loss { cause, .. }) if !cause.is::<TooLarge>() => Ok(None),
             other => other.map(Some),
@@ -229,7 +229,7 @@ impl<'a> Run<'a> {
     /// Unit number `index`, for work on the calling thread.
     #[doc(hidden)]
     pub fn unit(&self, index: u64) -> Unit<'_> {
-        Unit::new(self.job, &self.perturbation, self.key, index, self.bounds_memory)
+        Unit::new(self.executor, &self.perturbation, self.key, index, self.bounds_memory)
     }
 
     /// Averages a term of `width` numbers, which `f` writes for each of `count` independent units.

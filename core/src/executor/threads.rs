@@ -1,4 +1,4 @@
-//! Spreading numbered jobs over threads, while their results are still combined in order.
+//! Spreading numbered pieces over threads, while their results are still combined in order.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::Job;
+use super::Executor;
 use crate::{Error, Result};
 
 /// Waking another thread takes about a third of this.
@@ -27,12 +27,12 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Job<'_> {
-    /// Runs `work` for each job on up to `threads` threads, each with its own `S`, and folds the results in order.
-    /// The error is that of the first job that fails.
+impl Executor<'_> {
+    /// Runs `work` for each piece on up to `threads` threads, each with its own `S`, and folds the results in order.
+    /// The error is that of the first piece that fails.
     pub(super) fn in_order<S: Default, T: Send>(
         &self,
-        jobs: Range<u64>,
+        pieces: Range<u64>,
         threads: usize,
         work: &(dyn Fn(&mut S, u64) -> Result<T> + Sync),
         fold: &mut (dyn FnMut(T) + Send),
@@ -40,26 +40,26 @@ impl Job<'_> {
         let pooled = self.settings.threads.pooled();
         // Threads beyond the cores help a loss that waits for something. One over `Real<B>` only computes.
         let threads = if self.loss.offers().single_precision { threads.min(pooled) } else { threads };
-        let workers = (jobs.end - jobs.start).min(threads as u64) as usize;
+        let workers = (pieces.end - pieces.start).min(threads as u64) as usize;
         if workers <= 1 {
             let mut scratch = S::default();
-            return jobs.into_iter().try_for_each(|job| work(&mut scratch, job).map(&mut *fold));
+            return pieces.into_iter().try_for_each(|piece| work(&mut scratch, piece).map(&mut *fold));
         }
         let (pool, most_waiting) = (self.settings.threads.pool()?, 8 * threads);
         let waiting = BTreeMap::new();
         let queue =
-            Mutex::new(Queue { next: jobs.start, folded: jobs.start, waiting, fold, error: None, paused: false });
+            Mutex::new(Queue { next: pieces.start, folded: pieces.start, waiting, fold, error: None, paused: false });
         let worker = || {
             let (mut scratch, mut guard) = (S::default(), lock(&queue));
-            while !guard.paused && guard.next < jobs.end {
-                let job = guard.next;
+            while !guard.paused && guard.next < pieces.end {
+                let piece = guard.next;
                 guard.next += 1;
                 drop(guard);
-                let result = work(&mut scratch, job);
+                let result = work(&mut scratch, piece);
                 guard = lock(&queue);
                 let queue = &mut *guard;
                 queue.paused |= result.is_err() || queue.waiting.len() >= most_waiting;
-                queue.waiting.insert(job, result);
+                queue.waiting.insert(piece, result);
                 while let Some(result) = queue.waiting.remove(&queue.folded) {
                     match result {
                         Ok(value) => {
@@ -71,28 +71,28 @@ impl Job<'_> {
                 }
             }
         };
-        let has_jobs = || {
+        let has_pieces = || {
             let queue = lock(&queue);
-            !queue.paused && queue.next < jobs.end
+            !queue.paused && queue.next < pieces.end
         };
         let helpers = workers.min(pooled) - 1;
         loop {
             thread::scope(|extras| {
-                recruit(extras, workers.saturating_sub(pooled), &has_jobs, &worker);
+                recruit(extras, workers.saturating_sub(pooled), &has_pieces, &worker);
                 match &pool {
                     Some(pool) => pool.in_place_scope(|scope| team(scope, helpers, &worker)),
                     None => rayon::in_place_scope(|scope| team(scope, helpers, &worker)),
                 }
             });
             let mut queue = lock(&queue);
-            if queue.error.is_some() || queue.folded == jobs.end {
+            if queue.error.is_some() || queue.folded == pieces.end {
                 return queue.error.take().map_or(Ok(()), Err);
             }
             queue.paused = false;
         }
     }
 
-    /// [`in_order`](Self::in_order) for items of unknown cost. The first is timed, to size the jobs.
+    /// [`in_order`](Self::in_order) for items of unknown cost. The first is timed, to size the pieces.
     pub(super) fn each_in_order<T: Send>(
         &self,
         count: u64,
@@ -106,11 +106,11 @@ impl Job<'_> {
         fold(item(0)?);
         let per_item = start.elapsed().as_secs_f64().max(1e-8);
         let size = ((WORTH_THREADS.as_secs_f64() / per_item) as u64).clamp(1, 1024);
-        let items = |_: &mut (), job: u64| {
-            (1 + job * size..count.min(1 + (job + 1) * size)).map(&item).collect::<Result<Vec<T>>>()
+        let items = |_: &mut (), piece: u64| {
+            (1 + piece * size..count.min(1 + (piece + 1) * size)).map(&item).collect::<Result<Vec<T>>>()
         };
-        let jobs = 0..(count - 1).div_ceil(size);
-        self.in_order(jobs, self.settings.threads.count(), &items, &mut |results| {
+        let pieces = 0..(count - 1).div_ceil(size);
+        self.in_order(pieces, self.settings.threads.count(), &items, &mut |results| {
             results.into_iter().for_each(&mut *fold)
         })
     }
@@ -121,18 +121,18 @@ fn team<'s>(scope: &rayon::Scope<'s>, helpers: usize, worker: &'s (impl Fn() + S
     worker();
 }
 
-/// Adds up to `count` threads to the pool's. Each starts the next only if jobs are left when it gets to run, so few are
+/// Adds up to `count` threads to the pool's. Each starts the next only if pieces are left when it gets to run, so few are
 /// started while the cores are busy, and all of them while the loss waits.
 fn recruit<'s>(
     scope: &'s thread::Scope<'s, '_>,
     count: usize,
-    has_jobs: &'s (impl Fn() -> bool + Sync),
+    has_pieces: &'s (impl Fn() -> bool + Sync),
     worker: &'s (impl Fn() + Sync),
 ) {
-    if count > 0 && has_jobs() {
+    if count > 0 && has_pieces() {
         // If the system has no thread to give, the others do its share.
         let _ = thread::Builder::new().spawn_scoped(scope, move || {
-            recruit(scope, count - 1, has_jobs, worker);
+            recruit(scope, count - 1, has_pieces, worker);
             worker();
         });
     }

@@ -6,8 +6,8 @@ use mollifier_real::run::{
     self, Answers, Decision, MemoryBound, Notes, Record, Site, philox, to_normal, unit_interval,
 };
 
-use super::Job;
-use super::job::GRADIENT_COST;
+use super::Executor;
+use super::evaluation::GRADIENT_COST;
 use crate::noise::Perturbation;
 use crate::sampler::{Purpose, streams};
 use crate::{Error, Result};
@@ -27,7 +27,7 @@ pub struct TooLarge;
 /// All its evaluations get the same inner random numbers.
 #[derive(Debug)]
 pub struct Unit<'a> {
-    job: &'a Job<'a>,
+    executor: &'a Executor<'a>,
     perturbation: &'a Perturbation,
     key: u64,
     index: u64,
@@ -40,14 +40,14 @@ pub struct Unit<'a> {
 
 impl<'a> Unit<'a> {
     pub(super) fn new(
-        job: &'a Job<'a>,
+        executor: &'a Executor<'a>,
         perturbation: &'a Perturbation,
         key: u64,
         index: u64,
         bounds_memory: bool,
     ) -> Self {
         Self {
-            job,
+            executor,
             perturbation,
             key,
             index,
@@ -119,7 +119,7 @@ impl<'a> Unit<'a> {
 
     fn spend(&self, evaluations: u64, gradients: u64) -> Result<()> {
         self.cost.update(|cost| cost + evaluations + GRADIENT_COST * gradients);
-        self.job.spend(evaluations, gradients)
+        self.executor.spend(evaluations, gradients)
     }
 
     fn count(&self, points: &[f64]) -> Result<usize> {
@@ -136,16 +136,16 @@ impl<'a> Unit<'a> {
     /// The outputs at one or more points, which lie one after another.
     pub fn values(&self, points: &[f64]) -> Result<Vec<f64>> {
         let index = self.index;
-        self.job.values(points, &vec![self.stream; self.count(points)?], &|_| index)
+        self.executor.values(points, &vec![self.stream; self.count(points)?], &|_| index)
     }
 
     /// The outputs at a point, and their gradients one after another.
     pub fn gradient(&self, point: &[f64]) -> Result<(Vec<f64>, Vec<f64>)> {
-        self.job.check_gradients()?;
-        self.job.check_point(point)?;
+        self.executor.check_gradients()?;
+        self.executor.check_point(point)?;
         let (mut answers, index) = (Answers::default(), self.index);
         self.within(GRADIENT_BOUND, point, || {
-            self.job.evaluate(&self.job.batch(point, &[self.stream], true), &mut answers, &|_| index)
+            self.executor.evaluate(&self.executor.batch(point, &[self.stream], true), &mut answers, &|_| index)
         })?;
         Ok((answers.values, answers.gradients))
     }
@@ -153,15 +153,15 @@ impl<'a> Unit<'a> {
     /// Evaluates a point with its conditions recorded, and lends the record to `inspect`.
     #[doc(hidden)]
     pub fn record<T>(&self, point: &[f64], inspect: impl FnOnce(&Recording<'_>) -> Result<T>) -> Result<T> {
-        self.job.check_point(point)?;
+        self.executor.check_point(point)?;
         let (mut inspect, mut result) = (Some(inspect), None);
-        let (outputs, lap_limit) = (self.job.outputs, self.job.settings.lap_limit);
-        self.job.loss.recordable(&mut |body| {
+        let (outputs, lap_limit) = (self.executor.outputs, self.executor.settings.lap_limit);
+        self.executor.loss.recordable(&mut |body| {
             let Some(inspect) = inspect.take() else { return };
             let lend = |record: &Record| {
-                self.job.note(Notes { read: record.read, ..Notes::default() });
+                self.executor.note(Notes { read: record.read, ..Notes::default() });
                 let recording = Recording { unit: self, point, record };
-                self.job.loss.note_recording(point, &record.values);
+                self.executor.loss.note_recording(point, &record.values);
                 recording.check("its value", &record.values)?;
                 self.spend(1, 0).and_then(|()| inspect(&recording))
             };

@@ -73,7 +73,7 @@ impl Launcher for Loaded {
         launch.arg(&mut self.partial).arg(&mut self.result).arg(&mut self.ticket);
         let configuration = LaunchConfig { grid_dim: (blocks, 1, 1), block_dim: (THREADS, 1, 1), shared_mem_bytes: 0 };
         // SAFETY: the arguments are those of `estimate` in kernel.cu, in its order. The buffers have the sizes that the
-        // `Kernel` asked for, and the parameters and the blocks come from a `Task` of the same variant.
+        // `Kernel` asked for, and the parameters and the blocks come from a `Launch` of the same variant.
         unsafe { launch.launch(configuration) }.map_err(failed)?;
         let result = self.stream.clone_dtoh(&self.result).map_err(failed)?;
         self.stream.synchronize().map_err(failed).map(|()| result)

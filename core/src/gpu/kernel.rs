@@ -19,7 +19,7 @@ const MOST_FITTED: usize = 16;
 
 /// One plan to sum.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Task<'a> {
+pub(crate) struct Launch<'a> {
     pub(crate) plan: &'a Plan,
     pub(crate) design: Design,
     pub(crate) layout: Layout,
@@ -48,7 +48,7 @@ pub struct Kernel {
 /// The macros that the source depends on. Everything else is a parameter of the launch.
 pub(super) type Variant = Vec<(&'static str, usize)>;
 
-impl Task<'_> {
+impl Launch<'_> {
     fn products(&self) -> usize {
         if self.plan.products { self.design.dimensions.pow(2) } else { 0 }
     }

@@ -11,11 +11,11 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 pub use kernel::{Kernel, THREADS};
-pub(crate) use kernel::{Outcome, Task};
+pub(crate) use kernel::{Launch, Outcome};
 use mollifier_real::run::{Answers, Batch, Failure, Notes};
 pub use nvrtc::compile as compile_kernel;
 
-use crate::executor::Job;
+use crate::executor::Executor;
 use crate::loss::Sealed;
 use crate::{Error, Loss, Offers, Result, Warning};
 
@@ -55,27 +55,28 @@ impl std::fmt::Debug for Accelerator {
 }
 
 impl Accelerator {
-    pub(crate) fn sum(&self, job: &Job<'_>, loss: &dyn Loss, task: &Task<'_>) -> Result<Outcome> {
+    pub(crate) fn sum(&self, executor: &Executor<'_>, loss: &dyn Loss, launch: &Launch<'_>) -> Result<Outcome> {
         let mut kernels = self.kernels.lock().unwrap_or_else(PoisonError::into_inner);
-        let compiled = match kernels.entry(task.variant()?) {
+        let compiled = match kernels.entry(launch.variant()?) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
-                let (start, compiled) = (Instant::now(), self.compile(loss, task, unknown.key())?);
-                job.add_preparation(start.elapsed());
+                let (start, compiled) = (Instant::now(), self.compile(loss, launch, unknown.key())?);
+                executor.add_preparation(start.elapsed());
                 unknown.insert(compiled)
             }
         };
-        job.note(Notes { drew: compiled.draws, ..Notes::default() });
-        job.warn(&compiled.warnings);
-        let blocks = task.design.units.div_ceil(THREADS.into()).min(compiled.most_blocks.into()) as u32;
-        Ok(task.read(&compiled.launcher.launch(&task.parameters(), blocks)?))
+        executor.note(Notes { drew: compiled.draws, ..Notes::default() });
+        executor.warn(&compiled.warnings);
+        let blocks = launch.design.units.div_ceil(THREADS.into()).min(compiled.most_blocks.into()) as u32;
+        Ok(launch.read(&compiled.launcher.launch(&launch.parameters(), blocks)?))
     }
 
-    fn compile(&self, loss: &dyn Loss, task: &Task<'_>, variant: &kernel::Variant) -> Result<Compiled> {
-        let source = task.evaluates.then(|| loss.trace(task.perturbation.inputs(), task.plan.gradients)).transpose();
+    fn compile(&self, loss: &dyn Loss, launch: &Launch<'_>, variant: &kernel::Variant) -> Result<Compiled> {
+        let source =
+            launch.evaluates.then(|| loss.trace(launch.perturbation.inputs(), launch.plan.gradients)).transpose();
         let source =
             source.map_err(|reason| Error::unsupported("this loss", format!("cannot run on a GPU: {reason}")))?;
-        let kernel = task.kernel(variant, source.as_ref());
+        let kernel = launch.kernel(variant, source.as_ref());
         let warnings =
             source.iter().flat_map(|source| &source.unrolled).map(|unrolled| Warning::Unrolled(unrolled.to_string()));
         let (launcher, draws) = (self.driver.load(&kernel)?, source.as_ref().is_some_and(|source| source.draws));

@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::{Open01, StandardNormal};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::{Grain, Loss, Offers, Sealed};
+use super::{BatchSize, Loss, Offers, Sealed};
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
@@ -263,7 +263,7 @@ impl<F: Fn(&Points, &mut [f64]) -> Result<(), Cause> + Sync> Loss for Batched<F>
         })
     }
 
-    fn grain(&self) -> Grain {
-        Grain::Points(256)
+    fn batch_size(&self) -> BatchSize {
+        BatchSize::Points(256)
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use mollifier_real::run::{self, Answers, Batch, Body, Failure, Site, Source};
 use mollifier_real::{Backend, Context, Objective, Real, ScalarObjective};
 
-use super::{Grain, Loss, Offers, Sealed};
+use super::{BatchSize, Loss, Offers, Sealed};
 
 /// An [`Objective`] as a [`Loss`]. It runs on SIMD lanes. For a plain function, use `program!`.
 #[derive(Clone, Copy, Debug)]
@@ -57,8 +57,8 @@ macro_rules! wrappers {
 wrappers! {
     ScalarProgram ScalarObjective run::evaluate_scalar {}
     Program Objective run::evaluate {
-        fn grain(&self) -> Grain {
-            Grain::Points(32)
+        fn batch_size(&self) -> BatchSize {
+            BatchSize::Points(32)
         }
 
         fn trace(&self, inputs: usize, gradients: bool) -> Result<Source, String> {

@@ -12,7 +12,7 @@ pub use command::{Command, end_all_programs};
 pub use generic::{Program, ScalarProgram, Signature};
 use mollifier_real::run::{Answers, Batch, Body, Failure, Site, Source};
 
-use crate::executor::Stage;
+use crate::executor::SampleLayout;
 use crate::gpu::Accelerator;
 
 /// What a loss can give besides values.
@@ -33,7 +33,7 @@ pub struct Offers {
 
 /// How a batch is best cut for threads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Grain {
+pub enum BatchSize {
     /// Into multiples of this many points, if they turn out to be slow.
     Points(usize),
     /// Into one piece for each thread, since each piece has to start something.
@@ -75,13 +75,13 @@ pub trait Loss: Sync + Sealed {
     fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure>;
 
     #[doc(hidden)]
-    fn grain(&self) -> Grain {
-        Grain::Points(1)
+    fn batch_size(&self) -> BatchSize {
+        BatchSize::Points(1)
     }
 
     /// Says that the next batches are the points of this stage, or that the stage is over. A cluster starts on them all.
     #[doc(hidden)]
-    fn foresee(&self, _stage: Option<&dyn Fn() -> Stage>) {}
+    fn prefetch(&self, _stage: Option<&dyn Fn() -> SampleLayout>) {}
 
     /// Lends the loss on the recording back end, if it offers conditions.
     #[doc(hidden)]

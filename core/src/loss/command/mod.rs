@@ -16,7 +16,7 @@ pub use tree::end_all_programs;
 
 use super::cancel::is_cancelled;
 use super::closures::by_rows;
-use super::{Grain, Loss, Offers, Points, Sealed};
+use super::{BatchSize, Loss, Offers, Points, Sealed};
 use crate::{Error, Result};
 
 /// An outside program. It is started once for each batch and thread. It reads one point per line, as numbers separated
@@ -235,7 +235,7 @@ impl Loss for Command {
         })
     }
 
-    fn grain(&self) -> Grain {
-        Grain::Thread
+    fn batch_size(&self) -> BatchSize {
+        BatchSize::Thread
     }
 }

@@ -1,12 +1,12 @@
 //! A stage of an estimate as plain Python data, which a worker turns into its own share of the points.
 
-use mollifier::internal::Stage;
+use mollifier::internal::SampleLayout;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
 use crate::convert::{Numbers, PointBuffers, buffer, dict, point_buffers, raise};
 
-pub fn describe<'py>(py: Python<'py>, stage: &Stage) -> PyResult<Bound<'py, PyDict>> {
+pub fn describe<'py>(py: Python<'py>, stage: &SampleLayout) -> PyResult<Bound<'py, PyDict>> {
     let bytes = |numbers: &[f64]| py.get_type::<PyBytes>().call1((buffer(py, numbers)?,));
     dict!(py, {
         version: env!("CARGO_PKG_VERSION"),
@@ -33,7 +33,7 @@ pub fn stage_points<'py>(stage: &Bound<'py, PyAny>, start: u64, stop: u64) -> Py
     if theirs != ours {
         return Err(raise(format!("a worker has mollifier {ours}, but the client has {theirs}; install the same")));
     }
-    let stage = Stage {
+    let stage = SampleLayout {
         center: stage.get_item("center")?.extract::<Numbers>()?.0,
         sigma: stage.get_item("sigma")?.extract::<Numbers>()?.0,
         factor: stage.get_item("factor")?.extract::<Option<Numbers>>()?.map(|factor| factor.0),

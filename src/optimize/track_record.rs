@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 const FORGETTING: i32 = 4;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Strand {
+pub(super) struct TrackRecord {
     #[serde(with = "super::infinity")]
     least_loss: f64,
     recent_gain: f64,
     cost: u64,
 }
 
-impl Strand {
+impl TrackRecord {
     pub fn new(loss: f64) -> Self {
         Self { least_loss: loss, recent_gain: 0.0, cost: 0 }
     }

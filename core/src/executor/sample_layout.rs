@@ -6,8 +6,8 @@ use std::sync::Mutex;
 use mollifier_real::run::{Answers, Batch, Failure};
 use nalgebra::DMatrix;
 
-use super::Job;
-use super::chunk::Work;
+use super::Executor;
+use super::chunk::Summation;
 use super::threads::lock;
 use crate::loss::Sealed;
 use crate::moments::Layout;
@@ -19,7 +19,7 @@ use crate::{Loss, Plan, Points, Result, Sampler};
 /// What decides the points of one plan. They are numbered in the order in which one thread evaluates them.
 #[derive(Clone, Debug)]
 #[doc(hidden)]
-pub struct Stage {
+pub struct SampleLayout {
     pub center: Vec<f64>,
     pub sigma: Vec<f64>,
     /// The Cholesky factor of correlated noise, column after column.
@@ -60,14 +60,20 @@ impl Loss for Collector {
     }
 }
 
-impl Stage {
-    pub(super) fn new(job: &Job<'_>, plan: &Plan, design: Design, noise: &Perturbation, chunk_units: u64) -> Self {
+impl SampleLayout {
+    pub(super) fn new(
+        executor: &Executor<'_>,
+        plan: &Plan,
+        design: Design,
+        noise: &Perturbation,
+        chunk_units: u64,
+    ) -> Self {
         Self {
             center: noise.center.clone(),
             sigma: noise.sigma.clone(),
             factor: noise.factor.as_ref().map(|factor| factor.as_slice().to_vec()),
             is_gumbel: noise.is_gumbel,
-            is_noisy: job.loss.offers().noise,
+            is_noisy: executor.loss.offers().noise,
             sampler: design.sampler,
             samples: design.samples(),
             key: design.key,
@@ -99,8 +105,8 @@ impl Stage {
         let chunks = wanted.start / per_chunk..wanted.end.min(self.evaluations()).div_ceil(per_chunk);
         let collector = Collector { wanted, state: Mutex::new((chunks.start * per_chunk, Points::default())) };
         let settings = Settings::default();
-        let job = Job::new(&collector, &settings)?;
-        let mut work = Work::new(&job, &plan, design, Layout::new(&plan, &noise, 1), &noise, true);
+        let executor = Executor::new(&collector, &settings)?;
+        let mut work = Summation::new(&executor, &plan, design, Layout::new(&plan, &noise, 1), &noise, true);
         work.chunk_units = self.chunk_units;
         for chunk in chunks {
             work.chunk(&mut Default::default(), chunk, &mut Vec::new(), false)?;

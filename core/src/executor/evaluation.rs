@@ -9,7 +9,7 @@ use mollifier_real::Precision;
 use mollifier_real::run::{Answers, Batch, Failure, Notes, philox, vectorized};
 
 use super::threads::{WORTH_THREADS, lock};
-use crate::loss::Grain;
+use crate::loss::BatchSize;
 use crate::loss::cancel::cancellable;
 use crate::sampler::{Purpose, streams};
 use crate::settings::Settings;
@@ -24,7 +24,7 @@ const PIECE_SECONDS: f64 = 0.1;
 
 /// A loss, the settings, and the meters that all stages of an estimate share.
 #[derive(Debug)]
-pub struct Job<'a> {
+pub struct Executor<'a> {
     pub(super) loss: &'a dyn Loss,
     pub(super) settings: &'a Settings,
     pub(super) outputs: usize,
@@ -43,7 +43,7 @@ pub struct Job<'a> {
 pub(super) type Numbering<'a> = &'a (dyn Fn(usize) -> u64 + Sync);
 
 #[doc(hidden)]
-impl<'a> Job<'a> {
+impl<'a> Executor<'a> {
     pub fn new(loss: &'a dyn Loss, settings: &'a Settings) -> Result<Self> {
         settings.check()?;
         if loss.outputs() == 0 {
@@ -89,7 +89,7 @@ impl<'a> Job<'a> {
     /// What the evaluations so far have shown.
     pub fn warnings(&self, point: &[f64]) -> Vec<Warning> {
         let notes = *lock(&self.notes);
-        // The survey is one slow run, so it waits for a job that is large enough to gain from it.
+        // The survey is one slow run, so it waits for an estimate that is large enough to gain from it.
         let unannotated = (self.evaluations() >= 1000).then(|| self.loss.unannotated(point, self.settings.lap_limit));
         let undeclared = (notes.drew && !self.loss.offers().noise).then_some(Warning::UndeclaredNoise);
         [
@@ -221,7 +221,7 @@ impl<'a> Job<'a> {
         numbering: Numbering<'_>,
     ) -> Result<()> {
         let (len, threads) = (batch.len(), self.settings.threads.count());
-        if len <= if let Grain::Points(grain) = self.loss.grain() { grain } else { 1 } {
+        if len <= if let BatchSize::Points(batch_size) = self.loss.batch_size() { batch_size } else { 1 } {
             return self.evaluate(batch, answers, numbering);
         }
         answers.resize(batch, self.outputs);
@@ -238,21 +238,22 @@ impl<'a> Job<'a> {
                     .for_each(|(row, part)| row[range.clone()].copy_from_slice(part));
             }
         };
-        let (done, size) = match self.loss.grain() {
-            Grain::Thread => (0, len.div_ceil(threads)),
-            Grain::Points(grain) => {
-                let (start, left) = (Instant::now(), len - grain);
-                paste(piece(0..grain)?);
-                let seconds = start.elapsed().as_secs_f64() * left as f64 / grain as f64;
+        let (done, size) = match self.loss.batch_size() {
+            BatchSize::Thread => (0, len.div_ceil(threads)),
+            BatchSize::Points(batch_size) => {
+                let (start, left) = (Instant::now(), len - batch_size);
+                paste(piece(0..batch_size)?);
+                let seconds = start.elapsed().as_secs_f64() * left as f64 / batch_size as f64;
                 let pieces = if seconds < WORTH_THREADS.as_secs_f64() {
                     1
                 } else {
                     (2 * threads).max((seconds / PIECE_SECONDS) as usize)
                 };
-                (grain, left.div_ceil(pieces).next_multiple_of(grain))
+                (batch_size, left.div_ceil(pieces).next_multiple_of(batch_size))
             }
         };
-        let work = |_: &mut (), job: u64| piece(done + job as usize * size..len.min(done + (job as usize + 1) * size));
+        let work =
+            |_: &mut (), index: u64| piece(done + index as usize * size..len.min(done + (index as usize + 1) * size));
         self.in_order(0..(len - done).div_ceil(size) as u64, threads, &work, &mut paste)
     }
 
@@ -274,10 +275,10 @@ impl<'a> Job<'a> {
 }
 
 /// The unsmoothed values of `points`, which lie one after another. Point `i` draws from stream number `streams[i]`.
-pub fn evaluate_points(job: &Job<'_>, points: &[f64], stream_numbers: &[u64]) -> Result<Vec<f64>> {
-    let key = philox(job.settings.seed, 0, Purpose::Part.at(2)).0;
+pub fn evaluate_points(executor: &Executor<'_>, points: &[f64], stream_numbers: &[u64]) -> Result<Vec<f64>> {
+    let key = philox(executor.settings.seed, 0, Purpose::Part.at(2)).0;
     let keys: Vec<u64> = stream_numbers.iter().filter_map(|&number| streams(key, number).next()).collect();
-    job.values(points, &keys, &|i| i as u64)
+    executor.values(points, &keys, &|i| i as u64)
 }
 
 /// The first of the `valid` points with a value or a derivative that is not finite.
