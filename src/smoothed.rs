@@ -20,7 +20,7 @@ pub struct Smoothed<'a> {
 impl<'a> Smoothed<'a> {
     /// `loss`, which must have one output, under `smoothing`.
     pub fn new(smoothing: Smoothing, loss: &'a dyn Loss) -> Result<Self> {
-        crate::optimize::need_one_output(loss)?;
+        crate::optimize::need_one_output(loss.outputs())?;
         Ok(Self { smoothing, loss, last: Mutex::default() })
     }
 

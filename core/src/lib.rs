@@ -2,12 +2,15 @@
 //!
 //! This crate is a part of `mollifier`, which re-exports what users need.
 
+mod accelerator;
+mod cluster;
 mod concentration;
 mod error;
 mod executor;
 mod gpu;
 mod groups;
 mod loss;
+mod meter;
 mod moments;
 mod noise;
 mod plan;
@@ -33,12 +36,14 @@ pub use warning::Warning;
 pub mod internal {
     pub use mollifier_real::run::{Answers, Batch, Failure, Mode, Site, philox};
 
+    pub use crate::cluster::{Cluster, SampleLayout};
     pub use crate::concentration::Concentration;
     pub use crate::error::listed;
-    pub use crate::executor::{Executor, SampleLayout, TooLarge, evaluate_points};
-    pub use crate::gpu::{Accelerator, Driver, Kernel, Launcher, THREADS, compile_kernel};
+    pub use crate::executor::{AskTell, Asked, Device, Evaluator, Executor, Filter, TooLarge, evaluate_points};
+    pub use crate::gpu::{Driver, Kernel, Launcher, THREADS, compile_kernel};
     pub use crate::groups::student_tails;
     pub use crate::loss::{BatchSize, Sealed, Signature, end_all_programs};
+    pub use crate::meter::{Meter, OverBudget, Reading, cost_of};
     pub use crate::noise::Noise;
     pub use crate::sampler::mixture::MOVED_SHARE;
     pub use crate::settings::{Settings, Threads, most_pooled_threads};

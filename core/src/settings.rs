@@ -9,6 +9,7 @@ use mollifier_real::run::DEFAULT_LAP_LIMIT;
 use mollifier_real::{Precision, Width};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::cluster::Cluster;
 use crate::{Error, Result, Sampler};
 
 /// How far a run has come, in units of cost.
@@ -83,6 +84,8 @@ pub struct Settings {
     pub sampler: Option<Sampler>,
     pub seed: u64,
     pub threads: Threads,
+    /// Takes the batches in place of the threads.
+    pub cluster: Option<Arc<dyn Cluster>>,
     pub precision: Precision,
     pub width: Width,
     pub lap_limit: u64,
@@ -97,6 +100,7 @@ impl Default for Settings {
             sampler: None,
             seed: 0,
             threads: Threads::All,
+            cluster: None,
             precision: Precision::F64,
             width: Width::best(),
             lap_limit: DEFAULT_LAP_LIMIT,

@@ -1,10 +1,9 @@
 //! Handing the points out, and taking their values back.
 
 use std::ops::ControlFlow;
-use std::sync::{Mutex, OnceLock, PoisonError};
 
-use mollifier_core::internal::{Answers, Batch, BatchSize, Failure, Sealed};
-use mollifier_core::{Error, Loss, Offers, Points, Progress, Result};
+use mollifier_core::internal::{AskTell, Asked, Device, Evaluator};
+use mollifier_core::{Error, Points, Progress, Result};
 
 use crate::{Estimate, Smoothing};
 
@@ -22,46 +21,6 @@ pub struct Request {
     values: Vec<Option<f64>>,
     /// How many of the points, from the first on, need finite values. The others only look into the tails.
     required: usize,
-}
-
-/// Stands in for the loss. It notes the points that it is asked for, and answers with the values that were told.
-struct StandIn<'a> {
-    request: &'a Request,
-    seen: Mutex<Points>,
-    first_tentative: OnceLock<usize>,
-}
-
-impl Sealed for StandIn<'_> {}
-
-impl Loss for StandIn<'_> {
-    fn outputs(&self) -> usize {
-        self.request.outputs
-    }
-
-    fn offers(&self) -> Offers {
-        let mut offers = Offers::default();
-        offers.noise = self.request.is_noisy;
-        offers
-    }
-
-    fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
-        let (mut seen, outputs) = (self.seen.lock().unwrap_or_else(PoisonError::into_inner), self.outputs());
-        answers.resize(batch, outputs);
-        for (cell, value) in answers.values.iter_mut().enumerate() {
-            let told = self.request.values.get((seen.len() + cell % batch.len()) * outputs + cell / batch.len());
-            *value = told.copied().flatten().unwrap_or(0.0);
-        }
-        seen.extend(batch);
-        Ok(())
-    }
-
-    fn batch_size(&self) -> BatchSize {
-        BatchSize::Thread
-    }
-
-    fn set_tentative(&self, _: bool) {
-        self.first_tentative.get_or_init(|| self.seen.lock().unwrap_or_else(PoisonError::into_inner).len());
-    }
 }
 
 impl Smoothing {
@@ -117,10 +76,10 @@ impl Request {
 
     /// The estimate, the points that it took, and how many of those it requires.
     fn run(&self) -> Result<(Estimate, Points, usize)> {
-        let stand_in = StandIn { request: self, seen: Mutex::default(), first_tentative: OnceLock::new() };
-        let estimate = self.smoothing.estimate(&stand_in, &self.center)?;
-        let points = stand_in.seen.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let required = stand_in.first_tentative.into_inner().unwrap_or(points.len());
+        let ask_tell = AskTell::new(self.outputs, self.is_noisy, &self.values);
+        let estimate = self.smoothing.estimate_with(Evaluator::new(Device::AskTell(&ask_tell)), &self.center)?;
+        let Asked { points, first_tentative } = ask_tell.into_asked();
+        let required = first_tentative.unwrap_or(points.len());
         Ok((estimate, points, required))
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use mollifier_core::internal::cost_of;
 use mollifier_core::{Error, Result, Run};
 
 use crate::{
@@ -83,7 +84,7 @@ pub fn by_name(name: &str) -> Result<Arc<dyn Estimator>> {
 
 /// The cost of one evaluation with its gradients.
 pub(crate) fn gradient_cost(run: &Run<'_>) -> f64 {
-    1.0 + 3.0 * run.outputs() as f64
+    cost_of(1, run.outputs() as u64) as f64
 }
 
 /// Refuses a loss without derivatives, in the estimator's name.

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
 
-use mollifier_core::internal::{Executor, Noise, Settings, Threads, evaluate_points};
+use mollifier_core::internal::{Cluster, Device, Evaluator, Executor, Noise, Settings, Threads, evaluate_points};
 use mollifier_core::{Error, Loss, Precision, Progress, Result, Run, Sampler, Sigma, Warning, Width};
 
 use crate::{Auto, Estimate, Estimator, Pathwise, tolerance};
@@ -150,6 +150,13 @@ impl Smoothing {
         Self { noise, ..self }
     }
 
+    /// The same settings with the batches sent to a cluster, whose workers have the loss.
+    #[doc(hidden)]
+    pub fn with_cluster(mut self, cluster: Arc<dyn Cluster>) -> Self {
+        self.settings.cluster = Some(cluster);
+        self
+    }
+
     /// The same settings without a tolerance.
     #[doc(hidden)]
     pub fn without_tolerance(self) -> Self {
@@ -178,7 +185,14 @@ impl Smoothing {
 
     /// Estimates the smoothed value and gradient of `loss` at `point`.
     pub fn estimate(&self, loss: &dyn Loss, point: &[f64]) -> Result<Estimate> {
-        let (start, executor) = (Instant::now(), Executor::new(loss, &self.settings)?);
+        self.estimate_with(Evaluator::new(Device::new(loss, &self.settings)), point)
+    }
+
+    /// [`estimate`](Self::estimate) on any device, and perhaps with a meter and filters.
+    #[doc(hidden)]
+    pub fn estimate_with(&self, evaluator: Evaluator<'_>, point: &[f64]) -> Result<Estimate> {
+        let start = Instant::now();
+        let executor = Executor::with_evaluator(evaluator, &self.settings)?;
         let samples = self.effort_or(if self.tolerance.is_some() { DEFAULT_BUDGET } else { DEFAULT_SAMPLES });
         let mut run = Run::new(&executor, &self.noise, point, samples)?;
         let for_cost = |run: &mut Run<'_>, cost: u64| {
@@ -198,11 +212,9 @@ impl Smoothing {
             (None, _) => self.once(&mut run)?,
         };
         estimate.estimator = self.estimator.name().to_owned();
-        (estimate.evaluations, estimate.cost, estimate.seconds) = (
-            executor.evaluations(),
-            executor.cost(),
-            start.elapsed().saturating_sub(executor.preparation()).as_secs_f64(),
-        );
+        estimate.evaluations = executor.evaluations();
+        estimate.cost = executor.cost();
+        estimate.seconds = start.elapsed().saturating_sub(executor.preparation()).as_secs_f64();
         Ok(executor.warnings(point).into_iter().fold(estimate, Estimate::with_warning))
     }
 

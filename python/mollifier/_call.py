@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-from ._function import Function, read_points
+from ._function import Function
 from ._native import Error
 from ._problem import Problem
 from ._settings import LossSettings, output_shape, smoothing, whole
@@ -29,16 +29,12 @@ class Callback:
         if executor is not None and not hasattr(executor, "submit"):
             raise TypeError(f"executor must be a concurrent.futures executor or a Dask client, but is {executor!r:.80}")
         batch_size = None if batch_size is None else whole("batch_size", batch_size, 1)
-        self.shape, self._inputs = output_shape(settings.get("outputs", ())), layout.size
+        self.shape = output_shape(settings.get("outputs", ()))
         self.outputs = math.prod(self.shape)
         self.noisy, self.with_gradient = bool(settings.get("noisy")), bool(settings.get("with_gradient"))
         function = Function(loss, layout, self.shape, bool(settings.get("batched")), self.noisy, self.with_gradient)
         self.tasks = None if executor is None and batch_size is None else Tasks(function, executor, batch_size)
-        self.prefetch = self.tasks and self.tasks.prefetch
-        self._table = (self.tasks or function).table
-
-    def evaluate(self, buffers: tuple[bytearray, bytearray], gradients: bool) -> bytes:
-        return self._table(*read_points(buffers, self._inputs), gradients).T.tobytes()
+        self.evaluate = function.evaluate
 
 
 class Call:

@@ -30,6 +30,10 @@ class Function:
     noisy: bool
     with_gradient: bool
 
+    def evaluate(self, buffers: tuple[bytearray, bytearray], gradients: bool) -> bytes:
+        """`table`, from and to the buffers of the native module."""
+        return self.table(*read_points(buffers, self.layout.size), gradients).T.tobytes()
+
     def table(self, points: Floats, seeds: Seeds, gradients: bool) -> Floats:
         """A row for each point: its values and then, if they are wanted, their gradients.
 

@@ -76,6 +76,10 @@ class Tasks:
             self._in_stage = True
             self._start(stage["evaluations"], lambda a, b: partial(evaluate_range, stage, a, b))
 
+    def evaluate(self, buffers: tuple[bytearray, bytearray], gradients: bool) -> bytes:
+        """As `Function.evaluate`."""
+        return self.table(*read_points(buffers, self._function.layout.size), gradients).T.tobytes()
+
     def table(self, points: Floats, seeds: Any, gradients: bool) -> Floats:
         """As `Function.table`. Points that belong to no stage, such as an optimizer's own, are sent as they are."""
         if not self._in_stage:

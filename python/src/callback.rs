@@ -1,72 +1,116 @@
-//! A loss that calls back into Python.
+//! A loss and a cluster that call back into Python.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use mollifier::internal::{Answers, Batch, BatchSize, Failure, SampleLayout, Sealed};
+use mollifier::internal::{Answers, Batch, BatchSize, Cluster, Failure, SampleLayout, Sealed};
 use mollifier::{Loss, Offers, Points};
+use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 
 use crate::convert::{Numbers, point_buffers};
 use crate::running::Halt;
 use crate::sample_layout::describe;
 
+/// What `Callback` is in Python.
 #[derive(Debug, FromPyObject)]
 pub struct Callback {
     evaluate: Py<PyAny>,
-    prefetch: Option<Py<PyAny>>,
+    tasks: Option<Tasks>,
     outputs: usize,
     with_gradient: bool,
     noisy: bool,
 }
 
-/// A callback during one call. Its first exception halts the call.
-#[derive(Debug)]
-pub struct CallbackLoss {
-    pub callback: Callback,
-    pub halt: Arc<Halt>,
+/// What `Tasks` is in Python.
+#[derive(Debug, FromPyObject)]
+struct Tasks {
+    evaluate: Py<PyAny>,
+    prefetch: Py<PyAny>,
 }
 
-impl Sealed for CallbackLoss {}
-
-impl Loss for CallbackLoss {
-    fn outputs(&self) -> usize {
-        self.callback.outputs
-    }
-
-    fn offers(&self) -> Offers {
+impl Callback {
+    /// The loss during one call, and the cluster that evaluates it, if any. Their first exception halts the call.
+    pub fn bind(self, halt: &Arc<Halt>) -> (PythonLoss, Option<PythonCluster>) {
+        let evaluation = |function| Evaluation { function, outputs: self.outputs, halt: halt.clone() };
         let mut offers = Offers::default();
-        (offers.gradients, offers.noise) = (self.callback.with_gradient, self.callback.noisy);
-        offers
+        offers.gradients = self.with_gradient;
+        offers.noise = self.noisy;
+        let cluster =
+            self.tasks.map(|tasks| PythonCluster { evaluation: evaluation(tasks.evaluate), prefetch: tasks.prefetch });
+        (PythonLoss { evaluation: evaluation(self.evaluate), offers }, cluster)
     }
+}
 
-    fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+/// A Python function from a batch to the table of its values and gradients.
+#[derive(Debug)]
+struct Evaluation {
+    function: Py<PyAny>,
+    outputs: usize,
+    halt: Arc<Halt>,
+}
+
+impl Evaluation {
+    fn call(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
         let mut points = Points::default();
         points.extend(batch);
-        answers.resize(batch, self.outputs());
-        let table = self.halt.call(|py| {
-            self.callback.evaluate.call1(py, (point_buffers(py, &points)?, batch.gradients))?.extract::<Numbers>(py)
-        });
-        let Numbers(table) = table.ok_or_else(|| Failure { index: 0, cause: "it raised an exception".into() })?;
+        answers.resize(batch, self.outputs);
+        let table =
+            self.halt.call(|py| match self.function.call1(py, (point_buffers(py, &points)?, batch.gradients)) {
+                // Beyond the samples an ordinary exception fails its own batch and no more. Ctrl-C still halts.
+                Err(exception) if batch.is_tentative && exception.is_instance_of::<PyException>(py) => Ok(None),
+                result => result?.extract::<Numbers>(py).map(Some),
+            });
+        let Numbers(table) =
+            table.flatten().ok_or_else(|| Failure { index: 0, cause: "it raised an exception".into() })?;
         let (values, gradients) = table.split_at(answers.values.len());
         answers.values.copy_from_slice(values);
         answers.gradients.copy_from_slice(gradients);
         Ok(())
     }
+}
+
+#[derive(Debug)]
+pub struct PythonLoss {
+    evaluation: Evaluation,
+    offers: Offers,
+}
+
+impl Sealed for PythonLoss {}
+
+impl Loss for PythonLoss {
+    fn outputs(&self) -> usize {
+        self.evaluation.outputs
+    }
+
+    fn offers(&self) -> Offers {
+        self.offers
+    }
+
+    fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        self.evaluation.call(batch, answers)
+    }
 
     /// Python sees Ctrl-C by itself, and has one thread, so cutting a batch would only add calls.
     fn batch_size(&self) -> BatchSize {
-        BatchSize::Points(usize::MAX)
+        BatchSize::WHOLE
+    }
+}
+
+#[derive(Debug)]
+pub struct PythonCluster {
+    evaluation: Evaluation,
+    prefetch: Py<PyAny>,
+}
+
+impl Cluster for PythonCluster {
+    fn prefetch(&self, layout: Option<&SampleLayout>) {
+        self.evaluation.halt.call(|py| {
+            let described = layout.map(|layout| describe(py, layout)).transpose()?;
+            self.prefetch.call1(py, (described,)).map(drop)
+        });
     }
 
-    fn set_tentative(&self, is_tentative: bool) {
-        self.halt.is_tentative.store(is_tentative, Relaxed);
-    }
-
-    fn prefetch(&self, stage: Option<&dyn Fn() -> SampleLayout>) {
-        if let Some(prefetch) = &self.callback.prefetch {
-            self.halt
-                .call(|py| prefetch.call1(py, (stage.map(|stage| describe(py, &stage())).transpose()?,)).map(drop));
-        }
+    fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        self.evaluation.call(batch, answers)
     }
 }

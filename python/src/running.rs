@@ -9,12 +9,11 @@ use std::time::Duration;
 use std::{process, thread};
 
 use mollifier::Smoothing;
-use pyo3::exceptions::PyException;
 use pyo3::panic::PanicException;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::callback::{Callback, CallbackLoss};
+use crate::callback::Callback;
 use crate::convert::raise;
 use crate::problem::Problem;
 use crate::smoothing::Settings;
@@ -31,8 +30,6 @@ const MOST_THREADS: usize = 1024;
 #[derive(Debug, Default)]
 pub struct Halt {
     is_set: AtomicBool,
-    /// While this is set, an ordinary exception fails its own call and no more. Ctrl-C still halts.
-    pub is_tentative: AtomicBool,
     exception: Mutex<Option<PyErr>>,
 }
 
@@ -46,9 +43,6 @@ impl Halt {
             Ok(result) => return Some(result),
             Err(exception) => exception,
         };
-        if self.is_tentative.load(Relaxed) && Python::attach(|py| exception.is_instance_of::<PyException>(py)) {
-            return None;
-        }
         self.exception.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(exception);
         self.is_set.store(true, Relaxed);
         None
@@ -128,7 +122,11 @@ pub fn run<T: Send + 'static>(
     let problem = match subject {
         Subject::Native(problem) => problem.get().0.clone(),
         Subject::Python(callback) => {
-            Arc::new(mollifier::Problem::new("", CallbackLoss { callback, halt: halt.clone() }, &[], 0.0))
+            let (loss, cluster) = callback.bind(&halt);
+            if let Some(cluster) = cluster {
+                smoothing = smoothing.with_cluster(Arc::new(cluster));
+            }
+            Arc::new(mollifier::Problem::new("", loss, &[], 0.0))
         }
     };
     let work = move || work(&smoothing, &problem, &shared);

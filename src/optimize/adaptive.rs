@@ -4,13 +4,13 @@ use mollifier_estimators::vector::norm;
 use serde::{Deserialize, Serialize};
 
 use super::bounds::Bounds;
+use super::candidate::Candidate;
 use super::descent::{self, Descent};
 use super::evolution::{Evolution, SCALE_RANGE};
 use super::optimizer::Options;
 use super::probe::{Probe, Visit};
 use super::track_record::TrackRecord;
-use super::watched::Candidate;
-use crate::{Loss, Result};
+use crate::Result;
 
 /// The share of the cost that hops get when the evolutions have the better outlook, and otherwise.
 const HOP_SHARES: [f64; 2] = [0.15, 0.55];
@@ -67,7 +67,7 @@ impl Adaptive {
 
     pub fn step(&mut self, probe: &mut Probe<'_>) -> Result<Visit> {
         let best = probe.best;
-        let may_hop = probe.loss.offers().gradients && probe.allowance >= descent::STEP_COST;
+        let may_hop = probe.evaluator().offers().gradients && probe.allowance >= descent::STEP_COST;
         let hops = may_hop && self.lead >= 0.0;
         let descends = hops && !self.descent.has_settled(best.loss);
         let visit = match (hops, descends) {
@@ -75,7 +75,7 @@ impl Adaptive {
             (true, false) => self.hop(probe, best)?,
             (false, _) => self.evolve(probe, best)?,
         };
-        let cost = probe.loss.seen().cost;
+        let cost = probe.meter.reading().cost;
         // Descents polish whatever is best, so setting records alone would always make them look better.
         self.hopping.inherit(best.loss);
         if hops { &mut self.hopping } else { &mut self.evolving }.note(visit.candidate.loss, cost);

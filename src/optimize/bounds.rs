@@ -32,6 +32,10 @@ impl Bounds {
         Ok(Self(pairs.into_iter().map(|pair| pair.map(|end| end.clamp(f64::MIN, f64::MAX))).collect()))
     }
 
+    pub fn as_slice(&self) -> &[[f64; 2]] {
+        &self.0
+    }
+
     pub fn nearest(&self, input: usize, value: f64) -> f64 {
         value.clamp(self.0[input][0], self.0[input][1])
     }

@@ -3,9 +3,11 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use mollifier_core::internal::Device;
+
 use super::saved::Saved;
 use super::state::State;
-use crate::{Error, Loss, Result, Smoothing};
+use crate::{Error, Result, Smoothing};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
@@ -21,16 +23,16 @@ impl<'a> Checkpoint<'a> {
     }
 
     /// The state in the file, if there is one and it began as `fresh` does.
-    pub fn resume(&self, fresh: State, loss: &dyn Loss) -> Result<State> {
+    pub fn resume(&self, fresh: State, device: Device<'_>) -> Result<State> {
         if let Some(path) = self.path.filter(|path| path.exists() && !path.is_file()) {
             return Err(Error::invalid(path.display(), "is not a regular file, which a checkpoint must be"));
         }
         let Some(path) = self.path.filter(|path| path.exists()) else { return Ok(fresh) };
         let mut saved = Saved::read(path, self.smoothing)?.state;
-        if let Some(what) = saved.difference(&fresh, self.smoothing, loss)? {
+        if let Some(what) = saved.difference(&fresh, self.smoothing, device)? {
             return Err(Error::invalid(path.display(), format!("was saved with {what}; remove it to start afresh")));
         }
-        saved.adopt(fresh.options, self.smoothing, loss);
+        saved.adopt(fresh.options, self.smoothing, device);
         Ok(saved)
     }
 

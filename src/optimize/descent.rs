@@ -2,11 +2,12 @@
 //!
 //! It is L-BFGS (Nocedal, 1980) with steps projected onto the bounds, in units of each input's σ.
 
+use mollifier_core::internal::cost_of;
 use mollifier_estimators::vector::{add_scaled, difference, dot, norm};
 use serde::{Deserialize, Serialize};
 
+use super::candidate::Candidate;
 use super::probe::{Probe, Visit, is_negligible};
-use super::watched::{Candidate, WITH_GRADIENT};
 use crate::Result;
 
 const MEMORY: usize = 10;
@@ -14,7 +15,7 @@ const MEMORY: usize = 10;
 const STEPS_TO_CATCH_UP: f64 = 20.0;
 const TRIALS: u64 = 6;
 /// The most that one step costs.
-pub(super) const STEP_COST: u64 = WITH_GRADIENT + TRIALS;
+pub(super) const STEP_COST: u64 = cost_of(1, 1) + TRIALS;
 /// The longest step in units of σ, so that a loss without a minimum does not overflow.
 const LONGEST: f64 = 1e9;
 

@@ -8,8 +8,8 @@
 use mollifier_estimators::vector::{add_scaled, dot, norm};
 use serde::{Deserialize, Serialize};
 
+use super::candidate::Candidate;
 use super::probe::{Probe, Visit, is_negligible};
-use super::watched::Candidate;
 use crate::Result;
 
 /// With more inputs than this the shape is diagonal, since a full one would take too many samples to learn.

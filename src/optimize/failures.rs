@@ -2,10 +2,10 @@
 
 use std::str::FromStr;
 
-use mollifier_core::internal::{Answers, Batch, BatchSize, Failure, listed};
+use mollifier_core::internal::{Answers, Batch, BatchSize, Evaluator, Failure, listed};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Loss, Result};
+use crate::{Error, Result};
 
 /// After a failure a batch goes on in parts of this size, which fill the SIMD lanes and bound the copying.
 const RESUMED_POINTS: usize = 64;
@@ -44,8 +44,13 @@ pub(super) fn is_failure(value: f64) -> bool {
 ///
 /// A loss that takes many points at once cannot say which of them is to blame, so it gets those without an answer
 /// again, one at a time. They are not paid for again, since the size of a batch depends on the threads.
-pub(super) fn go_past(loss: &dyn Loss, first: Failure, batch: &Batch<'_>, answers: &mut Answers) -> Vec<Failure> {
-    let blames_exactly = loss.batch_size() == BatchSize::Points(1) || loss.offers().conditions;
+pub(super) fn go_past(
+    evaluator: Evaluator<'_>,
+    first: Failure,
+    batch: &Batch<'_>,
+    answers: &mut Answers,
+) -> Vec<Failure> {
+    let blames_exactly = evaluator.device().batch_size() == BatchSize::Points(1) || evaluator.offers().conditions;
     let mut errors = Vec::new();
     let mut range = 0..batch.len();
     let mut failure = Some(first);
@@ -65,7 +70,7 @@ pub(super) fn go_past(loss: &dyn Loss, first: Failure, batch: &Batch<'_>, answer
         }
         range = next..batch.len().min(next + if blames_exactly { RESUMED_POINTS } else { 1 });
         let mut part = Answers::default();
-        failure = loss.evaluate(&batch.part(range.clone()), &mut part).err();
+        failure = evaluator.retry(&batch.part(range.clone()), &mut part).err();
         answers.notes.merge(part.notes);
         for (whole, part) in [(&mut answers.values, part.values), (&mut answers.gradients, part.gradients)] {
             for (row, part) in whole.chunks_mut(batch.len()).zip(part.chunks(range.len())) {

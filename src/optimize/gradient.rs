@@ -1,14 +1,15 @@
 //! Steps along an estimator's gradient: Adam, SGD, and Adam that tunes itself.
 
-use mollifier_core::internal::listed;
+use mollifier_core::internal::{Reading, listed};
 use mollifier_estimators::vector::norm;
 use serde::{Deserialize, Serialize};
 
+use super::candidate::Candidate;
 use super::failures::OnFailure;
 use super::optimizer::{DEFAULT_BUDGET, Method, Options};
 use super::outliers::Outliers;
 use super::probe::{Probe, Visit, evaluate};
-use super::watched::{Candidate, Seen};
+use super::safeguard::Incidents;
 use super::{Schedule, repair};
 use crate::estimators::{Crossing, Estimator, Score};
 use crate::{Error, Estimate, Result, Warning};
@@ -94,12 +95,12 @@ impl Follower {
         if probe.wants_repeat && probe.best.x == self.x {
             probe.repeated = Some(value);
         } else if probe.wants_repeat && self.steps >= FIRST_PAID_REPEAT {
-            probe.repeated = Some(evaluate(probe.smoothing, &probe.loss, &probe.best.x, &[probe.stream])?[0]);
+            probe.repeated = Some(evaluate(probe.smoothing, probe.evaluator(), &probe.best.x, &[probe.stream])?[0]);
         }
         let visit = Visit { candidate: Candidate::new(value, self.x.clone()), sigma_factor };
         // A round of ask and tell is handed out whole, so the estimate is made even at an infeasible point.
         let estimate = self.estimate(probe, options, sigma_factor, depth)?;
-        self.has_met_infeasible |= probe.loss.seen().infeasible;
+        self.has_met_infeasible |= probe.safeguard.incidents().infeasible;
         if value.is_finite() {
             self.last_feasible = Some(self.x.clone());
         }
@@ -144,14 +145,15 @@ impl Follower {
                     cost *= 2;
                 }
                 Err(error @ Error::Loss { .. }) => {
-                    let mut seen = probe.loss.seen();
-                    let is_tolerated = seen.recorded_infeasible || options.on_failure != OnFailure::Error;
-                    if !(seen.recorded && is_tolerated) || seen.is_refused {
+                    let mut reading = probe.meter.reading();
+                    let is_tolerated = reading.recorded_infeasible || options.on_failure != OnFailure::Error;
+                    if !(reading.recorded && is_tolerated) || reading.is_refused {
                         return Err(error);
                     }
                     // How far the other threads got is chance, so the step counts in full and what it saw is dropped.
                     let cost = cost.min(probe.allowance);
-                    *seen = Seen { cost, evaluations: cost, ..Seen::default() };
+                    *reading = Reading { cost, evaluations: cost, ..Reading::default() };
+                    *probe.safeguard.incidents() = Incidents::default();
                     self.avoids_recording = true;
                     if is_crossing {
                         let warning = "`crossing` cannot take an infeasible or failed point, so `score` took over";

@@ -2,6 +2,7 @@
 
 mod adaptive;
 mod bounds;
+mod candidate;
 mod checkpoint;
 mod descent;
 mod draws;
@@ -18,13 +19,13 @@ mod repair;
 mod repeats;
 mod replay;
 mod resume;
+mod safeguard;
 mod saved;
 mod schedule;
 mod search;
 mod state;
 mod track_record;
 mod verdict;
-mod watched;
 mod witnesses;
 
 pub use failures::OnFailure;

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
+use mollifier_core::internal::Device;
 use serde::{Deserialize, Serialize};
 
 use super::bounds::Bounds;
@@ -205,14 +206,15 @@ impl Optimizer {
         best: &mut Option<Best>,
     ) -> Result<Minimum> {
         let mut checkpoint = Checkpoint::new(self.checkpoint.as_deref(), smoothing);
-        let mut state = checkpoint.resume(State::new(self, smoothing, loss, start)?, loss)?;
+        let device = Device::new(loss, smoothing.parts().1);
+        let mut state = checkpoint.resume(State::new(self, smoothing, device, start)?, device)?;
         let mut is_stopped = false;
         let error = loop {
             if let Some(minimum) = state.minimum() {
                 *best = state.best_so_far();
                 return state.need_finite(minimum);
             }
-            let stops = match state.advance(smoothing, loss) {
+            let stops = match state.advance(smoothing, device) {
                 Ok(step) => step.is_some_and(|step| watch(step).is_break()),
                 Err(error) => {
                     if !is_stopped && state.iterations() > 0 {

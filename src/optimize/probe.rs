@@ -1,16 +1,18 @@
 //! What one step may ask of the loss.
 
-use mollifier_core::internal::{Executor, Noise, evaluate_points};
+use mollifier_core::internal::{Evaluator, Executor, Meter, Noise, evaluate_points};
 
 use super::bounds::Bounds;
+use super::candidate::Candidate;
 use super::draws::Draws;
-use super::watched::{Candidate, Watched};
+use super::safeguard::Safeguard;
 use crate::estimators::Crisp;
-use crate::{Error, Loss, Result, Smoothing};
+use crate::{Error, Result, Smoothing};
 
 pub(super) struct Probe<'a> {
     pub smoothing: &'a Smoothing,
-    pub loss: Watched<'a>,
+    pub meter: &'a Meter<'a>,
+    pub safeguard: &'a Safeguard<'a>,
     pub bounds: &'a Bounds,
     /// The σ that was given for each input.
     pub sigma: &'a [f64],
@@ -40,25 +42,34 @@ pub(super) fn is_negligible(change: f64, loss: f64, earlier: f64) -> bool {
 }
 
 /// The unsmoothed loss at points that lie one after another, each with its stream of random numbers.
-pub(super) fn evaluate(smoothing: &Smoothing, loss: &dyn Loss, points: &[f64], streams: &[u64]) -> Result<Vec<f64>> {
-    evaluate_points(&Executor::new(loss, smoothing.parts().1)?.allow_non_finite(), points, streams)
+pub(super) fn evaluate(
+    smoothing: &Smoothing,
+    evaluator: Evaluator<'_>,
+    points: &[f64],
+    streams: &[u64],
+) -> Result<Vec<f64>> {
+    evaluate_points(&Executor::with_evaluator(evaluator, smoothing.parts().1)?.allow_non_finite(), points, streams)
 }
 
-impl Probe<'_> {
+impl<'a> Probe<'a> {
+    pub fn evaluator(&self) -> Evaluator<'a> {
+        self.safeguard.evaluator()
+    }
+
     pub fn fresh_streams(&mut self, count: usize) -> Vec<u64> {
         (self.draws.seed() >> 1..).take(count).collect()
     }
 
-    /// The values of [`Watched`] at points that lie one after another, each with fresh random numbers.
+    /// The values of the [`Safeguard`] at points that lie one after another, each with fresh random numbers.
     pub fn values(&mut self, points: &[f64]) -> Result<Vec<f64>> {
         let streams = self.fresh_streams(points.len() / self.sigma.len());
-        evaluate(self.smoothing, &self.loss, points, &streams)
+        evaluate(self.smoothing, self.evaluator(), points, &streams)
     }
 
-    /// The value of [`Watched`] at one point.
+    /// The value of the [`Safeguard`] at one point.
     pub fn value(&mut self, x: &[f64]) -> Result<f64> {
         self.stream = self.fresh_streams(1)[0];
-        Ok(evaluate(self.smoothing, &self.loss, x, &[self.stream])?[0])
+        Ok(evaluate(self.smoothing, self.evaluator(), x, &[self.stream])?[0])
     }
 
     pub fn candidate(&mut self, x: Vec<f64>) -> Result<Candidate> {
@@ -70,10 +81,14 @@ impl Probe<'_> {
         // `Crisp` takes no noise, but the noise is checked against the point all the same.
         let noise = Noise::Gaussian(x.iter().fold(1.0, |most: f64, x| most.max(x.abs())).into());
         let plain = self.smoothing.clone().with_noise(noise).without_tolerance().samples(2).estimator(Crisp);
-        match plain.estimate(&self.loss, x) {
+        match plain.estimate_with(self.evaluator(), x) {
             Ok(estimate) => Ok(Some(estimate.gradient)),
             // A loss over `Real<B>` gave its value here before, so it is only the derivative that can have failed.
-            Err(Error::Loss { .. }) if self.loss.offers().single_precision || !self.loss.seen().has_failed => Ok(None),
+            Err(Error::Loss { .. })
+                if self.evaluator().offers().single_precision || !self.safeguard.incidents().has_failed =>
+            {
+                Ok(None)
+            }
             Err(error) => Err(error),
         }
     }

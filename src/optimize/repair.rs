@@ -10,8 +10,8 @@ use mollifier_core::internal::Noise;
 
 use super::outliers::{Bulk, Outliers};
 use super::probe::Probe;
-use super::replay::{Log, Pass, Repaired, Replay, Sample};
-use crate::{Error, Estimate, Loss, Result, Smoothing};
+use super::replay::{Log, Pass, RepairFilter, Replay, Sample};
+use crate::{Error, Estimate, Result, Smoothing};
 
 /// An infeasible point is worse than the worst by this part of the range. More would keep a search further from a wall.
 const PENALTY_MARGIN: f64 = 0.1;
@@ -86,12 +86,13 @@ pub(super) fn estimate(
     outliers: &mut Outliers,
 ) -> Result<Option<Estimate>> {
     let smoothing = probe.widened(smoothing, factor);
-    if probe.loss.offers().on_gpu {
+    let inner = if may_record { probe.evaluator() } else { probe.evaluator().without_conditions() };
+    if inner.offers().on_gpu {
         // Only sums come back from there.
-        return smoothing.estimate(&probe.loss, x).map(Some);
+        return smoothing.estimate_with(inner, x).map(Some);
     }
     let placeholder = if probe.best.loss.is_finite() { probe.best.loss } else { 0.0 };
-    let run = |pass: Pass<'_>| smoothing.estimate(&Repaired { loss: &probe.loss, may_record, placeholder, pass }, x);
+    let run = |pass: Pass<'_>| smoothing.estimate_with(RepairFilter { inner, placeholder, pass }.evaluator(), x);
     let log = Mutex::new(Log::default());
     let first = run(Pass::Logging(&log))?;
     let mut log = log.into_inner().unwrap_or_else(PoisonError::into_inner);

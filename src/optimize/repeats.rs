@@ -3,7 +3,7 @@
 use mollifier_core::internal::listed;
 use serde::{Deserialize, Serialize};
 
-use super::watched::Candidate;
+use super::candidate::Candidate;
 
 /// The gaps between repeats double up to this many steps.
 const LONGEST_GAP: u64 = 16;

@@ -1,16 +1,12 @@
-//! A loss that logs its answers in a first pass of an estimate, and gives the repaired log in a second.
+//! A filter that logs the answers in a first pass of an estimate, and gives the repaired log in a second.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
-use std::ops::ControlFlow;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use mollifier_core::internal::{Answers, Batch, BatchSize, Failure, SampleLayout, Sealed, Site};
-use mollifier_real::run::Body;
+use mollifier_core::internal::{Answers, Batch, Evaluator, Failure, Filter};
 
 use super::repair::Repair;
-use super::watched::Watched;
-use crate::{Loss, Offers};
 
 /// The log of one step holds at most this many numbers of 8 bytes.
 const MOST_LOGGED: usize = 1 << 25;
@@ -53,10 +49,9 @@ pub(super) enum Pass<'a> {
     Replaying(&'a Replay<'a>),
 }
 
-/// The loss that the estimator sees.
-pub(super) struct Repaired<'a> {
-    pub loss: &'a Watched<'a>,
-    pub may_record: bool,
+/// Gives the estimator finite values only.
+pub(super) struct RepairFilter<'a> {
+    pub inner: Evaluator<'a>,
     /// What the first pass answers in place of a value that is not finite.
     pub placeholder: f64,
     pub pass: Pass<'a>,
@@ -84,9 +79,14 @@ fn slopes(answers: &mut Answers, index: usize) -> impl Iterator<Item = &mut f64>
     answers.gradients.iter_mut().skip(index).step_by(answers.values.len())
 }
 
-impl Repaired<'_> {
+impl RepairFilter<'_> {
+    pub fn evaluator(&self) -> Evaluator<'_> {
+        let evaluator = self.inner.through(self);
+        if let Pass::Replaying(_) = self.pass { evaluator.without_prefetch() } else { evaluator }
+    }
+
     fn log(&self, log: &Mutex<Log>, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
-        self.loss.evaluate(batch, answers)?;
+        self.inner.evaluate(batch, answers)?;
         let keys: Vec<u64> = (0..batch.len()).map(|index| key(batch, index)).collect();
         let log = &mut *lock(log);
         let numbers = (log.samples.len() + batch.len()) * size_of::<Sample>() / size_of::<f64>();
@@ -143,7 +143,7 @@ impl Repaired<'_> {
         let streams: Vec<u64> = unknown.iter().map(|&index| batch.streams[index]).collect();
         let mut fresh = Answers::default();
         let part = Batch { points: &points, stride: unknown.len(), streams: &streams, ..*batch };
-        self.loss
+        self.inner
             .evaluate(&part, &mut fresh)
             .map_err(|failure| Failure { index: unknown[failure.index], ..failure })?;
         answers.notes.merge(fresh.notes);
@@ -157,53 +157,11 @@ impl Repaired<'_> {
     }
 }
 
-impl Sealed for Repaired<'_> {}
-
-impl Loss for Repaired<'_> {
-    fn inputs(&self) -> Option<usize> {
-        self.loss.inputs()
-    }
-
-    fn outputs(&self) -> usize {
-        1
-    }
-
-    fn offers(&self) -> Offers {
-        let mut offers = self.loss.offers();
-        offers.conditions &= self.may_record;
-        offers
-    }
-
+impl Filter for RepairFilter<'_> {
     fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
         match self.pass {
             Pass::Logging(log) => self.log(log, batch, answers),
             Pass::Replaying(replay) => self.replay(replay, batch, answers),
         }
-    }
-
-    fn batch_size(&self) -> BatchSize {
-        self.loss.batch_size()
-    }
-
-    fn prefetch(&self, stage: Option<&dyn Fn() -> SampleLayout>) {
-        if let Pass::Logging(_) = self.pass {
-            self.loss.prefetch(stage);
-        }
-    }
-
-    fn recordable(&self, borrower: &mut dyn FnMut(Body<'_>)) {
-        self.loss.recordable(borrower);
-    }
-
-    fn note_recording(&self, point: &[f64], values: &[f64]) {
-        self.loss.note_recording(point, values);
-    }
-
-    fn charge(&self, evaluations: u64, cost: u64) -> ControlFlow<()> {
-        self.loss.charge(evaluations, cost)
-    }
-
-    fn unannotated(&self, point: &[f64], lap_limit: u64) -> Option<Site> {
-        self.loss.unannotated(point, lap_limit)
     }
 }

@@ -1,15 +1,17 @@
 //! Going on from a saved state, perhaps with a larger budget.
 
+use mollifier_core::internal::{Device, Evaluator, Meter};
+
 use super::failures::OnFailure;
 use super::optimizer::Options;
+use super::safeguard::Safeguard;
 use super::state::{Phase, State};
-use super::watched::Watched;
 use super::witnesses::{Inquiry, MOST_WITNESSES, Witness};
-use crate::{Loss, Result, Smoothing, Step};
+use crate::{Result, Smoothing, Step};
 
 impl State {
     /// How this search began otherwise than `fresh` does, if it did.
-    pub fn difference(&self, fresh: &Self, smoothing: &Smoothing, loss: &dyn Loss) -> Result<Option<&'static str>> {
+    pub fn difference(&self, fresh: &Self, smoothing: &Smoothing, device: Device<'_>) -> Result<Option<&'static str>> {
         let saved = &self.options;
         let given = &fresh.options;
         let comparable = Options {
@@ -31,24 +33,24 @@ impl State {
         } else if self.bounds != fresh.bounds {
             Some("other bounds")
         } else {
-            self.has_other_loss(given.on_failure, smoothing, loss)?.then_some("another loss")
+            self.has_other_loss(given.on_failure, smoothing, device)?.then_some("another loss")
         })
     }
 
-    fn has_other_loss(&self, on_failure: OnFailure, smoothing: &Smoothing, loss: &dyn Loss) -> Result<bool> {
-        if loss.offers().noise && !self.is_noisy {
+    fn has_other_loss(&self, on_failure: OnFailure, smoothing: &Smoothing, device: Device<'_>) -> Result<bool> {
+        if device.offers().noise && !self.is_noisy {
             return Ok(true);
         }
         let options = Options { on_failure, ..self.options.clone() };
-        let watched = Watched::new(loss, &self.bounds, &options, u64::MAX);
+        let meter = Meter::unlimited();
+        let safeguard = Safeguard::new(Evaluator::metered(device, &meter), &self.bounds, &options);
         let witnesses = self.witnesses();
         let has_failed = self.failures.count > 0;
-        if (Inquiry { smoothing, loss: &watched, was_random: self.is_random(), has_failed })
-            .is_other_loss(&witnesses)?
-        {
+        let inquiry = Inquiry { smoothing, evaluator: safeguard.evaluator(), was_random: self.is_random(), has_failed };
+        if inquiry.is_other_loss(&witnesses)? {
             return Ok(true);
         }
-        Ok(self.is_noisy && !witnesses.is_empty() && !loss.offers().noise && !watched.seen().drew)
+        Ok(self.is_noisy && !witnesses.is_empty() && !device.offers().noise && !meter.reading().drew)
     }
 
     /// Those that were kept with their streams, or else the best point and steps from all over the history.
@@ -64,7 +66,7 @@ impl State {
     }
 
     /// Takes over `options`, whose limits are no lower. A search that had ended goes on if they allow another step.
-    pub fn adopt(&mut self, options: Options, smoothing: &Smoothing, loss: &dyn Loss) {
+    pub fn adopt(&mut self, options: Options, smoothing: &Smoothing, device: Device<'_>) {
         let is_raised = options.budget() > self.options.budget() || options.iterations != self.options.iterations;
         self.options = options;
         if !is_raised {
@@ -75,7 +77,7 @@ impl State {
         reopened.stage = match (&self.stage, reopened.paused.take()) {
             (_, Some(paused)) => *paused,
             (Phase::Closing(follower, _), None) => Phase::Following(follower.clone()),
-            (Phase::Done { result, .. }, None) => reopened.first_stage(result, smoothing, loss),
+            (Phase::Done { result, .. }, None) => reopened.first_stage(result, smoothing, device),
             (running, None) => running.clone(),
         };
         if reopened.reached_limit().is_none() {

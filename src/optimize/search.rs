@@ -2,16 +2,14 @@
 
 use std::fmt::Display;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
-use mollifier_core::internal::{Answers, Batch, BatchSize, Failure, Sealed};
+use mollifier_core::internal::{AskTell, Device, Reading};
 
 use super::failures::{OnFailure, is_failure};
 use super::saved::Saved;
 use super::state::State;
-use super::watched::{Candidate, Seen};
 use super::{Minimum, Optimizer, Step, Stop};
-use crate::{Error, Loss, Offers, Points, Result, Smoothing};
+use crate::{Best, Error, Points, Result, Smoothing};
 
 /// A minimization whose loss is evaluated elsewhere, a round of points at a time. It can be saved at any moment.
 ///
@@ -42,66 +40,31 @@ pub struct Search {
     missing: usize,
 }
 
-/// Stands in for the loss. It notes the points that it is asked for, and answers with the values that were told.
-#[derive(Default)]
-struct StandIn<'a> {
-    is_noisy: bool,
-    values: &'a [Option<f64>],
-    asked: Mutex<Points>,
-}
-
-impl Sealed for StandIn<'_> {}
-
-impl Loss for StandIn<'_> {
-    fn outputs(&self) -> usize {
-        1
-    }
-
-    fn offers(&self) -> Offers {
-        let mut offers = Offers::default();
-        offers.noise = self.is_noisy;
-        offers
-    }
-
-    fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
-        let mut asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner);
-        answers.resize(batch, 1);
-        for (index, value) in (asked.len()..).zip(&mut answers.values) {
-            *value = self.values.get(index).copied().flatten().unwrap_or(0.0);
-        }
-        asked.extend(batch);
-        Ok(())
-    }
-
-    fn batch_size(&self) -> BatchSize {
-        BatchSize::Thread
-    }
-}
-
 impl Optimizer {
     /// Starts a minimization by ask and tell.
     pub fn search(&self, smoothing: &Smoothing, start: &[f64]) -> Result<Search> {
-        self.search_for(smoothing, &StandIn::default(), start)
+        self.search_for(smoothing, &AskTell::new(1, false, &[]), start)
     }
 
     /// [`search`](Self::search) for a loss that draws random numbers from [`Points::seeds`], or is measured with noise.
     pub fn search_noisy(&self, smoothing: &Smoothing, start: &[f64]) -> Result<Search> {
-        self.search_for(smoothing, &StandIn { is_noisy: true, ..StandIn::default() }, start)
+        self.search_for(smoothing, &AskTell::new(1, true, &[]), start)
     }
 
-    fn search_for(&self, smoothing: &Smoothing, stand_in: &StandIn<'_>, start: &[f64]) -> Result<Search> {
+    fn search_for(&self, smoothing: &Smoothing, ask_tell: &AskTell<'_>, start: &[f64]) -> Result<Search> {
         if self.checkpoint.is_some() {
             return Err(Error::unsupported("ask and tell", "takes no checkpoint; call the search's `save` and `load`"));
         }
-        Search::new(smoothing, State::new(self, smoothing, stand_in, start)?)
+        Search::new(smoothing, State::new(self, smoothing, Device::AskTell(ask_tell), start)?)
     }
 }
 
 /// The state after one more round with these values, and the points of that round.
 fn play(smoothing: &Smoothing, state: &State, values: &[Option<f64>]) -> Result<(State, Points)> {
-    let (stand_in, mut next) = (StandIn { is_noisy: state.is_noisy, values, asked: Mutex::default() }, state.clone());
-    next.advance(smoothing, &stand_in)?;
-    Ok((next, stand_in.asked.into_inner().unwrap_or_else(PoisonError::into_inner)))
+    let ask_tell = AskTell::new(1, state.is_noisy, values);
+    let mut next = state.clone();
+    next.advance(smoothing, Device::AskTell(&ask_tell))?;
+    Ok((next, ask_tell.into_asked().points))
 }
 
 impl Search {
@@ -135,12 +98,12 @@ impl Search {
     }
 
     /// What the values of this round have shown so far.
-    fn told(&self) -> Seen {
+    fn told(&self) -> Reading {
         let told = || self.points.iter().zip(&self.values).filter_map(|(x, value)| Some((x, (*value)?)));
         let feasible = told().filter(|(x, value)| value.is_finite() && self.state.bounds.contains(x.iter().copied()));
-        let best = feasible.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(x, loss)| Candidate { loss, x: x.to_vec() });
+        let best = feasible.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(x, loss)| Best::new(x.to_vec(), loss));
         let count = told().count() as u64;
-        Seen { best, cost: count, evaluations: count, ..Seen::default() }
+        Reading { best, cost: count, evaluations: count, ..Reading::default() }
     }
 
     fn take(&mut self, index: usize, value: f64) -> Result<()> {

@@ -2,22 +2,23 @@
 
 use std::time::Instant;
 
-use mollifier_core::internal::{Executor, Noise};
+use mollifier_core::internal::{Device, Evaluator, Executor, Meter, Noise, Reading};
 use serde::{Deserialize, Serialize};
 
 use super::adaptive::{self, Adaptive};
 use super::bounds::Bounds;
+use super::candidate::Candidate;
 use super::draws::Draws;
 use super::failures::{Failures, OnFailure};
 use super::gradient::{self, Follower};
 use super::optimizer::{Method, Options};
 use super::probe::{Probe, Visit, evaluate};
 use super::repeats::Repeats;
-use super::watched::{Candidate, Seen, Watched};
+use super::safeguard::Safeguard;
 use super::witnesses::{MOST_WITNESSES, Witness};
 use super::{Optimizer, Step, Stop, infinity};
 use crate::estimators::{Auto, Crossing, Estimator, Run};
-use crate::{Error, Loss, Result, Smoothing, Warning};
+use crate::{Error, Result, Smoothing, Warning};
 
 const MOST_HISTORY: usize = 1024;
 /// With thousands of inputs, fewer steps are kept.
@@ -85,13 +86,14 @@ enum Outcome {
 }
 
 impl State {
-    pub fn new(optimizer: &Optimizer, smoothing: &Smoothing, loss: &dyn Loss, start: &[f64]) -> Result<Self> {
+    pub fn new(optimizer: &Optimizer, smoothing: &Smoothing, device: Device<'_>, start: &[f64]) -> Result<Self> {
         let (noise, settings, estimator, _) = smoothing.parts();
-        let sigma = Run::new(&Executor::new(loss, settings)?, noise, start, 0)?.sigma().to_vec();
+        let executor = Executor::with_evaluator(Evaluator::new(device), settings)?;
+        let sigma = Run::new(&executor, noise, start, 0)?.sigma().to_vec();
         let options = optimizer.options.clone();
-        need_one_output(loss)?;
+        need_one_output(device.outputs())?;
         optimizer.check(start)?;
-        if options.stays_inside && loss.offers().on_gpu {
+        if options.stays_inside && device.offers().on_gpu {
             let reason = "cannot be done on a GPU; clamp in the loss, or use the CPU";
             return Err(Error::unsupported("staying inside the bounds", reason));
         }
@@ -99,7 +101,7 @@ impl State {
             let reason = "cannot be done with `crossing`, whose arcs lead anywhere; use another estimator";
             return Err(Error::unsupported("staying inside the bounds", reason));
         }
-        if options.on_failure != OnFailure::Error && loss.offers().on_gpu {
+        if options.on_failure != OnFailure::Error && device.offers().on_gpu {
             let reason = "cannot be done on a GPU; return a finite penalty from the loss, or use the CPU";
             return Err(Error::unsupported("going on after a failure", reason));
         }
@@ -107,7 +109,7 @@ impl State {
             options,
             bounds: Bounds::new(optimizer.bounds.as_deref(), start)?,
             sigma,
-            is_noisy: loss.offers().noise,
+            is_noisy: device.offers().noise,
             draws: Draws::new(settings.seed),
             stage: Phase::Start(start.to_vec()),
             best: Candidate { loss: f64::INFINITY, x: start.to_vec() },
@@ -164,7 +166,7 @@ impl State {
 
     /// Does the next piece of work, and gives the step if it was one. For a loss without derivatives, the points that it
     /// evaluates do not depend on each other's values. After an error, the same work is still to be done.
-    pub fn advance(&mut self, smoothing: &Smoothing, loss: &dyn Loss) -> Result<Option<&Step>> {
+    pub fn advance(&mut self, smoothing: &Smoothing, device: Device<'_>) -> Result<Option<&Step>> {
         if self.is_done() {
             return Ok(None);
         }
@@ -173,15 +175,18 @@ impl State {
         let mut stage = self.stage.clone();
         let mut draws = self.draws.clone();
         // A step that records may be cut short by the budget. What it saw by then must not depend on the threads.
-        let may_be_cut = loss.offers().conditions
+        let may_be_cut = device.offers().conditions
             && matches!(stage, Phase::Following(_))
             && self.step_costs.is_some_and(|[least, most]| least < most && allowance / 2 < most);
         let one_thread = may_be_cut.then(|| smoothing.clone().threads(1));
         let is_due = self.repeats.as_ref().is_some_and(|repeats| repeats.is_due(self.iterations()));
         let has_spare = self.step_costs.is_none_or(|[_, most]| allowance > most);
+        let meter = Meter::new(allowance, self.bounds.as_slice());
+        let safeguard = Safeguard::new(Evaluator::metered(device, &meter), &self.bounds, &self.options);
         let mut probe = Probe {
             smoothing: one_thread.as_ref().unwrap_or(smoothing),
-            loss: Watched::new(loss, &self.bounds, &self.options, allowance),
+            meter: &meter,
+            safeguard: &safeguard,
             bounds: &self.bounds,
             sigma: &self.sigma,
             draws: &mut draws,
@@ -193,28 +198,38 @@ impl State {
             stream: 0,
         };
         let outcome = self.work(&mut stage, &mut probe);
-        let seen = std::mem::take(&mut *probe.loss.seen());
+        let reading = std::mem::take(&mut *meter.reading());
+        let failures = std::mem::take(&mut safeguard.incidents().failures);
         let Probe { repeated, stream, .. } = probe;
-        if seen.is_refused && self.step_costs.is_some() {
-            self.run_out(if may_be_cut { seen } else { Seen { cost: allowance, ..Seen::default() } });
+        if reading.is_refused && self.step_costs.is_some() {
+            // The step turned out to cost more than was left.
+            if may_be_cut {
+                self.absorb(reading);
+                self.failures.extend(failures);
+            } else {
+                self.cost += allowance;
+            }
+            self.halt(Stop::Budget);
             return Ok(None);
         }
-        let outcome = self.check(outcome, &seen).inspect_err(|_| self.salvaged.clone_from(&seen.best))?;
+        let outcome =
+            self.check(outcome, &reading).inspect_err(|_| self.salvaged = reading.best.clone().map(Candidate::from))?;
 
         self.stage = stage;
         self.draws = draws;
-        let cost = seen.cost;
+        let cost = reading.cost;
         if let Some(again) = repeated {
-            self.note_repeat(again, &seen);
+            self.note_repeat(again, &reading);
         }
-        self.absorb(seen);
+        self.absorb(reading);
+        self.failures.extend(failures);
         let is_step = matches!(outcome, Outcome::Step(_));
         match outcome {
             Outcome::Step(visit) => {
                 self.record(visit, stream);
-                self.move_on(smoothing, loss, cost);
+                self.move_on(smoothing, device, cost);
             }
-            Outcome::Closing(at_last, at_start) => self.close(&at_last, &at_start, loss.offers().on_gpu),
+            Outcome::Closing(at_last, at_start) => self.close(&at_last, &at_start, device.offers().on_gpu),
         }
         self.seconds += clock.elapsed().as_secs_f64();
         Ok(self.history.last().filter(|_| is_step))
@@ -236,7 +251,7 @@ impl State {
                 let points = [follower.last_point().repeat(at_last), self.start().repeat(at_start)].concat();
                 let mut streams = probe.fresh_streams(at_last);
                 streams.extend_from_within(..at_start);
-                let mut values = evaluate(probe.smoothing, &probe.loss, &points, &streams)?;
+                let mut values = evaluate(probe.smoothing, probe.evaluator(), &points, &streams)?;
                 let at_start = values.split_off(at_last);
                 return Ok(Outcome::Closing(values, at_start));
             }
@@ -245,41 +260,34 @@ impl State {
         Ok(Outcome::Step(visit))
     }
 
-    /// The `outcome`, unless what was `seen` rules it out.
-    fn check(&self, outcome: Result<Outcome>, seen: &Seen) -> Result<Outcome> {
-        if seen.is_refused {
+    /// The `outcome`, unless the `reading` rules it out.
+    fn check(&self, outcome: Result<Outcome>, reading: &Reading) -> Result<Outcome> {
+        if reading.is_refused {
             let problem =
                 format!("of {} does not pay for one step; raise it, or take fewer samples", self.options.budget());
             return Err(Error::invalid("the budget", problem));
         }
-        if outcome.is_ok() && seen.drew && !self.is_noisy && !self.history.is_empty() {
+        if outcome.is_ok() && reading.drew && !self.is_noisy && !self.history.is_empty() {
             return Err(Error::invalid("the search cannot go on, since", Warning::UndeclaredNoise));
         }
         outcome
     }
 
-    /// Counts what was `seen`, and keeps its best point.
-    pub fn absorb(&mut self, seen: Seen) {
-        self.cost += seen.cost;
-        self.evaluations += seen.evaluations;
-        self.is_noisy |= seen.drew;
-        self.failures.extend(seen.failures);
-        if let Some(best) = seen.best.filter(|best| best.loss < self.best.loss) {
-            self.best = best;
+    /// Counts what a meter read, and keeps its best point.
+    pub fn absorb(&mut self, reading: Reading) {
+        self.cost += reading.cost;
+        self.evaluations += reading.evaluations;
+        self.is_noisy |= reading.drew;
+        if let Some(best) = reading.best.filter(|best| best.loss < self.best.loss) {
+            self.best = best.into();
         }
     }
 
-    /// Gives up a step that turned out to cost more than was left.
-    fn run_out(&mut self, seen: Seen) {
-        self.absorb(seen);
-        self.halt(Stop::Budget);
-    }
-
     /// Takes the value that the best point gave `again`. If it differs, the earlier one was a lucky draw.
-    fn note_repeat(&mut self, again: f64, seen: &Seen) {
+    fn note_repeat(&mut self, again: f64, reading: &Reading) {
         let iterations = self.iterations();
         let start = self.history[0].loss;
-        let least = seen.best.as_ref().map_or(self.best.loss, |best| best.loss.min(self.best.loss));
+        let least = reading.best.as_ref().map_or(self.best.loss, |best| best.loss.min(self.best.loss));
         if self.repeats.as_mut().is_some_and(|repeats| repeats.note(iterations, &self.best, again, start, least)) {
             self.best.loss = again;
         }
@@ -303,15 +311,15 @@ impl State {
     }
 
     /// Whether the method is to follow a gradient. An evolution chooses its own points, which a GPU cannot take.
-    fn follows(&self, smoothing: &Smoothing, loss: &dyn Loss) -> bool {
+    fn follows(&self, smoothing: &Smoothing, device: Device<'_>) -> bool {
         let (noise, _, estimator, _) = smoothing.parts();
         let is_free = self.options.method == Method::Adaptive && estimator.name() == Auto.name();
-        !is_free || self.is_noisy || loss.offers().on_gpu || matches!(noise, Noise::Gumbel(_))
+        !is_free || self.is_noisy || device.offers().on_gpu || matches!(noise, Noise::Gumbel(_))
     }
 
     /// The stage that begins to step `from` a point.
-    pub fn first_stage(&mut self, from: &Candidate, smoothing: &Smoothing, loss: &dyn Loss) -> Phase {
-        let follows = self.follows(smoothing, loss);
+    pub fn first_stage(&mut self, from: &Candidate, smoothing: &Smoothing, device: Device<'_>) -> Phase {
+        let follows = self.follows(smoothing, device);
         let samples = smoothing.parts().3;
         let population = adaptive::population(&self.sigma, samples, &self.options);
         if let Some(samples) =
@@ -331,10 +339,10 @@ impl State {
     }
 
     /// Chooses the next stage, after a step that had this `cost`.
-    fn move_on(&mut self, smoothing: &Smoothing, loss: &dyn Loss, cost: u64) {
+    fn move_on(&mut self, smoothing: &Smoothing, device: Device<'_>, cost: u64) {
         match &self.stage {
-            Phase::Start(_) => self.stage = self.first_stage(&self.best.clone(), smoothing, loss),
-            Phase::Adaptive(_) if self.best.loss.is_finite() && self.follows(smoothing, loss) => {
+            Phase::Start(_) => self.stage = self.first_stage(&self.best.clone(), smoothing, device),
+            Phase::Adaptive(_) if self.best.loss.is_finite() && self.follows(smoothing, device) => {
                 self.stage = Phase::Following(Follower::after_scouting(&self.best.x));
             }
             Phase::Following(_) => {
@@ -359,8 +367,8 @@ impl State {
     }
 }
 
-pub(crate) fn need_one_output(loss: &dyn Loss) -> Result<()> {
-    match loss.outputs() {
+pub(crate) fn need_one_output(outputs: usize) -> Result<()> {
+    match outputs {
         1 => Ok(()),
         count => {
             Err(Error::invalid("the loss", format!("has {count} outputs, but only one can be minimized; combine them")))

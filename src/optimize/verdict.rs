@@ -1,7 +1,7 @@
 //! The result for a random loss, from fresh draws at the last point and at the start.
 
+use super::candidate::Candidate;
 use super::outliers::Bulk;
-use super::watched::Candidate;
 
 /// A mean difference of this many standard errors is taken as real. Outliers that are rare among the draws give less.
 const SIGNIFICANT: f64 = 3.0;

@@ -1,9 +1,9 @@
 //! Telling whether a checkpoint is of this loss, by evaluating a few of its points again.
 
+use mollifier_core::internal::Evaluator;
 use serde::{Deserialize, Serialize};
 
 use super::probe::evaluate;
-use super::watched::Watched;
 use crate::{Result, Smoothing};
 
 /// How many points are evaluated again, at most.
@@ -28,7 +28,7 @@ pub(super) struct Witness {
 /// Evaluates saved points again.
 pub(super) struct Inquiry<'a> {
     pub smoothing: &'a Smoothing,
-    pub loss: &'a Watched<'a>,
+    pub evaluator: Evaluator<'a>,
     /// Whether the saved loss was random. Its noise need not come from the stream, and may have outliers.
     pub was_random: bool,
     /// Whether it failed at times.
@@ -55,7 +55,7 @@ impl Inquiry<'_> {
     fn is_foreign(&self, witness: &Witness, rounding: f64) -> Result<bool> {
         let mut finite: Vec<f64> = Vec::new();
         for repeat in 0..MOST_REPEATS {
-            let values = evaluate(self.smoothing, self.loss, &witness.x, &[witness.stream.unwrap_or(repeat)])?;
+            let values = evaluate(self.smoothing, self.evaluator, &witness.x, &[witness.stream.unwrap_or(repeat)])?;
             finite.extend(values.into_iter().filter(|value| value.is_finite()));
             let least = finite.iter().copied().fold(f64::INFINITY, f64::min);
             let most = finite.iter().copied().fold(f64::NEG_INFINITY, f64::max);

@@ -123,6 +123,7 @@ fn reverse_mode_equals_forward_mode_on_every_simulation() {
                 precision,
                 width,
                 lap_limit: 1000,
+                is_tentative: false,
             };
             loss.evaluate(&batch, &mut answers).map(|()| answers.gradients).unwrap()
         });

@@ -9,29 +9,33 @@ use mollifier_real::Precision;
 use mollifier_real::run::{Answers, Batch, Failure, Notes, philox, vectorized};
 
 use super::threads::{WORTH_THREADS, lock};
+use super::{Device, Evaluator};
 use crate::loss::BatchSize;
 use crate::loss::cancel::cancellable;
+use crate::meter::Meter;
 use crate::sampler::{Purpose, streams};
 use crate::settings::Settings;
 use crate::{Error, Loss, Progress, Result, Warning};
 
-/// What a gradient costs, in evaluations.
-pub(super) const GRADIENT_COST: u64 = 3;
 /// The most inputs times outputs. Each costs about 4 kB for each thread.
 const MOST_DERIVATIVES: usize = 1 << 20;
 /// A slow batch is cut into pieces of about this many seconds, so that progress shows and cancelling is quick.
 const PIECE_SECONDS: f64 = 0.1;
+/// Looking for code outside `#[branchy]` takes one slow run, so it waits for an estimate that is this large.
+const SURVEY_EVALUATIONS: u64 = 1000;
 
-/// A loss, the settings, and the meters that all stages of an estimate share.
+/// What all stages of an estimate share: the evaluator, the settings, and what has been counted and seen.
 #[derive(Debug)]
 pub struct Executor<'a> {
-    pub(super) loss: &'a dyn Loss,
+    pub(super) evaluator: Evaluator<'a>,
     pub(super) settings: &'a Settings,
     pub(super) outputs: usize,
     /// Whether a number that is not finite is an error.
     needs_finite: bool,
-    evaluations: AtomicU64,
-    cost: AtomicU64,
+    /// Whether the next points lie beyond the samples.
+    pub(super) is_tentative: AtomicBool,
+    /// Counts all that the estimator asks for, even if a filter answers it at no cost to the evaluator's meter.
+    meter: Meter<'static>,
     planned: AtomicU64,
     cancelled: AtomicBool,
     notes: Mutex<Notes>,
@@ -45,26 +49,30 @@ pub(super) type Numbering<'a> = &'a (dyn Fn(usize) -> u64 + Sync);
 #[doc(hidden)]
 impl<'a> Executor<'a> {
     pub fn new(loss: &'a dyn Loss, settings: &'a Settings) -> Result<Self> {
+        Self::with_evaluator(Evaluator::new(Device::new(loss, settings)), settings)
+    }
+
+    pub fn with_evaluator(evaluator: Evaluator<'a>, settings: &'a Settings) -> Result<Self> {
         settings.check()?;
-        if loss.outputs() == 0 {
+        let outputs = evaluator.device().outputs();
+        if outputs == 0 {
             return Err(Error::invalid("the loss", "has no outputs"));
         }
-        if settings.precision == Precision::F32 && !loss.offers().single_precision {
+        if settings.precision == Precision::F32 && !evaluator.offers().single_precision {
             return Err(Error::unsupported("precision f32", "needs a loss over `Real<B>`; this one takes plain f64"));
         }
-        let (evaluations, cost, planned, cancelled, notes, warnings, preparation) = Default::default();
         Ok(Self {
-            loss,
+            evaluator,
             settings,
-            outputs: loss.outputs(),
+            outputs,
             needs_finite: true,
-            evaluations,
-            cost,
-            planned,
-            cancelled,
-            notes,
-            warnings,
-            preparation,
+            is_tentative: AtomicBool::new(false),
+            meter: Meter::unlimited(),
+            planned: AtomicU64::new(0),
+            cancelled: AtomicBool::new(false),
+            notes: Mutex::default(),
+            warnings: Mutex::default(),
+            preparation: Mutex::default(),
         })
     }
 
@@ -74,29 +82,29 @@ impl<'a> Executor<'a> {
     }
 
     pub fn evaluations(&self) -> u64 {
-        self.evaluations.load(Relaxed)
+        self.meter.reading().evaluations
     }
 
     pub fn cost(&self) -> u64 {
-        self.cost.load(Relaxed)
+        self.meter.reading().cost
     }
 
     /// Whether the loss says that it draws random numbers, or has been seen to.
     pub fn is_noisy(&self) -> bool {
-        self.loss.offers().noise || lock(&self.notes).drew
+        self.evaluator.offers().noise || lock(&self.notes).drew
     }
 
     /// What the evaluations so far have shown.
     pub fn warnings(&self, point: &[f64]) -> Vec<Warning> {
         let notes = *lock(&self.notes);
-        // The survey is one slow run, so it waits for an estimate that is large enough to gain from it.
-        let unannotated = (self.evaluations() >= 1000).then(|| self.loss.unannotated(point, self.settings.lap_limit));
-        let undeclared = (notes.drew && !self.loss.offers().noise).then_some(Warning::UndeclaredNoise);
+        let surveyed = self.evaluator.device().local_loss().filter(|_| self.evaluations() >= SURVEY_EVALUATIONS);
+        let unannotated = surveyed.and_then(|loss| loss.unannotated(point, self.settings.lap_limit));
+        let undeclared = (notes.drew && !self.evaluator.offers().noise).then_some(Warning::UndeclaredNoise);
         [
             notes.read.map(Warning::HiddenJump),
             notes.diverged.map(Warning::Diverged),
             undeclared,
-            unannotated.flatten().map(Warning::NotBranchy),
+            unannotated.map(Warning::NotBranchy),
         ]
         .into_iter()
         .flatten()
@@ -105,7 +113,7 @@ impl<'a> Executor<'a> {
     }
 
     pub fn check_point(&self, point: &[f64]) -> Result<()> {
-        let problem = match (self.loss.inputs(), point.iter().position(|x| !x.is_finite())) {
+        let problem = match (self.evaluator.device().inputs(), point.iter().position(|x| !x.is_finite())) {
             (Some(inputs), _) if inputs != point.len() => {
                 format!("has {} numbers, but the loss takes {inputs}", point.len())
             }
@@ -122,7 +130,7 @@ impl<'a> Executor<'a> {
     }
 
     pub(super) fn check_gradients(&self) -> Result<()> {
-        if self.loss.offers().gradients {
+        if self.evaluator.offers().gradients {
             return Ok(());
         }
         let reason = "needs derivatives, which this loss does not have; use `score`, `difference` or `least-squares`";
@@ -138,17 +146,17 @@ impl<'a> Executor<'a> {
         *lock(&self.preparation)
     }
 
-    pub(crate) fn add_preparation(&self, time: Duration) {
+    pub(super) fn add_preparation(&self, time: Duration) {
         *lock(&self.preparation) += time;
     }
 
-    pub(crate) fn warn(&self, warnings: &[Warning]) {
+    pub(super) fn warn(&self, warnings: &[Warning]) {
         lock(&self.warnings).extend_from_slice(warnings);
     }
 
     /// Refuses work that chooses its own points, if the loss is on a GPU.
     pub(super) fn check_on_cpu(&self) -> Result<()> {
-        if !self.loss.offers().on_gpu {
+        if !self.evaluator.offers().on_gpu {
             return Ok(());
         }
         let reason =
@@ -156,15 +164,15 @@ impl<'a> Executor<'a> {
         Err(Error::unsupported("a method that chooses its own points", reason))
     }
 
-    pub(crate) fn note(&self, notes: Notes) {
+    pub(super) fn note(&self, notes: Notes) {
         if notes != Notes::default() {
             lock(&self.notes).merge(notes);
         }
     }
 
-    /// Counts work that was done in a recording or on a GPU, where the loss could not count it.
+    /// Counts work that was done in a recording or on a GPU, which the evaluator's meter has not seen.
     pub(super) fn spend(&self, evaluations: u64, gradients: u64) -> Result<()> {
-        if self.loss.charge(evaluations, evaluations + GRADIENT_COST * gradients).is_break() {
+        if self.evaluator.charge(evaluations, gradients).is_err() {
             self.cancelled.store(true, Relaxed);
         }
         self.count(evaluations, gradients)
@@ -172,9 +180,7 @@ impl<'a> Executor<'a> {
 
     /// Counts work that was done, and lets the user see it and cancel.
     fn count(&self, evaluations: u64, gradients: u64) -> Result<()> {
-        let spent = evaluations + GRADIENT_COST * gradients;
-        self.evaluations.fetch_add(evaluations, Relaxed);
-        let cost = self.cost.fetch_add(spent, Relaxed) + spent;
+        let cost = self.meter.charge(evaluations, gradients).map_err(|_| Error::Cancelled)?;
         if let Some(watch) = &self.settings.progress
             && watch(Progress { cost, planned: self.planned.load(Relaxed).max(cost) }).is_break()
         {
@@ -195,12 +201,13 @@ impl<'a> Executor<'a> {
             precision,
             width,
             lap_limit,
+            is_tentative: self.is_tentative.load(Relaxed),
         }
     }
 
     /// Evaluates a batch on the calling thread.
     pub(super) fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers, numbering: Numbering<'_>) -> Result<()> {
-        let failure = cancellable(&|| self.count(0, 0).is_err(), || self.loss.evaluate(batch, answers)).err();
+        let failure = cancellable(&|| self.count(0, 0).is_err(), || self.evaluator.evaluate(batch, answers)).err();
         if failure.is_some() && self.cancelled.load(Relaxed) {
             return Err(Error::Cancelled);
         }
@@ -220,8 +227,10 @@ impl<'a> Executor<'a> {
         answers: &mut Answers,
         numbering: Numbering<'_>,
     ) -> Result<()> {
-        let (len, threads) = (batch.len(), self.settings.threads.count());
-        if len <= if let BatchSize::Points(batch_size) = self.loss.batch_size() { batch_size } else { 1 } {
+        let len = batch.len();
+        let threads = self.settings.threads.count();
+        let batch_size = self.evaluator.device().batch_size();
+        if len <= if let BatchSize::Points(points) = batch_size { points } else { 1 } {
             return self.evaluate(batch, answers, numbering);
         }
         answers.resize(batch, self.outputs);
@@ -238,7 +247,7 @@ impl<'a> Executor<'a> {
                     .for_each(|(row, part)| row[range.clone()].copy_from_slice(part));
             }
         };
-        let (done, size) = match self.loss.batch_size() {
+        let (done, size) = match batch_size {
             BatchSize::Thread => (0, len.div_ceil(threads)),
             BatchSize::Points(batch_size) => {
                 let (start, left) = (Instant::now(), len - batch_size);

@@ -1,20 +1,26 @@
 //! The executor: it makes the noise, evaluates, reduces and counts the cost. Estimators drive it through [`Run`].
 
-mod chunk;
+mod ask_tell;
+mod device;
 mod evaluation;
+mod evaluator;
 mod fit;
-mod sample_layout;
+mod summation;
 mod threads;
 mod unit;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
+pub use ask_tell::{AskTell, Asked};
+pub use device::Device;
 pub use evaluation::{Executor, evaluate_points};
+pub use evaluator::{Evaluator, Filter};
 use mollifier_real::Precision;
 use mollifier_real::run::philox;
-pub use sample_layout::SampleLayout;
 pub use unit::{Condition, Recording, TooLarge, Unit};
 
+use crate::cluster::SampleLayout;
 use crate::groups::GROUPS;
 use crate::moments::Layout;
 use crate::noise::{MOST_MATRIX_INPUTS, Noise, Perturbation, check_resolution};
@@ -69,7 +75,7 @@ impl<'a> Run<'a> {
 
     /// What the loss can give in this run. Conditions are recorded in `f64` only.
     pub fn offers(&self) -> Offers {
-        let offers = self.executor.loss.offers();
+        let offers = self.executor.evaluator.offers();
         Offers { conditions: offers.conditions && self.executor.settings.precision == Precision::F64, ..offers }
     }
 
@@ -186,12 +192,19 @@ impl<'a> Run<'a> {
     }
 
     fn sum_over(&self, plan: &Plan, design: Design, evaluates: bool) -> Result<Moments> {
-        let (layout, perturbation) = (Layout::new(plan, &self.perturbation, self.outputs()), self.perturbation.clone());
-        let work = chunk::Summation::new(self.executor, plan, design, layout, &perturbation, evaluates);
-        let stage = || SampleLayout::new(self.executor, plan, design, &perturbation, work.chunk_units);
-        self.executor.loss.prefetch(evaluates.then_some(&stage));
-        let summed = work.sum();
-        self.executor.loss.prefetch(None);
+        let perturbation = self.perturbation.clone();
+        let layout = Layout::new(plan, &perturbation, self.outputs());
+        let summation = summation::Summation::new(self.executor, plan, design, layout, &perturbation, evaluates);
+        // A `SampleLayout` does not describe importance samples.
+        let cluster = self.executor.evaluator.prefetcher().filter(|_| evaluates && plan.centers.is_empty());
+        if let Some(cluster) = cluster {
+            let is_noisy = self.offers().noise;
+            cluster.prefetch(Some(&SampleLayout::new(plan, design, &perturbation, is_noisy, summation.chunk_units)));
+        }
+        let summed = summation.sum();
+        if let Some(cluster) = cluster {
+            cluster.prefetch(None);
+        }
         let (sums, shifts) = summed?;
         Ok(Moments { plan: plan.clone(), design, layout, perturbation, sums, shifts, epsilon: self.epsilon() }.gather())
     }
@@ -217,9 +230,9 @@ impl<'a> Run<'a> {
     /// defined.
     #[doc(hidden)]
     pub fn tentatively<T>(&self, evaluate: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
-        self.executor.loss.set_tentative(true);
+        self.executor.is_tentative.store(true, Relaxed);
         let result = evaluate();
-        self.executor.loss.set_tentative(false);
+        self.executor.is_tentative.store(false, Relaxed);
         match result {
             Err(Error::Loss { cause, .. }) if !cause.is::<TooLarge>() => Ok(None),
             other => other.map(Some),

@@ -38,8 +38,7 @@ impl Executor<'_> {
         fold: &mut (dyn FnMut(T) + Send),
     ) -> Result<()> {
         let pooled = self.settings.threads.pooled();
-        // Threads beyond the cores help a loss that waits for something. One over `Real<B>` only computes.
-        let threads = if self.loss.offers().single_precision { threads.min(pooled) } else { threads };
+        let threads = threads.min(self.evaluator.device().most_threads(pooled));
         let workers = (pieces.end - pieces.start).min(threads as u64) as usize;
         if workers <= 1 {
             let mut scratch = S::default();

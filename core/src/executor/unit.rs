@@ -7,7 +7,7 @@ use mollifier_real::run::{
 };
 
 use super::Executor;
-use super::evaluation::GRADIENT_COST;
+use crate::meter::cost_of;
 use crate::noise::Perturbation;
 use crate::sampler::{Purpose, streams};
 use crate::{Error, Result};
@@ -118,7 +118,7 @@ impl<'a> Unit<'a> {
     }
 
     fn spend(&self, evaluations: u64, gradients: u64) -> Result<()> {
-        self.cost.update(|cost| cost + evaluations + GRADIENT_COST * gradients);
+        self.cost.update(|cost| cost + cost_of(evaluations, gradients));
         self.executor.spend(evaluations, gradients)
     }
 
@@ -156,12 +156,12 @@ impl<'a> Unit<'a> {
         self.executor.check_point(point)?;
         let (mut inspect, mut result) = (Some(inspect), None);
         let (outputs, lap_limit) = (self.executor.outputs, self.executor.settings.lap_limit);
-        self.executor.loss.recordable(&mut |body| {
+        self.executor.evaluator.recordable(&mut |body| {
             let Some(inspect) = inspect.take() else { return };
             let lend = |record: &Record| {
                 self.executor.note(Notes { read: record.read, ..Notes::default() });
                 let recording = Recording { unit: self, point, record };
-                self.executor.loss.note_recording(point, &record.values);
+                self.executor.evaluator.observe_recording(point, &record.values);
                 recording.check("its value", &record.values)?;
                 self.spend(1, 0).and_then(|()| inspect(&recording))
             };

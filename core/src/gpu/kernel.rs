@@ -4,31 +4,19 @@ use mollifier_real::Precision;
 use mollifier_real::run::Source;
 use nalgebra::DMatrix;
 
+use crate::accelerator::{Launch, Outcome};
 use crate::groups::GROUPS;
-use crate::moments::{Layout, Sums};
+use crate::moments::Sums;
 use crate::noise::Perturbation;
 use crate::sampler::lattice::{DISC_VARIANCE, LINE_SCALE, Lattice};
-use crate::sampler::{Design, Pattern, Purpose, STREAM_STRIDE, sobol, streams};
-use crate::{Error, Plan, Result};
+use crate::sampler::{Pattern, Purpose, STREAM_STRIDE, sobol, streams};
+use crate::{Error, Result};
 
 /// The threads of a block.
 pub const THREADS: u32 = 256;
 /// Each thread keeps its own sums, so their number is limited.
 const MOST_ROWS: usize = 1 << 13;
 const MOST_FITTED: usize = 16;
-
-/// One plan to sum.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Launch<'a> {
-    pub(crate) plan: &'a Plan,
-    pub(crate) design: Design,
-    pub(crate) layout: Layout,
-    pub(crate) perturbation: &'a Perturbation,
-    /// If not, every value is 0.
-    pub(crate) evaluates: bool,
-    pub(crate) precision: Precision,
-    pub(crate) lap_limit: u64,
-}
 
 /// A kernel to compile. It takes the parameters, `table`, `constants`, room for the sums of each block, room for the
 /// result, and a counter that starts at 0.
@@ -175,11 +163,4 @@ impl Launch<'_> {
         }
         Outcome::Summed(sums, shifts)
     }
-}
-
-pub(crate) enum Outcome {
-    /// The sums, and what was subtracted from each output.
-    Summed(Sums, Vec<f64>),
-    /// The first sample that failed.
-    Failed(u64),
 }

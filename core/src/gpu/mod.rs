@@ -8,14 +8,13 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ops::Deref;
 use std::sync::{Mutex, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub use kernel::{Kernel, THREADS};
-pub(crate) use kernel::{Launch, Outcome};
-use mollifier_real::run::{Answers, Batch, Failure, Notes};
+use mollifier_real::run::{Answers, Batch, Failure};
 pub use nvrtc::compile as compile_kernel;
 
-use crate::executor::Executor;
+use crate::accelerator::{Accelerator, Launch, Launched};
 use crate::loss::Sealed;
 use crate::{Error, Loss, Offers, Result, Warning};
 
@@ -43,32 +42,33 @@ struct Compiled {
 }
 
 /// A driver, and the kernels that it has compiled for one loss.
-pub struct Accelerator {
+struct Gpu {
     driver: Box<dyn Driver>,
     kernels: Mutex<HashMap<kernel::Variant, Compiled>>,
 }
 
-impl std::fmt::Debug for Accelerator {
+impl std::fmt::Debug for Gpu {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Accelerator").finish_non_exhaustive()
+        f.debug_struct("Gpu").finish_non_exhaustive()
     }
 }
 
-impl Accelerator {
-    pub(crate) fn sum(&self, executor: &Executor<'_>, loss: &dyn Loss, launch: &Launch<'_>) -> Result<Outcome> {
+impl Gpu {
+    fn sum(&self, loss: &dyn Loss, launch: &Launch<'_>) -> Result<Launched> {
         let mut kernels = self.kernels.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut compile_time = Duration::ZERO;
         let compiled = match kernels.entry(launch.variant()?) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
-                let (start, compiled) = (Instant::now(), self.compile(loss, launch, unknown.key())?);
-                executor.add_preparation(start.elapsed());
+                let start = Instant::now();
+                let compiled = self.compile(loss, launch, unknown.key())?;
+                compile_time = start.elapsed();
                 unknown.insert(compiled)
             }
         };
-        executor.note(Notes { drew: compiled.draws, ..Notes::default() });
-        executor.warn(&compiled.warnings);
         let blocks = launch.design.units.div_ceil(THREADS.into()).min(compiled.most_blocks.into()) as u32;
-        Ok(launch.read(&compiled.launcher.launch(&launch.parameters(), blocks)?))
+        let outcome = launch.read(&compiled.launcher.launch(&launch.parameters(), blocks)?);
+        Ok(Launched { outcome, compile_time, draws: compiled.draws, warnings: compiled.warnings.clone() })
     }
 
     fn compile(&self, loss: &dyn Loss, launch: &Launch<'_>, variant: &kernel::Variant) -> Result<Compiled> {
@@ -91,7 +91,7 @@ impl Accelerator {
 #[derive(Debug)]
 pub struct OnGpu<L> {
     loss: L,
-    accelerator: Accelerator,
+    gpu: Gpu,
 }
 
 impl<L: Deref<Target: Loss> + Sync> OnGpu<L> {
@@ -102,11 +102,21 @@ impl<L: Deref<Target: Loss> + Sync> OnGpu<L> {
 
     #[doc(hidden)]
     pub fn with_driver(loss: L, driver: Box<dyn Driver>) -> Self {
-        Self { loss, accelerator: Accelerator { driver, kernels: Mutex::default() } }
+        Self { loss, gpu: Gpu { driver, kernels: Mutex::default() } }
     }
 }
 
-impl<L> Sealed for OnGpu<L> {}
+impl<L: Deref<Target: Loss> + Sync> Accelerator for OnGpu<L> {
+    fn sum(&self, launch: &Launch<'_>) -> Result<Launched> {
+        self.gpu.sum(self, launch)
+    }
+}
+
+impl<L: Deref<Target: Loss> + Sync> Sealed for OnGpu<L> {
+    fn accelerator(&self) -> Option<&dyn Accelerator> {
+        Some(self)
+    }
+}
 
 impl<L: Deref<Target: Loss> + Sync> Loss for OnGpu<L> {
     fn inputs(&self) -> Option<usize> {
@@ -128,9 +138,5 @@ impl<L: Deref<Target: Loss> + Sync> Loss for OnGpu<L> {
 
     fn trace(&self, inputs: usize, gradients: bool) -> Result<mollifier_real::run::Source, String> {
         self.loss.trace(inputs, gradients)
-    }
-
-    fn accelerator(&self) -> Option<&Accelerator> {
-        Some(&self.accelerator)
     }
 }

@@ -178,9 +178,17 @@ pub struct Points {
 impl Points {
     #[doc(hidden)]
     pub fn extend(&mut self, batch: &Batch<'_>) {
-        self.inputs = batch.inputs;
-        self.coordinates.extend((0..batch.len()).flat_map(|i| batch.point(i)));
-        self.seeds.extend(batch.streams.iter().map(|&stream| (philox(stream, 0, 1).0 >> 33) as u32));
+        self.coordinates.reserve(batch.len() * batch.inputs);
+        for (index, &stream) in batch.streams.iter().enumerate() {
+            self.push(batch.point(index), stream);
+        }
+    }
+
+    pub(crate) fn push(&mut self, point: impl Iterator<Item = f64>, stream: u64) {
+        let before = self.coordinates.len();
+        self.coordinates.extend(point);
+        self.inputs = self.coordinates.len() - before;
+        self.seeds.push((philox(stream, 0, 1).0 >> 33) as u32);
     }
 
     /// How many points there are.

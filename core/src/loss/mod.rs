@@ -5,15 +5,12 @@ mod closures;
 mod command;
 mod generic;
 
-use std::ops::ControlFlow;
-
 pub use closures::{Batched, Noisy, Outputs, Points, Stream, WithGradient};
 pub use command::{Command, end_all_programs};
 pub use generic::{Program, ScalarProgram, Signature};
 use mollifier_real::run::{Answers, Batch, Body, Failure, Site, Source};
 
-use crate::executor::SampleLayout;
-use crate::gpu::Accelerator;
+use crate::accelerator::Accelerator;
 
 /// What a loss can give besides values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,8 +37,18 @@ pub enum BatchSize {
     Thread,
 }
 
+impl BatchSize {
+    /// Never cut.
+    pub const WHOLE: Self = Self::Points(usize::MAX);
+}
+
 /// Keeps other crates from implementing [`Loss`].
-pub trait Sealed {}
+pub trait Sealed {
+    /// The way back from a `&dyn Loss` to the device that [`OnGpu`](crate::OnGpu) has paired it with.
+    fn accelerator(&self) -> Option<&dyn Accelerator> {
+        None
+    }
+}
 
 /// Anything that can be smoothed. The trait is sealed; these implement it:
 ///
@@ -53,6 +60,8 @@ pub trait Sealed {}
 /// | [`ScalarProgram`] | a function over `Real<B>` in any Rust |
 /// | [`Program`] | a function over `Real<B>` under `#[branchy]` |
 /// | [`OnGpu`](crate::OnGpu) | a `Program` on a GPU |
+///
+/// A loss describes itself to anyone. For the executor alone, it also evaluates batches and may offer its program.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a loss",
     note = "give a closure its type, as in `|x: &[f64]| ..`; wrap a generic function in `program!` and an `Objective` in `Program::new`"
@@ -71,31 +80,14 @@ pub trait Loss: Sync + Sealed {
         Offers::default()
     }
 
+    /// Evaluates a batch on the calling thread. After a failure, the answers before the failing point hold.
     #[doc(hidden)]
     fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure>;
 
+    /// How its batches are best cut for threads.
     #[doc(hidden)]
     fn batch_size(&self) -> BatchSize {
         BatchSize::Points(1)
-    }
-
-    /// Says that the next batches are the points of this stage, or that the stage is over. A cluster starts on them all.
-    #[doc(hidden)]
-    fn prefetch(&self, _stage: Option<&dyn Fn() -> SampleLayout>) {}
-
-    /// Lends the loss on the recording back end, if it offers conditions.
-    #[doc(hidden)]
-    fn recordable(&self, _borrower: &mut dyn FnMut(Body<'_>)) {}
-
-    /// Tells it what a recorded run gave, since that does not pass through [`evaluate`](Self::evaluate).
-    #[doc(hidden)]
-    fn note_recording(&self, _point: &[f64], _values: &[f64]) {}
-
-    /// Tells it of work that did not pass through [`evaluate`](Self::evaluate), in a recording or on a GPU. It cancels
-    /// the estimate by returning `Break`.
-    #[doc(hidden)]
-    fn charge(&self, _evaluations: u64, _cost: u64) -> ControlFlow<()> {
-        ControlFlow::Continue(())
     }
 
     /// The loss as C, or why it cannot be.
@@ -104,14 +96,9 @@ pub trait Loss: Sync + Sealed {
         Err("only a function over `Real<B>` under #[branchy] can".to_owned())
     }
 
+    /// Lends the loss on the recording back end, if it offers conditions.
     #[doc(hidden)]
-    fn accelerator(&self) -> Option<&Accelerator> {
-        None
-    }
-
-    /// Says whether the next points lie beyond the samples, where it may fail without ending the estimate.
-    #[doc(hidden)]
-    fn set_tentative(&self, _is_tentative: bool) {}
+    fn recordable(&self, _borrower: &mut dyn FnMut(Body<'_>)) {}
 
     /// A place where it computes outside `#[branchy]`.
     #[doc(hidden)]

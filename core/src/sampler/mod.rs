@@ -1,5 +1,6 @@
 //! Where the samples go. A sample's noise depends only on the seed and its index.
 
+pub(crate) mod chunk;
 pub(crate) mod lattice;
 pub(crate) mod mixture;
 pub(crate) mod sobol;

@@ -147,6 +147,7 @@ impl Case {
             precision: Precision::F64,
             width: Width::Scalar,
             lap_limit: DEFAULT_LAP_LIMIT,
+            is_tentative: false,
         };
         let (rollout, mut answers) = (self.tracking(model, Some(x.len()))?, Answers::default());
         run::evaluate(&rollout, &batch, &mut answers)

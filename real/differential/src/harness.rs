@@ -61,6 +61,7 @@ pub fn try_evaluate(objective: &impl Objective, mode: Mode) -> Result<Answers, F
         precision,
         width,
         lap_limit: 1000,
+        is_tentative: false,
     };
     let mut answers = Answers::default();
     run::evaluate(objective, &batch, &mut answers).map(|()| answers)

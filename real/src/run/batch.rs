@@ -39,6 +39,8 @@ pub struct Batch<'a> {
     pub precision: Precision,
     pub width: Width,
     pub lap_limit: u64,
+    /// Whether the points lie beyond the samples, where the loss may fail without ending the estimate.
+    pub is_tentative: bool,
 }
 
 impl Batch<'_> {

@@ -1,26 +1,31 @@
-//! The sums of a plan on the CPU, a chunk of units at a time.
+//! The sums of a plan: from an accelerator, or else a chunk of units at a time.
 //!
 //! The size of a chunk depends only on the size of the problem, and chunks are added in order, so neither the number of
 //! threads nor any timing changes a bit.
 
 use std::time::{Duration, Instant};
 
-use mollifier_real::run::{Answers, vectorized};
+use mollifier_real::run::{Answers, Notes, vectorized};
 use nalgebra::{DMatrix, DMatrixView};
 
-use super::Executor;
-use super::evaluation::GRADIENT_COST;
 use super::threads::WORTH_THREADS;
+use super::{Device, Executor};
+use crate::accelerator::{Accelerator, Launch, Outcome};
 use crate::concentration::{Concentration, center};
-use crate::gpu::{Launch, Outcome};
 use crate::groups::GROUPS;
+use crate::meter::cost_of;
 use crate::moments::{Layout, Sums};
 use crate::noise::Perturbation;
-use crate::sampler::{Design, mixture, streams};
+use crate::sampler::Design;
+use crate::sampler::chunk::{Chunk, difference_offsets, displace};
 use crate::{Error, Plan, Result};
 
 /// A chunk that takes longer is itself cut into pieces, instead of going to one thread whole.
 const SLOW_CHUNK: Duration = Duration::from_millis(30);
+/// A table of a chunk holds about this many numbers, so that it stays in a core's own cache.
+const CHUNK_NUMBERS: usize = 1 << 15;
+/// Larger chunks would leave threads without work in an estimate of a few thousand samples.
+const MOST_CHUNK_UNITS: usize = 512;
 
 pub(super) struct Summation<'a> {
     executor: &'a Executor<'a>,
@@ -35,13 +40,10 @@ pub(super) struct Summation<'a> {
     pub chunk_units: u64,
 }
 
-/// One thread's buffers. Each table has a row for each coordinate. Sample `m` of unit `u` is column `u·members + m`.
+/// One thread's buffers.
 #[derive(Default)]
-pub(super) struct Scratch {
-    z: Vec<f64>,
-    weights: Vec<f64>,
-    points: Vec<f64>,
-    streams: Vec<u64>,
+struct Scratch {
+    chunk: Chunk,
     answers: Answers,
     /// For each unit, a weighted sum over its samples, and a weighted difference.
     even: Vec<f64>,
@@ -86,18 +88,6 @@ fn spread_of(terms: &mut [f64], weights: &[f64], members: usize) -> Concentratio
     Concentration::of(terms, 1.0 / members as f64)
 }
 
-/// Adds `scale·z` to each unit's first sample, and subtracts it from its second.
-#[inline(always)]
-fn displace(samples: &mut [f64], scale: f64, z: &[f64]) {
-    if samples.len() == z.len() {
-        samples.iter_mut().zip(z).for_each(|(x, z)| *x += scale * z);
-    } else {
-        for ([first, second], z) in samples.as_chunks_mut().0.iter_mut().zip(z) {
-            (*first, *second) = (*first + scale * z, *second - scale * z);
-        }
-    }
-}
-
 impl<'a> Summation<'a> {
     pub fn new(
         executor: &'a Executor<'a>,
@@ -109,41 +99,58 @@ impl<'a> Summation<'a> {
     ) -> Self {
         let rows = plan.control.iter().flat_map(|gradient| gradient.chunks(perturbation.inputs()));
         let control = rows.map(|gradient| perturbation.to_noise(gradient)).collect();
+        let fitting = CHUNK_NUMBERS / perturbation.inputs().max(layout.width);
         // A power of two, so that a chunk never straddles two scrambles of Sobol points.
-        let chunk_units = 1 << ((1 << 15) / perturbation.inputs().max(layout.width)).clamp(GROUPS, 512).ilog2();
+        let chunk_units = 1 << fitting.clamp(GROUPS, MOST_CHUNK_UNITS).ilog2();
         Self { executor, plan, design, layout, perturbation, control, evaluates, chunk_units }
     }
 
     /// The sums, and what was subtracted from each output.
     pub fn sum(&self) -> Result<(Sums, Vec<f64>)> {
+        let [evaluations, gradients] = self.work();
+        self.executor.plan_for(cost_of(evaluations, gradients));
+        match self.executor.evaluator.device() {
+            Device::Gpu(_, accelerator) => self.sum_on(accelerator),
+            _ => self.sum_chunks(),
+        }
+    }
+
+    /// How many evaluations and gradients it takes.
+    fn work(&self) -> [u64; 2] {
         let evaluations =
             if self.plan.step.is_some() { 2 * self.design.dimensions as u64 } else { u64::from(self.evaluates) };
         let gradients = if self.plan.gradients { self.layout.outputs as u64 } else { 0 };
-        self.executor.plan_for(self.design.samples().saturating_mul(evaluations + GRADIENT_COST * gradients));
+        [evaluations, gradients].map(|each| self.design.samples().saturating_mul(each))
+    }
 
-        if let Some(accelerator) = self.executor.loss.accelerator() {
-            let (Self { plan, design, layout, perturbation, evaluates, .. }, settings) = (self, self.executor.settings);
-            let (precision, lap_limit, samples) = (settings.precision, settings.lap_limit, design.samples());
-            let launch = Launch {
-                plan,
-                design: *design,
-                layout: *layout,
-                perturbation,
-                evaluates: *evaluates,
-                precision,
-                lap_limit,
-            };
-            return match accelerator.sum(self.executor, self.executor.loss, &launch)? {
-                Outcome::Summed(sums, shifts) => {
-                    self.executor.spend(samples * evaluations, samples * gradients).map(|()| (sums, shifts))
-                }
-                Outcome::Failed(sample) => Err(self.explain(sample)),
-            };
+    fn sum_on(&self, accelerator: &dyn Accelerator) -> Result<(Sums, Vec<f64>)> {
+        let launched = accelerator.sum(&Launch {
+            plan: self.plan,
+            design: self.design,
+            layout: self.layout,
+            perturbation: self.perturbation,
+            evaluates: self.evaluates,
+            precision: self.executor.settings.precision,
+            lap_limit: self.executor.settings.lap_limit,
+        })?;
+        self.executor.add_preparation(launched.compile_time);
+        self.executor.note(Notes { drew: launched.draws, ..Notes::default() });
+        self.executor.warn(&launched.warnings);
+        match launched.outcome {
+            Outcome::Summed(sums, shifts) => {
+                let [evaluations, gradients] = self.work();
+                self.executor.spend(evaluations, gradients).map(|()| (sums, shifts))
+            }
+            Outcome::Failed(sample) => Err(self.explain(sample)),
         }
+    }
 
-        let (start, mut shifts) = (Instant::now(), Vec::new());
+    fn sum_chunks(&self) -> Result<(Sums, Vec<f64>)> {
+        let start = Instant::now();
+        let mut shifts = Vec::new();
         let mut total = self.chunk(&mut Scratch::default(), 0, &mut shifts, true)?;
-        let (chunks, time) = (self.design.units.div_ceil(self.chunk_units), start.elapsed());
+        let time = start.elapsed();
+        let chunks = self.design.units.div_ceil(self.chunk_units);
         let is_slow = self.evaluates && time > SLOW_CHUNK;
         let is_small = time.as_secs_f64() * ((chunks - 1) as f64) < WORTH_THREADS.as_secs_f64();
         let threads = if is_slow || is_small { 1 } else { self.executor.settings.threads.count() };
@@ -154,42 +161,32 @@ impl<'a> Summation<'a> {
 
     /// The error of a sample that failed on the GPU. Running its chunk on the CPU gives the loss's own message.
     fn explain(&self, sample: u64) -> Error {
-        let (size, mut scratch) = (self.chunk_units * self.design.members as u64, Scratch::default());
+        let size = self.chunk_units * self.design.members as u64;
+        let mut scratch = Scratch::default();
         self.chunk(&mut scratch, sample / size, &mut Vec::new(), true).err().unwrap_or_else(|| {
-            let point = scratch.points.iter().copied().skip((sample % size) as usize).step_by(scratch.streams.len());
-            Error::Loss {
-                sample,
-                point: point.collect(),
-                cause: "it failed on the GPU, but not with the CPU's rounding".into(),
-                best: None,
-            }
+            let point = scratch.chunk.point((sample % size) as usize).collect();
+            Error::failed_at(sample, point, "it failed on the GPU, but not with the CPU's rounding".into())
         })
     }
 
     /// The sums of one chunk. If `shifts` is empty, it becomes the first values.
-    pub fn chunk(&self, scratch: &mut Scratch, chunk: u64, shifts: &mut Vec<f64>, spread: bool) -> Result<Sums> {
-        let first = chunk * self.chunk_units;
-        let units = (self.design.units - first).min(self.chunk_units) as usize;
-        let (samples, mut sums) = (units * self.design.members, Sums::zeros(self.layout));
-        scratch.z.resize(self.design.dimensions.next_multiple_of(2) * units, 0.0);
-        [&mut scratch.weights, &mut scratch.even, &mut scratch.odd].into_iter().for_each(|row| row.resize(units, 0.0));
-        self.design.fill(first, &mut scratch.z, &mut scratch.weights);
-        if !self.plan.centers.is_empty() {
-            mixture::mix(&self.design, &self.plan.centers, first, &mut scratch.z, &mut scratch.weights);
-        }
-        if let Some([scale, limit]) = self.plan.widening {
-            scratch.z.iter_mut().for_each(|z| *z = (scale * *z).clamp(-limit, limit));
-        }
+    fn chunk(&self, scratch: &mut Scratch, index: u64, shifts: &mut Vec<f64>, spread: bool) -> Result<Sums> {
+        scratch.chunk.draw(self.plan, &self.design, self.chunk_units, index);
         if self.evaluates {
-            self.place(scratch, first, samples);
+            scratch.chunk.place(&self.design, self.perturbation);
         }
+        let units = scratch.chunk.weights.len();
+        let samples = units * self.design.members;
+        let first_sample = scratch.chunk.first * self.design.members as u64;
+        let mut sums = Sums::zeros(self.layout);
+        scratch.even.resize(units, 0.0);
+        scratch.odd.resize(units, 0.0);
 
         let mut evaluate = |scratch: &mut Scratch| {
             if self.evaluates {
-                let batch = self.executor.batch(&scratch.points, &scratch.streams, self.plan.gradients);
-                let numbering = |i: usize| first * self.design.members as u64 + i as u64;
+                let batch = self.executor.batch(&scratch.chunk.points, &scratch.chunk.streams, self.plan.gradients);
                 let evaluate = if spread { Executor::evaluate_spread } else { Executor::evaluate };
-                evaluate(self.executor, &batch, &mut scratch.answers, &numbering)?;
+                evaluate(self.executor, &batch, &mut scratch.answers, &|i| first_sample + i as u64)?;
             } else {
                 scratch.answers.values.clear();
                 scratch.answers.values.resize(self.layout.outputs * samples, 0.0);
@@ -211,43 +208,18 @@ impl<'a> Summation<'a> {
                 || self.accumulate(scratch, &shifts, &mut sums),
             );
         }
-        scatter_add(&mut sums.rows[0], &scratch.weights);
+        scatter_add(&mut sums.rows[0], &scratch.chunk.weights);
         sums.rows[0].iter_mut().for_each(|weight| *weight *= self.design.members as f64);
         Ok(sums)
     }
 
-    /// Turns the noise into points.
-    fn place(&self, scratch: &mut Scratch, first: u64, samples: usize) {
-        let (Perturbation { center, sigma, active, factor, .. }, units) = (self.perturbation, scratch.weights.len());
-        scratch.points.resize(center.len() * samples, 0.0);
-        scratch.streams.resize(samples, 0);
-        vectorized(
-            #[inline(always)]
-            || {
-                let keys = streams(self.design.key, first);
-                if samples == units {
-                    scratch.streams.iter_mut().zip(keys).for_each(|(stream, key)| *stream = key);
-                } else {
-                    scratch.streams.as_chunks_mut().0.iter_mut().zip(keys).for_each(|(pair, key)| *pair = [key; 2]);
-                }
-                let mut active = active.iter().enumerate().peekable();
-                for (j, row) in scratch.points.chunks_mut(samples).enumerate() {
-                    row.fill(center[j]);
-                    let Some((i, _)) = active.next_if(|(_, input)| **input == j) else { continue };
-                    match factor {
-                        None => displace(row, sigma[j], &scratch.z[i * units..][..units]),
-                        Some(l) => (0..=i).zip(scratch.z.chunks(units)).for_each(|(k, z)| displace(row, l[(i, k)], z)),
-                    }
-                }
-            },
-        );
-    }
-
     #[inline(always)]
     fn accumulate(&self, scratch: &mut Scratch, shifts: &[f64], sums: &mut Sums) {
-        let Scratch { z, weights, answers, even, odd, .. } = scratch;
-        let (Design { dimensions, members, .. }, units) = (self.design, weights.len());
-        let (z, samples) = (&mut z[..dimensions * units], units * members);
+        let Scratch { chunk: Chunk { z, weights, .. }, answers, even, odd, .. } = scratch;
+        let Design { dimensions, members, .. } = self.design;
+        let units = weights.len();
+        let samples = units * members;
+        let z = &mut z[..dimensions * units];
         if self.plan.products {
             let z = DMatrixView::from_slice(z, units, dimensions);
             let weighted = DMatrix::from_fn(dimensions, units, |i, u| members as f64 * weights[u] * z[(u, i)]);
@@ -292,16 +264,17 @@ impl<'a> Summation<'a> {
 
     /// Moves one input at a time, both ways. The value is the mean of all those evaluations.
     fn differences(&self, scratch: &mut Scratch, step: f64, sums: &mut Sums, evaluate: Evaluate<'_>) -> Result<()> {
-        let (samples, inputs) = (scratch.streams.len(), self.perturbation.inputs());
+        let samples = scratch.chunk.streams.len();
+        let inputs = self.perturbation.inputs();
         let members = self.design.members;
         sums.terms.slopes.resize(self.layout.outputs * inputs, Concentration::default());
-        for &j in &self.perturbation.active {
-            let middle = scratch.points[j * samples..][..samples].to_vec();
-            for side in [-1.0, 1.0] {
-                let offset = side * step * self.perturbation.sigma[j];
-                scratch.points[j * samples..].iter_mut().zip(&middle).for_each(|(x, middle)| *x = middle + offset);
+        for (j, offsets) in difference_offsets(self.perturbation, step) {
+            let middle = scratch.chunk.points[j * samples..][..samples].to_vec();
+            for offset in offsets {
+                let row = &mut scratch.chunk.points[j * samples..];
+                row.iter_mut().zip(&middle).for_each(|(x, middle)| *x = middle + offset);
                 let (varied, shifts) = evaluate(scratch)?;
-                let Scratch { weights, answers, even, lower, .. } = &mut *scratch;
+                let Scratch { chunk: Chunk { weights, .. }, answers, even, lower, .. } = &mut *scratch;
                 sums.varied |= varied;
                 for (k, (values, &shift)) in answers.values.chunks(samples).zip(&shifts).enumerate() {
                     combine(even, weights, values, shift, 1.0);
@@ -312,11 +285,11 @@ impl<'a> Summation<'a> {
                         sums.terms.values.push(spread_of(even, weights, members));
                     }
                 }
-                if side < 0.0 {
+                if offset < 0.0 {
                     lower.clone_from(&answers.values);
                 }
             }
-            let Scratch { weights, answers, even, lower, points, .. } = &mut *scratch;
+            let Scratch { chunk: Chunk { weights, points, .. }, answers, even, lower, .. } = &mut *scratch;
             answers.values.iter_mut().zip(&*lower).for_each(|(upper, lower)| *upper -= lower);
             for (k, changes) in answers.values.chunks(samples).enumerate() {
                 combine(even, weights, changes, 0.0, 1.0);

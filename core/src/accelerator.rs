@@ -1,0 +1,47 @@
+//! A device that sums a whole plan by itself, as the executor sees it.
+
+use std::time::Duration;
+
+use mollifier_real::Precision;
+
+use crate::moments::{Layout, Sums};
+use crate::noise::Perturbation;
+use crate::sampler::Design;
+use crate::{Plan, Result, Warning};
+
+/// Makes the noise, evaluates one loss and reduces, so that only the sums come back.
+pub trait Accelerator: Sync {
+    fn sum(&self, launch: &Launch<'_>) -> Result<Launched>;
+}
+
+/// One plan to sum.
+#[derive(Clone, Copy, Debug)]
+pub struct Launch<'a> {
+    pub(crate) plan: &'a Plan,
+    pub(crate) design: Design,
+    pub(crate) layout: Layout,
+    pub(crate) perturbation: &'a Perturbation,
+    /// If not, every value is 0.
+    pub(crate) evaluates: bool,
+    pub(crate) precision: Precision,
+    pub(crate) lap_limit: u64,
+}
+
+/// What came of a [`Launch`].
+#[derive(Debug)]
+pub struct Launched {
+    pub(crate) outcome: Outcome,
+    /// Zero if the kernel was there already.
+    pub(crate) compile_time: Duration,
+    /// Whether the loss draws random numbers.
+    pub(crate) draws: bool,
+    pub(crate) warnings: Vec<Warning>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Outcome {
+    /// The sums, and what was subtracted from each output.
+    Summed(Sums, Vec<f64>),
+    /// The first sample that failed.
+    Failed(u64),
+}

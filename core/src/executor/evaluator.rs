@@ -1,0 +1,119 @@
+//! The way of a batch from the executor to a device: through filters, and past a meter.
+
+use std::fmt;
+
+use mollifier_real::run::{Answers, Batch, Body, Failure};
+
+use super::Device;
+use crate::Offers;
+use crate::cluster::Cluster;
+use crate::meter::{Meter, OverBudget};
+
+/// Answers batches in place of an [`Evaluator`] that it holds, to which it may pass them on, changed or not.
+///
+/// Recorded runs and the sums of a GPU do not pass through it.
+pub trait Filter: Sync {
+    /// As [`Loss::evaluate`](crate::Loss::evaluate).
+    fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure>;
+}
+
+/// What an executor gets its answers from. The meter sees exactly what the device does, whatever the filters make of it.
+#[derive(Clone, Copy)]
+#[doc(hidden)]
+pub struct Evaluator<'a> {
+    device: Device<'a>,
+    meter: Option<&'a Meter<'a>>,
+    /// The outermost filter.
+    filter: Option<&'a dyn Filter>,
+    offers_conditions: bool,
+    prefetches: bool,
+}
+
+#[doc(hidden)]
+impl<'a> Evaluator<'a> {
+    pub fn new(device: Device<'a>) -> Self {
+        Self { device, meter: None, filter: None, offers_conditions: true, prefetches: true }
+    }
+
+    pub fn metered(device: Device<'a>, meter: &'a Meter<'a>) -> Self {
+        Self { meter: Some(meter), ..Self::new(device) }
+    }
+
+    /// Sends the batches to a filter that holds this evaluator.
+    pub fn through(self, filter: &'a dyn Filter) -> Self {
+        Self { filter: Some(filter), ..self }
+    }
+
+    /// Keeps estimators from choosing to record, for a filter that must see every point.
+    pub fn without_conditions(self) -> Self {
+        Self { offers_conditions: false, ..self }
+    }
+
+    /// Keeps a cluster from starting on a plan, for a filter that passes on other points than the plan's.
+    pub fn without_prefetch(self) -> Self {
+        Self { prefetches: false, ..self }
+    }
+
+    pub fn device(&self) -> Device<'a> {
+        self.device
+    }
+
+    pub fn offers(&self) -> Offers {
+        let offers = self.device.offers();
+        Offers { conditions: offers.conditions && self.offers_conditions, ..offers }
+    }
+
+    /// Evaluates a batch on the calling thread. If the meter refuses it, the cause of the failure is [`OverBudget`].
+    pub fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        if let Some(filter) = self.filter {
+            return filter.evaluate(batch, answers);
+        }
+        let evaluations = batch.len() as u64;
+        let gradients = if batch.gradients { evaluations * self.device.outputs() as u64 } else { 0 };
+        self.charge(evaluations, gradients).map_err(|refusal| Failure { index: 0, cause: refusal.into() })?;
+        self.retry(batch, answers)
+    }
+
+    /// Has the device evaluate points that were paid for already.
+    pub fn retry(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        let outcome = self.device.evaluate(batch, answers);
+        if let Some(meter) = self.meter {
+            meter.observe(batch, answers, outcome.as_ref().err().map_or(batch.len(), |failure| failure.index));
+        }
+        outcome
+    }
+
+    pub(super) fn charge(&self, evaluations: u64, gradients: u64) -> Result<(), OverBudget> {
+        self.meter.map_or(Ok(()), |meter| meter.charge(evaluations, gradients).map(drop))
+    }
+
+    /// The cluster that may start on a plan before its batches are asked for.
+    pub(super) fn prefetcher(&self) -> Option<&'a dyn Cluster> {
+        match self.device {
+            Device::Cluster(_, cluster) if self.prefetches => Some(cluster),
+            _ => None,
+        }
+    }
+
+    /// Lends the loss on the recording back end, if there is one and the meter lets a run begin.
+    pub(super) fn recordable(&self, borrower: &mut dyn FnMut(Body<'_>)) {
+        if self.meter.is_none_or(|meter| meter.begin_recording().is_ok())
+            && let Some(loss) = self.device.local_loss()
+        {
+            loss.recordable(borrower);
+        }
+    }
+
+    /// Shows the meter what a recorded run gave.
+    pub(super) fn observe_recording(&self, point: &[f64], values: &[f64]) {
+        if let Some(meter) = self.meter {
+            meter.observe_recording(point, values[0]);
+        }
+    }
+}
+
+impl fmt::Debug for Evaluator<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Evaluator").field("device", &self.device).field("meter", &self.meter).finish_non_exhaustive()
+    }
+}

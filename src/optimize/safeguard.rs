@@ -1,0 +1,105 @@
+//! The filter between a step and its loss: it keeps points within the bounds, and handles failures.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use mollifier_core::internal::{Answers, Batch, Evaluator, Failure, Filter, OverBudget};
+
+use super::bounds::Bounds;
+use super::failures::{Failures, OnFailure, go_past, is_failure};
+use super::optimizer::Options;
+
+/// What went wrong in a step.
+#[derive(Debug, Default)]
+pub(super) struct Incidents {
+    /// Whether any point was infeasible or ranked last.
+    pub infeasible: bool,
+    /// The failures that the step went on from, and whether there was one that it could not.
+    pub failures: Failures,
+    pub has_failed: bool,
+}
+
+/// Its values are finite, +∞ for a point that ranks last, or NaN for one that is skipped.
+pub(super) struct Safeguard<'a> {
+    inner: Evaluator<'a>,
+    bounds: &'a Bounds,
+    options: &'a Options,
+    incidents: Mutex<Incidents>,
+}
+
+impl<'a> Safeguard<'a> {
+    pub fn new(inner: Evaluator<'a>, bounds: &'a Bounds, options: &'a Options) -> Self {
+        Self { inner, bounds, options, incidents: Mutex::default() }
+    }
+
+    pub fn evaluator(&self) -> Evaluator<'_> {
+        let evaluator = self.inner.through(self);
+        // A recording runs the loss wherever the arc leads, and points that are moved inside are not those of a plan.
+        if self.options.stays_inside { evaluator.without_conditions().without_prefetch() } else { evaluator }
+    }
+
+    pub fn incidents(&self) -> MutexGuard<'_, Incidents> {
+        self.incidents.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn handle_failures(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        let on_failure = self.options.on_failure;
+        let (errors, valid) = match self.inner.evaluate(batch, answers) {
+            Ok(()) => (Vec::new(), batch.len()),
+            Err(refusal) if refusal.cause.is::<OverBudget>() => return Err(refusal),
+            Err(failure) if on_failure == OnFailure::Error => {
+                let valid = failure.index;
+                (vec![failure], valid)
+            }
+            Err(failure) => (go_past(self.inner, failure, batch, answers), batch.len()),
+        };
+        let mut failures: Vec<Failure> = (0..valid).filter_map(|index| self.fault(batch, answers, index)).collect();
+        failures.extend(errors);
+        let mut incidents = self.incidents();
+        for failure in failures {
+            answers.values[failure.index] = match on_failure {
+                OnFailure::Error => {
+                    incidents.has_failed = true;
+                    return Err(failure);
+                }
+                OnFailure::Skip => f64::NAN,
+                OnFailure::Worst => f64::INFINITY,
+            };
+            incidents.failures.note(batch.point(failure.index).collect(), failure.cause.to_string());
+        }
+        incidents.infeasible |= answers.values.contains(&f64::INFINITY);
+        Ok(())
+    }
+
+    /// What is wrong with an answer. By default a derivative that is not finite is left to the executor, which names
+    /// it.
+    fn fault(&self, batch: &Batch<'_>, answers: &Answers, index: usize) -> Option<Failure> {
+        let value = answers.values[index];
+        if is_failure(value) {
+            return Some(Failure { index, cause: format!("its value is {value}").into() });
+        }
+        if self.options.on_failure == OnFailure::Error || value == f64::INFINITY {
+            return None;
+        }
+        let slope = answers.gradients.iter().skip(index).step_by(batch.len()).find(|slope| !slope.is_finite())?;
+        Some(Failure { index, cause: format!("its derivative is {slope}").into() })
+    }
+}
+
+impl Filter for Safeguard<'_> {
+    fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        if !self.options.stays_inside {
+            return self.handle_failures(batch, answers);
+        }
+        let len = batch.len();
+        let given = |cell: usize| batch.points[cell / len * batch.stride + cell % len];
+        let nearest = |cell: usize| self.bounds.nearest_in(batch.precision, cell / len, given(cell));
+        let inside: Vec<f64> = (0..batch.inputs * len).map(nearest).collect();
+        self.handle_failures(&Batch { points: &inside, stride: len, ..*batch }, answers)?;
+        for (cell, slope) in answers.gradients.iter_mut().enumerate() {
+            if self.bounds.nearest(cell / len, given(cell)) != given(cell) {
+                *slope = 0.0;
+            }
+        }
+        Ok(())
+    }
+}
