@@ -5,7 +5,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `physics`, on by default | `physics`, `rigid`, scene files and `Problem` |
+//! | `physics`, on by default | `physics`, `rigid`, and the [`Problem`]s that are scenes |
 //! | `argmin` | `Smoothed`, a problem for the solvers of the crate `argmin` |
 
 extern crate self as mollifier;
@@ -15,7 +15,6 @@ mod macros;
 #[cfg(doctest)]
 mod manual;
 mod optimize;
-#[cfg(feature = "physics")]
 mod problems;
 #[cfg(feature = "physics")]
 mod scene;
@@ -36,10 +35,9 @@ pub use mollifier_real::{
     steps,
 };
 pub use optimize::{Minimum, OnFailure, Optimizer, Schedule, Search, Step, Stop, minimize};
+pub use problems::{Picture, Problem, SceneError, Shape, Trail};
 #[cfg(feature = "physics")]
-pub use problems::{Picture, Problem, Shape, Trail};
-#[cfg(feature = "physics")]
-pub use scene::{SceneError, Shot, ShotInputs};
+pub use scene::{Shot, ShotInputs};
 #[cfg(feature = "argmin")]
 pub use smoothed::Smoothed;
 pub use study::{Compared, Comparison, Skipped, Sweep, SweepRow, Swept, compare, sweep};
@@ -58,7 +56,9 @@ pub mod estimators {
 /// Geometry and physics over [`Real`], to build losses from.
 #[cfg(feature = "physics")]
 pub mod physics {
-    pub use mollifier_physics::{Ball, Bumper, Contact, InvalidModel, Motion, Stepper, Table, Triangle};
+    pub use mollifier_physics::{Ball, Bumper, Contact, InvalidModel, Motion, Stepper, Table};
+
+    pub use crate::problems::triangle::Triangle;
 }
 
 #[doc(hidden)]
@@ -67,7 +67,6 @@ pub use file::write_whole;
 pub use mollifier_core::internal;
 #[doc(hidden)]
 pub use mollifier_real::runtime;
-#[cfg(feature = "physics")]
 #[doc(hidden)]
 pub use problems::Landmarks;
 #[doc(hidden)]

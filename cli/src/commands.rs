@@ -4,12 +4,13 @@ use std::io::Write;
 use std::time::{Duration, Instant};
 
 use mollifier::{Problem, Smoothing, estimators};
+use mollifier_report::tables;
 use serde_json::{Value, json};
 
 use crate::arguments::{Common, Verb};
 use crate::optimize::given;
 use crate::progress::Bar;
-use crate::{Failure, json, tables};
+use crate::{Failure, json};
 
 pub fn run(verb: &Verb, out: &mut dyn Write) -> Result<(), Failure> {
     match verb {

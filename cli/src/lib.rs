@@ -1,4 +1,4 @@
-//! The `mollifier` command as a function, and the HTML [`Report`] for any loss.
+//! The `mollifier` command as a function. It re-exports the HTML [`Report`] of `mollifier-report`.
 
 mod arguments;
 mod commands;
@@ -6,22 +6,18 @@ mod json;
 mod optimize;
 mod page;
 mod progress;
-mod report;
 mod rigid;
 mod setup;
 #[cfg(unix)]
 mod signals;
 mod sweep;
-mod tables;
 mod values;
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};
 
 use clap::Parser;
-pub use report::Report;
-#[doc(hidden)]
-pub use tables::{comparison as comparison_text, sweep as sweep_text};
+pub use mollifier_report::Report;
 
 type Failure = Box<dyn std::error::Error>;
 

@@ -4,13 +4,14 @@ use std::io::Write;
 
 use clap::Args;
 use mollifier::{Sweep, Swept, sweep_estimator};
+use mollifier_report::tables;
 use serde_json::{Value, json};
 
 use crate::arguments::{Execution, Limits, List, Subject, count};
 use crate::optimize::given;
 use crate::progress::Bar;
 use crate::values::whole;
-use crate::{Failure, json, remark, tables};
+use crate::{Failure, json, remark};
 
 #[derive(Debug, Args)]
 pub struct Flags {

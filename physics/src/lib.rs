@@ -11,8 +11,6 @@ mod geometry;
 mod mjcf;
 pub mod rigid;
 mod source;
-mod triangle;
 
 pub use billiards::{Ball, Bumper, Contact, Motion, Stepper, Table};
 pub use error::InvalidModel;
-pub use triangle::Triangle;

@@ -40,7 +40,7 @@ pub fn comparison<'py>(py: Python<'py>, name: &str, comparison: &Comparison) -> 
         reference: estimate(py, &comparison.reference)?,
         rows: each(&comparison.rows, row)?,
         skipped: comparison.skipped.iter().map(|(name, error)| (name, error.to_string())).collect::<Vec<_>>(),
-        _text: mollifier_cli::comparison_text(name, comparison),
+        _text: mollifier_report::tables::comparison(name, comparison),
     })
 }
 
@@ -97,7 +97,7 @@ pub fn swept<'py>(py: Python<'py>, name: &str, swept: &Swept) -> Record<'py> {
         skipped: swept.skipped.iter().map(skipped).collect::<Vec<_>>(),
         _stable_from: swept.estimators().map(|name| (name, swept.stable_from(name))).collect::<Vec<_>>(),
         _csv: swept.to_csv(),
-        _text: mollifier_cli::sweep_text(name, swept),
+        _text: mollifier_report::tables::sweep(name, swept),
     })
 }
 

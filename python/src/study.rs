@@ -56,14 +56,14 @@ pub fn sweep<'py>(
 
 #[derive(Debug, Default)]
 #[pyclass(frozen, module = "mollifier._native")]
-pub struct Report(mollifier_cli::Report);
+pub struct Report(mollifier_report::Report);
 
 #[pymethods]
 impl Report {
     #[new]
     #[pyo3(signature = (budget))]
     fn new(budget: Option<u64>) -> Self {
-        let mut report = mollifier_cli::Report::default();
+        let mut report = mollifier_report::Report::default();
         apply!(report, budget: budget);
         Self(report)
     }
@@ -95,7 +95,7 @@ impl Report {
 
     #[staticmethod]
     fn restore(version: &str, state: &[u8]) -> PyResult<Self> {
-        Ok(Self(mollifier_cli::Report::from_rendered(pickle::read(version, state)?)))
+        Ok(Self(mollifier_report::Report::from_rendered(pickle::read(version, state)?)))
     }
 
     fn html(&self) -> String {

@@ -1,6 +1,6 @@
 //! The built-in problems that are a few lines of arithmetic.
 
-use crate::physics::Triangle;
+use super::triangle::Triangle;
 use crate::{Backend, Context, Objective, Real, Vec2, branchy};
 
 /// The fixed triangle of `triangle`, `triangle-distance` and `triangle-overlap`.

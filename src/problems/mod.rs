@@ -3,18 +3,24 @@
 mod analytic;
 mod landmarks;
 mod picture;
+mod scene_error;
+#[cfg_attr(feature = "physics", path = "with_physics.rs")]
+#[cfg_attr(not(feature = "physics"), path = "without_physics.rs")]
+mod scenes;
+pub(crate) mod triangle;
 
 use std::path::Path;
 
 use analytic::Analytic;
 pub use landmarks::Landmarks;
 pub use picture::{Picture, Shape, Trail};
+pub use scene_error::SceneError;
 
-use crate::rigid::{Description, Trajectory};
-use crate::scene::{Maneuver, Models};
-use crate::{Error, Loss, Program, Result, SceneError, Shot, Sigma, Smoothing, scene};
+use crate::{Error, Loss, Program, Result, Sigma, Smoothing};
 
 /// A loss, a point to look at it from, and a σ that suits it.
+///
+/// Scenes need the feature `physics`. Without it, asking for one is an error that says so.
 #[non_exhaustive]
 pub struct Problem {
     /// Its name.
@@ -28,13 +34,16 @@ pub struct Problem {
     /// The least and the greatest value, if there are any: one pair for all inputs, or one for each.
     pub bounds: Option<Vec<[f64; 2]>>,
     /// The shot behind the loss, if it is one.
-    pub shot: Option<Shot>,
+    #[cfg(feature = "physics")]
+    pub shot: Option<crate::Shot>,
     /// What a map of its loss should show, if that is known.
     #[doc(hidden)]
     pub landmarks: Option<Landmarks>,
     /// The text of the scene that it came from.
+    #[cfg(feature = "physics")]
     pub(crate) scene: Option<String>,
-    pub(crate) maneuver: Option<Maneuver>,
+    #[cfg(feature = "physics")]
+    pub(crate) maneuver: Option<crate::scene::Maneuver>,
     pub(crate) painter: Option<Box<Painter>>,
 }
 
@@ -111,9 +120,12 @@ impl Problem {
             point: point.to_vec(),
             sigma: sigma.into(),
             bounds: None,
+            #[cfg(feature = "physics")]
             shot: None,
             landmarks: None,
+            #[cfg(feature = "physics")]
             scene: None,
+            #[cfg(feature = "physics")]
             maneuver: None,
             painter: None,
         }
@@ -129,57 +141,43 @@ impl Problem {
         self.painter.as_ref().map(|draw| draw(x)).transpose()
     }
 
-    /// Every state of the rollout at `x`, if the problem has rigid bodies.
-    pub fn trajectory(&self, x: &[f64]) -> Result<Option<Trajectory>> {
-        self.maneuver.as_ref().map(|maneuver| maneuver.trajectory(x)).transpose()
+    /// What a map of its loss should call the two inputs, if that is known.
+    #[doc(hidden)]
+    pub fn input_labels(&self) -> Option<[&'static str; 2]> {
+        scenes::input_labels(self)
     }
 
-    /// The name of each built-in problem, and a line about it.
+    /// The name of each built-in problem that this build has, and a line about it.
     pub fn catalogue() -> impl Iterator<Item = (&'static str, &'static str)> {
-        BUILT_IN.iter().map(|(name, description, _)| (*name, *description))
+        BUILT_IN
+            .iter()
+            .filter(|(_, _, source)| cfg!(feature = "physics") || matches!(source, Source::Analytic(_)))
+            .map(|(name, description, _)| (*name, *description))
     }
 
     /// The built-in problem with this name.
     pub fn built_in(name: &str) -> Result<Self> {
-        let problem = match BUILT_IN.iter().find(|(known, ..)| *known == name) {
-            Some((_, _, Source::Analytic(loss))) => {
-                Ok(Self::new(name, Program::new(*loss), &loss.point(), loss.sigma()))
-            }
-            Some((_, _, Source::Scene(text))) => Self::parse(name, text).map_err(|error| Error::invalid(name, error)),
-            Some((_, _, Source::Rigid(text, model))) => {
-                scene::parse(name, text, Models::Text(model)).map_err(|error| Error::invalid(name, error))
-            }
-            None => {
-                let names: Vec<_> = Self::catalogue().map(|(name, _)| name).collect();
-                Err(Error::invalid(
-                    format!("problem `{name}`"),
-                    format!("is not built in; use one of {}", names.join(", ")),
-                ))
-            }
+        let Some((_, _, source)) = BUILT_IN.iter().find(|(known, ..)| *known == name) else {
+            let names: Vec<_> = Self::catalogue().map(|(name, _)| name).collect();
+            let advice = format!("is not built in; use one of {}", names.join(", "));
+            return Err(Error::invalid(format!("problem `{name}`"), advice));
         };
-        Ok(Self { landmarks: Landmarks::of(name), ..problem? })
+        let problem = match *source {
+            Source::Analytic(loss) => Self::new(name, Program::new(loss), &loss.point(), loss.sigma()),
+            Source::Scene(text) => scenes::built_in(name, text, None)?,
+            Source::Rigid(text, model) => scenes::built_in(name, text, Some(model))?,
+        };
+        Ok(Self { landmarks: Landmarks::of(name), ..problem })
     }
 
     /// The problem that a scene file describes.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, SceneError> {
-        scene::load(path.as_ref())
+        scenes::load(path.as_ref())
     }
 
     /// The problem that the text of a scene file describes. A model that it names is read from the current folder.
     pub fn parse(name: &str, text: &str) -> Result<Self, SceneError> {
-        scene::parse(name, text, Models::Folder(Path::new("")))
-    }
-
-    /// The text of the scene that it came from, and the model that the scene names.
-    #[doc(hidden)]
-    pub fn scene(&self) -> Option<(&str, Option<&Description>)> {
-        Some((self.scene.as_deref()?, self.maneuver.as_ref().map(Maneuver::description)))
-    }
-
-    /// The inverse of [`scene`](Self::scene). With a model, it reads no file.
-    #[doc(hidden)]
-    pub fn from_scene(name: &str, text: &str, model: Option<&Description>) -> Result<Self, SceneError> {
-        model.map_or_else(|| Self::parse(name, text), |model| scene::parse(name, text, Models::Read(model)))
+        scenes::parse(name, text)
     }
 
     /// Gaussian noise with this problem's σ.

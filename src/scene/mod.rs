@@ -11,23 +11,10 @@ pub(crate) use rigid::Maneuver;
 pub use shot::{Shot, ShotInputs};
 use toml::de::{DeTable, DeValue};
 
-use crate::Problem;
+use crate::{Problem, SceneError};
 
 /// A scene with a million inputs written out takes about a third of this.
 const MOST_BYTES: u64 = 64 << 20;
-
-/// A scene file that cannot be used.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{file}{}: {message}", line.map_or(String::new(), |line| format!(":{line}")))]
-#[non_exhaustive]
-pub struct SceneError {
-    /// The file's path, or the name of the text.
-    pub file: String,
-    /// The line that is wrong, counted from 1, if it is one line.
-    pub line: Option<usize>,
-    /// What is wrong.
-    pub message: String,
-}
 
 /// Where the model that a scene names comes from.
 #[derive(Clone, Copy)]

@@ -1,15 +1,15 @@
 //! The unsmoothed loss: a map for two inputs, and a slice for any other number.
 
 use mollifier::internal::{Executor, evaluate_points};
-use mollifier::{Error, Result, ShotInputs};
+use mollifier::{Error, Problem, Result};
 use plotters::style::RGBColor;
 
-use super::Case;
-use super::axis::{Axis, extent, padded};
-use super::chart::{Chart, Mark};
-use super::html::{Figure, Short, counted};
-use super::runs::{Run, best};
-use super::style::{GREY, INK, Pen};
+use crate::Case;
+use crate::axis::{Axis, extent, padded};
+use crate::chart::{Chart, Mark};
+use crate::html::{Figure, Short, counted};
+use crate::runs::{Run, best};
+use crate::style::{GREY, INK, Pen};
 
 pub type Window = [[f64; 2]; 2];
 
@@ -58,10 +58,7 @@ pub fn within([low, high]: [f64; 2], position: f64, cells: usize) -> f64 {
 }
 
 pub fn axes(case: &Case<'_>, window: Window) -> [Axis; 2] {
-    let is_launch =
-        case.problem.and_then(|problem| problem.shot.as_ref()).is_some_and(|shot| shot.inputs == ShotInputs::Launch);
-    let labels =
-        if is_launch { ["launch velocity in x (m/s)", "launch velocity in y (m/s)"] } else { ["input 0", "input 1"] };
+    let labels = case.problem.and_then(Problem::input_labels).unwrap_or(["input 0", "input 1"]);
     [0, 1].map(|j| Axis::linear(labels[j], window[j]))
 }
 

@@ -1,4 +1,4 @@
-//! One HTML page of figures about one or more losses.
+//! One HTML page of figures about one or more losses: see [`Report`]. It needs no feature of `mollifier`.
 
 mod accuracy;
 mod axis;
@@ -8,6 +8,8 @@ mod html;
 mod landscape;
 mod runs;
 mod style;
+#[doc(hidden)]
+pub mod tables;
 mod trajectories;
 
 use std::io;
@@ -19,8 +21,6 @@ use mollifier::estimators::{Crisp, CrispDifference, Estimator, Run};
 use mollifier::internal::{Executor, listed};
 use mollifier::{Error, Landmarks, Loss, Problem, Result, Smoothing, Sweep};
 
-use crate::optimize::given;
-
 const DEFAULT_BUDGET: u64 = 19_200;
 const LEAST_BUDGET: u64 = 256;
 
@@ -28,7 +28,7 @@ const LEAST_BUDGET: u64 = 256;
 ///
 /// ```
 /// use mollifier::Smoothing;
-/// use mollifier_cli::Report;
+/// use mollifier_report::Report;
 ///
 /// let stairs = |x: &[f64]| x[0].abs().floor() + x[1] * x[1];
 /// let mut report = Report::default().budget(1000);
@@ -93,7 +93,8 @@ impl Report {
     }
 
     /// Its sample counts go up in fours from 16 to a sixteenth of the budget, and at least to 64.
-    pub(crate) fn default_sweep(&self) -> Sweep {
+    #[doc(hidden)]
+    pub fn default_sweep(&self) -> Sweep {
         let counts = (2..30).map(|power| 4u64.pow(power)).take_while(|&count| count <= (self.budget / 16).max(64));
         Sweep::default().samples(&counts.collect::<Vec<_>>())
     }
@@ -119,7 +120,9 @@ impl Report {
         self.add_problem_with(problem, smoothing, |_| ControlFlow::Continue(()))
     }
 
-    pub(crate) fn add_problem_with(
+    /// [`add_problem`](Self::add_problem), which tells `watch` the share of the sweep that is done.
+    #[doc(hidden)]
+    pub fn add_problem_with(
         &mut self,
         problem: &Problem,
         smoothing: &Smoothing,
@@ -137,7 +140,10 @@ impl Report {
                 format!("must be at least {LEAST_BUDGET}, but is {}", self.budget),
             ));
         }
-        let sweep = given(self.sweep.clone().unwrap_or_else(|| self.default_sweep()), case.bounds, Sweep::bounds);
+        let mut sweep = self.sweep.clone().unwrap_or_else(|| self.default_sweep());
+        if let Some(bounds) = case.bounds {
+            sweep = sweep.bounds(bounds);
+        }
         let swept = sweep.run_with(case.smoothing, case.loss, case.point, watch)?;
         let mut section = Section::new(name, introduction(case, &swept.reference)?);
         if case.loss.outputs() == 1 {

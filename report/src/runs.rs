@@ -3,12 +3,11 @@
 use mollifier::estimators::{Auto, Difference, Estimator, Score};
 use mollifier::{Minimum, Optimizer, Result, Smoothing, Step};
 
-use super::Case;
-use super::axis::Axis;
-use super::chart::{Chart, Mark, Point};
-use super::html::{Figure, Section, Short, in_words};
-use super::style::Pen;
-use crate::optimize::given;
+use crate::Case;
+use crate::axis::Axis;
+use crate::chart::{Chart, Mark, Point};
+use crate::html::{Figure, Section, Short, in_words};
+use crate::style::Pen;
 
 const ITERATIONS: u64 = 150;
 
@@ -42,9 +41,11 @@ pub fn measure(case: &Case<'_>, section: &mut Section) -> Result<Vec<Run>> {
     // A sample of differences costs two evaluations for each input, which only a few inputs can afford.
     let effort = if case.point.len() <= 2 { Smoothing::samples } else { Smoothing::budget };
     let adam = |rate: f64, estimator: &dyn Fn(Smoothing) -> Smoothing| {
-        let adam = Optimizer::adam(rate).relative_to_sigma().iterations(iterations);
-        let clip = case.landmarks().and_then(|landmarks| landmarks.clip);
-        (given(adam, clip, Optimizer::clip), estimator(effort(case.smoothing.clone(), case.budget / iterations)))
+        let mut adam = Optimizer::adam(rate).relative_to_sigma().iterations(iterations);
+        if let Some(clip) = case.landmarks().and_then(|landmarks| landmarks.clip) {
+            adam = adam.clip(clip);
+        }
+        (adam, estimator(effort(case.smoothing.clone(), case.budget / iterations)))
     };
     let recipes = [
         adam(2.25, &|smoothing| smoothing.estimator(case.plain())),
@@ -53,15 +54,14 @@ pub fn measure(case: &Case<'_>, section: &mut Section) -> Result<Vec<Run>> {
         (Optimizer::adaptive().budget(case.budget), case.smoothing.clone().without_samples().estimator(Auto)),
     ];
     let mut runs = Vec::new();
-    for (optimizer, smoothing) in recipes {
+    for (mut optimizer, smoothing) in recipes {
         let estimator = smoothing.parts().2.name();
         let is_default = estimator == Auto.name();
         let name = if is_default { "default method".to_owned() } else { format!("Adam on {estimator}") };
-        let found = given(optimizer, case.bounds, Optimizer::bounds).minimize(
-            &smoothing.clone().without_tolerance(),
-            case.loss,
-            case.point,
-        );
+        if let Some(bounds) = case.bounds {
+            optimizer = optimizer.bounds(bounds);
+        }
+        let found = optimizer.minimize(&smoothing.clone().without_tolerance(), case.loss, case.point);
         let Some(minimum) =
             section.attempt(&format!("The run of {}{name}", if is_default { "the " } else { "" }), found)?
         else {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use mollifier::{Error, Result};
 
-use super::chart::{self, Chart};
+use crate::chart::{self, Chart};
 
 #[derive(Clone, Debug)]
 pub struct Section {

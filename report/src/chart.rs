@@ -5,9 +5,9 @@ use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::axis::Axis;
-use super::html::escape;
-use super::style::{GREY, INK, PALE, Pen};
+use crate::axis::Axis;
+use crate::html::escape;
+use crate::style::{GREY, INK, PALE, Pen};
 
 pub type Point = [f64; 2];
 type Drawn = Result<(), DrawingAreaErrorKind<<SVGBackend<'static> as DrawingBackend>::ErrorType>>;

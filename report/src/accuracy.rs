@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use mollifier::{SweepRow, Swept};
 
-use super::axis::Axis;
-use super::chart::{Chart, Mark, Point};
-use super::html::{Figure, Section, Short, in_words};
-use super::style::Pen;
+use crate::axis::Axis;
+use crate::chart::{Chart, Mark, Point};
+use crate::html::{Figure, Section, Short, in_words};
+use crate::style::Pen;
 
 pub fn show(swept: &Swept, section: &mut Section) {
     section.figures.extend([Some(errors(swept)), quality(swept), timings(swept)].into_iter().flatten());

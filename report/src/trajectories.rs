@@ -4,12 +4,12 @@ use std::f64::consts::TAU;
 
 use mollifier::{Picture, Result, Shape};
 
-use super::Case;
-use super::axis::{Axis, extent, padded};
-use super::chart::{Chart, Mark, Point};
-use super::html::{Figure, Short, in_words};
-use super::runs::Run;
-use super::style::{GREY, PALE, Pen};
+use crate::Case;
+use crate::axis::{Axis, extent, padded};
+use crate::chart::{Chart, Mark, Point};
+use crate::html::{Figure, Short, in_words};
+use crate::runs::Run;
+use crate::style::{GREY, PALE, Pen};
 
 pub fn figure(case: &Case<'_>, runs: &[Run]) -> Result<Option<Figure>> {
     let Some(problem) = case.problem.filter(|_| !runs.is_empty()) else { return Ok(None) };

@@ -1,4 +1,4 @@
-//! Results as text tables.
+//! Results as text tables, for the command and the Python package.
 
 use std::time::Duration;
 
@@ -21,6 +21,7 @@ fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
     table.trim_fmt()
 }
 
+/// Problems, each with a line about it, as `mollifier problems` prints them.
 pub fn problems(problems: &[(Problem, &str)]) -> String {
     let row = |(problem, description): &(Problem, &str)| {
         let sigma = problem.sigma.as_slice().iter().copied().fold(0.0, f64::max);

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use mollifier::estimators::{Difference, Estimator, Score};
 use mollifier::{Estimate, Result};
 
-use super::Case;
-use super::chart::{Chart, Mark, Point};
-use super::html::{Figure, Short, in_words};
-use super::landscape::{Window, axes, within};
-use super::style::{GREY, INK, PALE, Pen};
+use crate::Case;
+use crate::chart::{Chart, Mark, Point};
+use crate::html::{Figure, Short, in_words};
+use crate::landscape::{Window, axes, within};
+use crate::style::{GREY, INK, PALE, Pen};
 
 const SIDE: usize = 15;
 /// A probe gets this many times the cost of a point of the field.

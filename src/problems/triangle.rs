@@ -1,6 +1,6 @@
-//! A triangle in the plane.
+//! A triangle in the plane. It is public as `physics::Triangle`, and lives here for the analytic problems.
 
-use mollifier_real::{Backend, Mask, Real, Select, Vec2, branchy};
+use crate::{Backend, Mask, Real, Select, Vec2, branchy};
 
 /// A triangle whose corners go round anticlockwise.
 #[derive(Clone, Copy, Debug, Select)]
