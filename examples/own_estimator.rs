@@ -1,7 +1,7 @@
-//! An estimator of one's own. The executor gives it noise, threads, error bars and the count of its cost.
+//! An estimator of one's own. The executor gives it noise, lanes, threads, error bars and the count of its cost.
 
-use mollifier::estimators::{Estimator, Run};
-use mollifier::{Estimate, Result, Smoothing};
+use mollifier::estimators::{Estimator, Groups, Query, Run};
+use mollifier::{Error, Estimate, Result, Smoothing};
 
 /// `(f(x + σz) − f(x))·z/σ`: the score estimator with the unperturbed value as its baseline. It draws normal noise, so
 /// the executor refuses it under any other.
@@ -14,16 +14,31 @@ impl Estimator for OneSided {
     }
 
     fn estimate(&self, run: &mut Run<'_>) -> Result<Estimate> {
-        let center = run.point().to_vec();
-        // Each unit's term is a value, and then a gradient.
-        let terms = run.units(run.samples() / 2, 1 + center.len(), |unit, term| {
+        if run.samples() < 4 {
+            return Err(Error::invalid("samples", "must be at least 4 for an error bar"));
+        }
+        // Say which points are wanted. `Query::new().gradients().conditions()` would ask for those too.
+        let mut query = Query::new();
+        let mut noise = Vec::new();
+        for index in 0..run.samples() / 2 {
+            let mut unit = run.unit(index);
             let z = unit.normal();
-            let values = unit.values(&[unit.point(&z), center.clone()].concat())?;
-            let slope: Vec<f64> = z.iter().map(|z| (values[0] - values[1]) * z).collect();
-            term[0] = values[0];
-            unit.to_inputs(&slope, &mut term[1..]);
-            Ok(())
-        })?;
+            query.push(&unit, &unit.point(&z));
+            query.push(&unit, run.point());
+            noise.push(z);
+        }
+        let found = run.evaluate(&query)?;
+
+        // Each unit's term is a value, and then a gradient.
+        let mut terms = Groups::new(1 + run.point().len());
+        for (index, z) in noise.iter().enumerate() {
+            let [moved, center] = [2 * index, 2 * index + 1].map(|point| found.values(point)[0]);
+            let slope: Vec<f64> = z.iter().map(|z| (moved - center) * z).collect();
+            terms.push(1.0, |term| {
+                term[0] = moved;
+                run.to_inputs(&slope, &mut term[1..]);
+            });
+        }
         Ok(Estimate::new(&terms.slice(0..1), &terms.slice(1..terms.width())))
     }
 }

@@ -23,8 +23,8 @@ mod smoothed;
 mod study;
 
 pub use mollifier_core::{
-    Batched, Best, Command, Error, Loss, Noisy, Offers, OnGpu, Outputs, Points, Precision, Program, Progress, Result,
-    Sampler, ScalarProgram, Sigma, Stream, Warning, Width, WithGradient,
+    Batched, Best, Command, Error, Loss, Noisy, Offers, OnGpu, Outputs, Place, Points, Precision, Program, Progress,
+    Result, Sampler, ScalarProgram, Sigma, Stream, Warning, Width, WithGradient,
 };
 pub use mollifier_estimators::{Branch, Diagnosis, Estimate, Request, Smoothing};
 #[cfg(feature = "physics")]
@@ -44,7 +44,7 @@ pub use study::{Compared, Comparison, Skipped, Sweep, SweepRow, Swept, compare, 
 
 /// The built-in estimators, and what one of your own needs.
 pub mod estimators {
-    pub use mollifier_core::{Groups, Moments, Plan, Run, Unit};
+    pub use mollifier_core::{Condition, Conditions, Evaluations, Groups, Moments, Plan, Query, Run, Unit};
     pub use mollifier_estimators::{
         Auto, Bundled, Corrected, Crisp, CrispDifference, Crossing, Difference, Estimator, LeastSquares, Pathwise,
         Score, all, by_name,

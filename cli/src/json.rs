@@ -47,9 +47,9 @@ pub fn comparison(comparison: &Comparison) -> Value {
 }
 
 pub fn diagnosis(diagnosis: &Diagnosis) -> Value {
-    let branch = |Branch { site, crossings, jumps, gradient, share, .. }: &Branch| {
+    let branch = |Branch { place, crossings, jumps, gradient, share, .. }: &Branch| {
         let (file, line, column, gradient) =
-            (site.file(), site.line(), site.column(), rows(gradient, diagnosis.plain.values.len()));
+            (place.file, place.line, place.column, rows(gradient, diagnosis.plain.values.len()));
         json!({ "file": file, "line": line, "column": column, "crossings": crossings, "jumps": jumps, "gradient": gradient, "share": share })
     };
     json!({

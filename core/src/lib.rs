@@ -19,11 +19,11 @@ mod settings;
 mod warning;
 
 pub use error::{Best, Error, Result};
-pub use executor::{Condition, Recording, Run, Unit};
+pub use executor::{Evaluations, Query, Run, Unit};
 pub use gpu::OnGpu;
 pub use groups::{Groups, student_t};
 pub use loss::{Batched, Command, Loss, Noisy, Offers, Outputs, Points, Program, ScalarProgram, Stream, WithGradient};
-pub use mollifier_real::{Precision, Width};
+pub use mollifier_real::{Condition, Conditions, Place, Precision, Width};
 pub use moments::Moments;
 pub use noise::Sigma;
 pub use plan::Plan;
@@ -34,7 +34,7 @@ pub use warning::Warning;
 /// What the other crates of `mollifier` and its macros need, and users do not.
 #[doc(hidden)]
 pub mod internal {
-    pub use mollifier_real::run::{Answers, Batch, Failure, Mode, Site, philox};
+    pub use mollifier_real::run::{Answers, Batch, Failure, Mode, PlaceId, Site, philox};
 
     pub use crate::cluster::{Cluster, SampleLayout};
     pub use crate::concentration::Concentration;

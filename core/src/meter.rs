@@ -31,7 +31,7 @@ pub struct Reading {
     pub best: Option<Best>,
     /// Whether the loss drew random numbers.
     pub drew: bool,
-    /// Whether a recorded run was begun, and whether one gave +∞.
+    /// Whether a recorded run was made, and whether one gave +∞.
     pub recorded: bool,
     pub recorded_infeasible: bool,
 }
@@ -83,19 +83,12 @@ impl<'a> Meter<'a> {
         }
     }
 
-    /// A recorded run is charged when it is over, so one that cannot be paid for must not begin.
-    pub(crate) fn begin_recording(&self) -> Result<(), OverBudget> {
+    /// The same for a recorded batch.
+    pub(crate) fn observe_recorded(&self, batch: &Batch<'_>, answers: &Answers, valid: usize) {
+        self.observe(batch, answers, valid);
         let mut reading = self.reading();
         reading.recorded = true;
-        reading.is_refused |= reading.cost >= self.budget;
-        if reading.is_refused { Err(OverBudget) } else { Ok(()) }
-    }
-
-    /// Sees the first output of a recorded run.
-    pub(crate) fn observe_recording(&self, point: &[f64], loss: f64) {
-        let mut reading = self.reading();
-        reading.recorded_infeasible |= loss == f64::INFINITY;
-        self.offer(&mut reading, loss, || point.iter().copied());
+        reading.recorded_infeasible |= answers.values[..valid].contains(&f64::INFINITY);
     }
 
     /// Keeps a point if it is the best. Ties are ordered by the point, so that no thread's timing decides them.
@@ -126,7 +119,7 @@ mod tests {
     fn the_best_point_is_finite_and_inside_and_wins_ties_by_its_place() {
         let meter = Meter::new(10, &[[0.0, 1.0]]);
         for (x, loss) in [(0.9, 2.0), (1.5, 1.0), (0.1, f64::NEG_INFINITY), (0.2, f64::NAN), (0.4, 2.0), (0.6, 2.0)] {
-            meter.observe_recording(&[x], loss);
+            meter.offer(&mut meter.reading(), loss, || [x].into_iter());
         }
         assert_eq!(meter.reading().best, Some(Best { x: vec![0.4], loss: 2.0 }));
     }

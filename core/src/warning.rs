@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use mollifier_real::run::Site;
+use mollifier_real::Place;
+use mollifier_real::run::{PlaceId, Site};
 
 use crate::error::listed;
 
@@ -42,6 +43,15 @@ pub enum Warning {
     TooLargeToRecord,
     /// The budget ran out at this relative error, above the tolerance.
     ToleranceNotMet(f64),
+    /// [`RareBranch`](Self::RareBranch) for a condition outside compiled Rust, which no `Location` can name.
+    RareBranchAt(Place),
+}
+
+impl Warning {
+    #[doc(hidden)]
+    pub fn rare_branch(place: PlaceId) -> Self {
+        place.site().map_or(Self::RareBranchAt(place.place()), Self::RareBranch)
+    }
 }
 
 impl fmt::Display for Warning {
@@ -79,9 +89,10 @@ impl fmt::Display for Warning {
             Self::UndeclaredNoise => f.write_str(
                 "the loss draws random numbers: let its `is_noisy` return true, so that paired samples cancel the noise",
             ),
-            Self::RareBranch(site) => write!(
+            Self::RareBranch(site) => Self::RareBranchAt(Place::from(*site)).fmt(f),
+            Self::RareBranchAt(place) => write!(
                 f,
-                "the condition at {site} lies within a few sigma, but too few samples cross it, so the interval may leave \
+                "the condition at {place} lies within a few sigma, but too few samples cross it, so the interval may leave \
                  out its jump; use more samples or a larger sigma"
             ),
             Self::UnrecordedJump => f.write_str(

@@ -1,6 +1,6 @@
 //! The score estimator with a linear model subtracted.
 
-use mollifier_core::{Result, Run};
+use mollifier_core::{Evaluations, Query, Result, Run};
 
 use crate::estimator::{gradient_cost, need_gaussian, need_gradients};
 use crate::scored::Scored;
@@ -31,29 +31,43 @@ pub(crate) struct Pilot {
     pub mean_square: f64,
 }
 
-struct Pair {
+struct Pair<'a> {
     z: Vec<f64>,
     odd: Vec<f64>,
     mean_square: f64,
-    gradients: [Vec<f64>; 2],
+    gradients: [&'a [f64]; 2],
+}
+
+impl<'a> Pair<'a> {
+    /// From the result at `z`, which is number `first`, and that at `−z`, which is the next.
+    fn new(z: Vec<f64>, results: &'a Evaluations, first: usize) -> Self {
+        let [up, down] = [first, first + 1].map(|index| results.values(index));
+        Self {
+            z,
+            odd: difference(up, down).into_iter().map(|change| change / 2.0).collect(),
+            mean_square: dot(up, up).midpoint(dot(down, down)),
+            gradients: [first, first + 1].map(|index| results.gradients(index)),
+        }
+    }
 }
 
 impl Pilot {
     pub fn run(run: &mut Run<'_>, count: u64) -> Result<Self> {
-        let (inputs, mut pairs) = (run.point().len(), Vec::new());
-        run.part(2 * count).each_unit(
-            count,
-            |unit| {
-                let z = unit.normal();
-                let opposite: Vec<f64> = z.iter().map(|z| -z).collect();
-                let (up, down) = (unit.gradient(&unit.point(&z))?, unit.gradient(&unit.point(&opposite))?);
-                let odd = difference(&up.0, &down.0).into_iter().map(|change| change / 2.0).collect();
-                let mean_square = dot(&up.0, &up.0).midpoint(dot(&down.0, &down.0));
-                Ok(Pair { z, odd, mean_square, gradients: [up.1, down.1] })
-            },
-            |pair| pairs.push(pair),
-        )?;
-        let (count, gradients) = (count as f64, || pairs.iter().flat_map(|pair| &pair.gradients));
+        let inputs = run.point().len();
+        let part = run.part(2 * count);
+        let mut query = Query::new().gradients();
+        let mut noise = Vec::new();
+        for index in 0..count {
+            let mut unit = part.unit(index);
+            let z = unit.normal();
+            let opposite: Vec<f64> = z.iter().map(|z| -z).collect();
+            query.push(&unit, &unit.point(&z));
+            query.push(&unit, &unit.point(&opposite));
+            noise.push(z);
+        }
+        let results = part.evaluate(&query)?;
+        let pairs: Vec<Pair<'_>> = noise.into_iter().enumerate().map(|(i, z)| Pair::new(z, &results, 2 * i)).collect();
+        let count = count as f64;
         let mut pilot = Self {
             control: vec![0.0; run.outputs() * inputs],
             odd_variance: 0.0,
@@ -62,12 +76,14 @@ impl Pilot {
             pair_gradient_variance: 0.0,
             mean_square: pairs.iter().map(|pair| pair.mean_square / count).sum(),
         };
-        gradients().for_each(|gradient| add_scaled(&mut pilot.control, 0.5 / count, gradient));
+        for gradient in pairs.iter().flat_map(|pair| pair.gradients) {
+            add_scaled(&mut pilot.control, 0.5 / count, gradient);
+        }
         for (k, mean) in pilot.control.chunks_mut(inputs).enumerate() {
             let slope = run.to_noise(mean);
             for pair in &pairs {
                 let deviation = |gradient: &[f64]| difference(&run.to_noise(&gradient[k * inputs..][..inputs]), &slope);
-                let (up, down) = (deviation(&pair.gradients[0]), deviation(&pair.gradients[1]));
+                let (up, down) = (deviation(pair.gradients[0]), deviation(pair.gradients[1]));
                 let mean: Vec<f64> = up.iter().zip(&down).map(|(up, down)| up.midpoint(*down)).collect();
                 pilot.gradient_variance += (dot(&up, &up) + dot(&down, &down)) / (2.0 * count - 1.0);
                 pilot.pair_gradient_variance += dot(&mean, &mean) / (count - 1.0);

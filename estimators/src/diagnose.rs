@@ -1,9 +1,10 @@
 //! Whether plain automatic differentiation misleads, and because of which branch.
 
 use std::fmt;
+use std::panic::Location;
 
 use mollifier_core::internal::{Executor, Site};
-use mollifier_core::{Loss, Result, Run, Warning};
+use mollifier_core::{Loss, Place, Query, Result, Run, Warning};
 
 use crate::checks::{Sought, derivatives_miss_a_change, unless_too_large};
 use crate::crossing::{self, Aim, Findings};
@@ -22,6 +23,8 @@ const MISLEADING: f64 = 0.2;
 #[non_exhaustive]
 pub struct Branch {
     /// Its file, line and column.
+    pub place: Place,
+    /// The same as a `Location`. None can name a place outside compiled Rust: for such a loss this one is in the library.
     pub site: Site,
     /// How often it was seen to flip.
     pub crossings: u64,
@@ -78,16 +81,14 @@ impl Smoothing {
 
         let executor = Executor::new(loss, &self.settings)?;
         let mut run = Run::new(&executor, &self.noise, point, effort)?;
-        let mut is_secretly_noisy = false;
-        run.each_unit(
-            2,
-            |unit| Ok(unit.values(point)? != unit.values(point)?),
-            |differs| is_secretly_noisy |= differs,
-        )?;
-        is_secretly_noisy |= smoothed.warnings.contains(&Warning::UndeclaredNoise);
+        let is_secretly_noisy = repeats_differ(&run)? || smoothed.warnings.contains(&Warning::UndeclaredNoise);
         let (found, mut warnings) = examine(&mut run, is_secretly_noisy)?;
-        let is_doubt =
-            |warning: &&Warning| matches!(warning, Warning::RareBranch(_) | Warning::RareEvents | Warning::Rounding);
+        let is_doubt = |warning: &&Warning| {
+            matches!(
+                warning,
+                Warning::RareBranch(_) | Warning::RareBranchAt(_) | Warning::RareEvents | Warning::Rounding
+            )
+        };
         warnings.extend(smoothed.warnings.iter().filter(is_doubt).cloned());
 
         let (gap, length) = (distance(&plain.gradient, &smoothed.gradient), norm(&smoothed.gradient));
@@ -101,7 +102,7 @@ impl Smoothing {
             branches: found.as_ref().map_or(Vec::new(), |found| branches(&run, found)),
             reaches_no_branch: found
                 .as_ref()
-                .map_or(is_flat, |found| found.crossings() == 0 && (is_flat || !found.sites.is_empty())),
+                .map_or(is_flat, |found| found.crossings() == 0 && (is_flat || !found.places.is_empty())),
             hidden_jump: found.and_then(|found| found.hidden_jump),
             is_secretly_noisy,
             samples_for_direction,
@@ -111,6 +112,16 @@ impl Smoothing {
             smoothed,
         })
     }
+}
+
+/// Whether the loss gives other values when it is called again at the point, with the same random streams.
+fn repeats_differ(run: &Run<'_>) -> Result<bool> {
+    /// A loss that is noisy in few of its values may repeat one by chance.
+    const STREAMS: u64 = 2;
+    let mut query = Query::new();
+    (0..STREAMS).for_each(|index| query.push(&run.unit(index), run.point()));
+    let [first, second] = [run.evaluate(&query)?, run.evaluate(&query)?];
+    Ok((0..query.len()).any(|index| first.values(index) != second.values(index)))
 }
 
 /// What arcs find at the loss's conditions, if it has any to record, and what those leave unexplained.
@@ -134,7 +145,7 @@ fn examine(run: &mut Run<'_>, is_secretly_noisy: bool) -> Result<(Option<Finding
 fn branches(run: &Run<'_>, found: &Findings) -> Vec<Branch> {
     let (inputs, mut total) = (run.point().len(), vec![0.0; run.outputs() * run.point().len()]);
     let mut branches = Vec::new();
-    for (&site, tally) in &found.sites {
+    for (id, tally) in &found.places {
         let mut gradient = vec![0.0; total.len()];
         if tally.jumps > 0 {
             gradient
@@ -143,7 +154,15 @@ fn branches(run: &Run<'_>, found: &Findings) -> Vec<Branch> {
                 .for_each(|(row, slope)| run.to_inputs(slope, row));
         }
         add_scaled(&mut total, 1.0, &gradient);
-        branches.push(Branch { site, crossings: tally.crossings, jumps: tally.jumps, gradient, share: 0.0 });
+        let site = id.site().unwrap_or(Location::caller());
+        branches.push(Branch {
+            place: id.place(),
+            site,
+            crossings: tally.crossings,
+            jumps: tally.jumps,
+            gradient,
+            share: 0.0,
+        });
     }
     if norm(&total) > 0.0 {
         branches.iter_mut().for_each(|branch| branch.share = dot(&branch.gradient, &total) / dot(&total, &total));
@@ -210,14 +229,14 @@ impl fmt::Display for Diagnosis {
         if jumping().next().is_some() {
             writeln!(f, "These conditions carry the part that derivatives miss:")?;
         }
-        for Branch { site, crossings, jumps, share, .. } in jumping() {
-            writeln!(f, "  {:>5.0}%  {site}  ({jumps} jumps in {crossings} crossings)", 100.0 * share)?;
+        for Branch { place, crossings, jumps, share, .. } in jumping() {
+            writeln!(f, "  {:>5.0}%  {place}  ({jumps} jumps in {crossings} crossings)", 100.0 * share)?;
         }
         for branch in self.branches.iter().filter(|branch| branch.crossings > 0 && branch.jumps == 0) {
-            let Branch { site, crossings, .. } = branch;
+            let Branch { place, crossings, .. } = branch;
             writeln!(
                 f,
-                "The condition at {site} made no jump in {crossings} crossings; `min`, `max` or `clamp` would be cheaper."
+                "The condition at {place} made no jump in {crossings} crossings; `min`, `max` or `clamp` would be cheaper."
             )?;
         }
         if self.reaches_no_branch {

@@ -47,7 +47,7 @@ pub fn comparison<'py>(py: Python<'py>, name: &str, comparison: &Comparison) -> 
 pub fn diagnosis<'py>(py: Python<'py>, diagnosis: &Diagnosis) -> Record<'py> {
     let branch = |branch: &Branch| {
         dict!(py, {
-            site: branch.site.to_string(),
+            site: branch.place.to_string(),
             crossings: branch.crossings,
             jumps: branch.jumps,
             gradient: buffer(py, &branch.gradient)?,

@@ -189,6 +189,8 @@ pub trait Machine: Backend<Plain = Self> {
 
     /// Whether numbers are placeholders, so that every arm runs once and loops do not end by themselves.
     const TRACING: bool = false;
+    /// Whether it holds several samples in SIMD registers.
+    const HAS_LANES: bool = false;
 
     fn splat(value: f64) -> Self;
     fn floor(self) -> Self;

@@ -26,6 +26,7 @@ impl<B: Backend> Mask<B> {
     ///
     /// The result must not depend on whether that work was skipped. While conditions are recorded or a GPU kernel is
     /// traced, it is always true. If the work has no conditions, [`detach`](Self::detach) lets the recorder skip it too.
+    /// If it has any, do not detach: a sample's conditions would then depend on its neighbours.
     pub fn might_hold(self) -> bool {
         B::RECORDING || B::Plain::enter(self.0).map(B::Plain::leave).is_some()
     }

@@ -41,10 +41,16 @@ impl MemoryBound {
     }
 }
 
-/// Ends the run if `entries` are more than `most`. Its session catches that as it does a panic, but nothing is printed.
+/// Ends the run if `entries` are more than `most`.
 pub(crate) fn check(entries: usize, most: usize) {
     if entries > most {
-        PASSED.set(true);
-        std::panic::resume_unwind(Box::new("it passed the bound on memory"));
+        cut_short();
     }
+}
+
+/// Ends the run as having passed the bound. Its session catches that as it does a panic, but nothing is printed.
+#[cold]
+pub(crate) fn cut_short() -> ! {
+    PASSED.set(true);
+    std::panic::resume_unwind(Box::new("it passed the bound on memory"))
 }

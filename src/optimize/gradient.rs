@@ -223,6 +223,7 @@ impl Follower {
                 Warning::Flat
                     | Warning::RareEvents
                     | Warning::RareBranch(_)
+                    | Warning::RareBranchAt(_)
                     | Warning::UnrecordedJump
                     | Warning::Rounding
                     | Warning::Unresolved(_)

@@ -13,6 +13,7 @@ mod optimize;
 mod optimize_failures;
 mod optimize_noise;
 mod pitfalls;
+mod query;
 mod rigid;
 mod scenes;
 mod search;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use mollifier_real::Precision;
 use mollifier_real::run::{Answers, Batch, Failure, Notes, philox, vectorized};
 
+use super::points::{Points, Wanted};
 use super::threads::{WORTH_THREADS, lock};
 use super::{Device, Evaluator};
 use crate::loss::BatchSize;
@@ -207,17 +208,26 @@ impl<'a> Executor<'a> {
 
     /// Evaluates a batch on the calling thread.
     pub(super) fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers, numbering: Numbering<'_>) -> Result<()> {
-        let failure = cancellable(&|| self.count(0, 0).is_err(), || self.evaluator.evaluate(batch, answers)).err();
+        self.call(batch, answers, numbering, |answers| self.evaluator.evaluate(batch, answers))?;
+        self.count(batch.len() as u64, if batch.gradients { (batch.len() * self.outputs) as u64 } else { 0 })
+    }
+
+    /// Has `loss` answer a batch, keeps its notes, and checks its numbers.
+    pub(super) fn call(
+        &self,
+        batch: &Batch<'_>,
+        answers: &mut Answers,
+        numbering: Numbering<'_>,
+        loss: impl FnOnce(&mut Answers) -> Result<(), Failure>,
+    ) -> Result<()> {
+        let failure = cancellable(&|| self.count(0, 0).is_err(), || loss(answers)).err();
         if failure.is_some() && self.cancelled.load(Relaxed) {
             return Err(Error::Cancelled);
         }
-        self.note(std::mem::take(&mut answers.notes));
+        self.note(answers.notes);
         let valid = failure.as_ref().map_or(batch.len(), |failure| failure.index);
         let not_finite = if self.needs_finite { first_not_finite(batch, answers, valid) } else { None };
-        if let Some(Failure { index, cause }) = not_finite.or(failure) {
-            return Err(Error::failed_at(numbering(index), batch.point(index).collect(), cause));
-        }
-        self.count(batch.len() as u64, if batch.gradients { (batch.len() * self.outputs) as u64 } else { 0 })
+        not_finite.or(failure).map_or(Ok(()), |failure| Err(failure_in(batch, failure, numbering)))
     }
 
     /// Evaluates a batch, on several threads if its first points show that to be worthwhile.
@@ -227,25 +237,37 @@ impl<'a> Executor<'a> {
         answers: &mut Answers,
         numbering: Numbering<'_>,
     ) -> Result<()> {
-        let len = batch.len();
+        self.spread(batch.len(), answers, &|range, answers| {
+            self.evaluate(&batch.part(range.clone()), answers, &|i| numbering(range.start + i))
+        })
+    }
+
+    /// Has `evaluate` answer `len` points, whole or in pieces on several threads.
+    pub(super) fn spread(
+        &self,
+        len: usize,
+        answers: &mut Answers,
+        evaluate: &(dyn Fn(Range<usize>, &mut Answers) -> Result<()> + Sync),
+    ) -> Result<()> {
         let threads = self.settings.threads.count();
         let batch_size = self.evaluator.device().batch_size();
         if len <= if let BatchSize::Points(points) = batch_size { points } else { 1 } {
-            return self.evaluate(batch, answers, numbering);
+            return evaluate(0..len, answers);
         }
-        answers.resize(batch, self.outputs);
         let piece = |range: Range<usize>| {
             let mut part = Answers::default();
-            self.evaluate(&batch.part(range.clone()), &mut part, &|i| numbering(range.start + i))
-                .map(|()| (range, part))
+            evaluate(range.clone(), &mut part).map(|()| (range, part))
         };
         let mut paste = |(range, part): (Range<usize>, Answers)| {
             for (whole, part) in [(&mut answers.values, part.values), (&mut answers.gradients, part.gradients)] {
+                whole.resize(part.len() / range.len() * len, 0.0);
                 whole
                     .chunks_mut(len)
                     .zip(part.chunks(range.len()))
                     .for_each(|(row, part)| row[range.clone()].copy_from_slice(part));
             }
+            answers.conditions.extend(part.conditions);
+            answers.notes.merge(part.notes);
         };
         let (done, size) = match batch_size {
             BatchSize::Thread => (0, len.div_ceil(threads)),
@@ -268,19 +290,12 @@ impl<'a> Executor<'a> {
 
     /// The values of `points`, which lie one after another, in the same layout.
     pub(super) fn values(&self, points: &[f64], streams: &[u64], numbering: Numbering<'_>) -> Result<Vec<f64>> {
-        let (inputs, mut values) =
-            (points.len() / streams.len().max(1), Vec::with_capacity(streams.len() * self.outputs));
-        let (size, mut answers) = (((1 << 20) / inputs.max(1)).clamp(1, 1 << 14), Answers::default());
-        for (part, streams) in streams.chunks(size).enumerate() {
-            let (points, len) = (&points[part * size * inputs..], streams.len());
-            let columns: Vec<f64> = (0..inputs * len).map(|cell| points[cell % len * inputs + cell / len]).collect();
-            self.evaluate_spread(&self.batch(&columns, streams, false), &mut answers, &|i| numbering(part * size + i))?;
-            values.extend(
-                (0..len * self.outputs).map(|cell| answers.values[cell % self.outputs * len + cell / self.outputs]),
-            );
-        }
-        Ok(values)
+        Ok(self.answer(Points { inputs: points, streams, numbering }, Wanted::Values, false)?.values)
     }
+}
+
+pub(super) fn failure_in(batch: &Batch<'_>, Failure { index, cause }: Failure, numbering: Numbering<'_>) -> Error {
+    Error::failed_at(numbering(index), batch.point(index).collect(), cause)
 }
 
 /// The unsmoothed values of `points`, which lie one after another. Point `i` draws from stream number `streams[i]`.

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use mollifier_real::run::{Answers, Batch, Body, Failure};
+use mollifier_real::run::{Answers, Batch, Failure};
 
 use super::Device;
-use crate::Offers;
 use crate::cluster::Cluster;
+use crate::loss::no_conditions;
 use crate::meter::{Meter, OverBudget};
+use crate::{Loss, Offers};
 
 /// Answers batches in place of an [`Evaluator`] that it holds, to which it may pass them on, changed or not.
 ///
@@ -95,20 +96,27 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// Lends the loss on the recording back end, if there is one and the meter lets a run begin.
-    pub(super) fn recordable(&self, borrower: &mut dyn FnMut(Body<'_>)) {
-        if self.meter.is_none_or(|meter| meter.begin_recording().is_ok())
-            && let Some(loss) = self.device.local_loss()
-        {
-            loss.recordable(borrower);
+    /// Records points that were paid for already.
+    pub(super) fn record(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        let outcome = self.recording_loss()?.record(batch, answers);
+        if let Some(meter) = self.meter {
+            meter.observe_recorded(batch, answers, outcome.as_ref().err().map_or(batch.len(), |failure| failure.index));
         }
+        outcome
     }
 
-    /// Shows the meter what a recorded run gave.
-    pub(super) fn observe_recording(&self, point: &[f64], values: &[f64]) {
-        if let Some(meter) = self.meter {
-            meter.observe_recording(point, values[0]);
-        }
+    /// Differentiates margins that were paid for already.
+    pub(super) fn margin_gradients(
+        &self,
+        batch: &Batch<'_>,
+        indices: &[usize],
+        answers: &mut Answers,
+    ) -> Result<(), Failure> {
+        self.recording_loss()?.margin_gradients(batch, indices, answers)
+    }
+
+    fn recording_loss(&self) -> Result<&'a dyn Loss, Failure> {
+        self.device.local_loss().ok_or_else(no_conditions)
     }
 }
 

@@ -5,6 +5,8 @@ mod device;
 mod evaluation;
 mod evaluator;
 mod fit;
+mod points;
+mod query;
 mod summation;
 mod threads;
 mod unit;
@@ -18,7 +20,9 @@ pub use evaluation::{Executor, evaluate_points};
 pub use evaluator::{Evaluator, Filter};
 use mollifier_real::Precision;
 use mollifier_real::run::philox;
-pub use unit::{Condition, Recording, TooLarge, Unit};
+pub use points::TooLarge;
+pub use query::{Evaluations, Query};
+pub use unit::Unit;
 
 use crate::cluster::SampleLayout;
 use crate::groups::GROUPS;
@@ -215,15 +219,27 @@ impl<'a> Run<'a> {
         &mut self,
         count: u64,
         f: impl Fn(&mut Unit<'_>) -> Result<T> + Sync,
+        fold: impl FnMut(T) + Send,
+    ) -> Result<()> {
+        let work = |run: &Run<'_>, index| {
+            let mut unit = run.unit(index);
+            let result = f(&mut unit)?;
+            Unit::check_gaussian(unit.drew_normal, &run.perturbation).map(|()| result)
+        };
+        self.each_piece(count, work, fold)
+    }
+
+    /// Calls `f` for each of `count` pieces of work, on any thread, and hands the results to `fold` in order.
+    #[doc(hidden)]
+    pub fn each_piece<T: Send>(
+        &self,
+        count: u64,
+        f: impl Fn(&Run<'_>, u64) -> Result<T> + Sync,
         mut fold: impl FnMut(T) + Send,
     ) -> Result<()> {
         self.executor.check_on_cpu()?;
         self.executor.plan_for(self.samples);
-        let run = |index| {
-            let mut unit = self.unit(index);
-            f(&mut unit).and_then(|result| unit.check_noise().map(|()| result))
-        };
-        self.executor.each_in_order(count, run, &mut fold)
+        self.executor.each_in_order(count, |piece| f(self, piece), &mut fold)
     }
 
     /// The result of `evaluate`, or nothing if the loss fails. For points beyond the samples, where it need not be
@@ -239,8 +255,9 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Unit number `index`, for work on the calling thread.
-    #[doc(hidden)]
+    /// Unit number `index`: noise and a random stream for the points of a [`Query`], independent of all other units.
+    ///
+    /// Calling it again gives the same noise; use [`part`](Self::part) for fresh noise.
     pub fn unit(&self, index: u64) -> Unit<'_> {
         Unit::new(self.executor, &self.perturbation, self.key, index, self.bounds_memory)
     }

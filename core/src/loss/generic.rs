@@ -4,7 +4,7 @@ use std::any::type_name;
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use mollifier_real::run::{self, Answers, Batch, Body, Failure, Site, Source};
+use mollifier_real::run::{self, Answers, Batch, Failure, Recorder, Site, Source};
 use mollifier_real::{Backend, Context, Objective, Real, ScalarObjective};
 
 use super::{BatchSize, Loss, Offers, Sealed};
@@ -18,7 +18,7 @@ pub struct Program<O>(O);
 pub struct ScalarProgram<O>(O);
 
 macro_rules! wrappers {
-    ($($Wrapper:ident $Trait:ident $evaluate:path { $($more:item)* })*) => {$(
+    ($($Wrapper:ident $Trait:ident $evaluate:path, $recorder:path { $($more:item)* })*) => {$(
         impl<O: $Trait> $Wrapper<O> {
             /// Wraps an objective, or a reference to one.
             pub fn new(objective: O) -> Self {
@@ -45,8 +45,12 @@ macro_rules! wrappers {
                 $evaluate(&self.0, batch, answers)
             }
 
-            fn recordable(&self, borrower: &mut dyn FnMut(Body<'_>)) {
-                borrower(&|x, cx, out| self.0.eval(x, cx, out));
+            fn record(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+                $recorder(&self.0, |recorder| recorder.record(batch, answers))
+            }
+
+            fn margin_gradients(&self, batch: &Batch<'_>, indices: &[usize], answers: &mut Answers) -> Result<(), Failure> {
+                $recorder(&self.0, |recorder| recorder.margin_gradients(batch, indices, answers))
             }
 
             $($more)*
@@ -55,8 +59,8 @@ macro_rules! wrappers {
 }
 
 wrappers! {
-    ScalarProgram ScalarObjective run::evaluate_scalar {}
-    Program Objective run::evaluate {
+    ScalarProgram ScalarObjective run::evaluate_scalar, Recorder::with_scalar {}
+    Program Objective run::evaluate, Recorder::with {
         fn batch_size(&self) -> BatchSize {
             BatchSize::Points(32)
         }
@@ -67,21 +71,20 @@ wrappers! {
 
         fn unannotated(&self, point: &[f64], lap_limit: u64) -> Option<Site> {
             // The `program!`s of one function share a type name, but not their code.
-            let code = <Self as Loss>::recordable as *const () as usize;
-            survey_once((type_name::<O>(), code), self, point, lap_limit)
+            let code = <Self as Loss>::record as *const () as usize;
+            Recorder::with(&self.0, |recorder| survey_once((type_name::<O>(), code), recorder, point, lap_limit))
         }
     }
 }
 
 /// The survey is about the source and takes a slow run, so each type of loss gets only one.
-fn survey_once(key: (&'static str, usize), loss: &dyn Loss, point: &[f64], lap_limit: u64) -> Option<Site> {
+fn survey_once(key: (&'static str, usize), recorder: Recorder<'_>, point: &[f64], lap_limit: u64) -> Option<Site> {
     static FOUND: Mutex<BTreeMap<(&str, usize), Option<Site>>> = Mutex::new(BTreeMap::new());
     let found = || FOUND.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(&site) = found().get(&key) {
         return site;
     }
-    let mut site = None;
-    loss.recordable(&mut |body| site = run::unannotated(body, loss.outputs(), point, lap_limit));
+    let site = recorder.unannotated(point, lap_limit);
     found().insert(key, site);
     site
 }

@@ -8,7 +8,7 @@ mod generic;
 pub use closures::{Batched, Noisy, Outputs, Points, Stream, WithGradient};
 pub use command::{Command, end_all_programs};
 pub use generic::{Program, ScalarProgram, Signature};
-use mollifier_real::run::{Answers, Batch, Body, Failure, Site, Source};
+use mollifier_real::run::{Answers, Batch, Failure, Site, Source};
 
 use crate::accelerator::Accelerator;
 
@@ -96,15 +96,28 @@ pub trait Loss: Sync + Sealed {
         Err("only a function over `Real<B>` under #[branchy] can".to_owned())
     }
 
-    /// Lends the loss on the recording back end, if it offers conditions.
+    /// Evaluates a batch in `f64` without gradients, and writes each point's conditions, if it offers them.
     #[doc(hidden)]
-    fn recordable(&self, _borrower: &mut dyn FnMut(Body<'_>)) {}
+    fn record(&self, _batch: &Batch<'_>, _answers: &mut Answers) -> Result<(), Failure> {
+        Err(no_conditions())
+    }
+
+    /// Answers as a loss with gradients would whose only output at point `i` is the margin of its condition number
+    /// `indices[i]`. The margin has the same bits as in [`record`](Self::record). A point without that condition fails.
+    #[doc(hidden)]
+    fn margin_gradients(&self, _batch: &Batch<'_>, _indices: &[usize], _answers: &mut Answers) -> Result<(), Failure> {
+        Err(no_conditions())
+    }
 
     /// A place where it computes outside `#[branchy]`.
     #[doc(hidden)]
     fn unannotated(&self, _point: &[f64], _lap_limit: u64) -> Option<Site> {
         None
     }
+}
+
+pub(crate) fn no_conditions() -> Failure {
+    Failure { index: 0, cause: "it has no conditions to record".into() }
 }
 
 impl std::fmt::Debug for dyn Loss + '_ {

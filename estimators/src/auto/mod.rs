@@ -168,8 +168,8 @@ impl<'r, 'a> Attempt<'r, 'a> {
             let checked = checked_pathwise::estimate(self.run, left, &pilot.control)?;
             ("pathwise", "neither conditions nor values show a jump", checked)
         };
-        for site in recorded.inspection.uncounted(left as f64) {
-            estimate.warn(Warning::RareBranch(site));
+        for place in recorded.inspection.uncounted(left as f64) {
+            estimate.warn(Warning::rare_branch(place));
         }
         if agrees {
             return Ok(Some(Chosen::new(name, reason, estimate)));
@@ -196,10 +196,10 @@ impl<'r, 'a> Attempt<'r, 'a> {
             match event.center.clone().filter(|_| scored.centers.len() < most_centers) {
                 Some(center) => {
                     scored.centers.push(center);
-                    counted.push(event.site);
-                    doubtful.extend(inspection.unvisited.iter().filter(|&&site| event.jumps && site == event.site));
+                    counted.push(event.place);
+                    doubtful.extend(inspection.unvisited.iter().filter(|&&place| event.jumps && place == event.place));
                 }
-                None => doubtful.push(event.site),
+                None => doubtful.push(event.place),
             }
         }
         let name = if control.is_some() { "corrected" } else { "score" };
@@ -208,10 +208,10 @@ impl<'r, 'a> Attempt<'r, 'a> {
             doubtful.extend(inspection.sole_suspect());
         }
         let mut chosen = Chosen::scored(name, reason, (estimate, beyond));
-        if let Some(site) = counted.first() {
-            chosen.reason += &format!("; it samples around the rare branch at {site}");
+        if let Some(place) = counted.first() {
+            chosen.reason += &format!("; it samples around the rare branch at {place}");
         }
-        doubtful.into_iter().for_each(|site| chosen.estimate.warn(Warning::RareBranch(site)));
+        doubtful.into_iter().for_each(|place| chosen.estimate.warn(Warning::rare_branch(place)));
         Ok(chosen)
     }
 }

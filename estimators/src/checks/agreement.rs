@@ -1,7 +1,7 @@
 //! Holding an estimate from derivatives against the values.
 
 use mollifier_core::internal::student_tails;
-use mollifier_core::{Groups, Result, Run};
+use mollifier_core::{Groups, Query, Result, Run};
 
 use super::tails;
 use crate::Estimate;
@@ -25,20 +25,29 @@ pub fn derivatives_are_wrong(run: &mut Run<'_>) -> Result<bool> {
     /// A share of the gradient's length, which leaves room for a loss with a solver that stops early.
     const TOLERANCE: f64 = 0.01;
     let part = run.part(SAMPLES);
-    let mut wrong = vec![0; run.outputs()];
+    let mut centers = Query::new().gradients();
+    let mut sides = Query::new();
+    let mut directions = Vec::new();
     for index in 0..SAMPLES {
         let mut unit = part.unit(index);
         let z = unit.normal();
         let direction = unit.normal();
         let at = |step: f64| unit.point(&z.iter().zip(&direction).map(|(z, v)| z + step * v).collect::<Vec<_>>());
-        let gradients = unit.gradient(&at(0.0))?.1;
-        let values = unit.values(&[at(-STEP), at(STEP)].concat())?;
-        for (k, gradient) in gradients.chunks(run.point().len()).enumerate() {
-            let (below, above) = (values[k], values[run.outputs() + k]);
+        centers.push(&unit, &at(0.0));
+        sides.push(&unit, &at(-STEP));
+        sides.push(&unit, &at(STEP));
+        directions.push(direction);
+    }
+    let centers = part.evaluate(&centers)?;
+    let sides = part.evaluate(&sides)?;
+    let mut wrong = vec![0; run.outputs()];
+    for (index, direction) in directions.iter().enumerate() {
+        for (k, gradient) in centers.gradients(index).chunks(run.point().len()).enumerate() {
+            let [below, above] = [2 * index, 2 * index + 1].map(|side| sides.values(side)[k]);
             let slope = run.to_noise(gradient);
             let terms: f64 = gradient.iter().zip(run.point()).map(|(derivative, x)| (derivative * x).abs()).sum();
             let rounding = ROUNDINGS * run.epsilon() * (below.abs() + terms) / STEP;
-            let mismatch = (above - below) / (2.0 * STEP) - dot(&slope, &direction);
+            let mismatch = (above - below) / (2.0 * STEP) - dot(&slope, direction);
             wrong[k] += u64::from(mismatch.abs() > TOLERANCE * norm(&slope) + rounding);
         }
     }
@@ -116,7 +125,8 @@ pub fn confirm_unanimous(
 
 /// For each output, what the gradient in the inputs `moved` leaves unexplained, wherever that is more than rounding.
 fn residuals(run: &Run<'_>, estimate: &Estimate, moved: &[usize]) -> Result<Vec<Vec<f64>>> {
-    let mut residuals = vec![Vec::new(); run.outputs()];
+    let mut query = Query::new();
+    let mut all_offsets = Vec::new();
     for index in 0..QUADRUPLES {
         let mut unit = run.unit(index as u64);
         let z = unit.normal();
@@ -130,11 +140,17 @@ fn residuals(run: &Run<'_>, estimate: &Estimate, moved: &[usize]) -> Result<Vec<
             moved.iter().zip(&offsets).for_each(|(&input, offset)| point[input] = run.point()[input] + sign * offset);
             point
         };
-        let corners = [corner(&z, 1.0), corner(&opposite, 1.0), corner(&z, -1.0), corner(&opposite, -1.0)];
-        let values = unit.values(&corners.concat())?;
+        for point in [corner(&z, 1.0), corner(&opposite, 1.0), corner(&z, -1.0), corner(&opposite, -1.0)] {
+            query.push(&unit, &point);
+        }
+        all_offsets.push(offsets);
+    }
+    let corners = run.evaluate(&query)?;
+    let mut residuals = vec![Vec::new(); run.outputs()];
+    for (index, offsets) in all_offsets.iter().enumerate() {
         for (k, gradient) in estimate.gradient.chunks(run.point().len()).enumerate() {
-            let f: [f64; 4] = std::array::from_fn(|corner| values[corner * run.outputs() + k]);
-            let predicted: f64 = moved.iter().zip(&offsets).map(|(&input, offset)| gradient[input] * offset).sum();
+            let f: [f64; 4] = std::array::from_fn(|corner| corners.values(4 * index + corner)[k]);
+            let predicted: f64 = moved.iter().zip(offsets).map(|(&input, offset)| gradient[input] * offset).sum();
             let residual = ((f[0] - f[2]) + (f[1] - f[3])) / 4.0 - predicted;
             if residual.abs() > ROUNDINGS * run.epsilon() * f.iter().map(|value| value.abs()).sum::<f64>() {
                 residuals[k].push(residual);

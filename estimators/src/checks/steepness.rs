@@ -6,10 +6,9 @@
 
 use std::collections::BTreeSet;
 use std::f64::consts::TAU;
-use std::hash::{DefaultHasher, Hash, Hasher};
 
-use mollifier_core::internal::Site;
-use mollifier_core::{Result, Run, Unit};
+use mollifier_core::internal::PlaceId;
+use mollifier_core::{Condition, Conditions, Query, Result, Run, Unit};
 
 use crate::doubts::ROUNDINGS;
 
@@ -31,8 +30,8 @@ const CIRCLES: (u64, u64) = (2, 16);
 #[derive(Clone, Copy)]
 pub enum Sought<'a> {
     Any,
-    /// Those where no condition flips, other than at these sites, whose flips are thought to make no jump.
-    Unrecorded(&'a BTreeSet<Site>),
+    /// Those where no condition flips, other than at these places, whose flips are thought to make no jump.
+    Unrecorded(&'a BTreeSet<PlaceId>),
 }
 
 /// Whether the loss has such a jump or ramp, as far as a share of `budget` shows.
@@ -43,7 +42,7 @@ pub fn is_steep(run: &mut Run<'_>, budget: u64, sought: Sought<'_>) -> Result<bo
         let mut unit = part.unit(index);
         let radius = if index.is_multiple_of(2) { 1.0 } else { WIDE };
         let axes = [unit.normal(), unit.normal()];
-        let circle = Circle { unit: &unit, axes, radius, epsilon: part.epsilon() };
+        let circle = Circle { run: &part, unit: &unit, axes, radius };
         let search = || circle.search(sought);
         let is_found = if index.is_multiple_of(2) { search()? } else { part.tentatively(search)? == Some(true) };
         if is_found {
@@ -60,11 +59,19 @@ fn median(numbers: impl Iterator<Item = f64>) -> f64 {
     numbers.get(numbers.len() / 2).copied().unwrap_or(0.0)
 }
 
+/// Whether two runs have the same conditions with the same outcomes, apart from those at `kinks`.
+fn take_one_path(a: &Conditions, b: &Conditions, kinks: &BTreeSet<PlaceId>) -> bool {
+    let Some(parting) = a.first_difference(b) else { return true };
+    let counts = |condition: &Condition| !kinks.contains(&condition.place_id());
+    let [mut a, mut b] = [a, b].map(|conditions| conditions.iter().skip(parting).filter(counts));
+    a.all(|own| b.next().is_some_and(|other| own.agrees_with(&other))) && b.next().is_none()
+}
+
 struct Circle<'a> {
+    run: &'a Run<'a>,
     unit: &'a Unit<'a>,
     axes: [Vec<f64>; 2],
     radius: f64,
-    epsilon: f64,
 }
 
 /// The gap of one output that fits its neighbours least.
@@ -90,38 +97,29 @@ impl Circle<'_> {
         self.unit.point(&z)
     }
 
-    /// The outputs at the start of each gap, and whether the gap is free of conditions that account for a jump.
-    fn nodes(&self, sought: Sought<'_>) -> Result<(Vec<Vec<f64>>, Vec<bool>)> {
-        let points = (0..GAPS).map(|node| self.point(node as f64));
-        let Sought::Unrecorded(kinks) = sought else {
-            let values = self.unit.values(&points.flatten().collect::<Vec<_>>())?;
-            return Ok((values.chunks(values.len() / GAPS).map(<[f64]>::to_vec).collect(), vec![true; GAPS]));
-        };
-        let (values, paths): (Vec<_>, Vec<u64>) =
-            points.map(|point| self.record(&point, kinks)).collect::<Result<_>>()?;
-        Ok((values, (0..GAPS).map(|gap| paths[gap] == paths[(gap + 1) % GAPS]).collect()))
-    }
-
-    /// The outputs at a point, and a hash of the outcomes of its conditions other than `kinks`.
-    fn record(&self, point: &[f64], kinks: &BTreeSet<Site>) -> Result<(Vec<f64>, u64)> {
-        self.unit.record(point, |recording| {
-            let mut path = DefaultHasher::new();
-            for condition in recording.conditions().filter(|condition| !kinks.contains(condition.site())) {
-                (condition.site().line(), condition.outcome() as i64).hash(&mut path);
+    /// The outputs at `positions`, and whether no condition that accounts for a jump flips from each to the next, the
+    /// last one's next being the first.
+    fn nodes(&self, positions: &[f64], sought: Sought<'_>) -> Result<(Vec<Vec<f64>>, Vec<bool>)> {
+        let mut query = if matches!(sought, Sought::Any) { Query::new() } else { Query::new().conditions() };
+        positions.iter().for_each(|&position| query.push(self.unit, &self.point(position)));
+        let nodes = self.run.evaluate(&query)?;
+        let is_free = |node: usize| match sought {
+            Sought::Any => true,
+            Sought::Unrecorded(kinks) => {
+                take_one_path(nodes.conditions(node), nodes.conditions((node + 1) % nodes.len()), kinks)
             }
-            Ok((recording.values().to_vec(), path.finish()))
-        })
+        };
+        Ok((0..nodes.len()).map(|node| (nodes.values(node).to_vec(), is_free(node))).collect())
     }
 
     fn search(&self, sought: Sought<'_>) -> Result<bool> {
-        let (values, is_free) = self.nodes(sought)?;
+        let (values, is_free) = self.nodes(&std::array::from_fn::<_, GAPS, _>(|node| node as f64), sought)?;
         let suspects = (0..values[0].len()).filter_map(|output| self.suspect(&values, &is_free, output));
         let Some(suspect) = suspects.max_by(|a, b| a.prominence.total_cmp(&b.prominence)) else { return Ok(false) };
         let ends = [suspect.gap, (suspect.gap + 1) % GAPS].map(|node| values[node][suspect.output]);
-        let Some([from, to]) = self.narrow(&suspect, ends)? else { return Ok(false) };
-        let Sought::Unrecorded(kinks) = sought else { return Ok(true) };
+        let Some(piece) = self.narrow(&suspect, ends)? else { return Ok(false) };
         // A condition may have flipped and flipped back within the gap.
-        Ok(self.record(&self.point(from), kinks)?.1 == self.record(&self.point(to), kinks)?.1)
+        Ok(matches!(sought, Sought::Any) || self.nodes(&piece, sought)?.1[0])
     }
 
     fn suspect(&self, values: &[Vec<f64>], is_free: &[bool], output: usize) -> Option<Suspect> {
@@ -140,7 +138,7 @@ impl Circle<'_> {
         };
         let gap = free().max_by(|&a, &b| misfit(a).abs().total_cmp(&misfit(b).abs()))?;
         let size = values.iter().fold(0.0, |size: f64, outputs| size.max(outputs[output].abs()));
-        let rounding = ROUNDINGS * self.epsilon * size;
+        let rounding = ROUNDINGS * self.run.epsilon() * size;
         (misfit(gap).abs() > rounding).then(|| Suspect {
             output,
             gap,

@@ -1,31 +1,17 @@
 //! How far each instance of a condition is from flipping, from its margins in a few recorded runs.
 
-use std::collections::BTreeMap;
 use std::f64::consts::TAU;
 
-use mollifier_core::internal::Site;
-use mollifier_core::{Condition, Result, Run, Unit};
+use mollifier_core::{Condition, Conditions, Query, Result, Run};
 
 use super::derivative_free::DerivativeFree;
+use super::instance::{ByInstance, by_place};
 use crate::vector::distance;
 
 /// Each unit records two runs. Sixteen give a margin's standard deviation to within a fifth.
 const UNITS: u64 = 8;
 /// The draws drive a margin if they move it this many times as much as the inputs do.
 const DRAWS_DOMINATE: f64 = 3.0;
-
-/// One execution of a condition: its place in the source, and how often the run had been there before.
-pub type Instance = (Site, usize);
-
-/// The conditions of a run, each with its instance.
-pub fn instances(conditions: impl Iterator<Item = Condition>) -> impl Iterator<Item = (Instance, Condition)> {
-    let mut visits = BTreeMap::<Site, usize>::new();
-    conditions.map(move |condition| {
-        let before = visits.entry(condition.site()).or_default();
-        *before += 1;
-        ((condition.site(), *before - 1), condition)
-    })
-}
 
 /// The count, mean and sum of squared deviations of some numbers, by Welford's update.
 #[derive(Clone, Copy, Debug, Default)]
@@ -117,7 +103,7 @@ pub fn density(z: f64) -> f64 {
 /// The margins of every instance that depends on the inputs.
 #[derive(Debug, Default)]
 pub struct Census {
-    pub margins: BTreeMap<Instance, Margins>,
+    pub margins: ByInstance<Margins>,
     pub derivative_free: DerivativeFree,
     /// The standard noise of each run.
     noise: Vec<Vec<f64>>,
@@ -125,51 +111,50 @@ pub struct Census {
     square_change: f64,
 }
 
-/// The instances of a run that have a finite margin, and its outputs.
-fn record(unit: &Unit<'_>, z: &[f64]) -> Result<(BTreeMap<Instance, Condition>, Vec<f64>)> {
-    unit.record(&unit.point(z), |recording| {
-        let has_margin = |(_, own): &(Instance, Condition)| own.margin().is_finite();
-        Ok((instances(recording.conditions()).filter(has_margin).collect(), recording.values().to_vec()))
-    })
-}
-
 impl Census {
     pub fn take(run: &mut Run<'_>) -> Result<Self> {
-        let mut part = run.part(2 * UNITS);
+        let part = run.part(2 * UNITS);
         // If the first run of every unit is at one point, only the draws tell those runs apart.
         let anchor = run.is_noisy().then(|| part.unit(UNITS).normal());
         let mut census = Self::default();
-        part.each_unit(
-            UNITS,
-            |unit| {
-                let noise = [anchor.clone().unwrap_or_else(|| unit.normal()), unit.normal()];
-                let (first, from) = record(unit, &noise[0])?;
-                let (second, to) = record(unit, &noise[1])?;
-                Ok(([first, second], noise, distance(&from, &to)))
-            },
-            |(runs, noise, change)| {
-                census.add(&runs, noise, anchor.is_some());
-                census.square_change += change * change / UNITS as f64;
-            },
-        )?;
+        let mut query = Query::new().conditions();
+        for index in 0..UNITS {
+            let mut unit = part.unit(index);
+            for z in [anchor.clone().unwrap_or_else(|| unit.normal()), unit.normal()] {
+                query.push(&unit, &unit.point(&z));
+                census.noise.push(z);
+            }
+        }
+        let runs = part.evaluate(&query)?;
+        for first in (0..runs.len()).step_by(2) {
+            census.add(first, [runs.conditions(first), runs.conditions(first + 1)], anchor.is_some());
+            let change = distance(runs.values(first), runs.values(first + 1));
+            census.square_change += change * change / UNITS as f64;
+        }
         Ok(census)
     }
 
-    fn add(&mut self, runs: &[BTreeMap<Instance, Condition>; 2], noise: [Vec<f64>; 2], is_anchored: bool) {
-        for (conditions, z) in runs.iter().zip(noise) {
-            self.derivative_free.add(conditions);
-            for (&instance, &condition) in conditions.iter().filter(|(_, condition)| condition.depends_on_inputs()) {
-                self.margins
-                    .entry(instance)
-                    .or_insert_with(|| Margins::new(condition))
-                    .add(condition, self.noise.len());
+    /// Adds the two runs of a unit, from number `first` on. A margin that is not finite is left out.
+    fn add(&mut self, first: usize, runs: [&Conditions; 2], is_anchored: bool) {
+        let has_margin = |condition: &Condition| condition.margin().is_finite();
+        let runs = runs.map(by_place);
+        for (number, places) in (first..).zip(&runs) {
+            for (&place, conditions) in places {
+                self.derivative_free.add(place, conditions, has_margin);
+                for (slot, &condition) in self.margins.at(place, conditions.len()).iter_mut().zip(conditions) {
+                    if has_margin(&condition) && condition.depends_on_inputs() {
+                        slot.get_or_insert_with(|| Margins::new(condition)).add(condition, number);
+                    }
+                }
             }
-            self.noise.push(z);
         }
-        for (instance, at_anchor) in runs[0].iter().filter(|_| is_anchored) {
-            if let (Some(margins), Some(elsewhere)) = (self.margins.get_mut(instance), runs[1].get(instance)) {
-                margins.across_draws.add(at_anchor.margin());
-                margins.across_inputs.add(elsewhere.margin() - at_anchor.margin());
+        for (&place, at_anchor) in runs[0].iter().filter(|_| is_anchored) {
+            let pairs = at_anchor.iter().zip(runs[1].get(&place).into_iter().flatten());
+            for (slot, (at_anchor, elsewhere)) in self.margins.at(place, 0).iter_mut().zip(pairs) {
+                if let Some(margins) = slot.as_mut().filter(|_| has_margin(at_anchor) && has_margin(elsewhere)) {
+                    margins.across_draws.add(at_anchor.margin());
+                    margins.across_inputs.add(elsewhere.margin() - at_anchor.margin());
+                }
             }
         }
     }

@@ -2,56 +2,71 @@
 //!
 //! No gradient leads to where they flip, so the only way to see that is to record more runs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use mollifier_core::internal::Site;
-use mollifier_core::{Condition, Result, Run};
+use mollifier_core::internal::PlaceId;
+use mollifier_core::{Condition, Query, Result, Run};
 
-use super::census::{Instance, Margins, instances};
+use super::census::Margins;
+use super::instance::{ByInstance, by_place};
 
 /// A margin's tails are unknown here, so it counts as close only within this many of its standard deviations.
 const CLOSE: f64 = 4.0;
+/// Further runs are taken this many at a time: one group of lanes, so that few are wasted after a flip.
+const RUNS_AT_A_TIME: u64 = 8;
 
 /// What recorded runs showed of such conditions.
 #[derive(Debug, Default)]
 pub struct DerivativeFree {
-    margins: BTreeMap<Instance, Margins>,
-    /// The sites that were seen to flip, or that have a derivative in some run.
-    settled: BTreeSet<Site>,
+    margins: ByInstance<Margins>,
+    /// The places that were seen to flip, or that have a derivative in some run.
+    settled: BTreeSet<PlaceId>,
 }
 
 impl DerivativeFree {
-    pub fn add(&mut self, conditions: &BTreeMap<Instance, Condition>) {
-        for (&instance, &condition) in conditions {
-            if condition.depends_on_inputs() {
-                self.settled.insert(instance.0);
+    /// Adds those of a run's conditions at `place` that `counts` picks.
+    pub fn add(&mut self, place: PlaceId, conditions: &[Condition], counts: impl Fn(&Condition) -> bool) {
+        if self.settled.contains(&place) {
+            return;
+        }
+        let slots = self.margins.at(place, conditions.len());
+        for (slot, &condition) in slots.iter_mut().zip(conditions).filter(|(_, condition)| counts(condition)) {
+            let mut is_settled = condition.depends_on_inputs();
             // A draw that is always positive looks close to 0 too, so such a comparison is taken for a guard.
-            } else if !(condition.compares_with_zero() || self.settled.contains(instance.0)) {
-                let margins = self.margins.entry(instance).or_insert_with(|| Margins::new(condition));
+            if !(is_settled || condition.compares_with_zero()) {
+                let margins = slot.get_or_insert_with(|| Margins::new(condition));
                 margins.add(condition, 0);
-                if margins.has_flipped {
-                    self.settled.insert(instance.0);
-                }
+                is_settled = margins.has_flipped;
+            }
+            if is_settled {
+                self.settled.insert(place);
+                return;
             }
         }
     }
 
-    fn suspects(&self) -> BTreeSet<Site> {
+    fn suspects(&self) -> BTreeSet<PlaceId> {
         let is_close = |margins: &Margins| margins.varies() && margins.distance() < CLOSE;
-        let close = self.margins.iter().filter(|(_, margins)| is_close(margins)).map(|((site, _), _)| *site);
-        close.filter(|site| !self.settled.contains(site)).collect()
+        let close = self.margins.iter().filter(|(_, margins)| is_close(margins)).map(|((place, _), _)| place);
+        close.filter(|place| !self.settled.contains(place)).collect()
     }
 
-    /// The sites that seem close, but do not flip in up to `budget` further runs either.
-    pub fn never_flipped(mut self, run: &mut Run<'_>, budget: u64) -> Result<BTreeSet<Site>> {
+    /// The places that seem close, but do not flip in up to `budget` further runs either.
+    pub fn never_flipped(mut self, run: &mut Run<'_>, budget: u64) -> Result<BTreeSet<PlaceId>> {
         let part = run.part(budget);
-        for index in 0..budget {
-            if self.suspects().is_empty() {
-                break;
+        let mut done = 0;
+        while done < budget && !self.suspects().is_empty() {
+            let mut query = Query::new().conditions();
+            for index in done..budget.min(done + RUNS_AT_A_TIME) {
+                let mut unit = part.unit(index);
+                let z = unit.normal();
+                query.push(&unit, &unit.point(&z));
             }
-            let mut unit = part.unit(index);
-            let z = unit.normal();
-            self.add(&unit.record(&unit.point(&z), |recording| Ok(instances(recording.conditions()).collect()))?);
+            let runs = part.evaluate(&query)?;
+            for (place, conditions) in (0..runs.len()).flat_map(|index| by_place(runs.conditions(index))) {
+                self.add(place, &conditions, |_| true);
+            }
+            done += RUNS_AT_A_TIME;
         }
         Ok(self.suspects())
     }

@@ -5,13 +5,14 @@
 
 mod census;
 mod derivative_free;
+mod instance;
 mod visit;
 
 use std::collections::BTreeMap;
 
-pub(crate) use census::Instance;
 use census::{Census, Margins, density};
-use mollifier_core::internal::Site;
+pub(crate) use instance::{Instance, instance_of};
+use mollifier_core::internal::PlaceId;
 use mollifier_core::{Result, Run};
 use visit::{REACH, visit};
 
@@ -33,7 +34,7 @@ const MOST_SEARCHES: u64 = 4000;
 /// A boundary that a visit found.
 #[derive(Clone, Debug)]
 pub struct Event {
-    pub site: Site,
+    pub place: PlaceId,
     /// Its distance from the center, in σ.
     distance: f64,
     /// Its closest point to the center, in the standard noise, if it is flat enough to have one.
@@ -48,12 +49,12 @@ pub struct Event {
 pub struct Inspection {
     /// From the one that adds most to the gradient.
     pub events: Vec<Event>,
-    /// The sites of close instances that never flipped, and that the budget left no visit for.
-    pub unvisited: Vec<Site>,
-    /// The close sites that cannot be visited: the loss fails there, or no gradient leads there.
-    unreachable: Vec<Site>,
-    /// For the sites whose outcome is up to the draws: how many instances a mirrored pair is expected to straddle.
-    drawn: BTreeMap<Site, f64>,
+    /// The places of close instances that never flipped, and that the budget left no visit for.
+    pub unvisited: Vec<PlaceId>,
+    /// The close places that cannot be visited: the loss fails there, or no gradient leads there.
+    unreachable: Vec<PlaceId>,
+    /// For the places whose outcome is up to the draws: how many instances a mirrored pair is expected to straddle.
+    drawn: BTreeMap<PlaceId, f64>,
     /// Whether the survey or a visit found a jump.
     pub has_jumps: bool,
     /// Whether each close instance was crossed or visited.
@@ -67,9 +68,9 @@ impl Inspection {
     pub fn run(run: &mut Run<'_>, survey: &Findings, budget: u64) -> Result<Self> {
         let mut census = Census::take(run)?;
         let mut inspection = Self { value_deviation: census.value_deviation(), ..Self::default() };
-        for ((site, _), margins) in &census.margins {
+        for ((place, _), margins) in census.margins.iter() {
             if margins.is_drawn() && margins.distance() < REACH {
-                *inspection.drawn.entry(site).or_default() += margins.chance_to_straddle();
+                *inspection.drawn.entry(place).or_default() += margins.chance_to_straddle();
             }
         }
         inspection.is_complete = inspection.drawn.is_empty();
@@ -81,25 +82,25 @@ impl Inspection {
         let unit = part.unit(0);
         let start = run.cost();
         for (instance, margins) in itinerary(&census, survey) {
-            let site = instance.0;
+            let place = instance.0;
             if run.cost() - start >= budget {
                 inspection.is_complete &= margins.distance() >= CLOSE;
-                if margins.distance() < CLOSE && !margins.has_flipped && !inspection.unvisited.contains(&site) {
-                    inspection.unvisited.push(site);
+                if margins.distance() < CLOSE && !margins.has_flipped && !inspection.unvisited.contains(&place) {
+                    inspection.unvisited.push(place);
                 }
                 continue;
             }
-            match part.tentatively(|| visit(&unit, instance, census.closest_noise(margins)))? {
+            match part.tentatively(|| visit(&part, &unit, instance, census.closest_noise(margins)))? {
                 Some(Some(boundary)) => {
                     let is_flat = boundary.offset.abs() <= REACH;
                     let distance = if is_flat { boundary.offset.abs() } else { margins.distance() };
                     let center = is_flat.then(|| boundary.normal.iter().map(|u| boundary.offset * u).collect());
                     let steepest = boundary.normal.iter().fold(0.0, |most: f64, u| most.max(u.abs()));
                     let gradient = boundary.effect * density(distance) * steepest;
-                    inspection.events.push(Event { site, distance, center, jumps: boundary.jumps, gradient });
+                    inspection.events.push(Event { place, distance, center, jumps: boundary.jumps, gradient });
                 }
                 Some(None) => {}
-                None if margins.distance() < CLOSE => inspection.unreachable.push(site),
+                None if margins.distance() < CLOSE => inspection.unreachable.push(place),
                 None => {}
             }
         }
@@ -117,9 +118,9 @@ impl Inspection {
         })
     }
 
-    /// The site to name for a cliff in the tails, if one alone could hold it.
-    pub fn sole_suspect(&self) -> Option<Site> {
-        if let [site] = self.unvisited[..] { (!self.has_jumps).then_some(site) } else { None }
+    /// The place to name for a cliff in the tails, if one alone could hold it.
+    pub fn sole_suspect(&self) -> Option<PlaceId> {
+        if let [place] = self.unvisited[..] { (!self.has_jumps).then_some(place) } else { None }
     }
 
     pub fn has_drawn_conditions(&self) -> bool {
@@ -127,25 +128,24 @@ impl Inspection {
     }
 
     /// The close conditions whose jumps neither a visit nor this many samples can count.
-    pub fn uncounted(&self, samples: f64) -> impl Iterator<Item = Site> {
+    pub fn uncounted(&self, samples: f64) -> impl Iterator<Item = PlaceId> {
         let drawn = self.drawn.iter().filter(move |(_, chance)| samples / 2.0 * *chance < ENOUGH_STRADDLES);
-        drawn.map(|(site, _)| *site).chain(self.unreachable.iter().copied())
+        drawn.map(|(place, _)| *place).chain(self.unreachable.iter().copied())
     }
 }
 
-/// The instances to visit, in order. Those that never flipped come first, since the samples will see the others. Sites
+/// The instances to visit, in order. Those that never flipped come first, since the samples will see the others. Places
 /// take turns, from their closest instance on, so that a loop cannot crowd out a lone cliff.
 fn itinerary<'a>(census: &'a Census, survey: &Findings) -> Vec<(Instance, &'a Margins)> {
     let mut stops: Vec<(Instance, &Margins)> = (census.margins.iter())
         .filter(|(instance, margins)| {
-            !survey.crossed.contains(instance) && !margins.is_drawn() && margins.distance() < WORTH_A_VISIT
+            margins.distance() < WORTH_A_VISIT && !margins.is_drawn() && !survey.crossed.contains(instance)
         })
-        .map(|(instance, margins)| (*instance, margins))
         .collect();
     stops.sort_by(|(_, a), (_, b)| a.distance().total_cmp(&b.distance()));
-    let mut turns = BTreeMap::<(Site, bool), usize>::new();
-    stops.sort_by_cached_key(|((site, _), margins)| {
-        let turn = turns.entry((site, margins.has_flipped)).or_default();
+    let mut turns = BTreeMap::<(PlaceId, bool), usize>::new();
+    stops.sort_by_cached_key(|((place, _), margins)| {
+        let turn = turns.entry((*place, margins.has_flipped)).or_default();
         *turn += 1;
         (margins.distance() >= CLOSE, margins.has_flipped, *turn)
     });

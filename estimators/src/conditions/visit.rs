@@ -1,8 +1,8 @@
 //! Going to where one instance of a condition flips, along its margin's gradient, to see what the loss does there.
 
-use mollifier_core::{Condition, Result, Unit};
+use mollifier_core::{Condition, Evaluations, Query, Result, Run, Unit};
 
-use super::census::{Instance, instances};
+use super::instance::{Instance, find};
 use crate::crossing::FINE_BRACKET;
 use crate::doubts::ROUNDINGS;
 use crate::vector::{difference, distance, dot, norm};
@@ -41,6 +41,7 @@ struct Stop {
 }
 
 struct Line<'a> {
+    run: &'a Run<'a>,
     unit: &'a Unit<'a>,
     instance: Instance,
     start: &'a [f64],
@@ -51,14 +52,11 @@ struct Line<'a> {
 }
 
 /// The boundary of `instance` next to the noise `start`, unless the line towards it meets none within reach.
-pub fn visit(unit: &Unit<'_>, instance: Instance, start: &[f64]) -> Result<Option<Boundary>> {
-    let found = unit.record(&unit.point(start), |recording| {
-        let found = instances(recording.conditions()).enumerate().find(|(_, (other, _))| *other == instance);
-        let Some((index, (_, condition))) = found else { return Ok(None) };
-        let first = Stop { travel: 0.0, values: recording.values().to_vec(), condition: Some(condition) };
-        Ok(Some((first, condition, unit.to_noise(&recording.margin_gradient(index)?))))
-    })?;
-    let Some((first, condition, slope)) = found else { return Ok(None) };
+pub fn visit(run: &Run<'_>, unit: &Unit<'_>, instance: Instance, start: &[f64]) -> Result<Option<Boundary>> {
+    let (query, recorded) = record(run, unit, &unit.point(start))?;
+    let Some((index, condition)) = find(recorded.conditions(0), instance) else { return Ok(None) };
+    let first = Stop { travel: 0.0, values: recorded.values(0).to_vec(), condition: Some(condition) };
+    let slope = run.to_noise(run.margin_gradients(&query, &[index])?.gradients(0));
     let [low, high] = condition.bounds();
     let level = if condition.margin() - low < high - condition.margin() { low } else { high };
     let per_sigma = norm(&slope).copysign(if level == low { -1.0 } else { 1.0 });
@@ -67,8 +65,15 @@ pub fn visit(unit: &Unit<'_>, instance: Instance, start: &[f64]) -> Result<Optio
         return Ok(None);
     }
     let normal = slope.iter().map(|slope| slope / per_sigma).collect();
-    let line = Line { unit, instance, start, normal, outcome: condition.outcome(), level };
+    let line = Line { run, unit, instance, start, normal, outcome: condition.outcome(), level };
     line.bracket(first, predicted)?.map(|ends| line.measure(ends)).transpose()
+}
+
+/// Each stop depends on the one before, so they are recorded one by one.
+fn record(run: &Run<'_>, unit: &Unit<'_>, point: &[f64]) -> Result<(Query, Evaluations)> {
+    let mut query = Query::new().conditions();
+    query.push(unit, point);
+    run.evaluate(&query).map(|recorded| (query, recorded))
 }
 
 impl Line<'_> {
@@ -77,10 +82,9 @@ impl Line<'_> {
     }
 
     fn stop(&self, travel: f64) -> Result<Stop> {
-        self.unit.record(&self.point(travel), |recording| {
-            let found = instances(recording.conditions()).find(|(other, _)| *other == self.instance);
-            Ok(Stop { travel, values: recording.values().to_vec(), condition: found.map(|found| found.1) })
-        })
+        let (_, recorded) = record(self.run, self.unit, &self.point(travel))?;
+        let condition = find(recorded.conditions(0), self.instance).map(|(_, condition)| condition);
+        Ok(Stop { travel, values: recorded.values(0).to_vec(), condition })
     }
 
     /// A run that no longer reaches the instance has passed another boundary, which is as worth measuring.

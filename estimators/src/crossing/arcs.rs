@@ -2,9 +2,11 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use mollifier_core::{Groups, Result, Run, Unit, Warning};
+use mollifier_core::{Groups, Result, Run, Warning};
 
-use super::arc::{Findings, Walk};
+use super::findings::Findings;
+use super::lock_step::Team;
+use super::walker::Walk;
 use crate::Estimate;
 use crate::doubts::RULE_OF_THREE;
 use crate::vector::{add_scaled, distance, norm};
@@ -23,8 +25,7 @@ struct Term {
     found: Findings,
 }
 
-fn walk_one(unit: &mut Unit<'_>, walk: Walk, baseline: &[f64]) -> Result<Term> {
-    let found = walk.run(unit)?;
+fn term_of(run: &Run<'_>, found: Findings, baseline: &[f64]) -> Term {
     let outputs = baseline.len();
     let dimensions = found.noise[0].len();
     let per_probe = 1.0 / found.values.len() as f64;
@@ -37,16 +38,16 @@ fn walk_one(unit: &mut Unit<'_>, walk: Walk, baseline: &[f64]) -> Result<Term> {
             add_scaled(slope, per_probe * (values[k] - baseline[k]), z);
         }
     }
-    found.sites.values().for_each(|tally| add_scaled(&mut jump_slopes, FRAC_PI_2.sqrt() / found.length, &tally.sum));
+    found.places.values().for_each(|tally| add_scaled(&mut jump_slopes, FRAC_PI_2.sqrt() / found.length, &tally.sum));
     let [jumps, score] = [jump_slopes, score_slopes].map(|slopes| {
         let mut gradient = vec![0.0; found.gradient.len()];
         let rows = gradient.chunks_mut(found.gradient.len() / outputs);
-        rows.zip(slopes.chunks(dimensions)).for_each(|(row, slope)| unit.to_inputs(slope, row));
+        rows.zip(slopes.chunks(dimensions)).for_each(|(row, slope)| run.to_inputs(slope, row));
         gradient
     });
     numbers.extend(jumps.iter().zip(&found.gradient).map(|(jump, smooth)| jump + smooth));
     numbers.extend(score);
-    Ok(Term { numbers, jumps, found: Findings { noise: Vec::new(), ..found } })
+    Term { numbers, jumps, found: Findings { noise: Vec::new(), ..found } }
 }
 
 /// All the arcs of one estimate.
@@ -86,20 +87,29 @@ impl Arcs {
     }
 
     /// Walks `count` arcs, in up to `groups` groups that together have this `weight`.
-    pub fn add(&mut self, run: &mut Run<'_>, walk: Walk, count: u64, groups: u64, weight: f64) -> Result<()> {
+    pub fn add(
+        &mut self,
+        run: &Run<'_>,
+        (walk, team): (Walk, Team),
+        count: u64,
+        groups: u64,
+        weight: f64,
+    ) -> Result<()> {
         let baseline = self.baseline.clone();
         let mut sums = vec![(0.0, vec![0.0; self.groups.width()]); count.min(groups) as usize];
         let mut next = 0;
-        run.each_unit(
-            count,
-            |unit| walk_one(unit, walk, &baseline),
-            |term| {
+        let terms = |run: &Run<'_>, piece: u64| {
+            let arcs = team.walk(run, piece * team.arcs..count.min((piece + 1) * team.arcs), walk)?;
+            Ok(arcs.into_iter().map(|found| term_of(run, found, &baseline)).collect())
+        };
+        run.each_piece(count.div_ceil(team.arcs), terms, |terms: Vec<Term>| {
+            for term in terms {
                 sums[next].0 += 1.0;
                 add_scaled(&mut sums[next].1, 1.0, &term.numbers);
                 next = (next + 1) % sums.len();
                 self.tally(term);
-            },
-        )?;
+            }
+        })?;
         for (arcs, sum) in &sums {
             self.groups.push(weight * arcs / count as f64, |out| add_scaled(out, 1.0 / arcs, sum));
         }

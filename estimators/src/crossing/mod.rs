@@ -1,14 +1,18 @@
 //! The pathwise gradient plus the jumps, located on the program's own conditions.
 
-mod arc;
 mod arcs;
+mod findings;
+mod gap;
+mod lock_step;
+mod walker;
 
 use std::f64::consts::{FRAC_PI_2, TAU};
 
-pub(crate) use arc::Findings;
-use arc::Walk;
 use arcs::Arcs;
+pub(crate) use findings::Findings;
+use lock_step::Team;
 use mollifier_core::{Error, Precision, Result, Run, Warning};
+use walker::Walk;
 
 use crate::checks::agreement::{confirm_unanimous, disagree};
 use crate::checks::tails::{self, Tails};
@@ -50,12 +54,14 @@ pub(crate) fn survey(run: &mut Run<'_>, cost_limit: u64) -> Result<Findings> {
     let mut total = Findings::default();
     while total.cost < cost_limit {
         let walk = Walk { length: TAU, bracket: FINE_BRACKET, cost_limit: cost_limit - total.cost };
-        run.part(walk.cost_limit).each_unit(
+        run.part(walk.cost_limit).each_piece(
             1,
-            |unit| walk.run(unit),
-            |found| {
-                total.add(&found);
-                total.values.extend(found.values);
+            |part, _| Team::SEQUENTIAL.walk(part, 0..1, walk),
+            |arcs| {
+                for found in arcs {
+                    total.add(&found);
+                    total.values.extend(found.values);
+                }
             },
         )?;
     }
@@ -106,7 +112,8 @@ fn walk_arcs(run: &mut Run<'_>, survey: &Findings, budget: u64, aim: Aim) -> Res
         }
         let left = spent_after * budget as f64 - (run.cost() - start) as f64;
         let count = ((left / cost).round() as u64).max((LEAST_ARCS * share).round() as u64);
-        arcs.add(&mut run.part(left as u64), walk, count, (64.0 * share) as u64, share)?;
+        let team = Team::new(count, seen.most_conditions);
+        arcs.add(&run.part(left as u64), (walk, team), count, (64.0 * share) as u64, share)?;
     }
     Ok(arcs)
 }
@@ -160,7 +167,7 @@ pub(crate) fn checked(run: &mut Run<'_>, survey: &Findings, budget: u64) -> Resu
     Ok(Checked { estimate, agrees })
 }
 
-/// The estimate from `budget`, pilot included. Also what its arcs found, with each site's sum scaled to its part of the
+/// The estimate from `budget`, pilot included. Also what its arcs found, with each place's sum scaled to its part of the
 /// gradient.
 pub(crate) fn locate(run: &mut Run<'_>, budget: u64, aim: Aim) -> Result<(Estimate, Findings)> {
     const LEAST_BUDGET: u64 = 256;
@@ -192,14 +199,14 @@ pub(crate) fn locate(run: &mut Run<'_>, budget: u64, aim: Aim) -> Result<(Estima
     let samples = like_samples(left as f64);
     let errors = run.to_noise(&estimate.std_error);
     let std_error = norm(&errors) / (errors.len() as f64).sqrt();
-    let missed = inspection.missed_by(samples, std_error).map(|event| event.site);
-    for site in missed.chain(inspection.uncounted(samples)) {
-        estimate.warn(Warning::RareBranch(site));
+    let missed = inspection.missed_by(samples, std_error).map(|event| event.place);
+    for place in missed.chain(inspection.uncounted(samples)) {
+        estimate.warn(Warning::rare_branch(place));
     }
 
     let mut found = arcs.found;
     let scale = FRAC_PI_2.sqrt() / found.length;
-    found.sites.values_mut().flat_map(|tally| &mut tally.sum).for_each(|sum| *sum *= scale);
+    found.places.values_mut().flat_map(|tally| &mut tally.sum).for_each(|sum| *sum *= scale);
     Ok((estimate, found))
 }
 

@@ -4,6 +4,7 @@
 //! and the implicit function theorem does the rest. For a converged solve, that is also the derivative of the
 //! iterations that ran. Any other is run again with derivatives.
 
+use mollifier_real::runtime::record_apart;
 use mollifier_real::{Backend, Mask, Mat3, Quat, Real, Vec3, Vector, branchy};
 
 use super::evaluation::{Evaluation, Outcome};
@@ -86,6 +87,7 @@ fn differentiate<'m, B: Backend>(
     } else {
         attach(own, plain, (state, control), &mut guess, &mut rate);
         if (!found.is_converged).might_hold() {
+            record_apart::<B>();
             let ran = own.solve(state, control);
             for i in 0..rate.len() {
                 guess[i] = is_converged.select(guess[i], state.guess[i]);

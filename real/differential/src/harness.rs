@@ -105,6 +105,7 @@ pub fn check(objective: &impl Objective, plain: Option<fn(&[f64]) -> f64>) -> No
         assert_same("single precision", width, &values, &single.values, 0.0);
     }
     check_differences(objective, &scalar);
+    crate::recording::check(objective);
     notes
 }
 

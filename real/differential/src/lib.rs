@@ -7,6 +7,7 @@
 mod corpus;
 mod harness;
 mod primitives;
+mod recording;
 mod refusals;
 
 #[allow(unused, clippy::all, reason = "generated")]

@@ -8,7 +8,7 @@
 use std::any::Any;
 
 use super::kernels::each_step;
-use super::reverse::{Node, Reverse, Watcher};
+use super::reverse::{Reverse, Watcher};
 use super::tape::{self, CONSTANT, Tape, accumulate};
 use crate::backend::Machine;
 use crate::session::{self, Streams};
@@ -54,6 +54,11 @@ impl<P> Checkpoints<P> {
         (self.passed, self.replaying, self.inside) = (0, None, false);
     }
 
+    /// Tapes the loops of this run whole, so that a number from inside one can be differentiated afterwards.
+    pub fn forgo(&mut self) {
+        self.inside = true;
+    }
+
     pub fn gradient(&self) -> &[P] {
         &self.gradient
     }
@@ -97,7 +102,7 @@ fn make_leaves<P: Machine, W: Watcher<P>>(state: &mut impl Select<Reverse<P, W>>
     let first = tape::with(|tape: &mut Tape<P>| tape.len());
     let mut count = 0;
     state.visit(&mut |x: &mut Real<Reverse<P, W>>| {
-        x.0.tangent = Node::at((first + count) as u32);
+        x.0.tangent.0 = (first + count) as u32;
         count += 1;
     });
     tape::with(|tape: &mut Tape<P>| tape.leaves(count));
@@ -165,7 +170,7 @@ fn record<P: Machine, W: Watcher<P>, S: Select<Reverse<P, W>>>(
     let mut states = Vec::with_capacity(count / segment + 2);
     tape::with(|tape: &mut Tape<P>| tape.is_paused = true);
     for index in 0..count {
-        state.visit(&mut |x: &mut Real<Reverse<P, W>>| x.0.tangent = Node::at(CONSTANT));
+        state.visit(&mut |x: &mut Real<Reverse<P, W>>| x.0.tangent.0 = CONSTANT);
         if index % segment == 0 {
             states.push((state.duplicate(), session::streams()));
         }

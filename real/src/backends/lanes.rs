@@ -104,6 +104,8 @@ macro_rules! lanes {
         impl<S: Simd, const K: usize> Machine for Lanes<S, $float, K> {
             type Bits = LaneBits<S, $float, K>;
 
+            const HAS_LANES: bool = true;
+
             shared_machine!();
 
             fn splat(value: f64) -> Self {

@@ -1,6 +1,5 @@
 //! Reverse mode: each number knows its node on the tape.
 
-use std::marker::PhantomData;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use mollifier_macros::inlined;
@@ -15,14 +14,28 @@ use crate::{Real, Select};
 
 pub type Reverse<P, W = ()> = Diff<P, Node<W>>;
 
-/// An index into the active tape.
+/// An index into the active tape, and what a watcher keeps beside it.
 #[derive(Clone, Copy, Debug)]
-pub struct Node<W>(pub u32, PhantomData<W>);
+pub struct Node<W>(pub u32, pub W);
 
-/// What else a taped run records. `()` records nothing.
-pub trait Watcher<P: Machine>: Copy + UnwindSafe + RefUnwindSafe + 'static {
+/// What else a taped run follows from number to number, and records. `()` is nothing. The default is a constant's.
+pub trait Watcher<P: Machine>: Copy + Default + UnwindSafe + RefUnwindSafe + 'static {
     const RECORDING: bool = false;
 
+    /// That of a number which is computed from two.
+    #[inline(always)]
+    fn join(self, _other: Self) -> Self {
+        self
+    }
+    #[inline(always)]
+    fn choose(_on: P::Bits, yes: Self, _no: Self) -> Self {
+        yes
+    }
+    /// Whether a number without a node is a constant for the running samples.
+    #[inline(always)]
+    fn is_constant(self) -> bool {
+        true
+    }
     #[inline(always)]
     fn observe(_site: Site, _left: Reverse<P, Self>, _right: Reverse<P, Self>, _outcome: P::Bits) {}
     #[inline(always)]
@@ -33,19 +46,18 @@ pub trait Watcher<P: Machine>: Copy + UnwindSafe + RefUnwindSafe + 'static {
 
 impl<P: Machine> Watcher<P> for () {}
 
-impl<W> Node<W> {
-    #[inline(always)]
-    pub fn at(index: u32) -> Self {
-        Self(index, PhantomData)
-    }
-}
-
 /// Gives `numbers` the consecutive nodes that start at `first`.
 #[inline(always)]
 pub fn renumber<P, W>(numbers: &mut [Real<Reverse<P, W>>], first: u32) {
     for (number, index) in numbers.iter_mut().zip(first..) {
-        number.0.tangent = Node::at(index);
+        number.0.tangent.0 = index;
     }
+}
+
+/// The watcher's state for a number that is computed from all of `numbers`.
+#[inline(always)]
+fn join_all<P: Machine, W: Watcher<P>>(numbers: &[Real<Reverse<P, W>>]) -> W {
+    numbers.iter().fold(W::default(), |all, number| all.join(number.0.tangent.1))
 }
 
 #[inlined]
@@ -53,44 +65,54 @@ impl<P: Machine, W: Watcher<P>> Tangent<P> for Node<W> {
     const RECORDING: bool = W::RECORDING;
 
     fn zero() -> Self {
-        Self::at(CONSTANT)
+        Self(CONSTANT, W::default())
     }
     fn plus(self, other: Self) -> Self {
         if self.0 == CONSTANT || other.0 == CONSTANT {
-            return Self::at(self.0 | other.0);
+            return Self(self.0 | other.0, self.1.join(other.1));
         }
         self.combine(P::splat(1.0), other, P::splat(1.0))
     }
     fn minus(self, other: Self) -> Self {
-        if other.0 == CONSTANT { self } else { self.combine(P::splat(1.0), other, P::splat(-1.0)) }
+        if other.0 == CONSTANT {
+            return Self(self.0, self.1.join(other.1));
+        }
+        self.combine(P::splat(1.0), other, P::splat(-1.0))
     }
     fn scale(self, a: P) -> Self {
         if self.0 == CONSTANT {
             return self;
         }
-        Self::at(tape::with(
+        let node = tape::with(
             #[inline(always)]
             |tape| tape.push([(self.0, a)]),
-        ))
+        );
+        Self(node, self.1)
     }
     fn combine(self, a: P, other: Self, b: P) -> Self {
+        let watched = self.1.join(other.1);
         if self.0 | other.0 == CONSTANT {
-            return self;
+            return Self(CONSTANT, watched);
         }
-        Self::at(tape::with(
+        let node = tape::with(
             #[inline(always)]
             |tape| tape.push([(self.0, a), (other.0, b)]),
-        ))
+        );
+        Self(node, watched)
     }
     fn fuse<O: Operation<K, M, N>, const K: usize, const M: usize, const N: usize>(
         tangents: [Self; K],
         values: [Real<P>; K],
     ) -> [Self; M] {
-        let (mut parents, mut any, mut results) = ([CONSTANT; K], CONSTANT, [Self::at(CONSTANT); M]);
+        let mut parents = [CONSTANT; K];
+        let mut any = CONSTANT;
+        let mut watched = W::default();
         for k in 0..K {
             parents[k] = tangents[k].0;
             any |= parents[k];
+            watched = watched.join(tangents[k].1);
         }
+        let mut results = [Self(CONSTANT, watched); M];
         if any != CONSTANT
             && let Some(first) = tape::with(
                 #[inline(always)]
@@ -98,7 +120,7 @@ impl<P: Machine, W: Watcher<P>> Tangent<P> for Node<W> {
             )
         {
             for (result, node) in results.iter_mut().zip(first..) {
-                *result = Self::at(node);
+                result.0 = node;
             }
         }
         results
@@ -107,23 +129,28 @@ impl<P: Machine, W: Watcher<P>> Tangent<P> for Node<W> {
         self.scale(a)
     }
     fn choose(on: P::Bits, yes: Self, no: Self) -> Self {
+        let watched = W::choose(on, yes.1, no.1);
         if yes.0 == no.0 || P::all(on) {
-            return yes;
+            return Self(yes.0, watched);
         }
         if P::all(P::not(on)) {
-            return no;
+            return Self(no.0, watched);
         }
         let (zero, one) = (P::splat(0.0), P::splat(1.0));
-        yes.combine(P::select(on, one, zero), no, P::select(on, zero, one))
+        Self(yes.combine(P::select(on, one, zero), no, P::select(on, zero, one)).0, watched)
     }
     fn is_differentiating() -> bool {
         tape::with(|tape: &mut tape::Tape<P>| !tape.is_paused)
     }
     fn is_constant(self) -> bool {
-        self.0 == CONSTANT
+        self.0 == CONSTANT && self.1.is_constant()
     }
 
     fn product(shape: Product, a: &[Real<Reverse<P, W>>], b: &[Real<Reverse<P, W>>], c: &mut [Real<Reverse<P, W>>]) {
+        if W::RECORDING {
+            let watched = join_all(a).join(join_all(b));
+            c.iter_mut().for_each(|c| c.0.tangent.1 = c.0.tangent.1.join(watched));
+        }
         let factors = || a.iter().chain(b);
         if factors().any(|x| x.0.tangent.0 != CONSTANT) {
             let (operands, saved) = (factors().chain(&*c).map(|x| x.0.tangent.0), factors().map(|x| Real(x.0.value)));
@@ -132,6 +159,10 @@ impl<P: Machine, W: Watcher<P>> Tangent<P> for Node<W> {
         }
     }
     fn substitute(factor: &[Real<P>], x: &mut [Real<Reverse<P, W>>]) {
+        if W::RECORDING {
+            let watched = join_all(x);
+            x.iter_mut().for_each(|x| x.0.tangent.1 = watched);
+        }
         if x.iter().any(|x| x.0.tangent.0 != CONSTANT) {
             let operands = x.iter().map(|x| x.0.tangent.0);
             let first = tape::with(|tape| tape.block(None, x.len(), operands, factor.iter().copied()));
@@ -139,8 +170,8 @@ impl<P: Machine, W: Watcher<P>> Tangent<P> for Node<W> {
         }
     }
     fn steps<S: Select<Reverse<P, W>> + 'static>(count: usize, state: &mut S, step: impl Fn(usize, &mut S)) {
-        // A recorded run keeps its whole tape, since any of its conditions may be differentiated afterwards.
-        if W::RECORDING {
+        // These lanes only record, and a recorded run is never checkpointed.
+        if W::RECORDING && P::HAS_LANES {
             kernels::each_step::<Reverse<P, W>, S>(0..count, state, &step);
         } else {
             let step = |index: usize, state: &mut S| {
@@ -186,10 +217,10 @@ impl<P: Machine> Differentiator<P> {
     /// `rerun` must repeat the run on the same inputs. It is called for each checkpointed loop, and returns the seeds'
     /// tape to its state after the first run, so that another gradient can follow.
     #[inline(always)]
-    pub fn gradient(&self, seeds: &[(u32, f64)], gradient: &mut [P], mut rerun: impl FnMut()) {
+    pub fn gradient(&self, seeds: &[(u32, P)], gradient: &mut [P], mut rerun: impl FnMut()) {
         let loops = tape::with(|tape: &mut tape::Tape<P>| {
             for &(node, weight) in seeds {
-                tape.seed(node, P::splat(weight));
+                tape.seed(node, weight);
             }
             checkpoint::begin_gradient(tape, gradient.len())
         });

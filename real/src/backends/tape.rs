@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::checkpoint::Checkpoints;
 use super::kernels::{self, Product, guarded_mul};
+use super::log::Log;
 use super::operations::{self, Operation};
 use crate::backend::Machine;
 use crate::memory_bound::{self, MemoryBound};
@@ -52,6 +53,7 @@ pub struct Tape<P> {
     /// One for each node. Missing ones count as zero.
     adjoints: Vec<P>,
     pub checkpoints: Checkpoints<P>,
+    pub log: Log<P>,
 }
 
 thread_local! {
@@ -89,6 +91,7 @@ impl<P: Machine> Drop for Activation<P> {
         // are locals and so end in the reverse of the order that they began in.
         let mut tape = unsafe { Box::from_raw(self.tape) };
         tape.checkpoints = Checkpoints::default();
+        tape.log.is_on = false;
         IDLE.with_borrow_mut(|idle| idle.push(tape));
     }
 }
@@ -96,11 +99,11 @@ impl<P: Machine> Drop for Activation<P> {
 /// Runs `f` on the active tape. `f` must not call `with`, so it must not run a user's code.
 #[inline(always)]
 #[expect(unsafe_code, reason = "a thread-local cannot be generic, and a checked downcast for each operation is a call")]
-pub(super) fn with<P: Machine, T>(f: impl FnOnce(&mut Tape<P>) -> T) -> T {
+pub(crate) fn with<P: Machine, T>(f: impl FnOnce(&mut Tape<P>) -> T) -> T {
     let (kind, tape) = ACTIVE.get();
     assert!(kind == TypeId::of::<P>(), "a Real was used outside the evaluation that made it");
     // SAFETY: an `Activation<P>` on this thread owns the tape, as the type check shows. No other reference to it
-    // exists, because the callers, all in this module's parent, never nest.
+    // exists, because the callers, all in this crate's back ends and their drivers, never nest.
     f(unsafe { &mut *tape.cast::<Tape<P>>() })
 }
 
@@ -117,6 +120,7 @@ impl<P: Machine> Tape<P> {
             saved: Vec::new(),
             adjoints: Vec::new(),
             checkpoints: Checkpoints::default(),
+            log: Log::default(),
         }
     }
 

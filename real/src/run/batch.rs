@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Site, Width};
+use super::{Conditions, Site, Width};
 
 /// The floats that a loss computes with. Noise and sums are always `f64`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -68,6 +68,8 @@ pub struct Answers {
     pub values: Vec<f64>,
     /// Its derivative in input `j` is at `(k·inputs + j)·n + i`.
     pub gradients: Vec<f64>,
+    /// Those of each point, if the batch was recorded.
+    pub conditions: Vec<Conditions>,
     pub notes: Notes,
 }
 

@@ -12,7 +12,7 @@ use crate::session::{Incident, Session};
 use crate::{Backend, Context, Objective, Real, ScalarObjective, pool};
 
 /// A loss on one back end. Only this is compiled for each loss; the drivers are shared.
-type Compiled<'a, B> = &'a dyn Fn(&[Real<B>], &mut [Real<B>]);
+pub(super) type Compiled<'a, B> = &'a dyn Fn(&[Real<B>], &mut [Real<B>]);
 
 struct Job<'a> {
     batch: &'a Batch<'a>,
@@ -39,16 +39,16 @@ macro_rules! drive {
     };
 }
 
+#[inline(never)]
+pub(super) fn eval<O: Objective, B: Backend>(objective: &O, x: &[Real<B>], out: &mut [Real<B>]) {
+    B::Plain::vectorize(
+        #[inline(always)]
+        move || objective.eval(x, &Context::new(), out),
+    );
+}
+
 /// Evaluates a loss under `#[branchy]` on lanes.
 pub fn evaluate<O: Objective>(objective: &O, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
-    #[inline(never)]
-    fn eval<O: Objective, B: Backend>(objective: &O, x: &[Real<B>], out: &mut [Real<B>]) {
-        B::Plain::vectorize(
-            #[inline(always)]
-            move || objective.eval(x, &Context::new(), out),
-        );
-    }
-
     struct OnLanes<'a, O>(&'a O, Job<'a>);
 
     impl<O: Objective> Kernel for OnLanes<'_, O> {
@@ -123,7 +123,7 @@ impl<P: Packed> Group<'_, P> {
     }
 }
 
-fn padded<T: Copy>(row: &[T]) -> [T; MAX_LANES] {
+pub(super) fn padded<T: Copy>(row: &[T]) -> [T; MAX_LANES] {
     std::array::from_fn(|lane| row[lane.min(row.len() - 1)])
 }
 
@@ -224,7 +224,7 @@ fn reverse<P: Packed>(job: Job<'_>, loss: Compiled<'_, Reverse<P>>) -> Result<()
             for k in 0..out.len() {
                 group.write_value(k, out[k].0.value);
                 differentiator.gradient(
-                    &[(out[k].0.tangent.0, 1.0)],
+                    &[(out[k].0.tangent.0, P::splat(1.0))],
                     &mut gradient,
                     #[inline(always)]
                     || group.run(loss, x, out),

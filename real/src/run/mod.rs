@@ -9,12 +9,13 @@ mod width;
 pub use batch::{Answers, Batch, Failure, Mode, Notes, Precision};
 pub use direct::directly;
 pub use drivers::{evaluate, evaluate_scalar};
-pub use record::{Body, Record, record, unannotated};
+pub use record::Recorder;
 pub use width::{Kernel, Width};
 
 pub use crate::backend::Site;
-pub use crate::backends::recorder::{Decision, Recorded};
+pub use crate::conditions::{Condition, Conditions};
 pub use crate::memory_bound::MemoryBound;
+pub use crate::place_id::PlaceId;
 pub use crate::random::{fill_uniform, philox, to_normal, unit_interval, vectorized};
 pub use crate::session::{DEFAULT_LAP_LIMIT, panic_message};
 pub use crate::trace::{Source, Unrolled, trace};

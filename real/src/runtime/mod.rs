@@ -24,7 +24,8 @@ pub use places::{Reach, same_plain};
 pub use refusals::{Inert, Probe, keeps_length, plain_condition, unreachable, unreachable_value};
 
 use crate::backend::Machine;
-use crate::backends::recorder::{self, Lines};
+use crate::backends::survey::{self, Lines};
+use crate::memory_bound;
 pub use crate::select::{Slot, Visitor};
 pub use crate::{Backend, Mask, Maybe, Select, fail};
 
@@ -53,12 +54,12 @@ impl<T> Same<T> for T {
 /// Runs `f` with the CPU features that `B` needs.
 #[inline(always)]
 pub fn vectorize<B: Backend, T>(f: impl FnOnce() -> T) -> T {
-    // The recorder's and the tracer's operations are long, and one huge function of them is slow to compile.
+    // The scalar recorder's and the tracer's operations are long, and one huge function of them is slow to compile.
     #[inline(never)]
     fn outlined<T>(f: impl FnOnce() -> T) -> T {
         f()
     }
-    if B::RECORDING { outlined(f) } else { B::Plain::vectorize(f) }
+    if B::RECORDING && !B::Plain::HAS_LANES { outlined(f) } else { B::Plain::vectorize(f) }
 }
 
 /// The value that the samples left a function or a loop with. It is missing only if a loop was cut short by a failure.
@@ -76,7 +77,15 @@ pub const fn tracing<B: Backend>() -> bool {
 /// Notes that a function under `#[branchy]` runs.
 #[inline(always)]
 pub fn annotated<B: Backend>(file: &'static str, first: u32, last: u32) {
-    if B::RECORDING {
-        recorder::enter_function(Lines { file, first, last });
+    if B::RECORDING && !B::Plain::HAS_LANES {
+        survey::enter_function(Lines { file, first, last });
+    }
+}
+
+/// Has these samples recorded one at a time, because conditions follow that some would not reach by themselves.
+#[inline(always)]
+pub fn record_apart<B: Backend>() {
+    if B::RECORDING && B::Plain::HAS_LANES {
+        memory_bound::cut_short();
     }
 }

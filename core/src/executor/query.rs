@@ -1,0 +1,187 @@
+//! The batched call: values, gradients and conditions at points that an estimator chooses.
+
+use mollifier_real::run::{Conditions, Site};
+
+use super::points::{Points, Wanted};
+use super::{Run, Unit};
+use crate::{Error, Result};
+
+/// Points to evaluate together, and what is wanted at each: see [`Run::evaluate`].
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    /// One point after another, and where each ends.
+    points: Vec<f64>,
+    ends: Vec<usize>,
+    /// The random stream and the number of each point's unit.
+    streams: Vec<u64>,
+    units: Vec<u64>,
+    gradients: bool,
+    conditions: bool,
+    /// Whether a unit drew normal noise.
+    assumes_gaussian: bool,
+}
+
+impl Query {
+    /// A query for values, with no points yet. Each point costs 1.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Also asks for the outputs' gradients, which cost 3 each. With conditions, that of a constant output is free.
+    #[must_use]
+    pub fn gradients(self) -> Self {
+        Self { gradients: true, ..self }
+    }
+
+    /// Also asks for the conditions that each run executes, at no further cost. The run must [offer](Run::offers) them.
+    #[must_use]
+    pub fn conditions(self) -> Self {
+        Self { conditions: true, ..self }
+    }
+
+    /// Adds a point in the inputs. A loss that draws gets the same random numbers at all points of one `unit`.
+    pub fn push(&mut self, unit: &Unit<'_>, point: &[f64]) {
+        self.points.extend_from_slice(point);
+        self.ends.push(self.points.len());
+        self.streams.push(unit.stream);
+        self.units.push(unit.index);
+        self.assumes_gaussian |= unit.drew_normal;
+    }
+
+    /// How many points it has.
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// Whether it has none.
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+}
+
+/// The answers to a [`Query`], by the order of its points. Like a slice, it panics at an index past the end.
+#[derive(Clone, Debug, Default)]
+pub struct Evaluations {
+    pub(super) len: usize,
+    /// Point after point.
+    pub(super) values: Vec<f64>,
+    pub(super) gradients: Vec<f64>,
+    pub(super) conditions: Vec<Conditions>,
+    pub(super) hidden_jump: Option<Site>,
+}
+
+impl Evaluations {
+    /// How many points there are.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The outputs at a point.
+    pub fn values(&self, index: usize) -> &[f64] {
+        self.row(&self.values, index)
+    }
+
+    /// The gradients of the outputs at a point, one after another, in the inputs.
+    ///
+    /// # Panics
+    /// If the query did not ask for them.
+    pub fn gradients(&self, index: usize) -> &[f64] {
+        assert!(self.is_empty() || !self.gradients.is_empty(), "the query lacks `.gradients()`");
+        self.row(&self.gradients, index)
+    }
+
+    /// The conditions of the run at a point.
+    ///
+    /// # Panics
+    /// If the query did not ask for them.
+    pub fn conditions(&self, index: usize) -> &Conditions {
+        assert!(self.conditions.len() == self.len, "the query lacks `.conditions()`");
+        &self.conditions[index]
+    }
+
+    /// Moves them out, and leaves none.
+    #[doc(hidden)]
+    pub fn take_conditions(&mut self, index: usize) -> Conditions {
+        std::mem::take(&mut self.conditions[index])
+    }
+
+    /// A place where a number with a derivative was read as a plain one, which may hide a jump.
+    #[doc(hidden)]
+    pub fn hidden_jump(&self) -> Option<Site> {
+        self.hidden_jump
+    }
+
+    fn row<'a>(&self, table: &'a [f64], index: usize) -> &'a [f64] {
+        assert!(index < self.len, "there is no point {index} among {}", self.len);
+        let width = table.len() / self.len;
+        &table[index * width..][..width]
+    }
+}
+
+impl Run<'_> {
+    /// Evaluates the loss at all the points of `query`, on SIMD lanes and on threads, and counts the cost.
+    ///
+    /// A few dozen points fill the lanes. All the answers are held at once, and a condition takes 12 bytes. The error for
+    /// a loss that fails, or gives a number that is not finite, names the unit of the first such point as its sample.
+    pub fn evaluate(&self, query: &Query) -> Result<Evaluations> {
+        let wanted = match (query.conditions, query.gradients) {
+            (false, false) => Wanted::Values,
+            (false, true) => Wanted::Gradients,
+            (true, gradients) => Wanted::Conditions { gradients },
+        };
+        self.answer(query, wanted)
+    }
+
+    /// Differentiates one margin at each point of `query`: at point `i`, that of its condition number `indices[i]`.
+    ///
+    /// The answers are as for a loss whose one output is that margin: its [`values`](Evaluations::values) and its
+    /// [`gradients`](Evaluations::gradients), which may be infinite or NaN. Each costs 3, whatever the query asks for.
+    pub fn margin_gradients(&self, query: &Query, indices: &[usize]) -> Result<Evaluations> {
+        if indices.len() != query.len() {
+            let problem = format!("are {}, but the query has {} points; give one for each", indices.len(), query.len());
+            return Err(Error::invalid("the indices of the conditions", problem));
+        }
+        self.answer(query, Wanted::Margins(indices))
+    }
+
+    fn answer(&self, query: &Query, wanted: Wanted<'_>) -> Result<Evaluations> {
+        self.executor.check_on_cpu()?;
+        Unit::check_gaussian(query.assumes_gaussian, &self.perturbation)?;
+        match wanted {
+            Wanted::Values => {}
+            Wanted::Gradients => self.executor.check_gradients()?,
+            Wanted::Conditions { .. } | Wanted::Margins(_) => self.check_conditions()?,
+        }
+        self.check_points(query)?;
+        self.executor.plan_for(query.len() as u64);
+        let points = Points { inputs: &query.points, streams: &query.streams, numbering: &|index| query.units[index] };
+        self.executor.answer(points, wanted, self.bounds_memory)
+    }
+
+    fn check_conditions(&self) -> Result<()> {
+        if self.offers().conditions {
+            return Ok(());
+        }
+        let reason = "needs a loss over `Real<B>` in f64 on the CPU, whose conditions it can record; use `score`";
+        Err(Error::unsupported("this estimator", reason))
+    }
+
+    fn check_points(&self, query: &Query) -> Result<()> {
+        let inputs = self.point().len();
+        let refuse = |index: usize, problem| Err(Error::invalid(format!("point {index} of the query"), problem));
+        if let Some((index, end)) = query.ends.iter().enumerate().find(|&(index, &end)| end != (index + 1) * inputs) {
+            return refuse(index, format!("has {} numbers, but the loss takes {inputs}", end - index * inputs));
+        }
+        match query.points.iter().position(|x| !x.is_finite()) {
+            Some(at) => {
+                refuse(at / inputs, format!("must be finite, but input {} is {}", at % inputs, query.points[at]))
+            }
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! Walking one arc `z(θ) = a·cos θ + b·sin θ`, and finding where the program's conditions flip along it.
+//!
+//! A walker evaluates nothing. It says which probes it needs and is told their results, so that many share the lanes.
+//! What it finds does not depend on how many it is given at a time.
+
+use std::f64::consts::TAU;
+use std::rc::Rc;
+
+use mollifier_core::internal::cost_of;
+use mollifier_core::{Query, Unit};
+
+use super::findings::Findings;
+use super::gap::{Gap, Next, Probe};
+use crate::conditions::{Instance, instance_of};
+use crate::vector::{add_scaled, difference, distance, dot, norm};
+
+/// The widest gap between the first probes of an arc: ten to a circle.
+const SPACING: f64 = TAU / 10.0;
+/// The search for hidden pairs of crossings ends at this share of a first gap, after about five halvings.
+const RESOLUTION: f64 = 1.0 / 32.0;
+/// A change across a bracket is a jump if it is this many times what the smooth rate explains.
+const JUMP: f64 = 16.0;
+/// A change below this share of the values is rounding.
+const ROUNDING: f64 = 1e-13;
+
+/// How an arc is walked.
+#[derive(Clone, Copy, Debug)]
+pub struct Walk {
+    /// In radians.
+    pub length: f64,
+    /// A crossing counts as located once it is bracketed this closely.
+    pub bracket: f64,
+    /// A pilot stops at this cost. That would bias an estimate.
+    pub cost_limit: u64,
+}
+
+impl Walk {
+    pub fn gaps(self) -> usize {
+        ((self.length / SPACING - 1e-9).ceil() as usize).max(2)
+    }
+}
+
+/// A probe that a walker needs.
+pub struct Request {
+    pub angle: f64,
+    pub needs_gradient: bool,
+    /// The gap that it splits, unless it is one of the evenly spaced probes.
+    splits: Option<Gap>,
+}
+
+/// A flip between two close probes.
+pub struct Crossing {
+    angle: f64,
+    width: f64,
+    /// The number of the condition in either run.
+    pub index: usize,
+    instance: Instance,
+    /// The outputs before and after it.
+    values: [Vec<f64>; 2],
+    margin_rises: bool,
+    /// The angle and the margin of the ends that may yet give a normal. The last is tried first.
+    pub ends: Vec<(f64, f64)>,
+    /// The margin's gradient in the inputs.
+    pub normal: Option<Vec<f64>>,
+}
+
+pub struct Walker<'a> {
+    unit: Unit<'a>,
+    axes: [Vec<f64>; 2],
+    walk: Walk,
+    /// How many evenly spaced probes it has asked for, and those of them that it has.
+    asked: usize,
+    even: Vec<Rc<Probe>>,
+    /// The gaps left to search. The earliest is last, so that a pilot that stops has covered the start of the arc.
+    pending: Vec<Gap>,
+    pub crossings: Vec<Crossing>,
+    /// How fast the outputs can change per radian where they are smooth.
+    smooth_rate: f64,
+    /// Whether `found` has each place, by the index of its id.
+    has_place: Vec<bool>,
+    pub found: Findings,
+    is_stopped: bool,
+}
+
+impl<'a> Walker<'a> {
+    pub fn new(mut unit: Unit<'a>, walk: Walk) -> Self {
+        Self {
+            axes: [unit.normal(), unit.normal()],
+            unit,
+            walk,
+            asked: 0,
+            even: Vec::new(),
+            pending: Vec::new(),
+            crossings: Vec::new(),
+            smooth_rate: 0.0,
+            has_place: Vec::new(),
+            found: Findings { length: walk.length, ..Findings::default() },
+            is_stopped: false,
+        }
+    }
+
+    fn noise(&self, angle: f64) -> Vec<f64> {
+        let (sin, cos) = angle.sin_cos();
+        self.axes[0].iter().zip(&self.axes[1]).map(|(a, b)| a * cos + b * sin).collect()
+    }
+
+    pub fn push_point(&self, angle: f64, query: &mut Query) {
+        query.push(&self.unit, &self.unit.point(&self.noise(angle)));
+    }
+
+    /// The next probe that it can name, given those that it has.
+    pub fn request(&mut self) -> Option<Request> {
+        let gaps = self.walk.gaps();
+        while !self.is_stopped {
+            let Some(gap) = self.pending.pop() else {
+                let index = self.asked;
+                if index == gaps && self.walk.length >= TAU && self.even.len() == gaps {
+                    self.asked += 1;
+                    self.add_even(Probe { angle: TAU, ..Probe::clone(&self.even[0]) });
+                    continue;
+                }
+                if index > gaps || index == gaps && self.walk.length >= TAU {
+                    break;
+                }
+                self.asked += 1;
+                let angle = self.walk.length * index as f64 / gaps as f64;
+                return Some(Request { angle, needs_gradient: index == 0 || index == gaps / 2, splits: None });
+            };
+            if self.found.cost >= self.walk.cost_limit {
+                self.is_stopped = true;
+                self.found.length = if gap.low.angle > 0.0 { gap.low.angle } else { gap.high.angle };
+                break;
+            }
+            match gap.next(self.walk.bracket, self.walk.length / gaps as f64 * RESOLUTION) {
+                Next::Nothing => {}
+                Next::Unresolved => self.found.unresolved += 1,
+                Next::Split(angle) => return Some(Request { angle, needs_gradient: false, splits: Some(gap) }),
+            }
+        }
+        None
+    }
+
+    /// Takes the result of a request, with its gradients if it needed them. Results must come in the order of the requests.
+    pub fn receive(&mut self, request: Request, probe: Probe, gradient: &[f64]) {
+        let varying_outputs = probe.values.len() - probe.conditions.constant_outputs;
+        self.found.cost += cost_of(1, if request.needs_gradient { varying_outputs as u64 } else { 0 });
+        let Some(gap) = request.splits else {
+            self.take_sample(&probe, gradient);
+            return self.add_even(probe);
+        };
+        let middle = Rc::new(probe);
+        for part in gap.split(&middle).into_iter().rev() {
+            if part.width() <= self.walk.bracket {
+                self.note_crossing(&part, middle.angle);
+            }
+            self.pending.push(part);
+        }
+    }
+
+    /// A probe at a fixed angle is a normal sample, so it counts towards the value and the smooth gradient.
+    fn take_sample(&mut self, probe: &Probe, gradient: &[f64]) {
+        if !gradient.is_empty() {
+            self.found.gradient.resize(gradient.len(), 0.0);
+            add_scaled(&mut self.found.gradient, 0.5, gradient);
+            let rows = gradient.chunks(gradient.len() / probe.values.len());
+            self.smooth_rate = rows.map(|row| norm(&self.unit.to_noise(row))).fold(self.smooth_rate, f64::max);
+        }
+        for condition in probe.conditions.iter() {
+            let place = condition.place_id();
+            if self.has_place.get(place.index()) != Some(&true) && condition.depends_on_inputs() {
+                self.has_place.resize(self.has_place.len().max(place.index() + 1), false);
+                self.has_place[place.index()] = true;
+                self.found.places.entry(place).or_default();
+            }
+        }
+        self.found.most_conditions = self.found.most_conditions.max(probe.conditions.len());
+        self.found.values.push(probe.values.clone());
+        self.found.noise.push(self.noise(probe.angle));
+    }
+
+    /// Opens the gap before an evenly spaced probe. The first gap waits for a third probe.
+    fn add_even(&mut self, probe: Probe) {
+        self.even.push(Rc::new(probe));
+        if let [.., third, low, high] = &self.even[..] {
+            self.pending.push(Gap::new(low, high, third));
+        }
+        if let [low, high, third] = &self.even[..] {
+            self.pending.push(Gap::new(low, high, third));
+        }
+    }
+
+    /// Keeps the flip in a closed bracket, and counts the cost of its normal. The `newest` end is the closer to the root.
+    fn note_crossing(&mut self, gap: &Gap, newest: f64) {
+        let (Some(index), Some([from, to])) = (gap.parting, gap.flip()) else { return };
+        let mut ends: Vec<(f64, f64)> = [(gap.low.angle, from), (gap.high.angle, to)]
+            .into_iter()
+            .filter(|(_, condition)| condition.depends_on_inputs())
+            .map(|(angle, condition)| (angle, condition.margin()))
+            .collect();
+        if gap.low.angle == newest {
+            ends.reverse();
+        }
+        self.found.cost += cost_of(0, u64::from(!ends.is_empty()));
+        self.crossings.push(Crossing {
+            angle: gap.low.angle,
+            width: gap.width(),
+            index,
+            instance: instance_of(&gap.low.conditions, index, from),
+            values: [gap.low.values.clone(), gap.high.values.clone()],
+            margin_rises: to.margin() > from.margin(),
+            ends,
+            normal: None,
+        });
+    }
+
+    /// Adds up the crossings, in their order along the arc.
+    pub fn finish(mut self) -> Findings {
+        let mut found = self.found;
+        // The rate at a few probes is only a guide, so the values along the arc vouch for it too.
+        let per_step = self.walk.gaps() as f64 / self.walk.length / 4.0;
+        let rates = found.values.windows(2).map(|pair| distance(&pair[0], &pair[1]) * per_step);
+        let rate = rates.fold(self.smooth_rate, f64::max);
+        self.crossings.retain(|crossing| crossing.angle < found.length);
+        self.crossings.sort_by(|a, b| a.angle.total_cmp(&b.angle));
+        for Crossing { width, instance, values: [before, after], margin_rises, normal, .. } in self.crossings {
+            let normal = normal.map_or(Vec::new(), |normal| self.unit.to_noise(&normal));
+            let length = norm(&normal);
+            if !(length > 0.0 && length.is_finite()) {
+                found.unresolved += 1;
+                continue;
+            }
+            let jump = difference(&after, &before);
+            let scale = if margin_rises { 1.0 } else { -1.0 } / length;
+            let tally = found.places.entry(instance.0).or_default();
+            tally.sum.resize(jump.len() * normal.len(), 0.0);
+            for (sum, jump) in tally.sum.chunks_mut(normal.len()).zip(&jump) {
+                add_scaled(sum, scale * jump, &normal);
+            }
+            tally.crossings += 1;
+            tally.jumps += u64::from(norm(&jump) > JUMP * rate * width + ROUNDING * norm(&before));
+            found.energy += dot(&jump, &jump);
+            found.crossed.insert(instance);
+        }
+        found
+    }
+}
