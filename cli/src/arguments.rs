@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use mollifier::Sampler;
+use mollifier::internal::Family;
 
 pub use crate::values::{List, count};
 use crate::values::{pairs, seconds, whole};
@@ -77,7 +78,7 @@ pub struct Source {
     /// The point: a number for each input, or one for all of a problem's [default: the problem's]
     #[arg(long, value_name = "X,Y", allow_hyphen_values = true)]
     pub at: Option<List<f64>>,
-    /// The standard deviation of the noise, or one for each input [default: the problem's]
+    /// The scale of the noise, which for Gaussian noise is its standard deviation, or one for each input [default: the problem's]
     #[arg(long, value_name = "S", allow_hyphen_values = true)]
     pub sigma: Option<List<f64>>,
 }
@@ -93,6 +94,9 @@ pub struct Limits {
 /// How the loss is run.
 #[derive(Debug, Args)]
 pub struct Execution {
+    /// gaussian, gumbel, logistic or laplace
+    #[arg(long, value_name = "FAMILY", default_value = "gaussian")]
+    pub noise: &'static Family,
     /// independent, mirrored or qmc [default: the best for the problem]
     #[arg(long)]
     pub sampler: Option<Sampler>,

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use mollifier::internal::Noise;
 use mollifier::{Command, Error, OnGpu, Problem, Smoothing};
 
 use crate::Failure;
@@ -81,7 +82,8 @@ impl Source {
 
 impl Execution {
     pub fn smoothing(&self, problem: &Problem) -> Smoothing {
-        let smoothing = problem.smoothing().seed(self.seed).precision(self.precision.into());
+        let noise = Noise::Independent(self.noise, problem.sigma.clone());
+        let smoothing = Smoothing::new(noise).seed(self.seed).precision(self.precision.into());
         given(given(smoothing, self.sampler, Smoothing::sampler), self.threads, Smoothing::threads)
     }
 }

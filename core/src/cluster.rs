@@ -5,7 +5,7 @@ use std::ops::Range;
 use mollifier_real::run::{Answers, Batch, Failure};
 use nalgebra::DMatrix;
 
-use crate::noise::Perturbation;
+use crate::noise::{Family, Perturbation};
 use crate::sampler::Design;
 use crate::sampler::chunk::{Chunk, difference_offsets};
 use crate::{Plan, Points, Result, Sampler};
@@ -28,7 +28,7 @@ pub struct SampleLayout {
     pub sigma: Vec<f64>,
     /// The Cholesky factor of correlated noise, column after column.
     pub factor: Option<Vec<f64>>,
-    pub is_gumbel: bool,
+    pub family: &'static Family,
     pub is_noisy: bool,
     pub sampler: Sampler,
     pub samples: u64,
@@ -46,7 +46,7 @@ impl SampleLayout {
             center: noise.center.clone(),
             sigma: noise.sigma.clone(),
             factor: noise.factor.as_ref().map(|factor| factor.as_slice().to_vec()),
-            is_gumbel: noise.is_gumbel,
+            family: noise.family,
             is_noisy,
             sampler: design.sampler,
             samples: design.samples(),
@@ -76,7 +76,7 @@ impl SampleLayout {
             sigma: self.sigma.clone(),
             active,
             factor,
-            is_gumbel: self.is_gumbel,
+            family: self.family,
         };
         let plan = Plan { step: self.step, widening: self.widening, ..Plan::new(self.samples) };
         let design = Design::new(self.sampler, self.samples, &noise, self.is_noisy, self.key)?;

@@ -44,7 +44,7 @@ pub mod internal {
     pub use crate::groups::student_tails;
     pub use crate::loss::{BatchSize, Sealed, Signature, end_all_programs};
     pub use crate::meter::{Meter, OverBudget, Reading, cost_of};
-    pub use crate::noise::Noise;
+    pub use crate::noise::{Family, Noise};
     pub use crate::sampler::mixture::MOVED_SHARE;
     pub use crate::settings::{Settings, Threads, most_pooled_threads};
 }

@@ -55,7 +55,7 @@ impl Plan {
         Self { score: true, products: true, ..self }
     }
 
-    /// Sums central differences of `step` standard deviations around each point, for
+    /// Sums central differences of `step` times σ around each point, for
     /// [`Moments::difference`](crate::Moments::difference). The points themselves are then not evaluated, so this
     /// excludes the other sums.
     pub fn differences(self, step: f64) -> Self {

@@ -39,7 +39,7 @@ impl Estimator for Bundled {
             return Err(Error::invalid("the bias allowance", format!("must not be negative, but is {allowance}")));
         }
         // The mix rests on two variances, which a few replicates would give too roughly.
-        let sampler = if run.is_gaussian() { Sampler::Mirrored } else { Sampler::Independent };
+        let sampler = if run.family().is_symmetric { Sampler::Mirrored } else { Sampler::Independent };
         let moments = run.sums(&Plan::new(run.samples()).score().gradients().prefer(sampler))?;
         let (zero, first) = (moments.score(), moments.pathwise());
         let (gap, errors) = (difference(&first.mean(), &zero.mean()), [zero.std_error(), first.std_error()]);

@@ -13,7 +13,7 @@ pub struct Difference {
 }
 
 impl Difference {
-    /// Differences with a step of this many standard deviations.
+    /// Differences with a step of this many times σ.
     pub fn with_relative_step(step: f64) -> Self {
         Self { step }
     }

@@ -96,10 +96,7 @@ pub(crate) fn need_gradients(estimator: &dyn Estimator, run: &Run<'_>) -> Result
     Err(Error::unsupported(format!("`{}`", estimator.name()), reason))
 }
 
-/// Refuses Gumbel noise, in the estimator's name.
+/// Refuses noise that is not Gaussian, in the estimator's name.
 pub(crate) fn need_gaussian(estimator: &dyn Estimator, run: &Run<'_>) -> Result<()> {
-    if run.is_gaussian() {
-        return Ok(());
-    }
-    Err(Error::unsupported(format!("`{}`", estimator.name()), "needs Gaussian noise; with Gumbel noise use `score`"))
+    run.family().need_gaussian(format_args!("`{}`", estimator.name()))
 }

@@ -7,7 +7,8 @@ use crate::{Estimate, Estimator};
 /// The mean of `(f(x + σz) − b)·z/σ`, where the baseline `b` uses no sample of the same pair or replicate.
 ///
 /// Unbiased even where `f` jumps. A sample costs 1, and needs no derivative. The error grows with the number of inputs.
-/// With Gumbel noise, `1 − e⁻ᶻ` takes the place of `z`.
+/// Other noise has its own score in place of the factor `z`: `1 − e⁻ᶻ` for Gumbel noise, `tanh(z/2)` for logistic
+/// noise, and the sign of `z` for Laplace noise.
 ///
 /// Source: Nesterov and Spokoiny (2017), "Random Gradient-Free Minimization of Convex Functions".
 #[derive(Clone, Copy, Debug, Default)]

@@ -4,7 +4,9 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
 
-use mollifier_core::internal::{Cluster, Device, Evaluator, Executor, Noise, Settings, Threads, evaluate_points};
+use mollifier_core::internal::{
+    Cluster, Device, Evaluator, Executor, Family, Noise, Settings, Threads, evaluate_points,
+};
 use mollifier_core::{Error, Loss, Precision, Progress, Result, Run, Sampler, Sigma, Warning, Width};
 
 use crate::{Auto, Estimate, Estimator, Pathwise, tolerance};
@@ -40,13 +42,14 @@ pub struct Smoothing {
 }
 
 impl Smoothing {
-    fn new(noise: Noise) -> Self {
+    #[doc(hidden)]
+    pub fn new(noise: Noise) -> Self {
         Self { noise, effort: None, tolerance: None, estimator: Arc::new(Auto), settings: Settings::default() }
     }
 
     /// Independent normal noise, with one standard deviation or one for each input.
     pub fn gaussian(sigma: impl Into<Sigma>) -> Self {
-        Self::new(Noise::Gaussian(sigma.into()))
+        Self::new(Noise::Independent(Family::GAUSSIAN, sigma.into()))
     }
 
     /// Normal noise with this covariance matrix, row after row.
@@ -56,7 +59,19 @@ impl Smoothing {
 
     /// Independent standard Gumbel noise times `scale`. It smooths an argmax into a softmax at that temperature.
     pub fn gumbel(scale: impl Into<Sigma>) -> Self {
-        Self::new(Noise::Gumbel(scale.into()))
+        Self::new(Noise::Independent(Family::GUMBEL, scale.into()))
+    }
+
+    /// Independent standard logistic noise times `scale`. It smooths a step into the sigmoid `1/(1 + exp(−x/scale))`.
+    /// Its standard deviation is 1.81 times the scale.
+    pub fn logistic(scale: impl Into<Sigma>) -> Self {
+        Self::new(Noise::Independent(Family::LOGISTIC, scale.into()))
+    }
+
+    /// Independent Laplace noise, whose density falls as `exp(−|x|/scale)`. Its standard deviation is 1.41 times the
+    /// scale.
+    pub fn laplace(scale: impl Into<Sigma>) -> Self {
+        Self::new(Noise::Independent(Family::LAPLACE, scale.into()))
     }
 
     /// How many points to sample; 1024 by default. For `crossing` and `auto`, and with a tolerance, it bounds the cost.

@@ -8,9 +8,12 @@ from ._native import Error
 
 Tensor = Any
 Estimator = Literal["score", "pathwise", "corrected", "bundled"]
-Noise = Literal["gaussian", "gumbel"]
+Noise = Literal["gaussian", "gumbel", "logistic", "laplace"]
 
 FIRST_ORDER_ONLY = "`corrected` and `bundled` give only first derivatives; use `score` or `pathwise`"
+LAPLACE_FIRST_ORDER_ONLY = (
+    "`score` gives only first derivatives with `laplace` noise, whose density has a kink; use `logistic` noise"
+)
 NO_PLAIN_DERIVATIVE = (
     "an input whose sigma is 0 has only its plain derivative, but the function cannot be differentiated, so that "
     "input's gradient is left at 0; give it a sigma, or pass it as a further argument"
@@ -65,6 +68,10 @@ class Framework(ABC):
     @abstractmethod
     def draw(self, noise: Noise, shape: tuple[int, ...], like: Tensor) -> Tensor:
         """Standard noise."""
+
+    @abstractmethod
+    def abs_to_first_order(self, tensor: Tensor) -> Tensor:
+        """The absolute value. Its second derivative raises, since AD would miss the point mass at 0."""
 
     @abstractmethod
     def evaluate(self, leaves: list[Tensor], axes: int) -> Values:

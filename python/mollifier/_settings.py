@@ -9,6 +9,8 @@ from typing import Any, Literal, TypedDict
 
 import numpy as np
 
+from ._families import check_family
+from ._framework import Noise
 from ._native import Error
 from ._structure import Floats, Layout, Shape, as_floats, is_scalar
 from ._tasks import Executor
@@ -17,7 +19,7 @@ from ._tasks import Executor
 class NoiseSettings(TypedDict, total=False):
     sigma: Any
     covariance: Any
-    noise: Literal["gaussian", "gumbel"]
+    noise: Noise
     sampler: Literal["independent", "mirrored", "qmc"] | None
     seed: int
 
@@ -145,8 +147,7 @@ def _converted(settings: Mapping[str, Any], kinds: Mapping[str, Any]) -> dict[st
 def smoothing(settings: Mapping[str, Any], layout: Layout, default_sigma: object = None) -> dict[str, Any]:
     native = _converted(settings, _SMOOTHING)
     noise, sigma, covariance = native["noise"] or "gaussian", settings.get("sigma"), settings.get("covariance")
-    if noise not in ("gaussian", "gumbel"):
-        raise Error(f"noise `{noise}` is unknown; use gaussian or gumbel")
+    check_family(noise)
     if covariance is not None:
         if sigma is not None or noise != "gaussian":
             raise Error("covariance describes Gaussian noise in full, so it excludes sigma and other noise")

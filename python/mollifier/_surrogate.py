@@ -7,7 +7,7 @@ part is the framework's own AD through `y = x + σz`. `score` stops that, and `p
 `corrected` and `bundled` keep both, and mix them in the backward pass. There the cotangent has already turned the
 outputs into one number for each sample, so several outputs cost no more than one.
 
-Flat tensors have the axes (sample, *batch, input). With Gaussian noise, samples `2k` and `2k + 1` are a mirrored pair.
+Flat tensors have the axes (sample, *batch, input). With symmetric noise, samples `2k` and `2k + 1` are a mirrored pair.
 """
 
 import copy
@@ -15,6 +15,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from ._families import FAMILIES, check_family
 from ._framework import Estimator, Framework, Noise, Tensor, Values
 from ._mixes import LEAST_CORRECTED_SAMPLES, MIXES
 from ._native import Error
@@ -36,10 +37,9 @@ class Settings:
             raise Error(
                 f"estimator `{self.estimator}` is not one for tensors; use score, pathwise, corrected or bundled"
             )
-        if self.noise not in ("gaussian", "gumbel"):
-            raise Error(f"noise `{self.noise}` is unknown; use gaussian or gumbel")
-        if self.noise == "gumbel" and self.estimator in MIXES:
-            raise Error(f"`{self.estimator}` needs Gaussian noise; with Gumbel noise use `score`")
+        check_family(self.noise)
+        if self.noise != "gaussian" and self.estimator in MIXES:
+            raise Error(f"`{self.estimator}` needs Gaussian noise; with `{self.noise}` noise use `score`")
         self.batch_axes = whole("batch_axes", self.batch_axes)
         self.samples = whole("samples", self.samples, 4)
         self.samples -= self.samples % self.members
@@ -49,7 +49,7 @@ class Settings:
     @property
     def members(self) -> int:
         """The samples in one independent unit."""
-        return 2 if self.noise == "gaussian" else 1
+        return 2 if FAMILIES[self.noise].is_symmetric else 1
 
 
 @dataclass(eq=False)
@@ -177,7 +177,7 @@ def _ratio(framework: Framework, noise: Noise, x: Tensor, sigma: Tensor, z: Tens
     scale = xp.where(sigma == 0, 1, sigma)
     # The noise that would have given the same point. Forming the point first would lose digits.
     moved = z * (stop(scale) / scale) - (x - stop(x)) / scale
-    density = -moved * moved / 2 if noise == "gaussian" else -moved - xp.exp(-moved)
+    density = FAMILIES[noise].log_density(framework, moved)
     density = xp.where(sigma == 0, 0, density - xp.log(scale))
     return xp.exp((density - stop(density)).sum(-1))
 

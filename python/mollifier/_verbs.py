@@ -23,8 +23,8 @@ def estimate(loss: Loss, point: object = None, **settings: Unpack[EstimateSettin
     doubles. A `Problem` brings its own point and σ.
 
     The noise:
-        sigma: its standard deviation: one number, or numbers in the structure of the point. 0 leaves an input alone.
-        noise: "gaussian" (the default) or "gumbel".
+        sigma: its scale: one number, or numbers in the structure of the point. 0 leaves an input alone.
+        noise: "gaussian" (the default), whose scale is its standard deviation, "gumbel", "logistic" or "laplace".
         covariance: a matrix over the flattened inputs, in place of `sigma`.
         sampler: "independent", "mirrored" or "qmc"; by default the best for the number of inputs.
         seed: fixes every bit of the result; 0 by default.

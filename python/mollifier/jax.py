@@ -12,7 +12,15 @@ import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from ._framework import FIRST_ORDER_ONLY, NO_PLAIN_DERIVATIVE, Estimator, Framework, Noise, Values
+from ._framework import (
+    FIRST_ORDER_ONLY,
+    LAPLACE_FIRST_ORDER_ONLY,
+    NO_PLAIN_DERIVATIVE,
+    Estimator,
+    Framework,
+    Noise,
+    Values,
+)
 from ._mixes import MIXES
 from ._native import Error
 from ._settings import output_shape
@@ -20,6 +28,13 @@ from ._structure import Shape, as_floats, unmasked
 from ._surrogate import Settings, SmoothedFunction, smoothed
 
 __all__ = ["smooth"]
+
+_SAMPLERS: dict[Noise, Callable[..., jax.Array]] = {
+    "gaussian": jax.random.normal,
+    "gumbel": jax.random.gumbel,
+    "logistic": jax.random.logistic,
+    "laplace": jax.random.laplace,
+}
 
 
 def smooth(
@@ -123,15 +138,26 @@ def _warn(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[jax.Ar
     return primals[0], tangents[0]
 
 
-@jax.custom_jvp
-def _last(arrays: Sequence[jax.Array]) -> Sequence[jax.Array]:
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _last(refusal: str, arrays: Sequence[jax.Array]) -> Sequence[jax.Array]:
     """Passes on arrays that must not be differentiated."""
     return arrays
 
 
 @_last.defjvp
-def _refuse(primals: object, tangents: object) -> Any:
-    raise Error(FIRST_ORDER_ONLY)
+def _refuse(refusal: str, primals: object, tangents: object) -> Any:
+    raise Error(refusal)
+
+
+@jax.custom_jvp
+def _abs(array: jax.Array) -> jax.Array:
+    return jnp.abs(array)
+
+
+@_abs.defjvp
+def _abs_tangent(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[jax.Array, jax.Array]:
+    (array,) = _last(LAPLACE_FIRST_ORDER_ONLY, primals)
+    return jnp.abs(array), jnp.sign(array) * tangents[0]
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
@@ -141,7 +167,11 @@ def _mix(estimator: str, points: jax.Array, ratio: jax.Array, z: jax.Array, sigm
 
 _mix.defvjp(
     lambda _, points, ratio, z, sigma: ((points, ratio), (z, sigma)),
-    lambda estimator, saved, cotangents: (*_last(MIXES[estimator](jnp, *cotangents, *saved)), None, None),
+    lambda estimator, saved, cotangents: (
+        *_last(FIRST_ORDER_ONLY, MIXES[estimator](jnp, *cotangents, *saved)),
+        None,
+        None,
+    ),
 )
 
 
@@ -183,8 +213,10 @@ class _Jax(Framework):
         return _watch.bind(tensor, inspect=inspect) if isinstance(tensor, jax.core.Tracer) else tensor
 
     def draw(self, noise: Noise, shape: tuple[int, ...], like: jax.Array) -> jax.Array:
-        sample = jax.random.normal if noise == "gaussian" else jax.random.gumbel
-        return sample(self.key, shape, like.dtype)
+        return _SAMPLERS[noise](self.key, shape, like.dtype)
+
+    def abs_to_first_order(self, tensor: jax.Array) -> jax.Array:
+        return _abs(tensor)
 
     def _mapped(self, leaves: list[jax.Array], axes: int) -> jax.Array:
         def function(leaves: list[jax.Array]) -> jax.Array:

@@ -10,7 +10,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from ._framework import FIRST_ORDER_ONLY, NO_PLAIN_DERIVATIVE, Estimator, Framework, Noise, Values
+from ._framework import (
+    FIRST_ORDER_ONLY,
+    LAPLACE_FIRST_ORDER_ONLY,
+    NO_PLAIN_DERIVATIVE,
+    Estimator,
+    Framework,
+    Noise,
+    Values,
+)
 from ._mixes import MIXES
 from ._native import Error
 from ._structure import Tree, as_floats, is_scalar, unmasked
@@ -22,6 +30,12 @@ __all__ = ["smooth"]
 _AUTOGRAD_REFUSALS = ("requires grad", "inplace")
 # The frames from `evaluate_with_fixed_inputs` up to the user's call of the smoothed function.
 _CALLER = 5
+# The inverse distribution function of each noise that is made from uniform numbers.
+_QUANTILES: dict[Noise, Callable[[torch.Tensor], torch.Tensor]] = {
+    "gumbel": lambda u: -torch.log(-torch.log(u)),
+    "logistic": torch.logit,
+    "laplace": lambda u: torch.where(u < 0.5, torch.log(2 * u), -torch.log(2 - 2 * u)),
+}
 
 
 def smooth(
@@ -94,7 +108,23 @@ class _Mix(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
         mixed = MIXES[ctx.estimator](torch, *cotangents, *ctx.saved_tensors)
-        return None, *map(_Last.apply, mixed), None, None
+        return None, *[_Last.apply(FIRST_ORDER_ONLY, tensor) for tensor in mixed], None, None
+
+
+class _Abs(torch.autograd.Function):
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.abs()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.save_for_backward(*inputs)
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
+        return _Last.apply(LAPLACE_FIRST_ORDER_ONLY, ctx.saved_tensors[0].sign()) * cotangents[0]
 
 
 class _Last(torch.autograd.Function):
@@ -103,16 +133,16 @@ class _Last(torch.autograd.Function):
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(tensor: torch.Tensor) -> torch.Tensor:
+    def forward(refusal: str, tensor: torch.Tensor) -> torch.Tensor:
         return tensor.clone()
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        pass
+        ctx.refusal = inputs[0]
 
     @staticmethod
     def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
-        raise Error(FIRST_ORDER_ONLY)
+        raise Error(ctx.refusal)
 
 
 @dataclass
@@ -169,7 +199,11 @@ class _Torch(Framework):
         if noise == "gaussian":
             return torch.randn(shape, generator=self.generator, dtype=like.dtype, device=like.device)
         uniform = torch.rand(shape, generator=self.generator, dtype=like.dtype, device=like.device)
-        return -torch.log(-torch.log(uniform.clamp(min=torch.finfo(like.dtype).eps / 4)))
+        return _QUANTILES[noise](uniform.clamp(min=torch.finfo(like.dtype).eps / 4))
+
+    def abs_to_first_order(self, tensor: torch.Tensor) -> torch.Tensor:
+        absolute: torch.Tensor = _Abs.apply(tensor)
+        return absolute
 
     def evaluate(self, leaves: list[torch.Tensor], axes: int) -> Values:
         wide = self.widest(leaves)

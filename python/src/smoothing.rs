@@ -1,5 +1,6 @@
 //! From keywords to a `Smoothing`.
 
+use mollifier::internal::Noise;
 use mollifier::{Precision, Smoothing, estimators};
 use pyo3::prelude::*;
 
@@ -33,11 +34,11 @@ pub struct Settings {
 impl Settings {
     /// The smoothing, on one thread.
     pub fn smoothing(&self) -> PyResult<Smoothing> {
-        let mut smoothing = match self.noise.as_str() {
-            "gumbel" => Smoothing::gumbel(&*self.scale.0),
-            "correlated" => Smoothing::correlated(&self.scale.0),
-            _ => Smoothing::gaussian(&*self.scale.0),
-        };
+        let scale = self.scale.0.clone();
+        let mut smoothing = Smoothing::new(match self.noise.as_str() {
+            "correlated" => Noise::Correlated(scale),
+            family => Noise::Independent(family.parse().map_err(raise)?, scale.into()),
+        });
         let precision = self.precision.as_deref().map(|name| match name {
             "f32" => Ok(Precision::F32),
             "f64" => Ok(Precision::F64),

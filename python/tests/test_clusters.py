@@ -53,6 +53,8 @@ CASES: list[tuple[Any, int, dict[str, Any]]] = [
     (bumpy, 3, {"estimator": "least-squares"}),
     (bumpy, 3, {"estimator": "crisp-difference"}),
     (bumpy, 3, {"noise": "gumbel"}),
+    (bumpy, 1, {"noise": "logistic"}),
+    (bumpy, 2, {"noise": "laplace", "sampler": "mirrored"}),
     (bumpy, 2, {"sigma": None, "covariance": [[1, 0.5], [0.5, 2]]}),
     (bumpy, 3, {"tolerance": 0.03}),
     (bumpy_and_noisy, 2, {"noisy": True}),

@@ -61,6 +61,17 @@ def test_gumbel_noise_gives_the_jacobian_of_the_softmax_in_both_modes() -> None:
     assert_mean(lambda key: jax.jacfwd(smoothed)(scores, key=key), truth)
 
 
+def test_logistic_noise_has_second_derivatives_and_laplace_noise_refuses_them() -> None:
+    logistic = smooth(lambda x: x > 0, 0.5, samples=256, noise="logistic")
+    laplace = smooth(lambda x: x > 0, 0.5, samples=256, noise="laplace")
+    truth = jax.hessian(lambda x: jax.nn.sigmoid(x / 0.5))(0.5)
+    assert_mean(lambda key: jax.hessian(logistic)(0.5, key=key), truth)
+    assert_mean(lambda key: jax.jacfwd(laplace)(0.5, key=key), np.exp(-1))
+    for twice in jax.hessian(laplace), jax.grad(jax.grad(laplace)), jax.hessian(jax.jit(laplace)):
+        with pytest.raises(mollifier.Error, match="only first derivatives with `laplace`"):
+            twice(0.5, key=KEYS[0])
+
+
 def test_a_traced_sigma_and_a_second_derivative() -> None:
     def value(x: float, sigma: float, key: jax.Array) -> jax.Array:
         return smooth(lambda x: x > 0, sigma, samples=64)(x, key=key)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pytest
 from known import Refusal, assert_calibrated, assert_near, bits, density, edge, edge_gradient
+from scipy import stats
 
 import mollifier
 
@@ -86,6 +87,16 @@ def test_pairs_of_a_noisy_loss_share_their_seed() -> None:
     )
     assert estimate.value_std_error > 10
     assert bits(mollifier.estimate(batched, [0, 0], sigma=0.1, noisy=True, batched=True)) == bits(estimate)
+
+
+@pytest.mark.parametrize(("noise", "distribution"), [("logistic", stats.logistic), ("laplace", stats.laplace)])
+def test_a_step_is_smoothed_into_the_distribution_function(noise: Any, distribution: Any) -> None:
+    def estimate(**settings: Any) -> mollifier.Estimate:
+        return mollifier.estimate(lambda x: x[:, 0] > 0, [0.2, 0], sigma=0.5, noise=noise, batched=True, **settings)
+
+    assert_calibrated(lambda seed: estimate(seed=seed), [distribution.pdf(0.2, scale=0.5), 0])
+    with pytest.raises(mollifier.Error, match=f"needs Gaussian noise; with `{noise}`"):
+        estimate(estimator="least-squares")
 
 
 def test_gumbel_noise_turns_an_argmax_into_a_softmax() -> None:

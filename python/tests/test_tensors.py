@@ -14,6 +14,7 @@ import pytest
 import torch
 from known import density
 from runs import assert_mean
+from scipy import stats
 
 import mollifier
 import mollifier.jax
@@ -103,6 +104,26 @@ def test_a_masked_logit_in_a_gumbel_argmax(layer: Layer) -> None:
     values, slopes = run(layer, lambda x: x.argmax(-1) == 0, [0, -math.inf, 0], 0.5, noise="gumbel")
     assert_mean(values, 0.5)
     assert_mean(slopes, [0.5, 0, -0.5])
+
+
+@pytest.mark.parametrize(("noise", "distribution"), [("logistic", stats.logistic), ("laplace", stats.laplace)])
+def test_symmetric_noise_gives_its_distribution_function(layer: Layer, noise: str, distribution: Any) -> None:
+    values, slopes = run(layer, lambda x: x[..., 0] > 0, [0.2, -math.inf], 0.5, noise=noise)
+    assert_mean(values, distribution.cdf(0.4))
+    assert_mean(slopes, [distribution.pdf(0.4) / 0.5, 0])
+    slopes = run(layer, lambda x: x * (x > 0), 0.2, 0.5, noise=noise, estimator="pathwise")[1]
+    assert_mean(slopes, distribution.cdf(0.4))
+    with pytest.raises(mollifier.Error, match=f"needs Gaussian noise; with `{noise}`"):
+        layer.smooth(abs, 0.5, noise=noise, estimator="corrected")
+
+
+@pytest.mark.parametrize(("noise", "distribution"), [("logistic", stats.logistic), ("laplace", stats.laplace)])
+def test_the_gradient_in_the_scale_of_symmetric_noise(layer: Layer, noise: str, distribution: Any) -> None:
+    def value(sigma: Any) -> Any:
+        smoothed = layer.smooth(lambda x: x > 0, sigma, samples=256, noise=noise, batched=True, batch_axes=1)
+        return layer.call(smoothed, layer.array([0.5] * ROWS))
+
+    assert_mean(layer.numpy(layer.gradient(value, layer.array([0.5] * ROWS))), -distribution.pdf(1) / 0.5)
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)

@@ -95,6 +95,19 @@ def test_gumbel_noise_gives_the_softmax_and_its_jacobian() -> None:
     assert_mean(gradient(lambda x: smoothed(x)[:, 0], rows), soft[0] * (np.eye(3)[0] - soft) / 0.5)
 
 
+def test_logistic_noise_has_second_derivatives_and_laplace_noise_refuses_them() -> None:
+    def second_derivative(noise: Any) -> torch.Tensor:
+        x = torch.full((8000,), 0.5, requires_grad=True)
+        values = smooth(lambda x: x > 0, 0.5, samples=256, noise=noise, batched=True, batch_axes=1)(x)
+        (slopes,) = torch.autograd.grad(values.sum(), x, create_graph=True)
+        return torch.autograd.grad(slopes.sum(), x)[0]
+
+    soft = 1 / (1 + np.exp(-1))
+    assert_mean(second_derivative("logistic"), soft * (1 - soft) * (1 - 2 * soft) / 0.25)
+    with pytest.raises(mollifier.Error, match="only first derivatives with `laplace`"):
+        second_derivative("laplace")
+
+
 def test_a_learned_sigma_and_a_second_derivative() -> None:
     x, sigma = torch.full((8000,), 0.5, requires_grad=True), torch.full((8000,), 0.5, requires_grad=True)
     values = smooth(lambda x: x > 0, sigma, samples=64, batched=True, batch_axes=1)(x)

@@ -1,6 +1,6 @@
 //! What one step may ask of the loss.
 
-use mollifier_core::internal::{Evaluator, Executor, Meter, Noise, evaluate_points};
+use mollifier_core::internal::{Evaluator, Executor, Family, Meter, Noise, evaluate_points};
 
 use super::bounds::Bounds;
 use super::candidate::Candidate;
@@ -79,7 +79,8 @@ impl<'a> Probe<'a> {
     /// The plain gradient at a point whose value is known to be fine, unless it is not finite there.
     pub fn derivative(&mut self, x: &[f64]) -> Result<Option<Vec<f64>>> {
         // `Crisp` takes no noise, but the noise is checked against the point all the same.
-        let noise = Noise::Gaussian(x.iter().fold(1.0, |most: f64, x| most.max(x.abs())).into());
+        let sigma = x.iter().fold(1.0, |most: f64, x| most.max(x.abs()));
+        let noise = Noise::Independent(Family::GAUSSIAN, sigma.into());
         let plain = self.smoothing.clone().with_noise(noise).without_tolerance().samples(2).estimator(Crisp);
         match plain.estimate_with(self.evaluator(), x) {
             Ok(estimate) => Ok(Some(estimate.gradient)),
@@ -95,12 +96,7 @@ impl<'a> Probe<'a> {
 
     /// `smoothing` with fresh noise that is `factor` times as wide.
     pub fn widened(&mut self, smoothing: Smoothing, factor: f64) -> Smoothing {
-        let times = |numbers: &[f64], factor: f64| numbers.iter().map(|number| number * factor).collect::<Vec<_>>();
-        let noise = match smoothing.parts().0 {
-            Noise::Gaussian(sigma) => Noise::Gaussian(times(sigma.as_slice(), factor).into()),
-            Noise::Gumbel(scale) => Noise::Gumbel(times(scale.as_slice(), factor).into()),
-            Noise::Correlated(covariance) => Noise::Correlated(times(covariance, factor * factor)),
-        };
+        let noise = smoothing.parts().0.scaled(factor);
         smoothing.with_noise(noise).without_tail_probes().seed(self.draws.seed())
     }
 }

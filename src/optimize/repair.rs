@@ -6,8 +6,6 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use mollifier_core::internal::Noise;
-
 use super::outliers::{Bulk, Outliers};
 use super::probe::Probe;
 use super::replay::{Log, Pass, RepairFilter, Replay, Sample};
@@ -15,8 +13,6 @@ use crate::{Error, Estimate, Result, Smoothing};
 
 /// An infeasible point is worse than the worst by this part of the range. More would keep a search further from a wall.
 const PENALTY_MARGIN: f64 = 0.1;
-/// The mean and the standard deviation of standard Gumbel noise.
-const GUMBEL_MOMENTS: [f64; 2] = [0.577_215_664_901_532_9, 1.282_549_830_161_864];
 /// An outlier weighs at most this many spreads, so that the sums cannot overflow.
 const MOST_WEIGHT: f64 = 1e6;
 
@@ -125,8 +121,9 @@ pub(super) fn estimate(
         limited += u64::from(added > 0.0 && repair.limits_outliers);
         repair.apply(stream);
     }
-    let [mean, deviation] = if let Noise::Gumbel(_) = smoothing.parts().0 { GUMBEL_MOMENTS } else { [0.0, 1.0] };
-    let moments = |(x, sigma): (&f64, &f64)| [x + mean * factor * sigma, deviation * factor * sigma];
+    let family = smoothing.parts().0.family();
+    let moments =
+        |(x, sigma): (&f64, &f64)| [x + family.mean * factor * sigma, family.standard_deviation * factor * sigma];
     let moments: Vec<[f64; 2]> = x.iter().zip(probe.sigma).map(moments).collect();
     let replay = Replay {
         repair,

@@ -35,9 +35,8 @@ pub(super) struct Saved {
 fn settings(smoothing: &Smoothing) -> Value {
     let (noise, settings, estimator, samples) = smoothing.parts();
     let noise = match noise {
-        Noise::Gaussian(sigma) => json!({ "gaussian": sigma.as_slice() }),
+        Noise::Independent(family, sigma) => json!({ family.name: sigma.as_slice() }),
         Noise::Correlated(covariance) => json!({ "correlated": covariance }),
-        Noise::Gumbel(scale) => json!({ "gumbel": scale.as_slice() }),
     };
     let sampler = settings.sampler.map(|sampler| sampler.name());
     let (tolerance, samples_are_cost) = smoothing.effort_parts();

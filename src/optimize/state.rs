@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use mollifier_core::internal::{Device, Evaluator, Executor, Meter, Noise, Reading};
+use mollifier_core::internal::{Device, Evaluator, Executor, Meter, Reading};
 use serde::{Deserialize, Serialize};
 
 use super::adaptive::{self, Adaptive};
@@ -314,7 +314,7 @@ impl State {
     fn follows(&self, smoothing: &Smoothing, device: Device<'_>) -> bool {
         let (noise, _, estimator, _) = smoothing.parts();
         let is_free = self.options.method == Method::Adaptive && estimator.name() == Auto.name();
-        !is_free || self.is_noisy || device.offers().on_gpu || matches!(noise, Noise::Gumbel(_))
+        !is_free || self.is_noisy || device.offers().on_gpu || !noise.family().is_gaussian()
     }
 
     /// The stage that begins to step `from` a point.

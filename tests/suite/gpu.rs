@@ -91,6 +91,11 @@ fn estimators_and_samplers_agree(device: Device) {
     {
         compare(&gpu, &cpu, &[0.2; 2], &smoothing.estimator(Score), 1e-9);
     }
+    for smoothing in [Smoothing::logistic(0.5), Smoothing::laplace(0.5)] {
+        for sampler in [Sampler::Independent, Sampler::Mirrored, Sampler::Qmc] {
+            compare(&gpu, &cpu, &[0.2; 3], &smoothing.clone().sampler(sampler).estimator(Score), 1e-9);
+        }
+    }
     // More samples than threads, so that each thread takes several.
     let many = Smoothing::gaussian(0.5).samples(140_000);
     compare(&gpu, &cpu, &[0.2; 2], &many, 1e-9);

@@ -65,6 +65,20 @@ fn a_scene_file_is_a_problem() {
 }
 
 #[test]
+fn a_step_is_smoothed_into_the_distribution_function_of_the_noise() {
+    let z: f64 = 0.4;
+    let densities =
+        [("gumbel", (z - z.exp()).exp()), ("logistic", 0.25 / (z / 2.0).cosh().powi(2)), ("laplace", (-z).exp() / 2.0)];
+    for (noise, density) in densities {
+        let run = &objects(&["estimate", "step", "--at=0.2", "--sigma=0.5", "--samples=1e5", "--noise", noise])[0];
+        let [gradient, error] = ["gradient", "std_error"].map(|field| run[field][0].as_f64().unwrap());
+        assert!((gradient - density / 0.5).abs() < 5.0 * error && error < 0.002, "{run}");
+    }
+    assert_fails(&["estimate", "step", "--noise=laplace", "--estimator=crossing"], 2, &["needs Gaussian noise"]);
+    assert_fails(&["estimate", "step", "--noise=cauchy"], 2, &["`cauchy` is unknown", "logistic"]);
+}
+
+#[test]
 fn bad_flags_are_named() {
     assert_fails(&["estimate", "pinbal"], 2, &["`pinbal` is not built in"]);
     assert_fails(&["estimate", "step", "--sigma", "-1"], 2, &["sigma must be finite and not negative"]);

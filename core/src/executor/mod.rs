@@ -27,7 +27,7 @@ pub use unit::Unit;
 use crate::cluster::SampleLayout;
 use crate::groups::GROUPS;
 use crate::moments::Layout;
-use crate::noise::{MOST_MATRIX_INPUTS, Noise, Perturbation, check_resolution};
+use crate::noise::{Family, MOST_MATRIX_INPUTS, Noise, Perturbation, check_resolution};
 use crate::sampler::{Design, Purpose};
 use crate::{Error, Groups, Moments, Offers, Plan, Result, Sampler};
 
@@ -62,7 +62,7 @@ impl<'a> Run<'a> {
         &self.perturbation.center
     }
 
-    /// The standard deviation of each input's noise, or the scale of Gumbel noise.
+    /// The scale of each input's noise. For Gaussian noise it is the standard deviation.
     pub fn sigma(&self) -> &[f64] {
         &self.perturbation.sigma
     }
@@ -90,7 +90,12 @@ impl<'a> Run<'a> {
 
     /// Whether the noise is Gaussian.
     pub fn is_gaussian(&self) -> bool {
-        !self.perturbation.is_gumbel
+        self.family().is_gaussian()
+    }
+
+    #[doc(hidden)]
+    pub fn family(&self) -> &'static Family {
+        self.perturbation.family
     }
 
     /// The precision that the loss computes in.
@@ -174,8 +179,11 @@ impl<'a> Run<'a> {
         if plan.gradients {
             self.executor.check_gradients()?;
         }
-        if !self.is_gaussian() && (plan.products || plan.control.is_some()) {
-            return Err(Error::unsupported("a linear model", "needs Gaussian noise; with Gumbel noise use `score`"));
+        if plan.products || plan.control.is_some() {
+            self.family().need_gaussian("a linear model")?;
+        }
+        if !plan.centers.is_empty() {
+            self.family().need_gaussian("importance sampling")?;
         }
         if plan.products && self.dimensions() > MOST_MATRIX_INPUTS {
             let reason =

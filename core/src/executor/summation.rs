@@ -230,8 +230,8 @@ impl<'a> Summation<'a> {
                 displace(values, -slope, z);
             }
         }
-        if self.design.is_gumbel {
-            z.iter_mut().for_each(|z| *z = -(-*z).exp_m1());
+        if self.plan.score {
+            (self.design.family.score)(z);
         }
         if self.plan.score && members == 1 {
             for (row, z) in sums.rows[self.layout.noise..].iter_mut().zip(z.chunks(units)) {

@@ -1,10 +1,10 @@
 //! One independent unit of an estimator that chooses its own points.
 
-use mollifier_real::run::{philox, to_normal, unit_interval};
+use mollifier_real::run::{philox, unit_interval};
 
 use super::Executor;
 use super::points::{Points, Wanted};
-use crate::noise::Perturbation;
+use crate::noise::{Family, Perturbation};
 use crate::sampler::{Purpose, streams};
 use crate::{Error, Result};
 
@@ -45,9 +45,8 @@ impl<'a> Unit<'a> {
 
     /// Refuses work that took the noise for Gaussian when it is not.
     pub(super) fn check_gaussian(drew_normal: bool, perturbation: &Perturbation) -> Result<()> {
-        if drew_normal && perturbation.is_gumbel {
-            let reason = "draws with `Unit::normal`, so it needs Gaussian noise; with Gumbel noise use `score`";
-            return Err(Error::unsupported("this estimator", reason));
+        if drew_normal {
+            perturbation.family.need_gaussian("this estimator draws with `Unit::normal`, so it")?;
         }
         Ok(())
     }
@@ -63,13 +62,30 @@ impl<'a> Unit<'a> {
         self.words().0
     }
 
-    /// A fresh standard normal vector `z`, with a coordinate for each perturbed input. Under Gumbel noise, the
-    /// estimate is then an error: make that noise from [`uniform`](Self::uniform).
+    /// A fresh standard normal vector `z`, with a coordinate for each perturbed input. Under any other noise, the
+    /// estimate is then an error: [`noise`](Self::noise) serves them all.
     pub fn normal(&mut self) -> Vec<f64> {
         self.drew_normal = true;
+        self.draw(Family::GAUSSIAN)
+    }
+
+    /// A fresh vector `z` of the run's standard noise, with a coordinate for each perturbed input.
+    pub fn noise(&mut self) -> Vec<f64> {
+        self.draw(self.perturbation.family)
+    }
+
+    /// The score `−∇ln p(z)` of the run's standard noise, which for Gaussian noise is `z`. The mean of `f` times the
+    /// score is the gradient in `z`.
+    pub fn score(&self, z: &[f64]) -> Vec<f64> {
+        let mut score = z.to_vec();
+        (self.perturbation.family.score)(&mut score);
+        score
+    }
+
+    fn draw(&mut self, family: &Family) -> Vec<f64> {
         let dimensions = self.perturbation.dimensions();
         let (mut u, mut v): (Vec<f64>, Vec<f64>) = (0..dimensions.div_ceil(2)).map(|_| self.words()).unzip();
-        to_normal(&mut u, &mut v);
+        (family.sample)(&mut u, &mut v);
         u.extend(&v[..dimensions / 2]);
         u
     }

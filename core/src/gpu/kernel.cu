@@ -1,7 +1,7 @@
 /* The noise, the loss and the reduction, in one kernel. The samplers and the sums are those of the CPU. */
 
 /* The words of one launch. After these come the point, sigma, the active inputs, the control and the factor. */
-enum { KEY, STREAMS, UNITS, MEMBERS, GROUP_BITS, PATTERN, GUMBEL, CORRELATED, LAP_LIMIT, STEP, ALONG, ACROSS = ALONG + 2, HEAD = ACROSS + 2 };
+enum { KEY, STREAMS, UNITS, MEMBERS, GROUP_BITS, PATTERN, CORRELATED, LAP_LIMIT, STEP, ALONG, ACROSS = ALONG + 2, HEAD = ACROSS + 2 };
 enum { RANDOM, LINE, DISC, SOBOL };
 #define CENTER(j) FROM_BITS(P[HEAD + (j)])
 #define SIGMA(j) FROM_BITS(P[HEAD + INPUTS + (j)])
@@ -28,7 +28,12 @@ DEVICE double sobol(const int *directions, u64 key, u64 index, u64 group, int di
         word ^= (u32)directions[dimension % SOBOL_DIMENSIONS * SOBOL_DEPTH + bit] * (i >> bit & 1);
     }
     philox(key, which, SHIFT_TAG | (2 * dimension), &first, &second);
-    return (__brev(scramble(word, first, second)) + 0.5) / 4294967296.0;
+    word = __brev(scramble(word, first, second));
+    if (ROTATES) {
+        philox(key, which, ROTATION_TAG | dimension, &first, &second);
+        word += (u32)first;
+    }
+    return (word + 0.5) / 4294967296.0;
 }
 
 /* One coordinate of a lattice point. The product is reduced in two steps, so that it cannot overflow. */
@@ -63,8 +68,7 @@ DEVICE double noise(const u64 *P, const int *directions, u64 unit, double s, dou
         } else {
             uniforms(P[KEY], unit, NOISE_TAG | (i / 2), z + i, z + i + 1);
         }
-        if (P[GUMBEL]) z[i] = -log(-log(z[i])), z[i + 1] = -log(-log(z[i + 1]));
-        else box_muller(z + i, z + i + 1);
+        family_sample(z + i, z + i + 1);
     }
     return 1;
 }
@@ -113,7 +117,7 @@ DEVICE int add_sample(const u64 *P, const int *T, const double *K, u64 unit, dou
         for (int i = 0; CONTROL && i < DIMENSIONS; i++) value -= SLOPE(k, i) * sign * z[i];
         sums[1 + k] += weight * value;
         for (int i = 0; SCORE && i < DIMENSIONS; i++) {
-            double score = P[GUMBEL] ? -expm1(-z[i]) : sign * z[i];
+            double score = family_score(sign * z[i]);
             sums[SCORES + k * DIMENSIONS + i] += weight * value * score;
             if (k == 0 && P[MEMBERS] == 1) sums[NOISE + i] += weight * score;
         }

@@ -7,7 +7,7 @@ use nalgebra::DMatrix;
 use crate::accelerator::{Launch, Outcome};
 use crate::groups::GROUPS;
 use crate::moments::Sums;
-use crate::noise::Perturbation;
+use crate::noise::{Family, Perturbation};
 use crate::sampler::lattice::{DISC_VARIANCE, LINE_SCALE, Lattice};
 use crate::sampler::{Pattern, Purpose, STREAM_STRIDE, sobol, streams};
 use crate::{Error, Result};
@@ -62,6 +62,8 @@ impl Launch<'_> {
         }
         Ok(vec![
             ("SINGLE", (self.precision == Precision::F32).into()),
+            ("FAMILY", Family::ALL.iter().take_while(|&&family| family != self.design.family).count()),
+            ("ROTATES", self.design.family.has_bounded_score.into()),
             ("INPUTS", self.perturbation.inputs()),
             ("DIMENSIONS", self.design.dimensions),
             ("OUTPUTS", layout.outputs),
@@ -90,13 +92,18 @@ impl Launch<'_> {
         let words = [
             ("NOISE_TAG", Purpose::Noise.at(0)),
             ("SHIFT_TAG", Purpose::Shift.at(0)),
+            ("ROTATION_TAG", Purpose::Rotation.at(0)),
             ("STREAM_STRIDE", STREAM_STRIDE),
         ];
         let mut source: String =
             variant.iter().chain(&sizes).map(|(name, value)| format!("#define {name} {value}\n")).collect();
         source.extend(words.map(|(name, value)| format!("#define {name} {value}ull\n")));
         source += &format!("#define LINE_SCALE {LINE_SCALE:?}\n#define DISC_VARIANCE {DISC_VARIANCE:?}\n");
-        source.extend([include_str!("prelude.cu"), loss.map_or("", |loss| &loss.text), include_str!("kernel.cu")]);
+        let Family { sample_in_c, score_in_c, .. } = self.design.family;
+        source += include_str!("prelude.cu");
+        source += &format!("DEVICE void family_sample(double *u, double *v) {{ {sample_in_c} }}\n");
+        source += &format!("DEVICE double family_score(double z) {{ {score_in_c} }}\n");
+        source.extend([loss.map_or("", |loss| &loss.text), include_str!("kernel.cu")]);
         let directions = sobol::DIRECTIONS.as_flattened().iter().map(|word| word.cast_signed());
         let cells = self.rows() * GROUPS;
         Kernel {
@@ -126,7 +133,6 @@ impl Launch<'_> {
             design.members as u64,
             design.groups.ilog2().into(),
             pattern,
-            design.is_gumbel.into(),
             factor.is_some().into(),
             self.lap_limit,
             self.plan.step.unwrap_or(0.0).to_bits(),

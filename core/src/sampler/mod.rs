@@ -9,10 +9,10 @@ use std::fmt;
 use std::str::FromStr;
 
 use lattice::Lattice;
-use mollifier_real::run::{fill_uniform, philox, to_normal};
+use mollifier_real::run::{fill_uniform, philox};
 
 use crate::groups::GROUPS;
-use crate::noise::Perturbation;
+use crate::noise::{Family, Perturbation};
 use crate::{Error, Result};
 
 /// How the samples are placed. Unless you choose, the executor takes the best for the loss.
@@ -49,7 +49,7 @@ impl Sampler {
         };
         match samples {
             _ if samples >= enough => Self::Qmc,
-            4.. if !perturbation.is_gumbel => Self::Mirrored,
+            4.. if perturbation.family.is_symmetric => Self::Mirrored,
             _ => Self::Independent,
         }
     }
@@ -94,6 +94,7 @@ pub(crate) enum Purpose {
     Part,
     Uniform,
     Mixture,
+    Rotation,
 }
 
 impl Purpose {
@@ -115,26 +116,27 @@ pub(crate) struct Design {
     pub members: usize,
     pub groups: usize,
     pub dimensions: usize,
-    pub is_gumbel: bool,
+    pub family: &'static Family,
 }
 
 impl Design {
     pub fn new(sampler: Sampler, samples: u64, perturbation: &Perturbation, is_noisy: bool, key: u64) -> Result<Self> {
-        let (dimensions, is_gumbel) = (perturbation.dimensions(), perturbation.is_gumbel);
-        if is_gumbel && sampler == Sampler::Mirrored {
-            return Err(Error::unsupported(
-                "the mirrored sampler",
-                "needs symmetric noise; with Gumbel noise use independent or qmc",
-            ));
+        let dimensions = perturbation.dimensions();
+        let family = perturbation.family;
+        if !family.is_symmetric && sampler == Sampler::Mirrored {
+            let reason = format!("needs symmetric noise; with `{}` noise use independent or qmc", family.name);
+            return Err(Error::unsupported("the mirrored sampler", reason));
         }
         // A noisy loss needs pairs, which share their draws. With one input, a replicate's error takes only a few
-        // values, so an honest error bar needs many replicates.
+        // values, so an honest error bar needs many replicates. The weights of the lattices are the Gaussian's.
         let (pattern, members, most_groups) = match (sampler, dimensions) {
             (Sampler::Independent, _) => (Pattern::Random, 1, GROUPS),
             (Sampler::Mirrored, _) => (Pattern::Random, 2, GROUPS),
-            (Sampler::Qmc, 1) if !is_gumbel => (Pattern::Line, 1 + usize::from(is_noisy), 32),
-            (Sampler::Qmc, 2) if !is_gumbel && !is_noisy => (Pattern::Disc(Lattice::default()), 1, 4),
-            (Sampler::Qmc, _) => (Pattern::Sobol, 2 - usize::from(is_gumbel), if dimensions == 1 { 32 } else { 8 }),
+            (Sampler::Qmc, 1) if family.is_gaussian() => (Pattern::Line, 1 + usize::from(is_noisy), 32),
+            (Sampler::Qmc, 2) if family.is_gaussian() && !is_noisy => (Pattern::Disc(Lattice::default()), 1, 4),
+            (Sampler::Qmc, _) => {
+                (Pattern::Sobol, 1 + usize::from(family.is_symmetric), if dimensions == 1 { 32 } else { 8 })
+            }
         };
         if samples < 2 * members as u64 {
             let problem = format!("must be at least {} with the {sampler} sampler, but is {samples}", 2 * members);
@@ -151,7 +153,7 @@ impl Design {
         }
         let pattern =
             if let Pattern::Disc(_) = pattern { Pattern::Disc(Lattice::new(units / groups as u64)) } else { pattern };
-        Ok(Self { sampler, pattern, key, units, members, groups, dimensions, is_gumbel })
+        Ok(Self { sampler, pattern, key, units, members, groups, dimensions, family })
     }
 
     pub fn samples(&self) -> u64 {
@@ -183,11 +185,7 @@ impl Design {
             } else {
                 fill_uniform(self.key, first, Purpose::Noise.at(pair as u64), u, v);
             }
-            if self.is_gumbel {
-                rows.iter_mut().for_each(|u| *u = -(-u.ln()).ln());
-            } else {
-                to_normal(u, v);
-            }
+            (self.family.sample)(u, v);
         }
     }
 }

@@ -1,8 +1,12 @@
-//! Scrambled Sobol points, for three inputs or more.
+//! Scrambled Sobol points, for three inputs or more, or for noise that is not Gaussian.
 //!
 //! The direction numbers cover 256 dimensions and 2¹⁶ points. Further dimensions reuse them in a shuffled order, and
 //! further points start an independent scramble (Burley, 2020, "Practical Hash-based Owen Scrambling"). All words here
 //! have their bits reversed, so that a multiplication carries from the leading digit of a fraction to the later ones.
+//!
+//! With a bounded score, nearly all the error at a step in one input comes from the stratum that holds the step. If the
+//! step lies near that stratum's edge, most runs have no replicate with a point beyond it, and their error bar is far
+//! too small. So each replicate then moves its strata by a uniform shift, modulo 1 (Cranley and Patterson, 1976).
 
 use std::sync::LazyLock;
 
@@ -33,14 +37,20 @@ fn scramble(mut word: u32, (first, second): (u64, u64)) -> u32 {
 pub(super) fn fill(design: &Design, dimension: usize, first: u64, out: &mut [f64]) {
     let (groups, directions) = (design.groups, &DIRECTIONS[dimension % DIMENSIONS]);
     let index = first / groups as u64;
-    let seed = |group: usize, of: usize| {
-        philox(design.key, (index >> DEPTH) << 8 | group as u64, Purpose::Shift.at(of as u64))
+    let seed = |group: usize, purpose: Purpose, of: usize| {
+        philox(design.key, (index >> DEPTH) << 8 | group as u64, purpose.at(of as u64))
     };
     vectorized(
         #[inline(always)]
         || {
             for group in 0..groups {
-                let (digits, order) = (seed(group, 2 * dimension), seed(group, 2 * (dimension / DIMENSIONS) + 1));
+                let digits = seed(group, Purpose::Shift, 2 * dimension);
+                let order = seed(group, Purpose::Shift, 2 * (dimension / DIMENSIONS) + 1);
+                let rotation = if design.family.has_bounded_score {
+                    seed(group, Purpose::Rotation, dimension).0 as u32
+                } else {
+                    0
+                };
                 for (i, out) in (index as u32..).zip(out.iter_mut().skip(group).step_by(groups)) {
                     let i = if dimension < DIMENSIONS {
                         i
@@ -48,7 +58,8 @@ pub(super) fn fill(design: &Design, dimension: usize, first: u64, out: &mut [f64
                         scramble((i << 16).reverse_bits(), order).reverse_bits() >> 16
                     };
                     let word = (0..DEPTH).fold(0, |word, bit| word ^ (directions[bit] * (i >> bit & 1)));
-                    *out = (f64::from(scramble(word, digits).reverse_bits()) + 0.5) / 4_294_967_296.0;
+                    let fraction = scramble(word, digits).reverse_bits().wrapping_add(rotation);
+                    *out = (f64::from(fraction) + 0.5) / 4_294_967_296.0;
                 }
             }
         },

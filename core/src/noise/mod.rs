@@ -1,5 +1,12 @@
 //! The noise that smooths a loss, and the map from standard noise `z` to points.
 
+mod family;
+mod gaussian;
+mod gumbel;
+mod laplace;
+mod logistic;
+
+pub use family::Family;
 use mollifier_real::Precision;
 use nalgebra::{DMatrix, DVector};
 
@@ -46,30 +53,47 @@ impl<const N: usize> From<[f64; N]> for Sigma {
 #[derive(Clone, Debug, PartialEq)]
 #[doc(hidden)]
 pub enum Noise {
-    Gaussian(Sigma),
-    /// A covariance matrix, row after row.
+    Independent(&'static Family, Sigma),
+    /// Gaussian noise with this covariance matrix, row after row.
     Correlated(Vec<f64>),
-    Gumbel(Sigma),
+}
+
+impl Noise {
+    pub fn family(&self) -> &'static Family {
+        match self {
+            Self::Independent(family, _) => family,
+            Self::Correlated(_) => Family::GAUSSIAN,
+        }
+    }
+
+    /// The same noise, `factor` times as wide.
+    pub fn scaled(&self, factor: f64) -> Self {
+        let times = |numbers: &[f64], factor: f64| numbers.iter().map(|number| number * factor).collect();
+        match self {
+            Self::Independent(family, Sigma(sigma)) => Self::Independent(family, Sigma(times(sigma, factor))),
+            Self::Correlated(covariance) => Self::Correlated(times(covariance, factor * factor)),
+        }
+    }
 }
 
 /// Noise that has been checked against a point: a sample is `center + L·z`.
 #[derive(Clone, Debug)]
 pub(crate) struct Perturbation {
     pub center: Vec<f64>,
-    /// The standard deviation of each input, or the scale of Gumbel noise.
+    /// The scale of each input's noise. For Gaussian noise it is the standard deviation.
     pub sigma: Vec<f64>,
     /// The inputs that are perturbed. `z` has a coordinate for each.
     pub active: Vec<usize>,
     /// `L` over the active inputs, unless it is the diagonal `sigma`.
     pub factor: Option<DMatrix<f64>>,
-    pub is_gumbel: bool,
+    pub family: &'static Family,
 }
 
 impl Perturbation {
     pub fn new(noise: &Noise, center: &[f64], precision: Precision) -> Result<Self> {
         let inputs = center.len();
         let sigma = match noise {
-            Noise::Gaussian(Sigma(sigma)) | Noise::Gumbel(Sigma(sigma)) => match sigma[..] {
+            Noise::Independent(_, Sigma(sigma)) => match sigma[..] {
                 [one] => vec![one; inputs],
                 _ if sigma.len() == inputs => sigma.clone(),
                 _ => {
@@ -109,7 +133,7 @@ impl Perturbation {
             }
             _ => None,
         };
-        Ok(Self { center: center.to_vec(), sigma, active, factor, is_gumbel: matches!(noise, Noise::Gumbel(_)) })
+        Ok(Self { center: center.to_vec(), sigma, active, factor, family: noise.family() })
     }
 
     pub fn inputs(&self) -> usize {
