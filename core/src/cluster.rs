@@ -16,7 +16,7 @@ pub trait Cluster: Send + Sync {
     /// that, and drops the work that was not asked for.
     fn prefetch(&self, layout: Option<&SampleLayout>);
 
-    /// As [`Loss::evaluate`](crate::Loss::evaluate).
+    /// As [`Evaluate::evaluate`](crate::loss::Evaluate::evaluate).
     fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure>;
 }
 

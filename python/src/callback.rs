@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mollifier::internal::{Answers, Batch, BatchSize, Cluster, Failure, SampleLayout, Sealed};
+use mollifier::internal::{Answers, Batch, BatchSize, Cluster, Evaluate, Failure, SampleLayout};
 use mollifier::{Loss, Offers, Points};
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
@@ -75,8 +75,6 @@ pub struct PythonLoss {
     offers: Offers,
 }
 
-impl Sealed for PythonLoss {}
-
 impl Loss for PythonLoss {
     fn outputs(&self) -> usize {
         self.evaluation.outputs
@@ -85,7 +83,9 @@ impl Loss for PythonLoss {
     fn offers(&self) -> Offers {
         self.offers
     }
+}
 
+impl Evaluate for PythonLoss {
     fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
         self.evaluation.call(batch, answers)
     }

@@ -7,7 +7,7 @@ use mollifier_real::run::{Answers, Batch, Failure};
 use super::AskTell;
 use crate::accelerator::Accelerator;
 use crate::cluster::Cluster;
-use crate::loss::BatchSize;
+use crate::loss::{BatchSize, Evaluate};
 use crate::settings::Settings;
 use crate::{Loss, Offers};
 
@@ -67,7 +67,7 @@ impl<'a> Device<'a> {
     }
 
     pub fn batch_size(self) -> BatchSize {
-        self.local_loss().map_or(BatchSize::WHOLE, Loss::batch_size)
+        self.local_loss().map_or(BatchSize::WHOLE, Evaluate::batch_size)
     }
 
     pub(super) fn evaluate(self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {

@@ -14,7 +14,7 @@ use crate::{Loss, Offers};
 ///
 /// Recorded runs and the sums of a GPU do not pass through it.
 pub trait Filter: Sync {
-    /// As [`Loss::evaluate`](crate::Loss::evaluate).
+    /// As [`Evaluate::evaluate`](crate::loss::Evaluate::evaluate).
     fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure>;
 }
 

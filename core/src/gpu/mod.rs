@@ -15,7 +15,7 @@ use mollifier_real::run::{Answers, Batch, Failure};
 pub use nvrtc::compile as compile_kernel;
 
 use crate::accelerator::{Accelerator, Launch, Launched};
-use crate::loss::Sealed;
+use crate::loss::Evaluate;
 use crate::{Error, Loss, Offers, Result, Warning};
 
 fn unavailable(reason: impl std::fmt::Display) -> Error {
@@ -112,12 +112,6 @@ impl<L: Deref<Target: Loss> + Sync> Accelerator for OnGpu<L> {
     }
 }
 
-impl<L: Deref<Target: Loss> + Sync> Sealed for OnGpu<L> {
-    fn accelerator(&self) -> Option<&dyn Accelerator> {
-        Some(self)
-    }
-}
-
 impl<L: Deref<Target: Loss> + Sync> Loss for OnGpu<L> {
     fn inputs(&self) -> Option<usize> {
         self.loss.inputs()
@@ -129,6 +123,12 @@ impl<L: Deref<Target: Loss> + Sync> Loss for OnGpu<L> {
 
     fn offers(&self) -> Offers {
         Offers { conditions: false, on_gpu: true, ..self.loss.offers() }
+    }
+}
+
+impl<L: Deref<Target: Loss> + Sync> Evaluate for OnGpu<L> {
+    fn accelerator(&self) -> Option<&dyn Accelerator> {
+        Some(self)
     }
 
     /// This serves single points, and finds the message of a sample that failed on the GPU.

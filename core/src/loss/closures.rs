@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::{Open01, StandardNormal};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::{BatchSize, Loss, Offers, Sealed};
+use super::{BatchSize, Evaluate, Loss, Offers};
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
@@ -72,13 +72,13 @@ fn each_point<R: Outputs>(
     })
 }
 
-impl<F: Fn(&[f64]) -> R, R> Sealed for F {}
-
 impl<F: Fn(&[f64]) -> R + Sync, R: Outputs> Loss for F {
     fn outputs(&self) -> usize {
         R::LEN
     }
+}
 
+impl<F: Fn(&[f64]) -> R + Sync, R: Outputs> Evaluate for F {
     fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
         each_point(batch, answers, |_, x, _| self(x))
     }
@@ -116,8 +116,6 @@ impl<F: Fn(&[f64], &mut Stream) -> R + Sync, R: Outputs> Noisy<F> {
     }
 }
 
-impl<F> Sealed for Noisy<F> {}
-
 impl<F: Fn(&[f64], &mut Stream) -> R + Sync, R: Outputs> Loss for Noisy<F> {
     fn outputs(&self) -> usize {
         R::LEN
@@ -126,7 +124,9 @@ impl<F: Fn(&[f64], &mut Stream) -> R + Sync, R: Outputs> Loss for Noisy<F> {
     fn offers(&self) -> Offers {
         Offers { noise: true, ..Offers::default() }
     }
+}
 
+impl<F: Fn(&[f64], &mut Stream) -> R + Sync, R: Outputs> Evaluate for Noisy<F> {
     fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
         each_point(batch, answers, |i, x, _| {
             self.0(x, &mut Stream(Xoshiro256PlusPlus::seed_from_u64(batch.streams[i])))
@@ -145,8 +145,6 @@ impl<F: Fn(&[f64], &mut [f64]) -> R + Sync, R: Outputs> WithGradient<F> {
     }
 }
 
-impl<F> Sealed for WithGradient<F> {}
-
 impl<F: Fn(&[f64], &mut [f64]) -> R + Sync, R: Outputs> Loss for WithGradient<F> {
     fn outputs(&self) -> usize {
         R::LEN
@@ -155,7 +153,9 @@ impl<F: Fn(&[f64], &mut [f64]) -> R + Sync, R: Outputs> Loss for WithGradient<F>
     fn offers(&self) -> Offers {
         Offers { gradients: true, ..Offers::default() }
     }
+}
 
+impl<F: Fn(&[f64], &mut [f64]) -> R + Sync, R: Outputs> Evaluate for WithGradient<F> {
     fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
         let mut gradient = vec![0.0; R::LEN * batch.inputs];
         each_point(batch, answers, |i, x, table| {
@@ -254,8 +254,6 @@ impl<F: Fn(&Points, &mut [f64]) -> Result<(), Cause> + Sync> Batched<F> {
     }
 }
 
-impl<F> Sealed for Batched<F> {}
-
 impl<F: Fn(&Points, &mut [f64]) -> Result<(), Cause> + Sync> Loss for Batched<F> {
     fn outputs(&self) -> usize {
         self.outputs
@@ -264,7 +262,9 @@ impl<F: Fn(&Points, &mut [f64]) -> Result<(), Cause> + Sync> Loss for Batched<F>
     fn offers(&self) -> Offers {
         Offers { noise: self.is_noisy, ..Offers::default() }
     }
+}
 
+impl<F: Fn(&Points, &mut [f64]) -> Result<(), Cause> + Sync> Evaluate for Batched<F> {
     fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
         by_rows(batch, self.outputs, answers, |points, rows| {
             guarded(|| (self.f)(points, rows)).map_err(|cause| Failure { index: 0, cause })

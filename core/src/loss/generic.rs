@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use mollifier_real::run::{self, Answers, Batch, Failure, Recorder, Site, Source};
 use mollifier_real::{Backend, Context, Objective, Real, ScalarObjective};
 
-use super::{BatchSize, Loss, Offers, Sealed};
+use super::{BatchSize, Evaluate, Loss, Offers};
 
 /// An [`Objective`] as a [`Loss`]. It runs on SIMD lanes. For a plain function, use `program!`.
 #[derive(Clone, Copy, Debug)]
@@ -26,8 +26,6 @@ macro_rules! wrappers {
             }
         }
 
-        impl<O> Sealed for $Wrapper<O> {}
-
         impl<O: $Trait> Loss for $Wrapper<O> {
             fn inputs(&self) -> Option<usize> {
                 self.0.inputs()
@@ -40,7 +38,9 @@ macro_rules! wrappers {
             fn offers(&self) -> Offers {
                 Offers { gradients: true, conditions: true, single_precision: true, noise: self.0.is_noisy(), on_gpu: false }
             }
+        }
 
+        impl<O: $Trait> Evaluate for $Wrapper<O> {
             fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
                 $evaluate(&self.0, batch, answers)
             }
@@ -71,7 +71,7 @@ wrappers! {
 
         fn unannotated(&self, point: &[f64], lap_limit: u64) -> Option<Site> {
             // The `program!`s of one function share a type name, but not their code.
-            let code = <Self as Loss>::record as *const () as usize;
+            let code = <Self as Evaluate>::record as *const () as usize;
             Recorder::with(&self.0, |recorder| survey_once((type_name::<O>(), code), recorder, point, lap_limit))
         }
     }

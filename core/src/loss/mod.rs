@@ -42,14 +42,6 @@ impl BatchSize {
     pub const WHOLE: Self = Self::Points(usize::MAX);
 }
 
-/// Keeps other crates from implementing [`Loss`].
-pub trait Sealed {
-    /// The way back from a `&dyn Loss` to the device that [`OnGpu`](crate::OnGpu) has paired it with.
-    fn accelerator(&self) -> Option<&dyn Accelerator> {
-        None
-    }
-}
-
 /// Anything that can be smoothed. The trait is sealed; these implement it:
 ///
 /// | Type | For |
@@ -60,13 +52,11 @@ pub trait Sealed {
 /// | [`ScalarProgram`] | a function over `Real<B>` in any Rust |
 /// | [`Program`] | a function over `Real<B>` under `#[branchy]` |
 /// | [`OnGpu`](crate::OnGpu) | a `Program` on a GPU |
-///
-/// A loss describes itself to anyone. For the executor alone, it also evaluates batches and may offer its program.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a loss",
     note = "give a closure its type, as in `|x: &[f64]| ..`; wrap a generic function in `program!` and an `Objective` in `Program::new`"
 )]
-pub trait Loss: Sync + Sealed {
+pub trait Loss: Sync + Evaluate {
     /// How many inputs it takes, if that is fixed.
     fn inputs(&self) -> Option<usize> {
         None
@@ -79,38 +69,40 @@ pub trait Loss: Sync + Sealed {
     fn offers(&self) -> Offers {
         Offers::default()
     }
+}
+
+/// What the executor asks of a loss. Users cannot name this trait, which seals [`Loss`].
+pub trait Evaluate {
+    /// The way back from a `&dyn Loss` to the device that [`OnGpu`](crate::OnGpu) has paired it with.
+    fn accelerator(&self) -> Option<&dyn Accelerator> {
+        None
+    }
 
     /// Evaluates a batch on the calling thread. After a failure, the answers before the failing point hold.
-    #[doc(hidden)]
     fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure>;
 
     /// How its batches are best cut for threads.
-    #[doc(hidden)]
     fn batch_size(&self) -> BatchSize {
         BatchSize::Points(1)
     }
 
     /// The loss as C, or why it cannot be.
-    #[doc(hidden)]
     fn trace(&self, _inputs: usize, _gradients: bool) -> Result<Source, String> {
         Err("only a function over `Real<B>` under #[branchy] can".to_owned())
     }
 
     /// Evaluates a batch in `f64` without gradients, and writes each point's conditions, if it offers them.
-    #[doc(hidden)]
     fn record(&self, _batch: &Batch<'_>, _answers: &mut Answers) -> Result<(), Failure> {
         Err(no_conditions())
     }
 
     /// Answers as a loss with gradients would whose only output at point `i` is the margin of its condition number
     /// `indices[i]`. The margin has the same bits as in [`record`](Self::record). A point without that condition fails.
-    #[doc(hidden)]
     fn margin_gradients(&self, _batch: &Batch<'_>, _indices: &[usize], _answers: &mut Answers) -> Result<(), Failure> {
         Err(no_conditions())
     }
 
     /// A place where it computes outside `#[branchy]`.
-    #[doc(hidden)]
     fn unannotated(&self, _point: &[f64], _lap_limit: u64) -> Option<Site> {
         None
     }

@@ -16,7 +16,7 @@ pub use tree::end_all_programs;
 
 use super::cancel::is_cancelled;
 use super::closures::by_rows;
-use super::{BatchSize, Loss, Offers, Points, Sealed};
+use super::{BatchSize, Evaluate, Loss, Offers, Points};
 use crate::{Error, Result};
 
 /// An outside program. It is started once for each batch and thread. It reads one point per line, as numbers separated
@@ -215,8 +215,6 @@ fn output_limit(rows: &[f64]) -> usize {
     (1 << 20) + BYTES_PER_OUTPUT * rows.len()
 }
 
-impl Sealed for Command {}
-
 impl Loss for Command {
     fn outputs(&self) -> usize {
         self.outputs
@@ -225,7 +223,9 @@ impl Loss for Command {
     fn offers(&self) -> Offers {
         Offers { noise: self.is_noisy, ..Offers::default() }
     }
+}
 
+impl Evaluate for Command {
     fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
         by_rows(batch, self.outputs, answers, |points, rows| {
             self.run(points, rows).map_err(|mut fault| {
