@@ -9,6 +9,9 @@ use crate::chart::{Chart, Mark, Point};
 use crate::html::{Figure, Section, Short, in_words};
 use crate::style::Pen;
 
+/// The reference's own error is drawn once an estimator's is within this factor of it, where it starts to show.
+const NEAR_FLOOR: f64 = 3.0;
+
 pub fn show(swept: &Swept, section: &mut Section) {
     section.figures.extend([Some(errors(swept)), quality(swept), timings(swept)].into_iter().flatten());
     section.notes.extend(crate::tables::sweep_notes(swept));
@@ -63,7 +66,7 @@ fn errors(swept: &Swept) -> Figure {
     let (unit, kind) = if length > 0.0 { (length, "relative error") } else { (1.0, "error") };
     let error = |row: &SweepRow| Some(row.error / unit);
     let floor = swept.rows[0].reference_error / unit;
-    let is_near_floor = swept.rows.iter().filter_map(error).any(|error| error < 3.0 * floor);
+    let is_near_floor = swept.rows.iter().filter_map(error).any(|error| error < NEAR_FLOOR * floor);
     let axis = |values: Vec<f64>| {
         Axis::holding(format!("{kind} (rms)"), values.into_iter().chain(is_near_floor.then_some(floor)))
     };
@@ -122,7 +125,8 @@ fn errors(swept: &Swept) -> Figure {
 }
 
 fn quality(swept: &Swept) -> Option<Figure> {
-    let ((most, rows), loss) = (largest(swept), |row: &SweepRow| row.optimized_loss);
+    let (most, rows) = largest(swept);
+    let loss = |row: &SweepRow| row.optimized_loss;
     let [(least, best), (greatest, worst)] = ends(rows, loss)?;
     let reached = if least == greatest {
         format!("of {} with every estimator", Short(least))

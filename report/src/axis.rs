@@ -104,12 +104,15 @@ impl Ranged for Axis {
 
 impl ValueFormatter<f64> for Axis {
     fn format_ext(&self, value: &f64) -> String {
-        match () {
-            () if self.ticks.is_some() => value.to_string(),
-            () if self.is_log => Short(*value).to_string(),
-            () if value.abs() < 1e-9 * self.length() => "0".to_owned(),
+        if self.ticks.is_some() {
+            value.to_string()
+        } else if self.is_log {
+            Short(*value).to_string()
+        } else if value.abs() < 1e-9 * self.length() {
+            "0".to_owned()
+        } else {
             // Enough digits to tell neighbouring ticks apart.
-            () => format!("{:.*}", 3 + (value.abs() / self.length()).log10().max(0.0) as usize, Short(*value)),
+            format!("{:.*}", 3 + (value.abs() / self.length()).log10().max(0.0) as usize, Short(*value))
         }
     }
 }

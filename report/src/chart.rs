@@ -24,6 +24,9 @@ const BOTTOM: u32 = 84;
 const PLOT_WIDTH: u32 = WIDTH - LEFT - RIGHT;
 const SWATCH: u32 = 50;
 
+/// Rounding two coordinates moves a point and its line by up to 0.7 units each.
+const ROUNDING: f64 = 1.3;
+
 #[derive(Clone, Debug)]
 pub enum Mark {
     Line(Vec<Point>, Pen),
@@ -73,11 +76,13 @@ impl Chart {
 
     /// Where each entry of the legend starts: its distance from the left, and its row.
     fn legend_places(&self) -> Vec<(u32, u32)> {
-        let (mut left, mut row) = (RIGHT, 0);
+        let mut left = RIGHT;
+        let mut row = 0;
         let place = |(name, _): &(String, Pen)| {
             let width = SWATCH + 8 + name.chars().count() as u32 * FONT * 56 / 100;
             if left + width > WIDTH && left > RIGHT {
-                (left, row) = (RIGHT, row + 1);
+                left = RIGHT;
+                row += 1;
             }
             left += width + 20;
             (left - width - 20, row)
@@ -157,8 +162,8 @@ impl Chart {
             }
         }
         for ((name, pen), (left, row)) in self.legend.iter().zip(self.legend_places()) {
-            let (left, middle) =
-                (left as i32, (self.plot_top() + self.plot_height + BOTTOM + row * LINE + LINE / 2 + 4) as i32);
+            let left = left as i32;
+            let middle = (self.plot_top() + self.plot_height + BOTTOM + row * LINE + LINE / 2 + 4) as i32;
             stroke(root, vec![(left, middle), (left + SWATCH as i32, middle)], *pen)?;
             root.draw_text(name, &beside, (left + SWATCH as i32 + 8, middle))?;
         }
@@ -167,14 +172,17 @@ impl Chart {
 
     /// The part of a segment that is within the axes (Liang and Barsky, 1984).
     fn clip(&self, [from, to]: [Point; 2]) -> Option<[Point; 2]> {
-        let (mut enter, mut leave) = (0.0, 1.0);
+        let mut enter = 0.0;
+        let mut leave = 1.0;
         for (k, [low, high]) in [self.x.range, self.y.range].into_iter().enumerate() {
             let change = to[k] - from[k];
             if !change.is_finite() || (change == 0.0 && !(low..=high).contains(&from[k])) {
                 return None;
             } else if change != 0.0 {
-                let (a, b) = ((low - from[k]) / change, (high - from[k]) / change);
-                (enter, leave) = (a.min(b).max(enter), a.max(b).min(leave));
+                let a = (low - from[k]) / change;
+                let b = (high - from[k]) / change;
+                enter = a.min(b).max(enter);
+                leave = a.max(b).min(leave);
             }
         }
         let at = |share: f64| if share == 1.0 { to } else { [0, 1].map(|k| from[k] + share * (to[k] - from[k])) };
@@ -206,16 +214,19 @@ fn stroke(root: &DrawingArea<SVGBackend<'_>, Shift>, pixels: Vec<(i32, i32)>, pe
 
 /// A line without the points that only rounding has moved off it (Douglas and Peucker, 1973).
 fn straightened(pixels: &[(i32, i32)]) -> Vec<(i32, i32)> {
-    let (mut kept, mut ends) = (vec![0], vec![pixels.len() - 1]);
+    let mut kept = vec![0];
+    let mut ends = vec![pixels.len() - 1];
     while let Some(&last) = ends.last() {
         let first = kept[kept.len() - 1];
         let offset = |i: usize| [f64::from(pixels[i].0 - pixels[first].0), f64::from(pixels[i].1 - pixels[first].1)];
         let distance = |i: usize| {
-            let ([x, y], [dx, dy]) = (offset(i), offset(last));
+            let [x, y] = offset(i);
+            let [dx, dy] = offset(last);
             let share = ((x * dx + y * dy) / (dx * dx + dy * dy).max(1.0)).clamp(0.0, 1.0);
             (x - share * dx).hypot(y - share * dy)
         };
-        match (first + 1..last).max_by(|&a, &b| distance(a).total_cmp(&distance(b))).filter(|&i| distance(i) > 1.3) {
+        match (first + 1..last).max_by(|&a, &b| distance(a).total_cmp(&distance(b))).filter(|&i| distance(i) > ROUNDING)
+        {
             Some(farthest) => ends.push(farthest),
             None => kept.extend(ends.pop()),
         }
@@ -230,8 +241,10 @@ pub fn columns(charts: &[Chart]) -> usize {
 
 /// The charts of a figure as one SVG file.
 pub fn sheet(charts: &[Chart]) -> String {
-    let (columns, tallest) = (columns(charts), charts.iter().map(Chart::height).max().unwrap_or(0) as usize);
-    let (width, height) = (columns * WIDTH as usize, charts.len().div_ceil(columns) * tallest);
+    let columns = columns(charts);
+    let tallest = charts.iter().map(Chart::height).max().unwrap_or(0) as usize;
+    let width = columns * WIDTH as usize;
+    let height = charts.len().div_ceil(columns) * tallest;
     let placed = charts.iter().enumerate().map(|(i, chart)| {
         format!(
             "<g transform=\"translate({} {})\">{}</g>\n",

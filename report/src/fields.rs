@@ -15,8 +15,15 @@ const SIDE: usize = 15;
 /// A probe gets this many times the cost of a point of the field.
 const PROBE_FACTOR: u64 = 16;
 
+/// A point of the field gets the budget over this, so that a whole field costs three budgets.
+const BUDGET_DIVISOR: u64 = 75;
+/// Fewer evaluations say little about a direction, so a small budget gets fewer points instead.
+const MIN_COST: u64 = 32;
+
 pub fn figure(case: &Case<'_>, window: Window) -> Result<Figure> {
-    let (side, cost) = if case.budget < 2400 { (SIDE / 2, 32) } else { (SIDE, case.budget / 75) };
+    let cost = case.budget / BUDGET_DIVISOR;
+    let side = if cost < MIN_COST { SIDE / 2 } else { SIDE };
+    let cost = cost.max(MIN_COST);
     let estimators: [Arc<dyn Estimator>; 3] = [case.plain(), Arc::new(Score), Arc::new(Difference::default())];
     let estimate = |estimator: &Arc<dyn Estimator>, points: &[Point], cost: u64| -> Result<Vec<Estimate>> {
         let smoothing = case.smoothing.clone().without_tolerance().estimator(estimator.clone()).budget(cost);
@@ -39,7 +46,8 @@ pub fn figure(case: &Case<'_>, window: Window) -> Result<Figure> {
     let (outline, probes) =
         case.landmarks().map_or((&[][..], &[][..]), |marks| (&marks.outline[..], &marks.probes[..]));
     let panel = |field: &Vec<Estimate>| {
-        let ([x, y], pen) = (axes(case, window), Pen::solid(Pen::of(&field[0].estimator).color, 3));
+        let [x, y] = axes(case, window);
+        let pen = Pen::solid(Pen::of(&field[0].estimator).color, 3);
         let mut chart = Chart::map(x, y);
         chart.title = Some(field[0].estimator.clone());
         chart.marks.extend((!outline.is_empty()).then(|| Mark::Fill(outline.to_vec(), PALE)));
@@ -81,7 +89,8 @@ pub fn figure(case: &Case<'_>, window: Window) -> Result<Figure> {
         grid.len(),
         in_words(fields.iter().map(seen)),
     );
-    let (charts, table) = (fields.iter().map(panel).collect(), if probes.is_empty() { Vec::new() } else { table });
+    let charts = fields.iter().map(panel).collect();
+    let table = if probes.is_empty() { Vec::new() } else { table };
     Ok(Figure { kind: "fields", title: "Gradient fields", sentence, charts, table })
 }
 

@@ -111,7 +111,8 @@ fn table(rows: &[Vec<String>]) -> String {
 }
 
 fn figure(Figure { title, sentence, charts, table: rows, .. }: &Figure) -> String {
-    let (title, sentence) = (escape(title), escape(sentence));
+    let title = escape(title);
+    let sentence = escape(sentence);
     format!(
         "<figure class=\"across-{}\">\n<figcaption><h3>{title}</h3><p>{sentence}</p></figcaption>\n\
          <div class=\"charts\" role=\"img\" aria-label=\"{title}\">\n{}</div>\n{}</figure>\n",

@@ -15,6 +15,13 @@ pub type Window = [[f64; 2]; 2];
 
 const SHADES: usize = 10;
 
+/// The standard deviations shown on each side of the start, which hold all but a millionth of its noise.
+const SIGMAS_SHOWN: f64 = 5.0;
+/// The share of the budget that a map costs, so that it takes about as long as an optimizer's run.
+const MAP_COST: f64 = 0.75;
+/// More cells on a side would add to the file and not to the picture.
+const MAX_MAP_SIDE: usize = 200;
+
 /// The part of `range` that is within the bounds of this input, unless that leaves nothing.
 fn confine(case: &Case<'_>, input: usize, range: [f64; 2]) -> [f64; 2] {
     let Some(&[low, high]) = case.bounds.and_then(|bounds| bounds.get(input).or(bounds.first())) else { return range };
@@ -23,9 +30,14 @@ fn confine(case: &Case<'_>, input: usize, range: [f64; 2]) -> [f64; 2] {
 
 /// The range of an input that holds the start with its noise, and the way to every result.
 fn range(case: &Case<'_>, runs: &[Run], input: usize) -> Result<[f64; 2]> {
-    let (start, sigma) = (case.point[input], case.sigma()?[input]);
+    let start = case.point[input];
+    let sigma = case.sigma()?[input];
     let visited = runs.iter().flat_map(|run| run.path().into_iter().chain([&run.minimum.x[..]])).map(|x| x[input]);
-    Ok(confine(case, input, padded(extent(visited.chain([start - 5.0 * sigma, start + 5.0 * sigma])), 0.1)))
+    Ok(confine(
+        case,
+        input,
+        padded(extent(visited.chain([start - SIGMAS_SHOWN * sigma, start + SIGMAS_SHOWN * sigma])), 0.1),
+    ))
 }
 
 /// The ranges to map for two inputs: the problem's own if they hold the start, widened to hold the results.
@@ -63,7 +75,7 @@ pub fn axes(case: &Case<'_>, window: Window) -> [Axis; 2] {
 }
 
 pub fn map(case: &Case<'_>, runs: &[Run], window: Window) -> Result<Figure> {
-    let side = ((0.75 * case.budget as f64).sqrt() as usize).min(200);
+    let side = ((MAP_COST * case.budget as f64).sqrt() as usize).min(MAX_MAP_SIDE);
     let place = |column: f64, row: f64| [within(window[0], column, side), within(window[1], row, side)];
     let middles = (0..side * side).flat_map(|cell| place((cell % side) as f64 + 0.5, (cell / side) as f64 + 0.5));
     let values = values(case, &middles.collect::<Vec<_>>())?;
@@ -71,7 +83,8 @@ pub fn map(case: &Case<'_>, runs: &[Run], window: Window) -> Result<Figure> {
     // The shades go by rank, with more of them among the low losses, where an optimizer has to choose.
     let mut sorted = values.clone();
     sorted.sort_by(f64::total_cmp);
-    let (least, most) = (sorted[0], sorted[sorted.len() - 1]);
+    let least = sorted[0];
+    let most = sorted[sorted.len() - 1];
     let limit = |k: usize| sorted[((k as f64 / SHADES as f64).powi(2) * sorted.len() as f64) as usize];
     let mut limits: Vec<f64> = (1..SHADES).map(limit).filter(|&limit| limit < most).collect();
     limits.dedup();
@@ -130,7 +143,8 @@ pub fn slice(case: &Case<'_>, runs: &[Run]) -> Result<Figure> {
 
     let label = if goal.is_some() { "share of the way to the best result" } else { "input 0" };
     let mut chart = Chart::new(Axis::linear(label, range), Axis::holding("loss", values.iter().copied()));
-    let ([least, most], start) = (extent(values.iter().copied()), if goal.is_some() { 0.0 } else { case.point[0] });
+    let [least, most] = extent(values.iter().copied());
+    let start = if goal.is_some() { 0.0 } else { case.point[0] };
     chart.series(
         "loss",
         places.iter().zip(&values).map(|(&place, &value)| [place, value]).collect(),

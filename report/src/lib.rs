@@ -128,7 +128,9 @@ impl Report {
         smoothing: &Smoothing,
         watch: impl Fn(f64) -> ControlFlow<()>,
     ) -> Result<()> {
-        let (loss, point, bounds) = (&*problem.loss, &problem.point[..], problem.bounds.as_deref());
+        let loss = &*problem.loss;
+        let point = &problem.point[..];
+        let bounds = problem.bounds.as_deref();
         let case = Case { smoothing, loss, point, bounds, problem: Some(problem), budget: self.budget };
         self.add_case(&problem.name, &case, &watch)
     }

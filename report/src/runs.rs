@@ -74,8 +74,10 @@ pub fn measure(case: &Case<'_>, section: &mut Section) -> Result<Vec<Run>> {
 }
 
 pub fn convergence(runs: &[Run]) -> Option<Figure> {
-    let (best, steps) = (best(runs)?, || runs.iter().flat_map(|run| &run.minimum.history));
-    let (start, shown) = (&best.minimum.history[0], |step: &Step| step.best.unwrap_or(step.loss));
+    let best = best(runs)?;
+    let steps = || runs.iter().flat_map(|run| &run.minimum.history);
+    let start = &best.minimum.history[0];
+    let shown = |step: &Step| step.best.unwrap_or(step.loss);
     let label = if start.best.is_some() { "loss" } else { "loss (one draw)" };
     let costs = Axis::holding("cost", steps().map(|step| step.cost as f64));
     let visited = runs.iter().filter(|run| !run.restarts).flat_map(|run| &run.minimum.history).map(|step| step.loss);

@@ -9,6 +9,11 @@ use mollifier::{Compared, Comparison, Estimate, Problem, SweepRow, Swept, Warnin
 /// Gradients with more entries are shown by their length.
 const MOST_SHOWN: usize = 3;
 
+/// Two estimates agree within this many 95% intervals: about three standard errors, which chance seldom exceeds.
+const AGREEING_INTERVALS: f64 = 1.5;
+/// They also agree within this share of the gradient's length, so that tight intervals do not flag a trifle.
+const AGREEING_SHARE: f64 = 0.01;
+
 /// A table whose first and last columns are text, and whose others are numbers.
 fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
@@ -52,10 +57,12 @@ fn verdict(row: &Compared, reference: &Estimate) -> &'static str {
     let reach = |estimate: &Estimate| {
         length(&estimate.interval.iter().map(|[low, high]| (high - low) / 2.0).collect::<Vec<_>>())
     };
-    let (size, doubt) = (length(&reference.gradient), reach(&row.estimate).hypot(reach(reference)));
+    let size = length(&reference.gradient);
+    let doubt = reach(&row.estimate).hypot(reach(reference));
+    let agrees = row.distance <= (AGREEING_INTERVALS * doubt).max(AGREEING_SHARE * size);
     match row.cosine {
-        _ if row.distance <= (1.5 * doubt).max(0.01 * size) && doubt > size => "too noisy to tell",
-        _ if row.distance <= (1.5 * doubt).max(0.01 * size) => "agrees",
+        _ if agrees && doubt > size => "too noisy to tell",
+        _ if agrees => "agrees",
         None if size > 0.0 => "GIVES ZERO",
         Some(..0.0) => "POINTS THE WRONG WAY",
         _ if row.estimate.warnings.contains(&Warning::BlindToJumps) && row.estimate.samples > 1 => {
@@ -67,7 +74,8 @@ fn verdict(row: &Compared, reference: &Estimate) -> &'static str {
 
 /// A comparison of the loss with this name, as `mollifier compare` prints it.
 pub fn comparison(name: &str, Comparison { reference, rows, skipped, .. }: &Comparison) -> String {
-    let (scale, is_short) = (length(&reference.gradient), reference.gradient.len() <= MOST_SHOWN);
+    let scale = length(&reference.gradient);
+    let is_short = reference.gradient.len() <= MOST_SHOWN;
     let vector = |numbers: &[f64]| if is_short { fixed(numbers, scale) } else { fixed(&[length(numbers)], scale) };
     let cells = |name: &str, estimate: &Estimate, [distance, cosine, verdict]: [String; 3]| {
         let time = format!("{:.1?}", Duration::from_secs_f64(estimate.seconds));

@@ -69,7 +69,8 @@ fn draw(marks: &mut Vec<Mark>, picture: &Picture, start: &Picture, pen: Pen) {
 
 /// The ranges that hold everything but the lines, and the nearest point of any line that passes close by.
 fn view(pictures: &[&Picture]) -> [[f64; 2]; 2] {
-    let (mut points, mut segments) = (Vec::new(), Vec::new());
+    let mut points = Vec::new();
+    let mut segments = Vec::new();
     for picture in pictures {
         for trail in &picture.trails {
             points.extend(
@@ -92,9 +93,11 @@ fn view(pictures: &[&Picture]) -> [[f64; 2]; 2] {
     }
     let ranges = |points: &[Point]| [0, 1].map(|k| extent(points.iter().map(|point| point[k])));
     let [[left, right], [bottom, top]] = ranges(&points);
-    let (middle, reach) = ([left.midpoint(right), bottom.midpoint(top)], 1.5 * (right - left).hypot(top - bottom));
+    let middle = [left.midpoint(right), bottom.midpoint(top)];
+    let reach = 1.5 * (right - left).hypot(top - bottom);
     for ends in segments {
-        let (along, offset) = ([0, 1].map(|k| ends[1][k] - ends[0][k]), [0, 1].map(|k| middle[k] - ends[0][k]));
+        let along = [0, 1].map(|k| ends[1][k] - ends[0][k]);
+        let offset = [0, 1].map(|k| middle[k] - ends[0][k]);
         let share = ((along[0] * offset[0] + along[1] * offset[1]) / along[0].hypot(along[1]).powi(2)).clamp(0.0, 1.0);
         let nearest = [0, 1].map(|k| ends[0][k] + share * along[k]);
         points.extend(Some(nearest).filter(|[x, y]| (x - middle[0]).hypot(y - middle[1]) <= reach));
