@@ -1,7 +1,12 @@
 //! The mass and inertia of bodies.
 
 use super::{Body, Description, Geom};
-use crate::geometry::{Quaternion, Tensor, Vector};
+use crate::geometry::{
+    NO_ROTATION, Tensor, Vector, from_wxyz, point_inertia, principal_axes, rotated_inertia, to_wxyz,
+};
+
+/// MuJoCo leaves a geom of at most this mass out of its body's inertia.
+const MIN_MASS: f64 = 1e-14;
 
 /// A body's mass, its centre in the body's frame, and the tensor about that centre.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,33 +28,38 @@ impl Inertia {
 
     /// An inertia whose principal axes are the body's.
     pub const fn new(mass: f64, centre: [f64; 3], moments: [f64; 3]) -> Self {
-        Self { mass, centre, moments, orientation: Quaternion::IDENTITY.0 }
+        Self { mass, centre, moments, orientation: NO_ROTATION }
     }
 
     pub(crate) fn from_tensor(mass: f64, centre: [f64; 3], tensor: &Tensor) -> Self {
-        let (moments, Quaternion(orientation)) = tensor.principal();
-        Self { mass, centre, moments, orientation }
+        let (moments, frame) = principal_axes(tensor);
+        Self { mass, centre, moments, orientation: to_wxyz(frame) }
+    }
+
+    /// The tensor about the centre, in the body's axes.
+    fn tensor(&self) -> Tensor {
+        rotated_inertia(self.moments, from_wxyz(self.orientation))
     }
 
     /// `[m, cx, cy, cz, Ixx, Iyy, Izz, Ixy, Ixz, Iyz]`, with the tensor in the body's axes.
     pub fn numbers(&self) -> [f64; 10] {
-        let mut tensor = Tensor::default();
-        tensor.add_principal(self.moments, Quaternion(self.orientation).normalized());
-        let ([cx, cy, cz], [x, y, z]) = (self.centre, tensor.0);
-        [self.mass, cx, cy, cz, x[0], y[1], z[2], x[1], x[2], y[2]]
+        let [cx, cy, cz] = self.centre;
+        let tensor = self.tensor();
+        [self.mass, cx, cy, cz, tensor.m11, tensor.m22, tensor.m33, tensor.m12, tensor.m13, tensor.m23]
     }
 }
 
 impl Geom {
     /// Its inertia in the body's frame, unless it is too light for MuJoCo to count.
     pub(crate) fn inertia(&self) -> Option<Inertia> {
-        let (solid, frame) = (self.shape.solid(), Quaternion(self.orientation).normalized());
+        let solid = self.shape.solid();
+        let frame = from_wxyz(self.orientation);
         let mass = self.mass.unwrap_or(self.density * solid.volume);
-        (solid.volume > 0.0 && mass > 1e-14).then(|| Inertia {
+        (solid.volume > 0.0 && mass > MIN_MASS).then(|| Inertia {
             mass,
-            centre: (Vector(self.position) + frame.rotate(solid.centre)).0,
+            centre: (Vector::from(self.position) + frame * solid.centre).into(),
             moments: solid.moments.map(|moment| moment * mass),
-            orientation: (frame * solid.orientation).0,
+            orientation: to_wxyz(frame * solid.orientation),
         })
     }
 }
@@ -62,13 +72,10 @@ impl Body {
             return parts.first().copied().unwrap_or(Inertia::NONE);
         }
         let mass: f64 = parts.iter().map(|part| part.mass).sum();
-        let centre = parts.iter().fold(Vector::ZERO, |sum, part| sum + Vector(part.centre) * part.mass) / mass;
-        let mut tensor = Tensor::default();
-        for part in &parts {
-            tensor.add_principal(part.moments, Quaternion(part.orientation));
-            tensor.add_point(Vector(part.centre) - centre, part.mass);
-        }
-        Inertia::from_tensor(mass, centre.0, &tensor)
+        let centre = parts.iter().map(|part| Vector::from(part.centre) * part.mass).sum::<Vector>() / mass;
+        let about_centre =
+            |part: &Inertia| part.tensor() + point_inertia(Vector::from(part.centre) - centre, part.mass);
+        Inertia::from_tensor(mass, centre.into(), &parts.iter().map(about_centre).sum())
     }
 }
 
@@ -76,7 +83,7 @@ impl Description {
     /// Each body's inertia, with a unit quaternion, after `total_mass`. The world has none.
     pub(crate) fn inertias(&self) -> Vec<Inertia> {
         let of_body = |body: &Body| match body.inertia {
-            Some(given) => Inertia { orientation: Quaternion(given.orientation).normalized().0, ..given },
+            Some(given) => Inertia { orientation: to_wxyz(from_wxyz(given.orientation)), ..given },
             None => body.inertia_of_geoms(),
         };
         let mut inertias = vec![Inertia::NONE];

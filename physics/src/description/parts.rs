@@ -1,7 +1,7 @@
 //! Bodies, joints, geoms and actuators. Each constructor fills in MuJoCo's defaults.
 
 use super::Inertia;
-use crate::geometry::{Quaternion, Shape};
+use crate::geometry::{NO_ROTATION, Shape};
 
 /// A rigid body.
 #[derive(Clone, Debug)]
@@ -31,7 +31,7 @@ impl Body {
             name: String::new(),
             parent,
             position: [0.0; 3],
-            orientation: Quaternion::IDENTITY.0,
+            orientation: NO_ROTATION,
             inertia: None,
             joints: Vec::new(),
             geoms: Vec::new(),
@@ -169,7 +169,7 @@ impl Geom {
             name: String::new(),
             shape,
             position: [0.0; 3],
-            orientation: Quaternion::IDENTITY.0,
+            orientation: NO_ROTATION,
             mass: None,
             density: 1000.0,
             contype: 1,

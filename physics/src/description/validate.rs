@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use super::{Actuator, Body, Cone, Description, Geom, Inertia, Joint, JointKind, Options, Softness};
 use crate::error::{InvalidModel, require, require_numbers};
-use crate::geometry::{Quaternion, Shape};
+use crate::geometry::{NO_ROTATION, Shape};
 
 const MAX_BODIES: usize = 1_000;
 const MAX_DEGREES_OF_FREEDOM: usize = 1_000;
@@ -64,7 +64,7 @@ impl Description {
     fn validate_tree(&self) -> Checked {
         require(!self.bodies.is_empty(), "bodies", || "must start with the world, but is empty".into())?;
         let world = &self.bodies[0];
-        let plain = (world.parent, world.position, world.orientation) == (0, [0.0; 3], Quaternion::IDENTITY.0);
+        let plain = (world.parent, world.position, world.orientation) == (0, [0.0; 3], NO_ROTATION);
         require(plain && world.joints.is_empty() && world.inertia.is_none(), "bodies[0]", || {
             "is the world, which can have no parent, pose, joint or inertia".into()
         })?;

@@ -6,6 +6,12 @@ use crate::error::{InvalidModel, require, require_numbers};
 
 const MAX_POINTS: usize = 1 << 22;
 
+/// The share by which each corner of a feature lowers its squared distance. At a tie a face then wins over its
+/// neighbour's edge, so that level ground has no creases.
+const TIE_BREAK: f64 = 1e-14;
+/// The share by which a patch's bound is lowered: more than three tie breaks, so that no winner is pruned.
+const BOUND_SLACK: f64 = 1e-13;
+
 /// Heights over a rectangle about the origin. Each cell is two triangles, cut from (−x, −y) to (+x, +y).
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -66,12 +72,13 @@ impl HeightField {
     fn point(&self, [column, row]: [usize; 2]) -> Vector {
         let along = |index: usize, count: usize, half: f64| half * (2.0 * index as f64 / (count - 1) as f64 - 1.0);
         let height = self.heights[row * self.columns + column];
-        Vector([along(column, self.columns, self.size[0]), along(row, self.rows, self.size[1]), height])
+        Vector::new(along(column, self.columns, self.size[0]), along(row, self.rows, self.size[1]), height)
     }
 
     /// The two triangles of a cell, anticlockwise from above.
     fn triangles(&self, [column, row]: [usize; 2]) -> [[Vector; 3]; 2] {
-        let (first, last) = (self.point([column, row]), self.point([column + 1, row + 1]));
+        let first = self.point([column, row]);
+        let last = self.point([column + 1, row + 1]);
         [[first, self.point([column + 1, row]), last], [first, last, self.point([column, row + 1])]]
     }
 
@@ -99,7 +106,9 @@ impl HeightField {
         let [x, y] = [0, 1].map(|axis| (point[axis] / self.size[axis] + 1.0) / 2.0 * counts[axis] as f64);
         let cell = [(x as usize).min(counts[0] - 1), (y as usize).min(counts[1] - 1)];
         let [a, b, c] = self.triangles(cell)[usize::from(y - cell[1] as f64 > x - cell[0] as f64)];
-        point[0].abs() <= self.size[0] && point[1].abs() <= self.size[1] && (b - a).cross(c - a).dot(point - a) < 0.0
+        point[0].abs() <= self.size[0]
+            && point[1].abs() <= self.size[1]
+            && (b - a).cross(&(c - a)).dot(&(point - a)) < 0.0
     }
 
     /// The triangle nearest to a point, and the nearest place on it, both relative to the point.
@@ -115,8 +124,7 @@ impl HeightField {
             for triangle in self.triangles(patch.low) {
                 let triangle = triangle.map(|corner| corner - point);
                 let nearest = Nearest::on(&triangle);
-                // At a tie a face wins over its neighbour's edge, so that level ground has no creases.
-                let score = nearest.point.squared() * (1.0 - 1e-14 * nearest.corners().count() as f64);
+                let score = nearest.point.norm_squared() * (1.0 - TIE_BREAK * nearest.corners().count() as f64);
                 if score < best.0 {
                     *best = (score, Some((triangle, nearest)));
                 }
@@ -124,13 +132,14 @@ impl HeightField {
             return;
         };
         let [first, second] = halves.map(|half| {
-            let (mut low, mut high) = (self.point(half.low), self.point(half.high));
-            [low.0[2], high.0[2]] = self.span(half);
-            let gaps = Vector([0, 1, 2].map(|axis| (low[axis] - point[axis]).max(point[axis] - high[axis]).max(0.0)));
-            (gaps.squared(), half)
+            let mut low = self.point(half.low);
+            let mut high = self.point(half.high);
+            [low[2], high[2]] = self.span(half);
+            let gaps = (low - point).sup(&(point - high)).sup(&Vector::zeros());
+            (gaps.norm_squared(), half)
         });
         for (bound, half) in if first.0 <= second.0 { [first, second] } else { [second, first] } {
-            if bound * (1.0 - 1e-13) <= best.0 {
+            if bound * (1.0 - BOUND_SLACK) <= best.0 {
                 self.search(half, point, best);
             }
         }

@@ -49,7 +49,8 @@ impl Mesh {
 
     pub(crate) fn scaled(name: String, vertices: &[[f64; 3]], scale: [f64; 3]) -> Result<Self, InvalidModel> {
         require_numbers(&scale, "scale", "finite and not zero", |factor| factor != 0.0)?;
-        Self::new(name, vertices.iter().map(|&vertex| Vector(vertex).times(Vector(scale)).0).collect())
+        let scale = Vector::from(scale);
+        Self::new(name, vertices.iter().map(|&vertex| Vector::from(vertex).component_mul(&scale).into()).collect())
     }
 
     /// The name, under which gradients report the vertices.

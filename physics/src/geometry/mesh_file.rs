@@ -1,4 +1,8 @@
 //! The vertices of OBJ and STL files. Faces do not matter to a convex hull.
+//!
+//! Gradients follow the file's vertices one by one, in `f64`, which rules out the libraries: `tobj` and `mesh-loader`
+//! keep only the vertices that faces use, in the order of use; `obj-rs` and `stl_io` round to `f32`; `wavefront_obj`
+//! refuses a vertex with a fourth number; and `stl_io` refuses a binary file whose header starts with "solid".
 
 use std::array::from_fn;
 use std::collections::HashSet;
@@ -124,7 +128,8 @@ mod tests {
 
     #[test]
     fn damaged_files_are_refused_or_finite() {
-        let (mut random, mut accepted) = (Random::seed_from_u64(1), 0);
+        let mut random = Random::seed_from_u64(1);
+        let mut accepted = 0;
         for (name, bytes) in [("a.obj", OBJ.into()), ("a.stl", ascii_stl().into_bytes()), ("a.stl", binary_stl())] {
             for _ in 0..400 {
                 let mut damaged = bytes.clone();

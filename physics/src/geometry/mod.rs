@@ -9,11 +9,13 @@ mod nearest;
 mod shape;
 mod solid;
 mod surface;
+mod tensor;
 mod vector;
 
 pub(crate) use distance::{Placed, is_supported, separation, separation_with_jacobian};
 pub use height_field::HeightField;
 pub use mesh::Mesh;
 pub use shape::Shape;
-pub(crate) use solid::{Solid, Tensor};
-pub(crate) use vector::{Quaternion, Vector};
+pub(crate) use solid::Solid;
+pub(crate) use tensor::{Tensor, point_inertia, principal_axes, rotated_inertia};
+pub(crate) use vector::{AXES, Directions, NO_ROTATION, Rotation, Vector, from_wxyz, rotation_about, to_wxyz};

@@ -5,6 +5,9 @@ use super::Vector;
 /// A point this little outside a face or an edge, as a share of its size, still counts as within it.
 const SLACK: f64 = 1e-13;
 
+/// Below this squared sine of a corner, a triangle's normal is rounding, and only its edges count.
+const DEGENERATE: f64 = 1e-26;
+
 /// The nearest point, and the face, edge or corner that holds it.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Nearest {
@@ -36,32 +39,34 @@ impl Nearest {
 
     fn on_edge(corners: &[Vector], from: usize, to: usize) -> Self {
         let edge = corners[to] - corners[from];
-        let inverse = edge.squared().recip();
-        let share = -corners[from].dot(edge) * inverse;
+        let inverse = edge.norm_squared().recip();
+        let share = -corners[from].dot(&edge) * inverse;
         if !(-SLACK..=1.0 + SLACK).contains(&share) {
             return Self::on_corner(corners, if share > 0.0 { to } else { from });
         }
         let mut weights = [None; 3];
-        (weights[from], weights[to]) = (Some(1.0 - share), Some(share));
+        weights[from] = Some(1.0 - share);
+        weights[to] = Some(share);
         // Projecting twice keeps a short result square to the edge.
         let point = corners[from] + edge * share;
-        Self { point: point - edge * (point.dot(edge) * inverse), weights }
+        Self { point: point - edge * (point.dot(&edge) * inverse), weights }
     }
 
     fn on_triangle(corners: [Vector; 3]) -> Self {
         let [a, b, c] = corners;
-        let normal = (b - a).cross(c - a);
-        let inverse = normal.squared().recip();
-        let (second, third) = (normal.dot((c - a).cross(a)) * inverse, normal.dot(a.cross(b - a)) * inverse);
+        let normal = (b - a).cross(&(c - a));
+        let inverse = normal.norm_squared().recip();
+        let second = normal.dot(&(c - a).cross(&a)) * inverse;
+        let third = normal.dot(&a.cross(&(b - a))) * inverse;
         let weights = [1.0 - second - third, second, third];
-        let flat = normal.squared() <= 1e-26 * (b - a).squared() * (c - a).squared();
+        let flat = normal.norm_squared() <= DEGENERATE * (b - a).norm_squared() * (c - a).norm_squared();
         let mut best: Option<Self> = None;
         for (corner, weight) in weights.into_iter().enumerate() {
             if flat || weight < -SLACK {
                 let edge = Self::on_edge(&corners, (corner + 1) % 3, (corner + 2) % 3);
-                best = best.filter(|best| best.point.squared() <= edge.point.squared()).or(Some(edge));
+                best = best.filter(|best| best.point.norm_squared() <= edge.point.norm_squared()).or(Some(edge));
             }
         }
-        best.unwrap_or(Self { point: normal * (normal.dot(a) * inverse), weights: weights.map(Some) })
+        best.unwrap_or(Self { point: normal * (normal.dot(&a) * inverse), weights: weights.map(Some) })
     }
 }

@@ -101,11 +101,11 @@ impl Shape {
             Self::Plane => f64::INFINITY,
             Self::HeightField(field) => {
                 let [x, y, top, base] = field.size();
-                Vector([x, y, top.max(base)]).length()
+                Vector::new(x, y, top.max(base)).norm()
             }
             Self::Capsule { radius, half_length } => radius + half_length,
             Self::Ellipsoid { radii } => radii.iter().copied().fold(0.0, f64::max),
-            Self::Sphere { .. } | Self::Cylinder { .. } | Self::Box { .. } => Vector(self.size()).length(),
+            Self::Sphere { .. } | Self::Cylinder { .. } | Self::Box { .. } => Vector::from(self.size()).norm(),
             Self::Mesh(mesh) => mesh.hull().radius,
         }
     }

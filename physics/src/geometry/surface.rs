@@ -33,8 +33,8 @@ impl Face {
             ((size >> 40) as i64 as f64 * REACH + (size as i64 & ((1 << 40) - 1)) as f64)
                 .copysign((x >> 64) as i64 as f64)
         };
-        let normal = Vector([float(self.normal[0]), float(self.normal[1]), float(self.normal[2])]);
-        normal * normal.length().recip()
+        let normal = Vector::new(float(self.normal[0]), float(self.normal[1]), float(self.normal[2]));
+        normal * normal.norm().recip()
     }
 }
 
@@ -64,12 +64,13 @@ impl Surface {
 
     pub fn point(&self, point: usize) -> Vector {
         let [x, y, z] = self.points[point];
-        Vector([x as f64, y as f64, z as f64])
+        Vector::new(x as f64, y as f64, z as f64)
     }
 
     fn face(&self, points: [usize; 3], beyond: [usize; 3]) -> Face {
         let first = self.points[points[0]];
-        let (u, v) = (minus(self.points[points[1]], first), minus(self.points[points[2]], first));
+        let u = minus(self.points[points[1]], first);
+        let v = minus(self.points[points[2]], first);
         let minor = |i: usize, j: usize| i128::from(u[i]) * i128::from(v[j]) - i128::from(u[j]) * i128::from(v[i]);
         Face { points, beyond, alive: true, normal: [minor(1, 2), minor(2, 0), minor(0, 1)] }
     }
@@ -122,7 +123,9 @@ impl Surface {
                     self.covered.push(other);
                     continue;
                 }
-                let (from, to, cone) = (points[side], points[(side + 1) % 3], self.faces.len());
+                let from = points[side];
+                let to = points[(side + 1) % 3];
+                let cone = self.faces.len();
                 let kept = &mut self.faces[other];
                 kept.beyond[usize::from(kept.points[1] == to) + 2 * usize::from(kept.points[2] == to)] = cone;
                 self.leaving[from] = cone;

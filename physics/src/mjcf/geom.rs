@@ -1,13 +1,11 @@
 //! The `geom` and `inertial` elements.
 
-use std::array::from_fn;
-
 use super::Result;
 use super::assets::Assets;
 use super::element::{Attribute, Element};
 use super::settings::{Compiler, ORIENTATIONS, turn_from_z};
 use crate::description::{Geom, Inertia};
-use crate::geometry::{Shape, Tensor, Vector};
+use crate::geometry::{Directions, Shape, Tensor, Vector, to_wxyz};
 
 /// A geom as its class and its element leave it.
 #[derive(Clone)]
@@ -81,9 +79,9 @@ impl<'a> GeomRecord<'a> {
     /// Sets the pose and the length from two end points.
     fn stretch(&mut self, from_to: Attribute<'_>) -> Result<()> {
         let ends: [f64; 6] = from_to.array()?;
-        let [from, to] = [0, 3].map(|first| Vector(from_fn(|axis| ends[first + axis])));
-        let direction = (from - to).unit().ok_or_else(|| from_to.error("must hold two different points"))?;
-        let half_length = (from - to).length() / 2.0;
+        let [from, to] = [0, 3].map(|first| Vector::from_fn(|axis, _| ends[first + axis]));
+        let direction = (from - to).direction().ok_or_else(|| from_to.error("must hold two different points"))?;
+        let half_length = (from - to).norm() / 2.0;
         self.size = match self.kind {
             "capsule" | "cylinder" => [self.size[0], half_length, 0.0],
             "box" | "ellipsoid" => [self.size[0], self.size[0], half_length],
@@ -94,8 +92,8 @@ impl<'a> GeomRecord<'a> {
         if self.geom.position != [0.0; 3] {
             return Err(from_to.error("and `pos` both give the position"));
         }
-        self.geom.position = ((from + to) / 2.0).0;
-        self.geom.orientation = turn_from_z(direction).0;
+        self.geom.position = ((from + to) / 2.0).into();
+        self.geom.orientation = to_wxyz(turn_from_z(direction));
         Ok(())
     }
 
@@ -126,13 +124,16 @@ impl<'a> GeomRecord<'a> {
 pub(super) fn inertial(element: &Element, compiler: &Compiler) -> Result<Inertia> {
     element.allow(&[&["pos", "mass", "diaginertia", "fullinertia"][..], &ORIENTATIONS].concat())?;
     element.childless()?;
-    let ([mass], centre) = (element.required("mass")?.array()?, element.required("pos")?.array()?);
-    let (moments, orientation) = (element.get("diaginertia"), compiler.orientation(element)?);
+    let [mass] = element.required("mass")?.array()?;
+    let centre = element.required("pos")?.array()?;
+    let moments = element.get("diaginertia");
+    let orientation = compiler.orientation(element)?;
     if let Some(full) = element.get("fullinertia") {
         if moments.is_some() || orientation.is_some() {
             return Err(full.error("cannot stand with `diaginertia` or an orientation"));
         }
-        return Ok(Inertia::from_tensor(mass, centre, &Tensor::new(full.array()?)));
+        let [xx, yy, zz, xy, xz, yz] = full.array()?;
+        return Ok(Inertia::from_tensor(mass, centre, &Tensor::new(xx, xy, xz, xy, yy, yz, xz, yz, zz)));
     }
     let inertia = Inertia::new(mass, centre, moments.map_or(Ok([0.0; 3]), Attribute::array)?);
     Ok(Inertia { orientation: orientation.unwrap_or(inertia.orientation), ..inertia })

@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
+use nalgebra::Vector4;
+
 use super::element::{Attribute, Element};
 use super::{Result, xml};
 use crate::description::{Cone, Integrator, Options};
-use crate::geometry::{Quaternion, Vector};
+use crate::geometry::{AXES, Directions, Rotation, Vector, from_wxyz, rotation_about, to_wxyz};
 
 /// The ways to give an orientation.
 pub(super) const ORIENTATIONS: [&str; 5] = ["quat", "axisangle", "euler", "xyaxes", "zaxis"];
@@ -68,36 +70,37 @@ impl Compiler {
             return Err(second.error(format_args!("and `{}` both give the orientation", attribute.name)));
         }
         let unit = |vector: Vector| {
-            let unit = vector.unit().filter(|_| vector.length() >= MIN_LENGTH);
+            let unit = vector.direction().filter(|_| vector.norm() >= MIN_LENGTH);
             unit.ok_or_else(|| attribute.error("does not give a direction"))
         };
-        let Quaternion(orientation) = match attribute.name {
+        let orientation = match attribute.name {
             "quat" => {
-                let quaternion = Quaternion(attribute.array()?);
-                unit(Vector::AXES[0] * quaternion.length())?;
-                quaternion.normalized()
+                let quaternion = attribute.array()?;
+                unit(Vector::x() * Vector4::from(quaternion).norm())?;
+                from_wxyz(quaternion)
             }
             "axisangle" => {
                 let [x, y, z, angle] = attribute.array()?;
-                Quaternion::turn(unit(Vector([x, y, z]))?, angle * self.angle)
+                rotation_about(unit(Vector::new(x, y, z))?, angle * self.angle)
             }
             "euler" => {
                 let turns = self.euler_sequence.into_iter().zip(attribute.array::<3>()?);
-                turns.fold(Quaternion::IDENTITY, |so_far, (letter, angle)| {
-                    let axis = Vector::AXES[usize::from(letter.to_ascii_lowercase() - b'x')];
-                    let turn = Quaternion::turn(axis, angle * self.angle);
+                turns.fold(Rotation::identity(), |so_far, (letter, angle)| {
+                    let axis = AXES[usize::from(letter.to_ascii_lowercase() - b'x')];
+                    let turn = rotation_about(axis, angle * self.angle);
                     if letter.is_ascii_lowercase() { so_far * turn } else { turn * so_far }
                 })
             }
             "xyaxes" => {
                 let [a, b, c, d, e, f] = attribute.array()?;
-                let x = unit(Vector([a, b, c]))?;
-                let y = unit(Vector([d, e, f]).across(x))?;
-                Quaternion::from_axes([x, y, x.cross(y)])
+                let x = unit(Vector::new(a, b, c))?;
+                let y = unit(Vector::new(d, e, f).across(x))?;
+                // The sign of the quaternion shows in a free joint's position, and is the one that MuJoCo chooses.
+                Rotation::from_basis_unchecked(&[x, y, x.cross(&y)])
             }
-            _ => turn_from_z(unit(Vector(attribute.array()?))?),
+            _ => turn_from_z(unit(Vector::from(attribute.array()?))?),
         };
-        Ok(Some(orientation))
+        Ok(Some(to_wxyz(orientation)))
     }
 
     /// The range in force, if any. `names` are those of the switch and of the range.
@@ -119,16 +122,17 @@ pub(super) struct Limit {
 }
 
 /// The shortest turn from +z to a unit vector; for −z, half a turn about x.
-pub(super) fn turn_from_z(direction: Vector) -> Quaternion {
-    let axis = Vector::AXES[2].cross(direction);
-    match axis.length() {
-        sin if sin < MIN_LENGTH => Quaternion::turn(Vector::AXES[0], 0f64.atan2(direction[2])),
-        sin => Quaternion::turn(axis / sin, sin.atan2(direction[2])),
+pub(super) fn turn_from_z(direction: Vector) -> Rotation {
+    let axis = Vector::z().cross(&direction);
+    match axis.norm() {
+        sin if sin < MIN_LENGTH => rotation_about(Vector::x(), 0f64.atan2(direction[2])),
+        sin => rotation_about(axis / sin, sin.atan2(direction[2])),
     }
 }
 
 pub(super) fn options<'a>(sections: impl Iterator<Item = &'a Element>) -> Result<Options> {
-    let (mut options, mut constraints) = (Options::default(), true);
+    let mut options = Options::default();
+    let mut constraints = true;
     for section in sections {
         section.attributes().try_for_each(|attribute| set_option(&mut options, attribute))?;
         for child in &section.children {
@@ -138,7 +142,8 @@ pub(super) fn options<'a>(sections: impl Iterator<Item = &'a Element>) -> Result
             }
             child.childless()?;
             for attribute in child.attributes() {
-                let (flags, mut ignored) = (&mut options.flags, false);
+                let flags = &mut options.flags;
+                let mut ignored = false;
                 let flag = match attribute.name {
                     "gravity" => &mut flags.gravity,
                     "contact" => &mut flags.contact,

@@ -122,6 +122,36 @@ fn poses_and_inertias_are_those_of_mujoco() {
     assert_close(&arm.bodies[1].geoms[2].orientation, &[FRAC_1_SQRT_2, -0.5, 0.5, 0.0], 1e-10);
 }
 
+/// The references are `body_iquat` in MuJoCo 4.2.0. A dumbbell has two equal moments, and drag depends on their axes.
+#[test]
+fn equal_moments_get_the_axes_that_mujoco_chooses() {
+    for ([x, y, z], expected) in [
+        ([0.1, 0.0, 0.0], [0.5; 4]),
+        ([0.1, 0.3, 0.0], [0.697976235, 0.697976235, -0.113265950, -0.113265950]),
+        ([0.1, 0.2, 0.3], [0.948348318, -0.287136767, 0.129076002, -0.039081069]),
+    ] {
+        let balls = format!("<geom size='.1' pos='{x} {y} {z}'/><geom size='.1' pos='-{x} -{y} -{z}'/>");
+        let description = Description::parse(&model(&format!("<worldbody><body>{balls}</body></worldbody>"))).unwrap();
+        assert_close(&description.inertias()[1].orientation, &expected, 1e-8);
+    }
+}
+
+/// The references are `body_quat` in MuJoCo 4.2.0. The sign matters, since a free joint's position starts with it.
+#[test]
+fn two_axes_give_the_quaternion_that_mujoco_chooses() {
+    for (axes, expected) in [
+        ("1 .1 0 0 -1 .3", [0.145710796, 0.988072345, 0.049280722, 0.007267416]),
+        ("-1 .1 0 0 1 -.3", [-0.007267416, 0.049280722, 0.988072345, -0.145710796]),
+        ("-1 .1 0 0 -1 .3", [0.049280722, 0.007267416, 0.145710796, 0.988072345]),
+        ("0 -1 0 0 0 1", [-0.5, -0.5, 0.5, 0.5]),
+        ("0 -1 0 -1 0 0", [0.0, -0.5f64.sqrt(), 0.5f64.sqrt(), 0.0]),
+    ] {
+        let description =
+            Description::parse(&model(&format!("<worldbody><body xyaxes='{axes}'/></worldbody>"))).unwrap();
+        assert_close(&description.bodies[1].orientation, &expected, 1e-8);
+    }
+}
+
 #[test]
 fn defaults_angles_and_numbering() {
     let arm = Description::parse(ARM).unwrap();

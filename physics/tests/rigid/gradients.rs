@@ -7,6 +7,10 @@ use crate::support::{adjusted, end, folder, model, recorded};
 
 const CHANNELS: [&str; 7] = ["qpos", "qvel", "ctrl", "inertias", "frictions", "sizes", "vertices"];
 
+/// The step of the differences. At a tenth of it, the loss's rounding of 1e-12 reaches the tolerance. At three times
+/// as much, some differences span a kink.
+const STEP: f64 = 1e-6;
+
 fn flat(gradient: &Gradient, channel: &str) -> Vec<f64> {
     match channel {
         "qpos" => gradient.qpos.clone(),
@@ -78,9 +82,10 @@ fn check(label: &str, model: &Model, mut case: Case) -> Vec<&'static str> {
         let way: Vec<f64> = (0..slopes.len()).map(|i| wobble(i + 3) * unit(i)).collect();
         let rollout = Rollout::new(model, case.ctrl.len(), Nudged(&case, channel, way.len()));
         let loss = |step: f64| rollout.trajectory(&way.iter().map(|x| x * step).collect::<Vec<_>>()).unwrap().loss;
-        let (want, terms) =
-            ((loss(1e-7) - loss(-1e-7)) / 2e-7, slopes.iter().zip(&way).map(|(slope, way)| slope * way));
-        let (got, size): (f64, f64) = (terms.clone().sum(), terms.map(f64::abs).sum());
+        let want = (loss(STEP) - loss(-STEP)) / (2.0 * STEP);
+        let terms = slopes.iter().zip(&way).map(|(slope, way)| slope * way);
+        let got: f64 = terms.clone().sum();
+        let size: f64 = terms.map(f64::abs).sum();
         assert!((got - want).abs() <= 1e-5 * size + 2e-6, "{label}, {channel}: {got} should be {want}");
         want.abs() > 1e-3
     };

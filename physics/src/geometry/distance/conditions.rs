@@ -4,7 +4,7 @@
 //! each direction `e` in which a witness can slide. The unknowns are the turn of `n` along `T`, and the slides.
 
 use super::{Optimum, Pair};
-use crate::geometry::Vector;
+use crate::geometry::{AXES, Directions, Vector};
 
 /// Two turns, and up to two slides on each side.
 const UNKNOWNS: usize = 6;
@@ -14,6 +14,13 @@ const SIGNS: [f64; 2] = [-1.0, 1.0];
 
 /// A smaller pivot means that the witnesses are not unique. Its unknown stays as it is.
 const MIN_PIVOT: f64 = 1e-11;
+
+/// From a guess on the right features, Newton's method takes a few steps. One that needs more is on the wrong ones.
+const MAX_NEWTON_STEPS: usize = 16;
+/// The error after a step is of the order of its square, so a step below this leaves only rounding.
+const CONVERGED: f64 = 1e-9;
+/// A step this long, in radians and in the pair's scale, has left the features behind.
+const DIVERGED: f64 = 2.0;
 
 struct Conditions {
     tangents: [Vector; 2],
@@ -28,23 +35,28 @@ struct Conditions {
 impl Conditions {
     /// `link` is `b − a`.
     fn new(pair: &Pair<'_>, optimum: &Optimum, link: Vector) -> Self {
-        let (normal, distance) = (optimum.normal, optimum.normal.dot(link));
-        let (tangents, unit) = (normal.tangents(), pair.scale + distance.abs());
-        let (mut slides, mut count, mut matrix) = ([(0, Vector::ZERO); UNKNOWNS - 2], 0, [[0.0; UNKNOWNS]; UNKNOWNS]);
+        let normal = optimum.normal;
+        let distance = optimum.normal.dot(&link);
+        let tangents = normal.tangents();
+        let unit = pair.scale + distance.abs();
+        let mut slides = [(0, Vector::zeros()); UNKNOWNS - 2];
+        let mut count = 0;
+        let mut matrix = [[0.0; UNKNOWNS]; UNKNOWNS];
         for (i, tangent) in tangents.into_iter().enumerate() {
             let moved = pair.cores.iter().fold(tangent * distance, |sum, core| sum + core.roll(normal, tangent));
-            (matrix[0][i], matrix[1][i]) = (-tangents[0].dot(moved) / unit, -tangents[1].dot(moved) / unit);
+            matrix[0][i] = -tangents[0].dot(&moved) / unit;
+            matrix[1][i] = -tangents[1].dot(&moved) / unit;
         }
         for (side, (core, feature)) in pair.cores.iter().zip(&optimum.features).enumerate() {
             if feature.circles {
-                let inward = -core.turn(feature.point.across(Vector::AXES[2]));
-                matrix[2 + count][2 + count] = normal.dot(inward) / inward.squared() * unit;
+                let inward = -core.turn(feature.point.across(Vector::z()));
+                matrix[2 + count][2 + count] = normal.dot(&inward) / inward.norm_squared() * unit;
             }
             for &slide in feature.slides() {
                 let slide = core.turn(slide);
                 for (i, tangent) in tangents.into_iter().enumerate() {
-                    (matrix[2 + count][i], matrix[i][2 + count]) =
-                        (tangent.dot(slide), SIGNS[side] * tangent.dot(slide));
+                    matrix[2 + count][i] = tangent.dot(&slide);
+                    matrix[i][2 + count] = SIGNS[side] * tangent.dot(&slide);
                 }
                 slides[count] = (side, slide);
                 count += 1;
@@ -59,21 +71,28 @@ impl Conditions {
 
     /// The changes that undo each column of `errors`, by Gauss-Jordan elimination with full pivoting.
     fn undo<const N: usize>(&self, mut errors: [[f64; N]; UNKNOWNS]) -> [[f64; N]; UNKNOWNS] {
-        let (mut matrix, size) = (self.matrix, 2 + self.count);
+        let mut matrix = self.matrix;
+        let size = 2 + self.count;
         let mut solves = [None; UNKNOWNS];
         for _ in 0..size {
-            let (mut row, mut column, mut largest) = (0, 0, 0.0);
+            let mut row = 0;
+            let mut column = 0;
+            let mut largest = 0.0;
             for i in (0..size).filter(|&i| solves[i].is_none()) {
                 for (j, entry) in matrix[i][..size].iter().enumerate() {
                     if entry.abs() > largest {
-                        (row, column, largest) = (i, j, entry.abs());
+                        row = i;
+                        column = j;
+                        largest = entry.abs();
                     }
                 }
             }
             if largest < MIN_PIVOT {
                 break;
             }
-            let (pivots, known, inverse) = (matrix[row], errors[row], matrix[row][column].recip());
+            let pivots = matrix[row];
+            let known = errors[row];
+            let inverse = matrix[row][column].recip();
             solves[row] = Some((column, inverse));
             for i in (0..size).filter(|&i| i != row) {
                 let factor = matrix[i][column] * inverse;
@@ -95,31 +114,29 @@ impl Conditions {
 /// Newton's method from a nearby guess, on the same features. `None` if it does not settle.
 pub(super) fn refine(pair: &Pair<'_>, mut optimum: Optimum) -> Option<Optimum> {
     let mut last_step = f64::INFINITY;
-    for _ in 0..16 {
+    for _ in 0..MAX_NEWTON_STEPS {
         for (side, core) in pair.cores.iter().enumerate() {
             if let super::Form::Ellipsoid = core.form {
                 optimum.features[side].point = core.support(optimum.normal * -SIGNS[side]);
             }
         }
-        // The error is now of the order of the square of the last step.
-        if last_step < 1e-9 {
+        if last_step < CONVERGED {
             return Some(optimum);
         }
         let [a, b] = optimum.witnesses(pair);
         let conditions = Conditions::new(pair, &optimum, b - a);
-        let (tangents, mut errors) = (conditions.tangents, [[0.0]; UNKNOWNS]);
-        (0..2).for_each(|i| errors[i] = [tangents[i].dot(b - a) / conditions.unit]);
-        conditions
-            .slides()
-            .iter()
-            .zip(&mut errors[2..])
-            .for_each(|((_, slide), error)| *error = [slide.dot(optimum.normal)]);
+        let tangents = conditions.tangents;
+        let mut errors = [[0.0]; UNKNOWNS];
+        (0..2).for_each(|i| errors[i] = [tangents[i].dot(&(b - a)) / conditions.unit]);
+        for ((_, slide), error) in conditions.slides().iter().zip(&mut errors[2..]) {
+            *error = [slide.dot(&optimum.normal)];
+        }
         let changes = conditions.undo(errors).map(|[change]| change);
         last_step = changes.iter().map(|change| change.abs()).sum();
-        if last_step > 2.0 {
+        if last_step > DIVERGED {
             return None;
         }
-        optimum.normal = (optimum.normal + tangents[0] * changes[0] + tangents[1] * changes[1]).unit()?;
+        optimum.normal = (optimum.normal + tangents[0] * changes[0] + tangents[1] * changes[1]).direction()?;
         let firsts = [2, 2 + optimum.features[0].slides().len()];
         for ((feature, core), first) in optimum.features.iter_mut().zip(&pair.cores).zip(firsts) {
             *feature = feature.slid(core, [changes[first] * conditions.unit, changes[first + 1] * conditions.unit]);
@@ -133,29 +150,35 @@ pub(super) fn refine(pair: &Pair<'_>, mut optimum: Optimum) -> Option<Optimum> {
 /// Each parameter moves the points `x` of one core at the rate `c + L x`. That carries the witness along, and tilts
 /// the surface under it as if the normal had changed by `Lᵀ n`.
 pub(super) fn jacobian(pair: &Pair<'_>, optimum: &Optimum) -> [[f64; 18]; 7] {
-    let ([a, b], normal) = (optimum.witnesses(pair), optimum.normal);
+    let [a, b] = optimum.witnesses(pair);
+    let normal = optimum.normal;
     let conditions = Conditions::new(pair, optimum, b - a);
-    let (mut carried, mut errors, mut rows) = ([Vector::ZERO; 18], [[0.0; 18]; UNKNOWNS], [[0.0; 18]; 7]);
+    let mut carried = [Vector::zeros(); 18];
+    let mut errors = [[0.0; 18]; UNKNOWNS];
+    let mut rows = [[0.0; 18]; 7];
     for (side, (core, feature)) in pair.cores.iter().zip(&optimum.features).enumerate() {
-        let (mut rates, mut tilts) = ([Vector::ZERO; 9], [Vector::ZERO; 9]);
+        let mut rates = [Vector::zeros(); 9];
+        let mut tilts = [Vector::zeros(); 9];
         let arm = core.turn(feature.point);
-        for (i, axis) in Vector::AXES.into_iter().enumerate() {
-            (rates[i], rates[3 + i], tilts[3 + i]) = (axis, axis.cross(arm), normal.cross(axis));
+        for (i, axis) in AXES.into_iter().enumerate() {
+            rates[i] = axis;
+            rates[3 + i] = axis.cross(&arm);
+            tilts[3 + i] = normal.cross(&axis);
             if let Some(number) = core.sizes[i] {
                 let growth = core.axes[i] * core.stretch[i].recip();
-                rates[6 + number] = rates[6 + number] + growth * feature.point[i];
-                tilts[6 + number] = tilts[6 + number] + growth * core.axes[i].dot(normal);
+                rates[6 + number] += growth * feature.point[i];
+                tilts[6 + number] += growth * core.axes[i].dot(&normal);
             }
         }
         for (index, (rate, tilt)) in rates.into_iter().zip(tilts).enumerate() {
             let column = 9 * side + index;
-            rows[0][column] = SIGNS[side] * normal.dot(rate);
+            rows[0][column] = SIGNS[side] * normal.dot(&rate);
             carried[column] = rate - core.roll(normal, tilt) * SIGNS[side];
             let shift = carried[column] * (SIGNS[side] / conditions.unit);
-            (errors[0][column], errors[1][column]) =
-                (conditions.tangents[0].dot(shift), conditions.tangents[1].dot(shift));
+            errors[0][column] = conditions.tangents[0].dot(&shift);
+            errors[1][column] = conditions.tangents[1].dot(&shift);
             for (slide, &(owner, direction)) in conditions.slides().iter().enumerate() {
-                errors[2 + slide][column] = if owner == side { tilt.dot(direction) } else { 0.0 };
+                errors[2 + slide][column] = if owner == side { tilt.dot(&direction) } else { 0.0 };
             }
         }
         if core.rounding > 0.0 {
@@ -173,10 +196,11 @@ pub(super) fn jacobian(pair: &Pair<'_>, optimum: &Optimum) -> [[f64; 18]; 7] {
         let turn = conditions.tangents[0] * changes[0][column] + conditions.tangents[1] * changes[1][column];
         let mut sum = carried + swings[0] * changes[0][column] + swings[1] * changes[1][column];
         for (slide, &(_, direction)) in conditions.slides().iter().enumerate() {
-            sum = sum + direction * (changes[2 + slide][column] * conditions.unit);
+            sum += direction * (changes[2 + slide][column] * conditions.unit);
         }
         for axis in 0..3 {
-            (rows[1 + axis][column], rows[4 + axis][column]) = (turn[axis], sum[axis] / 2.0);
+            rows[1 + axis][column] = turn[axis];
+            rows[4 + axis][column] = sum[axis] / 2.0;
         }
     }
     rows

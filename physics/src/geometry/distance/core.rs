@@ -2,10 +2,13 @@
 
 use super::Placed;
 use crate::geometry::hull::Hull;
-use crate::geometry::{HeightField, Shape, Vector};
+use crate::geometry::{Directions, HeightField, Shape, Vector};
 
 /// Squares and small products of lengths in this range neither overflow nor vanish.
 const LENGTHS: std::ops::Range<f64> = 1e-35..1e35;
+
+/// A direction with at most this share of its squared length outside a feature lies in it, but for rounding.
+const IN_FEATURE: f64 = 1e-18;
 
 #[derive(Clone, Copy)]
 pub(super) enum Form<'a> {
@@ -37,7 +40,8 @@ pub(super) struct Core<'a> {
 impl<'a> Core<'a> {
     /// About `origin`. `None` if a number is out of range.
     pub fn new(placed: &Placed<'a>, origin: Vector) -> Option<Self> {
-        let (size, each) = (placed.size, [Some(0), Some(1), Some(2)]);
+        let size = placed.size;
+        let each = [Some(0), Some(1), Some(2)];
         let (form, sizes, rounding) = match placed.shape {
             Shape::Plane => (Form::Plane, [None; 3], 0.0),
             Shape::HeightField(field) => (Form::Terrain(field), [None; 3], 0.0),
@@ -48,21 +52,21 @@ impl<'a> Core<'a> {
             Shape::Box { .. } => (Form::Box, each, 0.0),
             Shape::Mesh(mesh) => (Form::Hull(mesh.hull()), each, 0.0),
         };
-        let stretch = Vector(sizes.map(|number| number.map_or(0.0, |number| size[number])));
+        let stretch = Vector::from(sizes.map(|number| number.map_or(0.0, |number| size[number])));
         let longest = stretch[0].max(stretch[1]).max(stretch[2]);
         let radius = match form {
             Form::Hull(hull) => hull.radius * longest,
-            Form::Box | Form::Cylinder => stretch.length(),
+            Form::Box | Form::Cylinder => stretch.norm(),
             _ => longest,
         };
         let [x, y, z] = placed.rotation;
-        let column = |index: usize| Vector([x[index], y[index], z[index]]);
-        let z = column(2).unit()?;
-        let y = z.cross(column(0)).unit()?;
-        let position = Vector(placed.position) - origin;
+        let column = |index: usize| Vector::new(x[index], y[index], z[index]);
+        let z = column(2).direction()?;
+        let y = z.cross(&column(0)).direction()?;
+        let position = Vector::from(placed.position) - origin;
         let valid = size[..placed.shape.size_count()].iter().all(|number| LENGTHS.contains(number))
-            && (position.squared() + column(1).squared()) < LENGTHS.end * LENGTHS.end;
-        valid.then_some(Self { form, position, axes: [y.cross(z), y, z], stretch, sizes, rounding, radius })
+            && (position.norm_squared() + column(1).norm_squared()) < LENGTHS.end * LENGTHS.end;
+        valid.then_some(Self { form, position, axes: [y.cross(&z), y, z], stretch, sizes, rounding, radius })
     }
 
     pub fn is_curved(&self) -> bool {
@@ -78,7 +82,7 @@ impl<'a> Core<'a> {
     /// A direction of the world, in the core's own frame.
     #[inline]
     pub fn turn_back(&self, world: Vector) -> Vector {
-        Vector([self.axes[0].dot(world), self.axes[1].dot(world), self.axes[2].dot(world)])
+        Vector::new(self.axes[0].dot(&world), self.axes[1].dot(&world), self.axes[2].dot(&world))
     }
 
     #[inline]
@@ -94,13 +98,13 @@ impl<'a> Core<'a> {
     /// In its own frame, the point of a bounded core that lies farthest along a direction of the world.
     #[inline]
     pub fn support(&self, direction: Vector) -> Vector {
-        let direction = self.turn_back(direction).times(self.stretch);
+        let direction = self.turn_back(direction).component_mul(&self.stretch);
         let sign = |axis: usize| 1f64.copysign(direction[axis]);
-        self.stretch.times(match self.form {
+        self.stretch.component_mul(&match self.form {
             Form::Hull(hull) => hull.support(direction),
-            Form::Ellipsoid => direction.unit().unwrap_or(Vector::AXES[0]),
-            Form::Cylinder => radial(direction) + Vector([0.0, 0.0, sign(2)]),
-            _ => Vector([sign(0), sign(1), sign(2)]),
+            Form::Ellipsoid => direction.direction().unwrap_or(Vector::x()),
+            Form::Cylinder => radial(direction) + Vector::new(0.0, 0.0, sign(2)),
+            _ => Vector::new(sign(0), sign(1), sign(2)),
         })
     }
 
@@ -108,17 +112,18 @@ impl<'a> Core<'a> {
     /// ellipsoid does the normal decide the point; other curves are followed by [`Feature::slides`].
     #[inline]
     pub fn roll(&self, normal: Vector, change: Vector) -> Vector {
-        let Form::Ellipsoid = self.form else { return Vector::ZERO };
-        let normal = self.turn_back(normal).times(self.stretch);
-        let inverse = normal.length().recip();
-        self.turn(self.turn_back(change).times(self.stretch).across(normal * inverse).times(self.stretch)) * inverse
+        let Form::Ellipsoid = self.form else { return Vector::zeros() };
+        let normal = self.turn_back(normal).component_mul(&self.stretch);
+        let inverse = normal.norm().recip();
+        let change = self.turn_back(change).component_mul(&self.stretch);
+        self.turn(change.across(normal * inverse).component_mul(&self.stretch)) * inverse
     }
 }
 
 /// The direction away from the z axis, or +x on it.
 #[inline]
 pub(super) fn radial(point: Vector) -> Vector {
-    Vector([point[0], point[1], 0.0]).unit().unwrap_or(Vector::AXES[0])
+    Vector::new(point[0], point[1], 0.0).direction().unwrap_or(Vector::x())
 }
 
 /// A witness, and the piece of a core's surface within which it is free to move, in the core's own frame.
@@ -134,25 +139,26 @@ pub(super) struct Feature {
 impl Feature {
     /// A corner, or a point on an ellipsoid.
     pub fn fixed(point: Vector) -> Self {
-        Self { point, slides: [Vector::ZERO; 2], count: 0, circles: false }
+        Self { point, slides: [Vector::zeros(); 2], count: 0, circles: false }
     }
 
     /// A point on a face across z: a plane, or the cap of a cylinder.
     pub fn level(point: Vector) -> Self {
-        Self { point, slides: [Vector::AXES[0], Vector::AXES[1]], count: 2, circles: false }
+        Self { point, slides: [Vector::x(), Vector::y()], count: 2, circles: false }
     }
 
     /// The point of a cylinder's rim that is nearest to `near`.
     pub fn rim(cylinder: &Core<'_>, near: Vector) -> Self {
         let height = cylinder.stretch[2].copysign(near[2]);
-        Self { count: 1, ..Self::side(cylinder, Vector([near[0], near[1], height])) }
+        Self { count: 1, ..Self::side(cylinder, Vector::new(near[0], near[1], height)) }
     }
 
     /// The point of a cylinder's side that is nearest to `near`.
     pub fn side(cylinder: &Core<'_>, near: Vector) -> Self {
-        let (outward, axis) = (radial(near), Vector::AXES[2]);
+        let outward = radial(near);
+        let axis = Vector::z();
         let point = outward * cylinder.stretch[0] + axis * near[2];
-        Self { point, slides: [axis.cross(outward), axis], count: 2, circles: true }
+        Self { point, slides: [axis.cross(&outward), axis], count: 2, circles: true }
     }
 
     /// A point within the corner, edge or face that has these corners.
@@ -164,7 +170,8 @@ impl Feature {
     /// The same point, free to move along `direction` too.
     pub fn along(mut self, direction: Vector) -> Self {
         let new = self.slides().iter().fold(direction, |rest, &slide| rest.across(slide));
-        if let Some(slide) = new.unit().filter(|_| self.count < 2 && new.squared() > 1e-18 * direction.squared()) {
+        let is_new = self.count < 2 && new.norm_squared() > IN_FEATURE * direction.norm_squared();
+        if is_new && let Some(slide) = new.direction() {
             self.slides[self.count] = slide;
             self.count += 1;
         }

@@ -9,9 +9,12 @@ use std::collections::BinaryHeap;
 
 use super::Pair;
 use super::gjk::{Estimate, Simplex, Vertex};
-use crate::geometry::Vector;
 use crate::geometry::nearest::Nearest;
 use crate::geometry::surface::{REACH, Surface};
+use crate::geometry::{Directions, Vector};
+
+/// The steps of the grid that are lost to rounding.
+const GRID_ERROR: f64 = 4.0;
 
 /// Kept between calls, so that they do not allocate.
 #[derive(Default)]
@@ -55,7 +58,7 @@ impl Polytope {
         for &vertex in simplex.vertices() {
             self.add(vertex);
         }
-        let mut direction = Vector::AXES[2];
+        let mut direction = Vector::z();
         for _ in 0..5 {
             if self.vertices.len() >= 4 && self.surface.start(0..self.vertices.len()) {
                 return Ok(());
@@ -70,29 +73,30 @@ impl Polytope {
     /// A direction across the line or the plane of the vertices.
     fn unexplored(&self) -> Vector {
         let offsets = || self.vertices.iter().map(|vertex| vertex.difference - self.vertices[0].difference);
-        let longer = |a: Vector, b: Vector| if b.squared() > a.squared() { b } else { a };
-        let along = offsets().fold(Vector::ZERO, longer).unit().unwrap_or(Vector::AXES[0]);
-        let across = offsets().map(|offset| along.cross(offset)).fold(Vector::ZERO, longer);
-        across.across(along).unit().unwrap_or(along.tangents()[0])
+        let longer = |a: Vector, b: Vector| if b.norm_squared() > a.norm_squared() { b } else { a };
+        let along = offsets().fold(Vector::zeros(), longer).direction().unwrap_or(Vector::x());
+        let across = offsets().map(|offset| along.cross(&offset)).fold(Vector::zeros(), longer);
+        across.across(along).direction().unwrap_or(along.tangents()[0])
     }
 
     fn expand(&mut self, pair: &Pair<'_>, tolerance: f64, max_steps: usize) -> Result<Estimate, Vector> {
-        let (mut lower_bound, mut best) = (f64::NEG_INFINITY, Vector::AXES[0]);
-        // A few steps of the grid are lost to rounding.
-        let tolerance = (tolerance * self.density).max(4.0);
+        let mut lower_bound = f64::NEG_INFINITY;
+        let mut best = Vector::x();
+        let tolerance = (tolerance * self.density).max(GRID_ERROR);
         for _ in 0..max_steps {
             for (index, face) in self.surface.faces.iter().enumerate().skip(self.normals.len()) {
                 let outward = face.normal();
-                self.queue.push((Reverse(outward.dot(self.surface.point(face.points[0])) as i64), index));
+                self.queue.push((Reverse(outward.dot(&self.surface.point(face.points[0])) as i64), index));
                 self.normals.push(-outward);
             }
             let mut nearest = std::iter::from_fn(|| self.queue.pop());
             let Some((Reverse(depth), face)) = nearest.find(|&(_, face)| self.surface.faces[face].alive) else { break };
             let normal = self.normals[face];
             let vertex = pair.least(normal);
-            let gap = normal.dot(vertex.difference);
+            let gap = normal.dot(&vertex.difference);
             if gap > lower_bound {
-                (lower_bound, best) = (gap, normal);
+                lower_bound = gap;
+                best = normal;
             }
             let apex = self.add(vertex);
             let beyond = -gap * self.density - depth as f64;
@@ -107,17 +111,18 @@ impl Polytope {
     /// The simplex that holds the foot of the origin on a face's plane. That may be in another face, of a distance
     /// up to `limit`, because a flat side of `B − A` has several triangles.
     fn holding(&mut self, face: usize, limit: i64) -> Simplex {
-        let (normal, faces) = (self.normals[face], &self.surface.faces);
-        let foot = normal * normal.dot(self.vertices[faces[face].points[0]].difference);
+        let normal = self.normals[face];
+        let faces = &self.surface.faces;
+        let foot = normal * normal.dot(&self.vertices[faces[face].points[0]].difference);
         let locate = |face: usize| {
             let vertices = faces[face].points.map(|point| self.vertices[point]);
             (Nearest::on(&vertices.map(|vertex| vertex.difference - foot)), vertices)
         };
         let mut best = locate(face);
-        while best.0.corners().count() < 3 || best.0.point.length() * self.density > 4.0 {
+        while best.0.corners().count() < 3 || best.0.point.norm() * self.density > GRID_ERROR {
             let Some((_, other)) = self.queue.pop().filter(|&(Reverse(depth), _)| depth <= limit) else { break };
             if let Some(found) = faces[other].alive.then(|| locate(other))
-                && found.0.point.squared() < best.0.point.squared()
+                && found.0.point.norm_squared() < best.0.point.norm_squared()
             {
                 best = found;
             }

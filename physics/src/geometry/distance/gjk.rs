@@ -3,8 +3,8 @@
 //! It looks for the point nearest to the origin in the difference `B − A`.
 
 use super::Pair;
-use crate::geometry::Vector;
 use crate::geometry::nearest::Nearest;
+use crate::geometry::{Directions, Vector};
 
 /// Far more than convergence takes.
 const MAX_STEPS: usize = 256;
@@ -45,7 +45,8 @@ impl Simplex {
     }
 
     fn push(&mut self, vertex: Vertex, weight: f64) {
-        (self.vertices[self.count], self.weights[self.count]) = (vertex, weight);
+        self.vertices[self.count] = vertex;
+        self.weights[self.count] = weight;
         self.count += 1;
     }
 
@@ -69,16 +70,16 @@ impl Simplex {
         let mut best: Option<(Nearest, [usize; 2])> = None;
         let apex = points[3];
         for [i, j, opposite] in [[0, 1, 2], [1, 2, 0], [2, 0, 1]] {
-            let normal = (points[i] - apex).cross(points[j] - apex);
+            let normal = (points[i] - apex).cross(&(points[j] - apex));
             // Only a face that has the origin on its outer side can hold the nearest point.
-            if normal.dot(points[opposite] - apex) * normal.dot(apex) >= 0.0 {
+            if normal.dot(&(points[opposite] - apex)) * normal.dot(&apex) >= 0.0 {
                 let nearest = Nearest::on(&[points[i], points[j], apex]);
                 best = best
-                    .filter(|(best, _)| best.point.squared() <= nearest.point.squared())
+                    .filter(|(best, _)| best.point.norm_squared() <= nearest.point.norm_squared())
                     .or(Some((nearest, [i, j])));
             }
         }
-        best.map_or((Vector::ZERO, self), |(nearest, [i, j])| {
+        best.map_or((Vector::zeros(), self), |(nearest, [i, j])| {
             (nearest.point, Self::holding(&nearest, &[self.vertices[i], self.vertices[j], vertex]))
         })
     }
@@ -103,35 +104,37 @@ pub(super) struct Gjk {
 
 impl Gjk {
     pub fn new(pair: &Pair<'_>) -> Self {
-        let normal = (pair.cores[1].position - pair.cores[0].position).unit().unwrap_or(Vector::AXES[0]);
+        let normal = (pair.cores[1].position - pair.cores[0].position).direction().unwrap_or(Vector::x());
         let (nearest, simplex) = Simplex::default().with(pair.least(normal));
-        Self { estimate: Estimate { normal, simplex, lower_bound: normal.dot(nearest) }, nearest }
+        Self { estimate: Estimate { normal, simplex, lower_bound: normal.dot(&nearest) }, nearest }
     }
 
     /// Goes on until the gap is known within `tolerance`, or rounding stops all progress. False if the cores
     /// overlap, or are within `touching` of it, where the direction of the gap says little.
     pub fn finds_gap(&mut self, pair: &Pair<'_>, tolerance: f64, touching: f64) -> bool {
-        let (estimate, mut stalls) = (&mut self.estimate, 0);
+        let estimate = &mut self.estimate;
+        let mut stalls = 0;
         for _ in 0..MAX_STEPS {
-            let upper_bound = self.nearest.length();
+            let upper_bound = self.nearest.norm();
             if upper_bound <= touching {
                 return false;
             }
             estimate.normal = self.nearest * upper_bound.recip();
             let vertex = pair.least(estimate.normal);
-            let gap = estimate.normal.dot(vertex.difference);
+            let gap = estimate.normal.dot(&vertex.difference);
             estimate.lower_bound = estimate.lower_bound.max(gap);
             if upper_bound - gap <= tolerance && gap > 0.0 {
                 break;
             }
             let (nearest, simplex) = estimate.simplex.with(vertex);
             // A step that turns the normal by 1e-8 shortens the gap by less than rounding, and is still worth taking.
-            let gain = upper_bound - nearest.length();
+            let gain = upper_bound - nearest.norm();
             stalls += usize::from(gain <= 0.0);
             if stalls > MAX_STALLS || gain < -4.0 * f64::EPSILON * (pair.scale + upper_bound) {
                 break;
             }
-            (self.nearest, estimate.simplex) = (nearest, simplex);
+            self.nearest = nearest;
+            estimate.simplex = simplex;
         }
         estimate.lower_bound > 0.0 && estimate.simplex.count < 4
     }

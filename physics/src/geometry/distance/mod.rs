@@ -59,7 +59,7 @@ pub(crate) fn is_supported(a: &Shape, b: &Shape) -> bool {
 
 /// The signed distance from `a` to `b`.
 pub(crate) fn separation(a: &Placed<'_>, b: &Placed<'_>) -> Separation {
-    solve(a, b).map_or(Separation::UNKNOWN, |(pair, optimum)| optimum.separation(&pair, Vector(a.position)))
+    solve(a, b).map_or(Separation::UNKNOWN, |(pair, optimum)| optimum.separation(&pair, Vector::from(a.position)))
 }
 
 /// The signed distance from `a` to `b`, and its derivatives.
@@ -69,7 +69,7 @@ pub(crate) fn separation(a: &Placed<'_>, b: &Placed<'_>) -> Separation {
 /// does not exist, the entry is finite.
 pub(crate) fn separation_with_jacobian(a: &Placed<'_>, b: &Placed<'_>) -> (Separation, [[f64; 18]; 7]) {
     solve(a, b).map_or((Separation::UNKNOWN, [[f64::NAN; 18]; 7]), |(pair, optimum)| {
-        (optimum.separation(&pair, Vector(a.position)), conditions::jacobian(&pair, &optimum))
+        (optimum.separation(&pair, Vector::from(a.position)), conditions::jacobian(&pair, &optimum))
     })
 }
 
@@ -97,22 +97,25 @@ impl Optimum {
     }
 
     fn separation(&self, pair: &Pair<'_>, origin: Vector) -> Separation {
-        let ([a, b], normal) = (self.witnesses(pair), self.normal);
-        let (first, second) = (pair.cores[0].rounding, pair.cores[1].rounding);
-        let distance = normal.dot(b - a) - first - second;
+        let [a, b] = self.witnesses(pair);
+        let normal = self.normal;
+        let first = pair.cores[0].rounding;
+        let second = pair.cores[1].rounding;
+        let distance = normal.dot(&(b - a)) - first - second;
         let middle = origin + (a + b + normal * (first - second)) * 0.5;
         let half = normal * (distance / 2.0);
-        Separation { distance, normal: normal.0, witnesses: [(middle - half).0, (middle + half).0] }
+        Separation { distance, normal: normal.into(), witnesses: [(middle - half).into(), (middle + half).into()] }
     }
 }
 
 fn solve<'a>(a: &Placed<'a>, b: &Placed<'a>) -> Option<(Pair<'a>, Optimum)> {
     is_supported(a.shape, b.shape).then_some(())?;
-    let cores = [Core::new(a, Vector(a.position))?, Core::new(b, Vector(a.position))?];
+    let cores = [Core::new(a, Vector::from(a.position))?, Core::new(b, Vector::from(a.position))?];
     let scale = cores[0].radius + cores[0].rounding + cores[1].radius + cores[1].rounding;
     let pair = Pair { cores, scale };
     let in_order = a.shape.rank() <= b.shape.rank();
-    let (low, high) = (&pair.cores[usize::from(!in_order)], &pair.cores[usize::from(in_order)]);
+    let low = &pair.cores[usize::from(!in_order)];
+    let high = &pair.cores[usize::from(in_order)];
     let optimum = match (low.form, high.form) {
         (Form::Plane, _) => closed::plane(low, high),
         (Form::Terrain(field), _) => closed::terrain_point(field, low, high)?,

@@ -6,8 +6,8 @@
 use super::core::{Core, Feature, Form};
 use super::gjk::{Estimate, Gjk, Simplex};
 use super::{Optimum, Pair, conditions, epa};
-use crate::geometry::Vector;
 use crate::geometry::nearest::Nearest;
+use crate::geometry::{Directions, Vector};
 
 /// What rounding leaves of a length, as a share of the pair's scale.
 const EXACT: f64 = 1e-14;
@@ -24,6 +24,16 @@ const OVERLAP_STAGES: [f64; 2] = [1e-7, 0.0];
 /// The most steps of EPA. Only where many directions are about as good does a curved pair use them up.
 const POLYTOPE_STEPS: usize = 1 << 16;
 const CURVED_STEPS: usize = 400;
+
+/// The most steps of a descent, which usually stops gaining long before.
+const DESCENT_STEPS: usize = 32;
+/// The gap that a descent opens, as a share of the scale: small, yet with a direction that rounding does not spoil.
+const DESCENT_GAP: f64 = 1e-3;
+
+/// A witness within this share of a cylinder's radius is likelier on the cap than on the rim.
+const ON_CAP: f64 = 0.99;
+/// The tilt of the normal that finds the far end of an edge square to it: far above [`TOUCHING`], yet small.
+const PROBE_TILT: f64 = 1e-6;
 
 pub(super) fn optimum(pair: &Pair<'_>) -> Optimum {
     let curved = pair.cores.iter().filter(|core| core.is_curved()).map(|core| core.radius).reduce(f64::min);
@@ -69,11 +79,11 @@ fn with_curves(pair: &Pair<'_>, size: f64) -> Optimum {
 /// From a good normal of an overlap to a better one, with witnesses. Once the cores are pulled apart along a normal,
 /// the direction of their gap is at least as good.
 fn descend(pair: &Pair<'_>, normal: Vector) -> Estimate {
-    let gap = |normal: Vector| normal.dot(pair.least(normal).difference);
+    let gap = |normal: Vector| normal.dot(&pair.least(normal).difference);
     let mut best = Estimate { normal, simplex: Simplex::default(), lower_bound: gap(normal) };
-    for _ in 0..32 {
+    for _ in 0..DESCENT_STEPS {
         let mut apart = Pair { ..*pair };
-        apart.cores[1].position = apart.cores[1].position + best.normal * (1e-3 * pair.scale - best.lower_bound);
+        apart.cores[1].position += best.normal * (DESCENT_GAP * pair.scale - best.lower_bound);
         let mut gjk = Gjk::new(&apart);
         gjk.finds_gap(&apart, EXACT * pair.scale, 0.0);
         let before = best.lower_bound;
@@ -103,13 +113,14 @@ fn refined(pair: &Pair<'_>, estimate: &Estimate) -> Option<Optimum> {
     guesses.find_map(|(i, j)| {
         let optimum =
             conditions::refine(pair, Optimum { normal: estimate.normal, features: [a.guess(i), b.guess(j)] })?;
-        let ([first, second], normal) = (optimum.witnesses(pair), optimum.normal);
-        let distance = normal.dot(second - first);
+        let [first, second] = optimum.witnesses(pair);
+        let normal = optimum.normal;
+        let distance = normal.dot(&(second - first));
         let slack = CHECKED * (pair.scale + distance.abs());
         let holds = a.excess(optimum.features[0].point).max(b.excess(optimum.features[1].point)) <= slack
-            && (second - first).across(normal).length() <= 100.0 * slack
+            && (second - first).across(normal).norm() <= 100.0 * slack
             && distance >= estimate.lower_bound - slack
-            && distance <= normal.dot(pair.least(normal).difference) + slack;
+            && distance <= normal.dot(&pair.least(normal).difference) + slack;
         holds.then_some(optimum)
     })
 }
@@ -130,11 +141,14 @@ impl<'a> Clues<'a> {
         [&[&[0]], &[&[0, 1], &[0], &[1]], &[&[0, 1, 2], &[0, 1], &[0, 2], &[0], &[1, 2]]];
 
     fn new(core: &'a Core<'a>, simplex: &Simplex, side: usize) -> Self {
-        let (mut point, mut corners, mut count) = (Vector::ZERO, [(Vector::ZERO, 0.0); 3], 0);
+        let mut point = Vector::zeros();
+        let mut corners = [(Vector::zeros(), 0.0); 3];
+        let mut count = 0;
         for (corner, weight) in simplex.side(side).take(3) {
             let index = corners[..count].iter().position(|&(known, _)| known == corner).unwrap_or(count);
             corners[index] = (corner, corners[index].1 + weight);
-            (point, count) = (point + corner * weight, count.max(index + 1));
+            point += corner * weight;
+            count = count.max(index + 1);
         }
         corners[..count].sort_unstable_by(|a, b| b.1.total_cmp(&a.1));
         Self { core, point, corners, count }
@@ -149,16 +163,17 @@ impl<'a> Clues<'a> {
     }
 
     fn guess(&self, rank: usize) -> Feature {
-        let (core, point) = (self.core, self.point);
+        let core = self.core;
+        let point = self.point;
         match core.form {
             Form::Ellipsoid => Feature::fixed(point),
             Form::Cylinder => {
                 let both_ends = self.corners[..self.count].iter().any(|(corner, _)| corner[2] != self.corners[0].0[2]);
-                let inner = point.across(Vector::AXES[2]).length() < 0.99 * core.stretch[0];
+                let inner = point.across(Vector::z()).norm() < ON_CAP * core.stretch[0];
                 match (both_ends, inner, rank) {
                     (true, _, 0) | (false, _, 2) => Feature::side(core, point),
                     (true, _, 1) | (false, true, 1) | (false, false, 0) => Feature::rim(core, point),
-                    _ => Feature::level(Vector([point[0], point[1], core.stretch[2].copysign(point[2])])),
+                    _ => Feature::level(Vector::new(point[0], point[1], core.stretch[2].copysign(point[2]))),
                 }
             }
             _ => {
@@ -166,7 +181,7 @@ impl<'a> Clues<'a> {
                 let mut feature = Feature::within(point, corners.clone());
                 if let Some(base) = corners.take(1).find(|_| rank > 0) {
                     feature.point =
-                        feature.slides().iter().fold(base, |sum, &slide| sum + slide * slide.dot(point - base));
+                        feature.slides().iter().fold(base, |sum, &slide| sum + slide * slide.dot(&(point - base)));
                 }
                 feature
             }
@@ -178,8 +193,8 @@ impl<'a> Clues<'a> {
         let beyond = |axis: usize| point[axis].abs() - self.core.stretch[axis];
         match self.core.form {
             Form::Ellipsoid => 0.0,
-            Form::Cylinder => beyond(2).max(point.across(Vector::AXES[2]).length() - self.core.stretch[0]),
-            Form::Hull(_) => Nearest::on(&self.corners.map(|(corner, _)| corner - point)[..self.count]).point.length(),
+            Form::Cylinder => beyond(2).max(point.across(Vector::z()).norm() - self.core.stretch[0]),
+            Form::Hull(_) => Nearest::on(&self.corners.map(|(corner, _)| corner - point)[..self.count]).point.norm(),
             _ => beyond(0).max(beyond(1)).max(beyond(2)),
         }
     }
@@ -191,15 +206,15 @@ fn widen(pair: &Pair<'_>, optimum: &mut Optimum) {
     let outward = [optimum.normal, -optimum.normal];
     for ((core, feature), outward) in pair.cores.iter().zip(&mut optimum.features).zip(outward) {
         if let Form::Cylinder = core.form {
-            if core.axes[2].cross(outward).squared() < TOUCHING * TOUCHING {
+            if core.axes[2].cross(&outward).norm_squared() < TOUCHING * TOUCHING {
                 *feature = Feature::level(feature.point);
-            } else if core.axes[2].dot(outward).abs() < TOUCHING && feature.circles {
-                *feature = feature.along(Vector::AXES[2]);
+            } else if core.axes[2].dot(&outward).abs() < TOUCHING && feature.circles {
+                *feature = feature.along(Vector::z());
             }
         }
     }
     // The straight slides of both features together, in the world.
-    let mut span = Feature::fixed(Vector::ZERO);
+    let mut span = Feature::fixed(Vector::zeros());
     for (core, feature) in pair.cores.iter().zip(&optimum.features) {
         let straight = &feature.slides()[usize::from(feature.circles)..];
         span = straight.iter().fold(span, |span, &slide| span.along(core.turn(slide)));
@@ -210,13 +225,15 @@ fn widen(pair: &Pair<'_>, optimum: &mut Optimum) {
             let probe = match *span.slides() {
                 _ if core.is_curved() => break,
                 [] => tangent,
-                [edge] => outward.cross(edge),
+                [edge] => outward.cross(&edge),
                 _ => return,
             };
-            let step = core.support(outward + probe * (sign * 1e-6)) - feature.point;
-            let (world, slack) = (core.turn(step), TOUCHING * pair.scale);
-            if world.dot(outward).abs() <= slack && world.dot(probe).abs() > 1e3 * slack {
-                (*feature, span) = (feature.along(step), span.along(world));
+            let step = core.support(outward + probe * (sign * PROBE_TILT)) - feature.point;
+            let world = core.turn(step);
+            let slack = TOUCHING * pair.scale;
+            if world.dot(&outward).abs() <= slack && world.dot(&probe).abs() > 1e3 * slack {
+                *feature = feature.along(step);
+                span = span.along(world);
             }
         }
     }

@@ -8,18 +8,18 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Random;
 
 use super::{Placed, Separation, is_supported, separation, separation_with_jacobian};
-use crate::geometry::{HeightField, Mesh, Quaternion, Shape, Vector};
+use crate::geometry::{AXES, Directions, HeightField, Mesh, Rotation, Shape, Vector, rotation_about};
 
 const CONVEX: [&str; 7] = ["plane", "sphere", "capsule", "ellipsoid", "cylinder", "box", "mesh"];
 const CUBE: Shape = Shape::Box { half_sizes: [0.5; 3] };
 const BALL: Shape = Shape::Sphere { radius: 0.1 };
 
 fn vector(random: &mut Random, reach: f64) -> Vector {
-    Vector(from_fn(|_| random.random_range(-reach..reach)))
+    Vector::from_fn(|_, _| random.random_range(-reach..reach))
 }
 
 fn direction(random: &mut Random) -> Vector {
-    vector(random, 1.0).unit().unwrap()
+    vector(random, 1.0).direction().unwrap()
 }
 
 fn mesh(vertices: Vec<[f64; 3]>) -> Shape {
@@ -27,7 +27,7 @@ fn mesh(vertices: Vec<[f64; 3]>) -> Shape {
 }
 
 fn signs(code: usize) -> Vector {
-    Vector(from_fn(|axis| if code >> axis & 1 == 1 { 1.0 } else { -1.0 }))
+    Vector::from_fn(|axis, _| if code >> axis & 1 == 1 { 1.0 } else { -1.0 })
 }
 
 /// A shape of a random size. If it is `tidy`, its numbers are round, so that ties are common.
@@ -41,30 +41,30 @@ fn shape(kind: &str, random: &mut Random, tidy: bool) -> Shape {
         "ellipsoid" => Shape::Ellipsoid { radii: size },
         "cylinder" => Shape::Cylinder { radius, half_length },
         "box" => Shape::Box { half_sizes: size },
-        _ if tidy => mesh((0..8).map(|code| signs(code).times(Vector(size)).0).chain([[0.0, 0.0, 0.5]]).collect()),
-        _ => mesh((0..7).map(|_| (vector(random, 0.4) + Vector(size) * 0.3).0).collect()),
+        _ if tidy => mesh(
+            (0..8).map(|code| signs(code).component_mul(&Vector::from(size)).into()).chain([[0.0, 0.0, 0.5]]).collect(),
+        ),
+        _ => mesh((0..7).map(|_| (vector(random, 0.4) + Vector::from(size) * 0.3).into()).collect()),
     }
 }
 
-fn place(shape: &Shape, position: [f64; 3], turn: Quaternion) -> Placed<'_> {
-    let axes = turn.axes();
-    Placed { shape, size: shape.size(), position, rotation: from_fn(|row| axes.map(|axis| axis[row])) }
+fn place(shape: &Shape, position: [f64; 3], turn: Rotation) -> Placed<'_> {
+    Placed { shape, size: shape.size(), position, rotation: turn.to_rotation_matrix().matrix().transpose().into() }
 }
 
 fn upright(shape: &Shape, position: [f64; 3]) -> Placed<'_> {
-    place(shape, position, Quaternion::IDENTITY)
+    place(shape, position, Rotation::identity())
 }
 
 fn anywhere<'a>(shape: &'a Shape, random: &mut Random) -> Placed<'a> {
-    place(shape, vector(random, 0.3).0, Quaternion::turn(direction(random), random.random_range(0.0..TAU)))
+    place(shape, vector(random, 0.3).into(), rotation_about(direction(random), random.random_range(0.0..TAU)))
 }
 
 /// On a grid, turned by right angles or half of one, and then tilted by up to `tilt`.
 fn aligned<'a>(shape: &'a Shape, random: &mut Random, tilt: f64) -> Placed<'a> {
-    let mut turn = Quaternion::turn(direction(random), tilt * random.random_range(0.0..1.0));
-    for axis in Vector::AXES {
-        turn =
-            turn * Quaternion::turn(axis, [0.0, 0.0, 0.0, FRAC_PI_2, FRAC_PI_2, FRAC_PI_4][random.random_range(0..6)]);
+    let mut turn = rotation_about(direction(random), tilt * random.random_range(0.0..1.0));
+    for axis in AXES {
+        turn *= rotation_about(axis, [0.0, 0.0, 0.0, FRAC_PI_2, FRAC_PI_2, FRAC_PI_4][random.random_range(0..6)]);
     }
     place(shape, from_fn(|_| [0.0, 0.0, 0.0, 0.125, -0.25, 0.375][random.random_range(0..6)]), turn)
 }
@@ -72,28 +72,30 @@ fn aligned<'a>(shape: &'a Shape, random: &mut Random, tilt: f64) -> Placed<'a> {
 /// Moves `b` along the normal to a given distance, or near it if another direction becomes better on the way.
 fn approach(a: &Placed<'_>, b: &mut Placed<'_>, goal: f64) {
     let found = separation(a, b);
-    b.position = (Vector(b.position) + Vector(found.normal) * (goal - found.distance)).0;
+    b.position = (Vector::from(b.position) + Vector::from(found.normal) * (goal - found.distance)).into();
 }
 
 fn to_local(placed: &Placed<'_>, direction: Vector) -> Vector {
-    (0..3).fold(Vector::ZERO, |sum, row| sum + Vector(placed.rotation[row]) * direction[row])
+    (0..3).fold(Vector::zeros(), |sum, row| sum + Vector::from(placed.rotation[row]) * direction[row])
 }
 
 fn to_world(placed: &Placed<'_>, point: Vector) -> Vector {
-    Vector(placed.rotation.map(|row| Vector(row).dot(point))) + Vector(placed.position)
+    Vector::from(placed.rotation.map(|row| Vector::from(row).dot(&point))) + Vector::from(placed.position)
 }
 
 /// The most that a point of a shape has along a unit vector, from the textbook formulas.
 fn extent(placed: &Placed<'_>, direction: Vector) -> f64 {
-    let (local @ Vector([x, y, z]), [a, b, c]) = (to_local(placed, direction), placed.size);
-    Vector(placed.position).dot(direction)
+    let local = to_local(placed, direction);
+    let [x, y, z]: [f64; 3] = local.into();
+    let [a, b, c] = placed.size;
+    Vector::from(placed.position).dot(&direction)
         + match placed.shape {
             Shape::Sphere { .. } => a,
             Shape::Capsule { .. } => a + b * z.abs(),
-            Shape::Ellipsoid { .. } => local.times(Vector(placed.size)).length(),
+            Shape::Ellipsoid { .. } => local.component_mul(&Vector::from(placed.size)).norm(),
             Shape::Cylinder { .. } => a * x.hypot(y) + b * z.abs(),
             Shape::Box { .. } => a * x.abs() + b * y.abs() + c * z.abs(),
-            Shape::Mesh(mesh) => mesh.vertices().iter().map(|&v| Vector(v).dot(local)).fold(f64::MIN, f64::max),
+            Shape::Mesh(mesh) => mesh.vertices().iter().map(|&v| Vector::from(v).dot(&local)).fold(f64::MIN, f64::max),
             _ if x.hypot(y) < 1e-14 && z > 0.0 => 0.0,
             _ => f64::INFINITY,
         }
@@ -107,10 +109,10 @@ fn gap(a: &Placed<'_>, b: &Placed<'_>, normal: Vector) -> f64 {
 fn exhaustive(a: &Placed<'_>, b: &Placed<'_>) -> Option<f64> {
     let points = |placed: &Placed<'_>| {
         let local: Vec<Vector> = match placed.shape {
-            Shape::Sphere { .. } => vec![Vector::ZERO],
-            Shape::Capsule { .. } => [1.0, -1.0].map(|sign| Vector::AXES[2] * (sign * placed.size[1])).into(),
-            Shape::Box { .. } => (0..8).map(|code| signs(code).times(Vector(placed.size))).collect(),
-            Shape::Mesh(mesh) => mesh.vertices().iter().copied().map(Vector).collect(),
+            Shape::Sphere { .. } => vec![Vector::zeros()],
+            Shape::Capsule { .. } => [1.0, -1.0].map(|sign| Vector::z() * (sign * placed.size[1])).into(),
+            Shape::Box { .. } => (0..8).map(|code| signs(code).component_mul(&Vector::from(placed.size))).collect(),
+            Shape::Mesh(mesh) => mesh.vertices().iter().copied().map(Vector::from).collect(),
             _ => return None,
         };
         Some(local.into_iter().map(|point| to_world(placed, point)).collect::<Vec<_>>())
@@ -121,35 +123,35 @@ fn exhaustive(a: &Placed<'_>, b: &Placed<'_>) -> Option<f64> {
         (0..set.len()).for_each(|i| edges.extend(set[..i].iter().map(|&other| set[i] - other)));
     }
     let links: Vec<Vector> = sets[0].iter().flat_map(|&from| sets[1].iter().map(move |&to| to - from)).collect();
-    let mut directions = [&links[..], &Vector::AXES].concat();
+    let mut directions = [&links[..], &AXES].concat();
     for (index, &edge) in edges.iter().enumerate() {
-        directions.push(edge.unit()?.tangents()[0]);
-        directions.extend(edges[..index].iter().map(|&other| edge.cross(other)));
-        directions.extend(links.iter().map(|&link| edge.cross(link).cross(edge)));
+        directions.push(edge.direction()?.tangents()[0]);
+        directions.extend(edges[..index].iter().map(|&other| edge.cross(&other)));
+        directions.extend(links.iter().map(|&link| edge.cross(&link).cross(&edge)));
     }
-    directions.into_iter().filter_map(Vector::unit).map(|n| gap(a, b, n).max(gap(a, b, -n))).reduce(f64::max)
+    directions.into_iter().filter_map(Vector::direction).map(|n| gap(a, b, n).max(gap(a, b, -n))).reduce(f64::max)
 }
 
 /// Checks a result against the definition. The gap along its normal is a lower bound on the distance; no direction
 /// that a random search finds may be better; and the witnesses lie in the shapes, so they give an upper bound.
 fn check(a: &Placed<'_>, b: &Placed<'_>, random: &mut Random, tolerance: f64) -> Separation {
     let (found, jacobian) = separation_with_jacobian(a, b);
-    let (normal, context) = (Vector(found.normal), || format!("{found:?}\n{a:?}\n{b:?}"));
+    let (normal, context) = (Vector::from(found.normal), || format!("{found:?}\n{a:?}\n{b:?}"));
     assert!(jacobian.as_flattened().iter().all(|entry| entry.is_finite()), "{}", context());
-    assert!((normal.length() - 1.0).abs() < 1e-12, "{}", context());
+    assert!((normal.norm() - 1.0).abs() < 1e-12, "{}", context());
     let along = gap(a, b, normal);
     assert!((along - found.distance).abs() < tolerance, "the gap is {along}: {}", context());
     let (mut best, mut widest) = (normal, f64::NEG_INFINITY);
     for trial in 0..600 {
         let other = if trial < 200 { direction(random) } else { best + vector(random, 0.97f64.powi(trial - 170)) };
-        let other = other.unit().unwrap();
+        let other = other.direction().unwrap();
         if gap(a, b, other) > widest {
             (best, widest) = (other, gap(a, b, other));
         }
-        let near = (normal + vector(random, 0.1f64.powi(trial % 8))).unit().unwrap();
+        let near = (normal + vector(random, 0.1f64.powi(trial % 8))).direction().unwrap();
         assert!(widest.max(gap(a, b, near)) < found.distance + tolerance, "{widest} is wider: {}", context());
         for (placed, witness, direction) in [(a, found.witnesses[0], near), (b, found.witnesses[1], -near)] {
-            let outside = Vector(witness).dot(direction) - extent(placed, direction);
+            let outside = Vector::from(witness).dot(&direction) - extent(placed, direction);
             assert!(outside < 100.0 * tolerance, "a witness is {outside} outside: {}", context());
         }
     }
@@ -163,8 +165,8 @@ fn nudged<'a>(pair: [Placed<'a>; 2], column: usize, step: f64) -> [Placed<'a>; 2
     match column % 9 / 3 {
         0 => placed.position[axis] += step,
         1 => {
-            let turn = Quaternion::turn(Vector::AXES[axis], step);
-            let columns: [Vector; 3] = from_fn(|index| turn.rotate(Vector(placed.rotation.map(|row| row[index]))));
+            let turn = rotation_about(AXES[axis], step);
+            let columns: [Vector; 3] = from_fn(|index| turn * Vector::from(placed.rotation.map(|row| row[index])));
             placed.rotation = from_fn(|row| columns.map(|column| column[row]));
         }
         _ => placed.size[axis] += step,
@@ -248,7 +250,7 @@ fn derivatives_match_central_differences() {
 
 #[test]
 fn a_face_has_no_creases_where_a_search_ends_on_its_diagonal() {
-    let block = mesh((0..8).map(|code| (signs(code) * 0.5).0).collect());
+    let block = mesh((0..8).map(|code| (signs(code) * 0.5).into()).collect());
     let egg = Shape::Ellipsoid { radii: [0.1, 0.2, 0.1] };
     let level = Shape::HeightField(Arc::new(HeightField::new(3, 3, [1.0; 4], &[]).unwrap()));
     for (base, top, height) in [(&block, &BALL, 0.6), (&block, &egg, 0.6), (&CUBE, &egg, 0.6), (&level, &BALL, 0.1)] {
@@ -280,16 +282,16 @@ fn known_distances() {
     {
         let (found, jacobian) = separation_with_jacobian(&upright(&BALL, centre), &cube);
         assert!((found.distance - distance).abs() < 1e-15);
-        assert!((Vector(from_fn(|axis| jacobian[0][axis])) - Vector(gradient)).length() < 1e-15);
+        assert!((Vector::from_fn(|axis, _| jacobian[0][axis]) - Vector::from(gradient)).norm() < 1e-15);
     }
-    let turned = place(&CUBE, [2.0, 0.0, 0.0], Quaternion::turn(Vector::AXES[2], FRAC_PI_4));
+    let turned = place(&CUBE, [2.0, 0.0, 0.0], rotation_about(Vector::z(), FRAC_PI_4));
     assert!((separation(&cube, &turned).distance - (1.5 - FRAC_1_SQRT_2)).abs() < 1e-14);
 }
 
 #[test]
 fn large_meshes_meet_the_definition() {
     let mut random = Random::seed_from_u64(4);
-    let globe = mesh((0..500).map(|_| (direction(&mut random) * 0.3).0).collect());
+    let globe = mesh((0..500).map(|_| (direction(&mut random) * 0.3).into()).collect());
     let ring = |step: usize| (step / 2) as f64 * TAU / 60.0;
     let drum =
         mesh((0..120).map(|step| [0.2 * ring(step).cos(), 0.2 * ring(step).sin(), 0.1 * signs(step)[0]]).collect());
@@ -314,7 +316,7 @@ fn terrain_matches_a_search_of_every_triangle() {
     let field =
         Shape::HeightField(Arc::new(HeightField::new(rows, columns, [1.5, 1.0, 0.4, 0.1], &elevation).unwrap()));
     let corner = |(row, column): (usize, usize)| {
-        Vector([column as f64 / 2.0 - 1.5, 1.0 - row as f64 / 1.5, 0.4 * elevation[row * columns + column]])
+        Vector::new(column as f64 / 2.0 - 1.5, 1.0 - row as f64 / 1.5, 0.4 * elevation[row * columns + column])
     };
     let mut triangles = Vec::new();
     for (r, c) in (0..rows - 1).flat_map(|r| (0..columns - 1).map(move |c| (r, c))) {
@@ -322,24 +324,24 @@ fn terrain_matches_a_search_of_every_triangle() {
     }
     for _ in 0..300 {
         let (terrain, centre) =
-            (anywhere(&field, &mut random), vector(&mut random, 1.0).times(Vector([1.8, 1.2, 0.7])));
+            (anywhere(&field, &mut random), vector(&mut random, 1.0).component_mul(&Vector::new(1.8, 1.2, 0.7)));
         let (mut nearest, mut sign) = (f64::INFINITY, 1.0);
         for &[a, b, c] in &triangles {
             let sides = [(a, b), (b, c), (c, a)];
-            let normal = (b - a).cross(c - a).unit().unwrap();
-            let within = |along: Vector| sides.iter().all(|&(p, q)| (q - p).cross(centre - p).dot(along) >= 0.0);
+            let normal = (b - a).cross(&(c - a)).direction().unwrap();
+            let within = |along: Vector| sides.iter().all(|&(p, q)| (q - p).cross(&(centre - p)).dot(&along) >= 0.0);
             if within(normal) {
-                nearest = nearest.min((centre - a).dot(normal).abs());
+                nearest = nearest.min((centre - a).dot(&normal).abs());
             }
             for (p, q) in sides {
-                let share = ((centre - p).dot(q - p) / (q - p).squared()).clamp(0.0, 1.0);
-                nearest = nearest.min((p + (q - p) * share - centre).length());
+                let share = ((centre - p).dot(&(q - p)) / (q - p).norm_squared()).clamp(0.0, 1.0);
+                nearest = nearest.min((p + (q - p) * share - centre).norm());
             }
-            if within(Vector::AXES[2] * normal[2]) && (centre - a).dot(normal) * normal[2] < 0.0 {
+            if within(Vector::z() * normal[2]) && (centre - a).dot(&normal) * normal[2] < 0.0 {
                 sign = -1.0;
             }
         }
-        let ball = upright(&BALL, to_world(&terrain, centre).0);
+        let ball = upright(&BALL, to_world(&terrain, centre).into());
         assert!((separation(&ball, &terrain).distance - (sign * nearest - 0.1)).abs() < 1e-12);
         smooth += check_derivatives(&terrain, &ball, 7);
     }
