@@ -72,8 +72,8 @@ impl Optimizer {
     /// wide noise side by side, and restart when they have settled. If the loss has derivatives, quasi-Newton descents
     /// run beside that for as long as they really lower the loss.
     ///
-    /// For a loss that draws random numbers or is on a GPU, for noise that is not Gaussian, and for an estimator other than `auto`,
-    /// it is Adam on the estimator's gradient alone, with a rate and a σ that tune themselves.
+    /// For a loss that draws random numbers or is on a GPU, for noise that is not Gaussian, and for an estimator other
+    /// than `auto`, it is Adam on the estimator's gradient alone, with a rate and a σ that tune themselves.
     pub fn adaptive() -> Self {
         Self::default()
     }
