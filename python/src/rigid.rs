@@ -42,6 +42,8 @@ struct Owned {
 }
 
 impl Objective for Owned {
+    const FORWARD_MODE: bool = false;
+
     fn inputs(&self) -> Option<usize> {
         Some(self.case.ctrl.len() * self.model.nu())
     }

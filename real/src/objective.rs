@@ -7,6 +7,12 @@ use crate::{Backend, Context, Real, Scalar};
 /// It must be a pure function of its data, its inputs and its draws: one call may serve many samples, and a sample may
 /// be run more than once.
 pub trait Objective: Sync {
+    /// Whether it is compiled for forward mode, which is the faster one for up to 4 inputs for each output.
+    ///
+    /// A large loss builds sooner without. Its derivatives on the CPU then all come from reverse mode. Set it to `false`
+    /// if your loss calls a `Rollout`, or your crate compiles the rigid-body step for forward mode.
+    const FORWARD_MODE: bool = true;
+
     /// How many inputs it takes, if that is fixed.
     fn inputs(&self) -> Option<usize> {
         None
@@ -50,8 +56,10 @@ pub trait ScalarObjective: Sync {
 }
 
 macro_rules! by_reference {
-    ($($Trait:ident $Bound:ident),*) => {$(
+    ($($Trait:ident $Bound:ident $($CONSTANT:ident)?),*) => {$(
         impl<O: $Trait> $Trait for &O {
+            $(const $CONSTANT: bool = O::$CONSTANT;)?
+
             fn inputs(&self) -> Option<usize> {
                 O::inputs(self)
             }
@@ -69,4 +77,4 @@ macro_rules! by_reference {
     )*};
 }
 
-by_reference!(Objective Backend, ScalarObjective Scalar);
+by_reference!(Objective Backend FORWARD_MODE, ScalarObjective Scalar);

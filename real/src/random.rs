@@ -78,14 +78,14 @@ pub fn to_normal(u: &mut [f64], v: &mut [f64]) {
     struct Pairs<'a>(&'a mut [f64], &'a mut [f64]);
     impl Kernel for Pairs<'_> {
         type Output = ();
-        fn run<Wide: Packed, Narrow: Packed>(self) {
-            Wide::vectorize(
+        fn run<P: Packed>(self) {
+            P::vectorize(
                 #[inline(always)]
-                move || box_muller::<Wide>(self.0, self.1),
+                move || box_muller::<P>(self.0, self.1),
             );
         }
     }
-    Width::best().dispatch_double(Pairs(u, v));
+    Width::best().dispatch(Pairs(u, v));
 }
 
 /// Runs `f` with the widest instructions that the CPU has, so that its loops vectorize.
@@ -95,11 +95,11 @@ pub fn vectorized<T>(f: impl FnOnce() -> T) -> T {
     impl<T, F: FnOnce() -> T> Kernel for Call<F> {
         type Output = T;
         #[inline(always)]
-        fn run<Wide: Packed, Narrow: Packed>(self) -> T {
-            Wide::vectorize(self.0)
+        fn run<P: Packed>(self) -> T {
+            P::vectorize(self.0)
         }
     }
-    Width::best().dispatch_double(Call(f))
+    Width::best().dispatch(Call(f))
 }
 
 #[cfg(test)]

@@ -106,6 +106,8 @@ fn check_sizes<B: Backend>(model: &Model, state: &State<B>, parameters: &Paramet
 }
 
 impl<T: Task> Objective for Rollout<'_, T> {
+    const FORWARD_MODE: bool = false;
+
     fn inputs(&self) -> Option<usize> {
         Some(self.input_count())
     }

@@ -92,7 +92,12 @@ pub fn rewrite(
         code = quote!(__m::vectorize::<#backend, _>(#[inline(always)] move || #code));
     }
     if inline.is_none() {
-        attributes.push(parse_quote!(#[cfg_attr(not(debug_assertions), inline(always))]));
+        // On scalars nothing but this attribute stands between a large body and its callers.
+        attributes.push(if is_small {
+            parse_quote!(#[cfg_attr(not(debug_assertions), inline(always))])
+        } else {
+            parse_quote!(#[cfg_attr(not(debug_assertions), inline)])
+        });
     }
     attributes.push(parse_quote!(#[allow(
         non_shorthand_field_patterns, unreachable_code, unused_assignments, unused_braces, unused_imports, unused_labels,

@@ -44,20 +44,20 @@ plain_data!(Lanes, LaneBits);
 #[expect(unsafe_code, reason = "a token in every signature would put the instruction set in every user's loss")]
 fn token<S: Simd>() -> S {
     const { assert!(size_of::<S>() == 0) };
-    // SAFETY: a token is a zero-sized proof that the CPU has some features. Only `width::dispatch` names a `Lanes`
+    // SAFETY: a token is a zero-sized proof that the CPU has some features. Only the module `run` chooses a `Lanes`
     // type, after it has detected those features.
     unsafe { std::mem::zeroed() }
 }
 
-/// Builds `[$e; K]` with a plain loop, because `array::from_fn` may stay out of line.
+/// Builds `[$e; K]` with no loop and no call. A loop in each operation makes a loss much slower to compile.
 macro_rules! each {
     ($i:ident => $e:expr) => {{
+        const { assert!(K == 1 || K == 2) };
         let $i = 0;
         let mut out = [$e; K];
-        let mut $i = 1;
-        while $i < K {
+        if const { K == 2 } {
+            let $i = K - 1;
             out[$i] = $e;
-            $i += 1;
         }
         out
     }};
@@ -139,11 +139,7 @@ macro_rules! lanes {
                 Self::bitmask(on) == u64::MAX >> (64 - Self::LEN)
             }
             fn enter(on: Self::Bits) -> Option<u64> {
-                let (mut any, mut i) = (on.0[0], 1);
-                while i < K {
-                    any |= on.0[i];
-                    i += 1;
-                }
+                let any = on.0[0] | on.0[K - 1];
                 if any.any_true() { session::narrow(Self::bitmask(on)) } else { None }
             }
             fn leave(scope: u64) {
@@ -175,12 +171,8 @@ macro_rules! lanes {
                 }
             }
             fn bitmask(on: Self::Bits) -> u64 {
-                let (mut bits, mut i) = (0, 0);
-                while i < K {
-                    bits |= on.0[i].to_bitmask() << (i * S::$register::LEN);
-                    i += 1;
-                }
-                bits
+                let bits = each!(i => on.0[i].to_bitmask() << (i * S::$register::LEN));
+                bits[0] | bits[K - 1]
             }
             fn live() -> u64 {
                 session::live()

@@ -83,22 +83,14 @@ impl<P: Machine, W: Watcher<P>> Tangent<P> for Node<W> {
         if self.0 == CONSTANT {
             return self;
         }
-        let node = tape::with(
-            #[inline(always)]
-            |tape| tape.push([(self.0, a)]),
-        );
-        Self(node, self.1)
+        Self(tape::push_unary(self.0, a), self.1)
     }
     fn combine(self, a: P, other: Self, b: P) -> Self {
         let watched = self.1.join(other.1);
         if self.0 | other.0 == CONSTANT {
             return Self(CONSTANT, watched);
         }
-        let node = tape::with(
-            #[inline(always)]
-            |tape| tape.push([(self.0, a), (other.0, b)]),
-        );
-        Self(node, watched)
+        Self(tape::push_binary(self.0, a, other.0, b), watched)
     }
     fn fuse<O: Operation<K, M, N>, const K: usize, const M: usize, const N: usize>(
         tangents: [Self; K],

@@ -107,6 +107,18 @@ pub(crate) fn with<P: Machine, T>(f: impl FnOnce(&mut Tape<P>) -> T) -> T {
     f(unsafe { &mut *tape.cast::<Tape<P>>() })
 }
 
+/// Adds a node with one parent to the active tape. Inlined, this would be most of the code of a loss in reverse mode.
+#[inline(never)]
+pub fn push_unary<P: Machine>(parent: u32, partial: P) -> u32 {
+    with(|tape| tape.push([(parent, partial)]))
+}
+
+/// The same with two parents.
+#[inline(never)]
+pub fn push_binary<P: Machine>(first: u32, first_partial: P, second: u32, second_partial: P) -> u32 {
+    with(|tape| tape.push([(first, first_partial), (second, second_partial)]))
+}
+
 impl<P: Machine> Tape<P> {
     fn new() -> Self {
         Self {
@@ -171,7 +183,7 @@ impl<P: Machine> Tape<P> {
 
     /// Adds a node with these parents and partial derivatives, unless the tape is paused.
     #[inline(always)]
-    pub fn push<const N: usize>(&mut self, parents: [(u32, P); N]) -> u32 {
+    fn push<const N: usize>(&mut self, parents: [(u32, P); N]) -> u32 {
         if self.is_paused {
             return CONSTANT;
         }

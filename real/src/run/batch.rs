@@ -8,7 +8,7 @@ use super::{Conditions, Site, Width};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Precision {
-    /// Single precision, which fits twice as many samples in a register.
+    /// Single precision, which fits twice as many samples in a register. Reverse mode on the CPU stays in `f64`.
     F32,
     /// Double precision.
     #[default]
@@ -34,7 +34,7 @@ pub struct Batch<'a> {
     pub streams: &'a [u64],
     /// Whether gradients are wanted too.
     pub gradients: bool,
-    /// How to take them, if not in the cheaper way.
+    /// How to take them, if not in the cheaper way. A loss without forward mode has no choice.
     pub mode: Option<Mode>,
     pub precision: Precision,
     pub width: Width,

@@ -2,78 +2,23 @@
 
 use std::marker::PhantomData;
 
-use super::{Answers, Batch, Failure, Kernel, Mode, Notes, Precision};
-use crate::backend::{Arithmetic, MAX_LANES, Machine, Packed};
+use super::{Answers, Batch, Failure, Notes};
+use crate::backend::{Arithmetic, MAX_LANES, Packed};
 use crate::backends::diff::Diff;
 use crate::backends::forward::{DIRECTIONS, Forward, Slopes};
 use crate::backends::packed::unpack;
 use crate::backends::reverse::{Differentiator, Reverse};
 use crate::session::{Incident, Session};
-use crate::{Backend, Context, Objective, Real, ScalarObjective, pool};
+use crate::{Backend, Real, pool};
 
 /// A loss on one back end. Only this is compiled for each loss; the drivers are shared.
-pub(super) type Compiled<'a, B> = &'a dyn Fn(&[Real<B>], &mut [Real<B>]);
+pub type Compiled<'a, B> = &'a dyn Fn(&[Real<B>], &mut [Real<B>]);
 
-struct Job<'a> {
-    batch: &'a Batch<'a>,
-    outputs: usize,
-    answers: &'a mut Answers,
-}
-
-impl Job<'_> {
-    /// A reverse pass costs about as much as two forward passes, and each output needs its own.
-    fn is_forward(&self) -> bool {
-        self.batch.mode.map_or(self.batch.inputs.div_ceil(DIRECTIONS) <= 2 * self.outputs, |mode| mode == Mode::Forward)
-    }
-}
-
-macro_rules! drive {
-    ($job:expr, $Wide:ty, $Narrow:ty, $eval:expr) => {
-        if !$job.batch.gradients {
-            values::<$Wide>($job, &$eval)
-        } else if $job.is_forward() {
-            forward::<$Narrow>($job, &$eval)
-        } else {
-            reverse::<$Narrow>($job, &$eval)
-        }
-    };
-}
-
-#[inline(never)]
-pub(super) fn eval<O: Objective, B: Backend>(objective: &O, x: &[Real<B>], out: &mut [Real<B>]) {
-    B::Plain::vectorize(
-        #[inline(always)]
-        move || objective.eval(x, &Context::new(), out),
-    );
-}
-
-/// Evaluates a loss under `#[branchy]` on lanes.
-pub fn evaluate<O: Objective>(objective: &O, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
-    struct OnLanes<'a, O>(&'a O, Job<'a>);
-
-    impl<O: Objective> Kernel for OnLanes<'_, O> {
-        type Output = Result<(), Failure>;
-
-        fn run<Wide: Packed, Narrow: Packed>(self) -> Self::Output {
-            let Self(objective, job) = self;
-            drive!(job, Wide, Narrow, |x, out| eval(objective, x, out))
-        }
-    }
-
-    batch.width.dispatch(batch.precision, OnLanes(objective, Job { batch, outputs: objective.outputs(), answers }))
-}
-
-/// Evaluates a loss without the macro, one sample at a time.
-pub fn evaluate_scalar(
-    objective: &impl ScalarObjective,
-    batch: &Batch<'_>,
-    answers: &mut Answers,
-) -> Result<(), Failure> {
-    let job = Job { batch, outputs: objective.outputs(), answers };
-    match batch.precision {
-        Precision::F32 => drive!(job, f32, f32, |x, out| objective.eval(x, &Context::new(), out)),
-        Precision::F64 => drive!(job, f64, f64, |x, out| objective.eval(x, &Context::new(), out)),
-    }
+/// A batch to evaluate, and where its answers go.
+pub struct Job<'a> {
+    pub batch: &'a Batch<'a>,
+    pub outputs: usize,
+    pub answers: &'a mut Answers,
 }
 
 /// The samples of one run: `len` points from `start`. Spare lanes repeat the last, since an invented point might fail.
@@ -168,8 +113,7 @@ fn each_group<P: Packed, B: Backend>(
     Ok(())
 }
 
-#[inline(never)]
-fn values<P: Packed>(job: Job<'_>, loss: Compiled<'_, P>) -> Result<(), Failure> {
+pub fn values<P: Packed>(job: Job<'_>, loss: Compiled<'_, P>) -> Result<(), Failure> {
     each_group::<P, P>(
         job,
         #[inline(always)]
@@ -185,8 +129,7 @@ fn values<P: Packed>(job: Job<'_>, loss: Compiled<'_, P>) -> Result<(), Failure>
     )
 }
 
-#[inline(never)]
-fn forward<P: Packed>(job: Job<'_>, loss: Compiled<'_, Forward<P>>) -> Result<(), Failure> {
+pub fn forward<P: Packed>(job: Job<'_>, loss: Compiled<'_, Forward<P>>) -> Result<(), Failure> {
     each_group::<P, Forward<P>>(
         job,
         #[inline(always)]
@@ -208,8 +151,7 @@ fn forward<P: Packed>(job: Job<'_>, loss: Compiled<'_, Forward<P>>) -> Result<()
     )
 }
 
-#[inline(never)]
-fn reverse<P: Packed>(job: Job<'_>, loss: Compiled<'_, Reverse<P>>) -> Result<(), Failure> {
+pub fn reverse<P: Packed>(job: Job<'_>, loss: Compiled<'_, Reverse<P>>) -> Result<(), Failure> {
     let (differentiator, mut gradient) = (Differentiator::<P>::new(), pool::take::<P>(job.batch.inputs));
     let outcome = each_group::<P, Reverse<P>>(
         job,

@@ -1,14 +1,15 @@
 //! Evaluating a generic loss on a batch of points. This is what the executor calls.
 
 mod batch;
+mod copies;
 mod direct;
 mod drivers;
 mod record;
 mod width;
 
 pub use batch::{Answers, Batch, Failure, Mode, Notes, Precision};
+pub use copies::{evaluate, evaluate_scalar};
 pub use direct::directly;
-pub use drivers::{evaluate, evaluate_scalar};
 pub use record::Recorder;
 pub use width::{Kernel, Width};
 

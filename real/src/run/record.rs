@@ -1,5 +1,6 @@
 //! Running a batch with its conditions recorded, or for the gradient of one margin at each point.
 
+use super::copies::{Wide, eval};
 use super::drivers::{Compiled, padded};
 use super::{Answers, Batch, Failure, MemoryBound, Notes, Site, Width};
 use crate::backend::{Arithmetic, Packed};
@@ -10,14 +11,6 @@ use crate::backends::survey;
 use crate::backends::tape::{self, Tape};
 use crate::session::{Incident, Session};
 use crate::{Context, Objective, Real, ScalarObjective, pool};
-
-/// The one kind of lanes that records. Two registers share the work that is done for each operation and condition.
-#[cfg(target_arch = "x86_64")]
-type Wide = crate::backends::lanes::Lanes<fearless_simd::Avx2, f64, 2>;
-#[cfg(target_arch = "aarch64")]
-type Wide = crate::backends::lanes::Lanes<fearless_simd::Neon, f64, 2>;
-#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-type Wide = f64;
 
 /// A link and its node take 136 bytes on lanes, and a condition 170. A larger run is recorded by itself.
 const GROUP_BOUND: MemoryBound = MemoryBound { links: 1 << 20, conditions: 1 << 18 };
@@ -39,8 +32,8 @@ impl std::fmt::Debug for Recorder<'_> {
 impl Recorder<'_> {
     /// Lends the recorder of a loss under `#[branchy]`.
     pub fn with<O: Objective, T>(objective: &O, borrower: impl FnOnce(Recorder<'_>) -> T) -> T {
-        let wide = |x: &[_], out: &mut [_]| super::drivers::eval(objective, x, out);
-        let scalar = |x: &[_], out: &mut [_]| super::drivers::eval(objective, x, out);
+        let wide = |x: &[_], out: &mut [_]| eval(objective, x, out);
+        let scalar = |x: &[_], out: &mut [_]| eval(objective, x, out);
         borrower(Recorder { outputs: objective.outputs(), scalar: &scalar, wide: Some(&wide) })
     }
 

@@ -2,7 +2,6 @@
 
 use fearless_simd::Level;
 
-use super::Precision;
 use crate::backend::Packed;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use crate::backends::lanes::Lanes;
@@ -21,32 +20,11 @@ pub enum Width {
     Avx512,
 }
 
-/// Code that is generic over the number type. Values run on `Wide`; derivatives, which need more registers for each
-/// number, run on `Narrow`.
+/// Code that is generic over the `f64` lanes of a width.
 pub trait Kernel {
     type Output;
 
-    fn run<Wide: Packed, Narrow: Packed>(self) -> Self::Output;
-}
-
-macro_rules! dispatch {
-    ($width:expr, $kernel:expr, $float:ty, $registers:literal) => {{
-        let level = Level::new();
-        match $width {
-            #[cfg(avx512)]
-            Width::Avx512 if level.as_avx512().is_some() => $kernel
-                .run::<Lanes<fearless_simd::Avx512, $float, $registers>, Lanes<fearless_simd::Avx512, $float, 1>>(),
-            #[cfg(target_arch = "x86_64")]
-            Width::Avx2 if level.as_avx2().is_some() => {
-                $kernel.run::<Lanes<fearless_simd::Avx2, $float, $registers>, Lanes<fearless_simd::Avx2, $float, 1>>()
-            }
-            #[cfg(target_arch = "aarch64")]
-            Width::Neon if level.as_neon().is_some() => {
-                $kernel.run::<Lanes<fearless_simd::Neon, $float, $registers>, Lanes<fearless_simd::Neon, $float, 1>>()
-            }
-            _ => $kernel.run::<$float, $float>(),
-        }
-    }};
+    fn run<P: Packed>(self) -> Self::Output;
 }
 
 impl Width {
@@ -74,16 +52,17 @@ impl Width {
         }
     }
 
+    /// Runs `kernel` on two registers of this width, or on scalars if the CPU lacks it.
     #[inline(always)]
-    pub(crate) fn dispatch<K: Kernel>(self, precision: Precision, kernel: K) -> K::Output {
-        match precision {
-            Precision::F32 => dispatch!(self, kernel, f32, 2),
-            Precision::F64 => self.dispatch_double(kernel),
+    pub(crate) fn dispatch<K: Kernel>(self, kernel: K) -> K::Output {
+        match self {
+            #[cfg(avx512)]
+            Self::Avx512 if self.is_available() => kernel.run::<Lanes<fearless_simd::Avx512, f64, 2>>(),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 if self.is_available() => kernel.run::<Lanes<fearless_simd::Avx2, f64, 2>>(),
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon if self.is_available() => kernel.run::<Lanes<fearless_simd::Neon, f64, 2>>(),
+            _ => kernel.run::<f64>(),
         }
-    }
-
-    #[inline(always)]
-    pub(crate) fn dispatch_double<K: Kernel>(self, kernel: K) -> K::Output {
-        dispatch!(self, kernel, f64, 2)
     }
 }

@@ -95,6 +95,8 @@ impl Maneuver {
 }
 
 impl Objective for Maneuver {
+    const FORWARD_MODE: bool = false;
+
     fn inputs(&self) -> Option<usize> {
         Some(self.plan.input_count)
     }
