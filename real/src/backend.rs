@@ -80,6 +80,8 @@ pub trait Arithmetic: Copy + UnwindSafe + RefUnwindSafe + 'static {
     const RECORDING: bool = false;
     /// Whether numbers carry a derivative.
     const DIFFERENTIATES: bool = false;
+    /// Whether `run::find_compiled` has this back end.
+    const IS_PRECOMPILED: bool = false;
 
     fn plain(self) -> Self::Plain;
     /// A number whose derivative is zero.

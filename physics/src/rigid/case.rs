@@ -150,7 +150,7 @@ impl Case {
             is_tentative: false,
         };
         let (rollout, mut answers) = (self.tracking(model, Some(x.len()))?, Answers::default());
-        run::evaluate(&rollout, &batch, &mut answers)
+        run::differentiate(&rollout, &batch, &mut answers)
             .map_err(|failure| RigidError::Failed(failure.cause.to_string()))?;
         if !answers.values.iter().chain(&answers.gradients).all(|number| number.is_finite()) {
             return Err(RigidError::Failed("the loss or its gradient is not finite".to_owned()));

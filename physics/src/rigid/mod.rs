@@ -29,6 +29,7 @@ mod rollout;
 mod simulation;
 mod spatial;
 mod state;
+mod step;
 mod trajectory;
 mod tree;
 mod view;

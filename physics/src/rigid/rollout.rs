@@ -4,8 +4,8 @@ use std::cell::RefCell;
 
 use mollifier_real::{Backend, Context, Objective, Real, Vector, branchy, steps};
 
-use super::simulation::Simulation;
-use super::{Model, Parameters, State, View, integrators};
+use super::step::Step;
+use super::{Model, Parameters, State, View};
 
 /// What a [`Rollout`]'s inputs `x` mean, and what it costs. Implement it under `#[branchy]`.
 ///
@@ -65,7 +65,8 @@ impl<T: Task> Rollout<'_, T> {
         let (mut state, mut parameters) = (State::<B>::new(model), Parameters::<B>::new(model));
         self.task.prepare(x, model, &mut state, &mut parameters);
         check_sizes(model, &state, &parameters);
-        let shared = RefCell::new(Simulation::new(model, parameters));
+        let Step { begin, accelerate, advance, .. } = Step::<B>::get();
+        let shared = RefCell::new(begin(model, parameters));
         let mut carried: (State<B>, Vector<B>, Real<B>) = (state, Vector::zeros(model.nu()), Real::default());
         steps(self.steps, &mut carried, |step: usize, carried: &mut (State<B>, Vector<B>, Real<B>)| {
             let ((state, control, cost), simulation) = (carried, &mut *shared.borrow_mut());
@@ -75,15 +76,15 @@ impl<T: Task> Rollout<'_, T> {
                 control.fill(0.0);
             }
             self.task.control(x, step, state, control);
-            let acceleration = simulation.accelerate(state, control);
+            let acceleration = accelerate(simulation, state, control);
             let view = View { simulation, state, control };
             *cost += self.task.running_cost(step, &view);
             watch(&view);
-            integrators::advance(simulation, state, control, acceleration, step);
+            advance(simulation, state, control, acceleration, step);
         });
         let ((mut state, control, cost), mut simulation) = (carried, shared.into_inner());
         let iterations = simulation.iterations;
-        simulation.accelerate(&mut state, &control);
+        accelerate(&mut simulation, &mut state, &control);
         let view = View { simulation: &simulation, state: &state, control: &control };
         watch(&view);
         (cost + self.task.final_cost(&view), iterations)

@@ -4,6 +4,7 @@ use mollifier_real::{Backend, Continuity, Quat, Real, Vec3, branchy, fail};
 
 use super::collision::{Solid, locate};
 use super::simulation::Simulation;
+use super::step::Step;
 use super::{Model, State, convex};
 use crate::geometry::{Shape, is_supported};
 
@@ -60,12 +61,16 @@ impl<B: Backend> View<'_, B> {
 
     /// The sum of the forces of a body's contacts on it, in the world's axes. The ground penalty is no contact.
     pub fn contact_force(&self, body: usize) -> Vec3<B> {
-        self.simulation.contact_force(self.state, body)
+        (Step::<B>::get().contact_force)(self.simulation, self.state, body)
     }
 
     /// The signed distance of two geoms, as in [`Model::distance`]. It runs on the CPU only.
-    #[inline(never)]
     pub fn distance(&self, first: usize, second: usize) -> Real<B> {
+        (Step::<B>::get().distance)(self, first, second)
+    }
+
+    #[inline(never)]
+    pub(super) fn separation(&self, first: usize, second: usize) -> Real<B> {
         let model: &Model = self.simulation.own.model;
         let (poses, sizes) = (&self.simulation.own.kinematics.poses, &self.simulation.own.parameters.sizes);
         let (a, b) = (&model.tree.parts[first], &model.tree.parts[second]);

@@ -18,6 +18,7 @@ pub struct Diff<P, T> {
 /// How a derivative is held: as slopes, or as a place on a tape.
 pub trait Tangent<P: Machine>: Copy + UnwindSafe + RefUnwindSafe + 'static {
     const RECORDING: bool = false;
+    const IS_PRECOMPILED: bool = false;
 
     fn zero() -> Self;
     fn plus(self, other: Self) -> Self;
@@ -72,6 +73,7 @@ impl<P: Machine, T: Tangent<P>> Arithmetic for Diff<P, T> {
     type Plain = P;
     const RECORDING: bool = T::RECORDING || P::RECORDING;
     const DIFFERENTIATES: bool = true;
+    const IS_PRECOMPILED: bool = T::IS_PRECOMPILED && P::IS_PRECOMPILED;
 
     fn plain(self) -> P {
         self.value

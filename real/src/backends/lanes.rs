@@ -72,6 +72,8 @@ macro_rules! lanes {
 
         #[inlined]
         impl<S: Simd, const K: usize> Arithmetic for Lanes<S, $float, K> {
+            const IS_PRECOMPILED: bool = K == 2;
+
             shared_arithmetic!();
 
             fn add(self, other: Self) -> Self {

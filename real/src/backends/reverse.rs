@@ -63,6 +63,7 @@ fn join_all<P: Machine, W: Watcher<P>>(numbers: &[Real<Reverse<P, W>>]) -> W {
 #[inlined]
 impl<P: Machine, W: Watcher<P>> Tangent<P> for Node<W> {
     const RECORDING: bool = W::RECORDING;
+    const IS_PRECOMPILED: bool = true;
 
     fn zero() -> Self {
         Self(CONSTANT, W::default())

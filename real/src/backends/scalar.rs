@@ -9,6 +9,8 @@ macro_rules! scalar {
     ($float:ident, $bits:ty) => {
         #[inlined]
         impl Arithmetic for $float {
+            const IS_PRECOMPILED: bool = true;
+
             shared_arithmetic!();
 
             fn add(self, other: Self) -> Self {

@@ -35,9 +35,9 @@ driven! {
 
 /// The instruction set that has derivatives as well as values.
 #[cfg(target_arch = "x86_64")]
-type Common = fearless_simd::Avx2;
+pub(super) type Common = fearless_simd::Avx2;
 #[cfg(target_arch = "aarch64")]
-type Common = fearless_simd::Neon;
+pub(super) type Common = fearless_simd::Neon;
 
 /// The lanes under reverse mode and the recorder.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
@@ -116,6 +116,12 @@ pub fn evaluate<O: Objective>(objective: &O, batch: &Batch<'_>, answers: &mut An
         (_, Precision::F32) => run::<f32>(objective, job),
         (_, Precision::F64) => run::<f64>(objective, job),
     }
+}
+
+/// Evaluates a loss and its gradients in reverse mode on one `f64`, and compiles it for nothing else.
+pub fn differentiate(objective: &impl Objective, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+    let batch = &Batch { gradients: true, ..*batch };
+    run::<Reverse<f64>>(objective, Job { batch, outputs: objective.outputs(), answers })
 }
 
 /// Evaluates a loss without the macro, one sample at a time.

@@ -4,12 +4,14 @@ mod batch;
 mod copies;
 mod direct;
 mod drivers;
+mod precompiled;
 mod record;
 mod width;
 
 pub use batch::{Answers, Batch, Failure, Mode, Notes, Precision};
-pub use copies::{evaluate, evaluate_scalar};
+pub use copies::{differentiate, evaluate, evaluate_scalar};
 pub use direct::directly;
+pub use precompiled::{Library, find_compiled, table};
 pub use record::Recorder;
 pub use width::{Kernel, Width};
 

@@ -1,0 +1,56 @@
+//! Generic code that its own crate compiles, once for all the losses that call it.
+
+use std::any::{Any, TypeId};
+
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+use super::copies::Common;
+use super::copies::Wide;
+use crate::Backend;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+use crate::backends::lanes::Lanes;
+use crate::backends::recorder::Recorded;
+use crate::backends::reverse::Reverse;
+
+/// Code with one table of function pointers for each back end.
+pub trait Library {
+    /// The table. It is `'static`, so that its type can name its back end at run time.
+    type Table<B: Backend>: 'static;
+
+    /// Compiles the functions for `B` in the crate that calls this.
+    fn compile<B: Backend>() -> &'static Self::Table<B>;
+
+    /// Calls [`find_compiled`]. As it is not generic, the library's own crate compiles all that it can find.
+    fn find(table: TypeId) -> Option<&'static dyn Any>;
+}
+
+/// The table of `L` for `B`. Only forward mode and the tracer compile it in the caller's crate.
+#[inline]
+pub fn table<L: Library, B: Backend>() -> &'static L::Table<B> {
+    // A branch on a constant that is false compiles nothing.
+    if const { B::IS_PRECOMPILED } {
+        let found = L::find(TypeId::of::<L::Table<B>>()).and_then(|table| table.downcast_ref());
+        found.expect("`find_compiled` lists every back end that is marked as precompiled")
+    } else {
+        L::compile::<B>()
+    }
+}
+
+/// The table of `L` that has this type, among those for values, reverse mode and the recorder.
+pub fn find_compiled<L: Library>(table: TypeId) -> Option<&'static dyn Any> {
+    let tables: &[&'static dyn Any] = &[
+        L::compile::<f32>(),
+        L::compile::<f64>(),
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        L::compile::<Lanes<Common, f32, 2>>(),
+        L::compile::<Wide>(),
+        #[cfg(avx512)]
+        L::compile::<Lanes<fearless_simd::Avx512, f32, 2>>(),
+        #[cfg(avx512)]
+        L::compile::<Lanes<fearless_simd::Avx512, f64, 2>>(),
+        L::compile::<Reverse<f64>>(),
+        L::compile::<Reverse<Wide>>(),
+        L::compile::<Recorded<f64>>(),
+        L::compile::<Recorded<Wide>>(),
+    ];
+    tables.iter().copied().find(|&candidate| candidate.type_id() == table)
+}
