@@ -1,5 +1,7 @@
 //! A billiards shot as a loss.
 
+use mollifier_real::runtime::has_lanes;
+
 use crate::physics::{Motion, Stepper, Table};
 use crate::{Backend, Context, Error, Objective, Picture, Real, Result, Select, Shape, Trail, Vec2, branchy, steps};
 
@@ -38,6 +40,16 @@ impl Shot {
 
     fn input_count(&self) -> usize {
         if self.inputs == ShotInputs::Launch { 2 } else { 2 * self.steps }
+    }
+
+    #[inline(always)]
+    fn total_miss<B: Backend>(&self, x: &[Real<B>]) -> Real<B> {
+        let count = self.table.balls.len();
+        // A single ball in an array stays in registers. Only lanes are fast enough to repay that second copy.
+        if const { has_lanes::<B>() } && count == 1 && self.inputs != ShotInputs::Forces {
+            return self.miss::<B, _, true>(x, [self.start(0, x)]);
+        }
+        self.miss::<B, _, false>(x, (0..count).map(|i| self.start(i, x)).collect::<Vec<_>>())
     }
 
     /// The table, and a trail for each ball with its position at the start and after each step.
@@ -121,11 +133,6 @@ impl Objective for Shot {
     }
 
     fn eval<B: Backend>(&self, x: &[Real<B>], _: &Context<B>, out: &mut [Real<B>]) {
-        // A single ball in an array stays in registers.
-        let miss = match self.table.balls.len() {
-            1 if self.inputs != ShotInputs::Forces => self.miss::<B, _, true>(x, [self.start(0, x)]),
-            count => self.miss::<B, _, false>(x, (0..count).map(|i| self.start(i, x)).collect::<Vec<_>>()),
-        };
-        out[0] = miss + self.input_cost * x.iter().map(|x| x * x).sum::<Real<B>>();
+        out[0] = self.total_miss(x) + self.input_cost * x.iter().map(|x| x * x).sum::<Real<B>>();
     }
 }

@@ -68,6 +68,12 @@ pub fn finished<B: Backend, T: Select<B>>(slot: Slot<T>) -> T {
     slot.0.or_else(T::blank).expect("every sample failed before it had a result")
 }
 
+/// Whether a number holds several samples.
+#[inline(always)]
+pub const fn has_lanes<B: Backend>() -> bool {
+    B::Plain::HAS_LANES
+}
+
 /// Whether every arm runs once, whatever its condition.
 #[inline(always)]
 pub const fn tracing<B: Backend>() -> bool {
