@@ -1,8 +1,8 @@
 //! The vertices of OBJ and STL files. Faces do not matter to a convex hull.
 //!
 //! Gradients follow the file's vertices one by one, in `f64`, which rules out the libraries: `tobj` and `mesh-loader`
-//! keep only the vertices that faces use, in the order of use; `obj-rs` and `stl_io` round to `f32`; `wavefront_obj`
-//! refuses a vertex with a fourth number; and `stl_io` refuses a binary file whose header starts with "solid".
+//! keep only the vertices that faces use, in the order of use; `obj-rs`, `stl_io` and `mesh-loader` round text to
+//! `f32`; and `wavefront_obj` refuses a vertex with a fourth number.
 
 use std::array::from_fn;
 use std::collections::HashSet;
