@@ -42,7 +42,7 @@ pub mod internal {
     pub use crate::executor::{AskTell, Asked, Device, Evaluator, Executor, Filter, TooLarge, evaluate_points};
     pub use crate::gpu::{Driver, Kernel, Launcher, THREADS, compile_kernel};
     pub use crate::groups::student_tails;
-    pub use crate::loss::{BatchSize, Evaluate, Signature, end_all_programs};
+    pub use crate::loss::{BatchSize, Evaluate, Interpreted, Signature, end_all_programs};
     pub use crate::meter::{Meter, OverBudget, Reading, cost_of};
     pub use crate::noise::{Family, Noise};
     pub use crate::sampler::mixture::MOVED_SHARE;

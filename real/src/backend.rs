@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::panic::{Location, RefUnwindSafe, UnwindSafe};
 
+pub use mollifier_ir::{Draw, Function};
+
 use crate::backends::kernels::{self, Product};
 use crate::backends::operations::Operation;
 use crate::session::{self, Incident};
@@ -26,29 +28,6 @@ pub type Bits<B> = <<B as Arithmetic>::Plain as Machine>::Bits;
 
 /// A place in the user's source.
 pub type Site = &'static Location<'static>;
-
-/// The functions that are too long to inline. Those of one argument ignore the second.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Function {
-    Exp,
-    Ln,
-    Sin,
-    Cos,
-    Tan,
-    Asin,
-    Acos,
-    Tanh,
-    Atan2,
-    Pow,
-    Rem,
-}
-
-/// The distribution of a draw.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Draw {
-    Uniform,
-    Normal,
-}
 
 /// The points of a loop that a tracer needs to know.
 #[derive(Clone, Copy, Debug)]
@@ -82,6 +61,8 @@ pub trait Arithmetic: Copy + UnwindSafe + RefUnwindSafe + 'static {
     const DIFFERENTIATES: bool = false;
     /// Whether `run::find_compiled` has this back end.
     const IS_PRECOMPILED: bool = false;
+    /// Whether operations on vectors take their derivatives from [`Self::fuse`].
+    const FUSES: bool = false;
 
     fn plain(self) -> Self::Plain;
     /// A number whose derivative is zero.

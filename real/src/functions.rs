@@ -84,7 +84,7 @@ impl<B: Backend> Real<B> {
     /// `self·factor + term`, rounded twice, since not every CPU can fuse the two.
     #[track_caller]
     pub fn mul_add(self, factor: impl IntoReal<B>, term: impl IntoReal<B>) -> Self {
-        if B::DIFFERENTIATES {
+        if B::FUSES {
             return crate::fused::mul_add(&self, &factor.into_real(), &term.into_real());
         }
         self * factor + term

@@ -45,7 +45,7 @@ impl<B: Backend> Mask<B> {
     /// Records a condition that has no margin to follow, so that its flips are seen, though not located.
     #[track_caller]
     pub(crate) fn recorded_without_margin(self) -> Self {
-        if B::RECORDING && !B::Plain::TRACING {
+        if B::RECORDING {
             B::observe(Location::caller(), self.select(1.0, -1.0).0, B::constant(0.0), self.0);
         }
         self

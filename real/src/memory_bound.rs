@@ -51,6 +51,11 @@ pub(crate) fn check(entries: usize, most: usize) {
 /// Ends the run as having passed the bound. Its session catches that as it does a panic, but nothing is printed.
 #[cold]
 pub(crate) fn cut_short() -> ! {
-    PASSED.set(true);
+    note_passed();
     std::panic::resume_unwind(Box::new("it passed the bound on memory"))
+}
+
+/// Notes that a run has ended at the bound.
+pub(crate) fn note_passed() {
+    PASSED.set(true);
 }

@@ -47,7 +47,7 @@ fn box_muller<P: Packed>(u: &mut [f64], v: &mut [f64]) {
     }
 }
 
-/// Number `counters[i]` of the stream `keys[i]`, for each `i`.
+/// Number `counters[i]` of the stream `keys[i]`, for each `i`, as `P` will round it.
 #[inline(always)]
 pub(crate) fn draws<P: Packed>(kind: Draw, keys: &[u64], counters: &[u64], out: &mut [f64]) {
     let angles = &mut [0.0; MAX_LANES][..out.len()];
@@ -56,7 +56,10 @@ pub(crate) fn draws<P: Packed>(kind: Draw, keys: &[u64], counters: &[u64], out: 
         (out[i], angles[i]) = (unit_interval(u), unit_interval(v));
     }
     if kind == Draw::Normal {
-        box_muller::<P>(out, angles);
+        box_muller::<P::Double>(out, angles);
+    } else if P::SINGLE {
+        // Rounding to `f32` must not reach 1.
+        out.iter_mut().for_each(|u| *u = u.min(1.0 - f64::from(f32::EPSILON) / 2.0));
     }
 }
 

@@ -91,7 +91,7 @@ impl<B: Backend> Mul<Vec3<B>> for Mat3<B> {
     type Output = Vec3<B>;
 
     fn mul(self, v: Vec3<B>) -> Vec3<B> {
-        if B::DIFFERENTIATES {
+        if B::FUSES {
             return fused::transformed(&self, &v);
         }
         Vec3::new(self.rows[0].dot(v), self.rows[1].dot(v), self.rows[2].dot(v))
@@ -156,7 +156,7 @@ impl<B: Backend> Quat<B> {
 
     /// The matrix of the rotation.
     pub fn to_matrix(self) -> Mat3<B> {
-        if B::DIFFERENTIATES {
+        if B::FUSES {
             return fused::rotation(&self);
         }
         let (w, Vec3 { x, y, z }, twice) = (self.w, self.v, self.v * 2.0);
@@ -175,7 +175,7 @@ impl<B: Backend> Mul for Quat<B> {
     type Output = Self;
 
     fn mul(self, other: Self) -> Self {
-        if B::DIFFERENTIATES {
+        if B::FUSES {
             return fused::composed(&self, &other);
         }
         Self::new(self.w * other.w - self.v.dot(other.v), other.v * self.w + self.v * other.w + self.v.cross(other.v))

@@ -202,7 +202,7 @@ impl<B: Backend> Vec2<B> {
 impl<B: Backend> Vec3<B> {
     #[track_caller]
     fn plus(self, other: Self) -> Self {
-        if B::DIFFERENTIATES {
+        if B::FUSES {
             return fused::sum(&self, &other);
         }
         Self::new(self.x + other.x, self.y + other.y, self.z + other.z)
@@ -210,7 +210,7 @@ impl<B: Backend> Vec3<B> {
 
     #[track_caller]
     fn minus(self, other: Self) -> Self {
-        if B::DIFFERENTIATES {
+        if B::FUSES {
             return fused::difference(&self, &other);
         }
         Self::new(self.x - other.x, self.y - other.y, self.z - other.z)
@@ -218,7 +218,7 @@ impl<B: Backend> Vec3<B> {
 
     #[track_caller]
     fn times(self, scale: impl IntoReal<B>) -> Self {
-        if B::DIFFERENTIATES {
+        if B::FUSES {
             return fused::scaled(&self, &scale.into_real());
         }
         Self::new(self.x * scale, self.y * scale, self.z * scale)
@@ -226,7 +226,7 @@ impl<B: Backend> Vec3<B> {
 
     #[track_caller]
     fn inner(self, other: Self) -> Real<B> {
-        if B::DIFFERENTIATES {
+        if B::FUSES {
             return fused::dot(&self, &other);
         }
         self.x * other.x + self.y * other.y + self.z * other.z
@@ -236,7 +236,7 @@ impl<B: Backend> Vec3<B> {
     #[track_caller]
     pub fn cross(self, other: impl Into<Self>) -> Self {
         let (a, b) = (self, other.into());
-        if B::DIFFERENTIATES {
+        if B::FUSES {
             return fused::cross(&a, &b);
         }
         Self::new(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x)

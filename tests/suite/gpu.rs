@@ -82,6 +82,7 @@ fn estimators_and_samplers_agree(device: Device) {
             compare(&gpu, &cpu, &vec![0.2; inputs], &smoothing, 1e-9);
         }
         let score = Smoothing::gaussian(0.5).sampler(sampler).estimator(Score);
+        compare(&gpu, &cpu, &[0.2; 9], &score.clone().samples(40).estimator(Pathwise), 1e-9);
         compare(&gpu, &cpu, &[0.2; 2], &score.clone().samples(40), 1e-9);
         compare(&gpu, &cpu, &[0.2; 2], &score.clone().precision(Precision::F32), 1e-5);
         compare(&gpu, &cpu, &[0.0; 300], &score.samples(64), 1e-9);
@@ -156,6 +157,33 @@ fn one_kernel_serves_every_point_sigma_seed_and_count() {
         compare(&gpu, &*problem.loss, &[0.5 * run as f64, 0.1], &smoothing, 1e-9);
     }
     assert_eq!(emulator.kernels().len(), 1);
+}
+
+#[test]
+fn many_inputs_take_one_reverse_pass() {
+    let problem = Problem::built_in("steered-pinball").unwrap();
+    let emulator = Emulator::default();
+    let smoothing = problem.smoothing().samples(64).estimator(Pathwise);
+    let cpu = smoothing.estimate(&*problem.loss, &problem.point).unwrap();
+    assert!(cpu.gradient.iter().filter(|&&slope| slope != 0.0).count() > problem.point.len() / 2);
+    assert_agree(&smoothing.estimate(&emulator.run(&*problem.loss), &problem.point).unwrap(), &cpu, 1e-9);
+    assert!(emulator.kernels()[0].source.contains("#define REVERSE 1"));
+}
+
+#[test]
+fn a_loop_without_a_bound_on_its_tape_takes_forward_passes() {
+    #[branchy]
+    fn halved<B: Backend>(x: &[Real<B>]) -> Real<B> {
+        let mut level: Real<B> = x.iter().sum();
+        while level > 1.0 {
+            level *= x[0];
+        }
+        level
+    }
+    let emulator = Emulator::default();
+    let cpu = program!(halved);
+    compare(&emulator.run(&cpu), &cpu, &[0.5; 9], &Smoothing::gaussian(0.05).samples(64).estimator(Pathwise), 1e-9);
+    assert!(emulator.kernels()[0].source.contains("#define REVERSE 0"));
 }
 
 /// Reads its data and an input at each step, takes two kinds of step, and has a delay line and a path.

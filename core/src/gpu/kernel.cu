@@ -80,17 +80,21 @@ DEVICE double coordinate(const u64 *P, const double *z, double sign, int i) {
     return x;
 }
 
+/* The loss writes its outputs and then these: the gradient of one output, or the slopes of all in some inputs. */
+#define DERIVATIVES (REVERSE ? INPUTS : DIRECTIONS * OUTPUTS)
+#define GRADIENT_PASSES (REVERSE ? OUTPUTS : (INPUTS + DIRECTIONS - 1) / DIRECTIONS)
+
 /* Adds one sample to the sums, or returns 1 if it fails. Rows from MINIMA on keep a least value instead. */
 DEVICE int add_sample(const u64 *P, const int *T, const double *K, u64 unit, double sign, const double *z, double weight, double *sums) {
-    real x[INPUTS], out[3 * OUTPUTS] = {0};
+    real x[INPUTS], out[OUTPUTS + DERIVATIVES] = {0};
     for (int j = 0; j < INPUTS; j++) x[j] = (real)CENTER(j);
     for (int i = 0; i < DIMENSIONS; i++) x[ACTIVE(i)] = (real)coordinate(P, z, sign, i);
     sums[0] += weight;
 
-    /* A pass is one side of one difference, or two directions of the gradient, or the only one. */
+    /* A pass is one side of one difference, or a part of the derivatives, or the only one. */
 #pragma unroll 1
-    for (int pass = 0; pass < (DIFFERENCES ? 2 * DIMENSIONS : GRADIENTS ? (INPUTS + 1) / 2 : 1); pass++) {
-        int j = DIFFERENCES ? ACTIVE(pass / 2) : 2 * pass;
+    for (int pass = 0; pass < (DIFFERENCES ? 2 * DIMENSIONS : GRADIENTS ? GRADIENT_PASSES : 1); pass++) {
+        int j = DIFFERENCES ? ACTIVE(pass / 2) : REVERSE ? pass : DIRECTIONS * pass;
         double side = pass % 2 ? 1 : -1, middle = DIFFERENCES ? coordinate(P, z, sign, pass / 2) : 0;
         if (DIFFERENCES) x[j] = (real)(middle + side * FROM_BITS(P[STEP]) * SIGMA(j));
 #if EVALUATES
@@ -105,10 +109,12 @@ DEVICE int add_sample(const u64 *P, const int *T, const double *K, u64 unit, dou
                 sums[1 + k] += weight * out[k] / (2 * DIMENSIONS);
                 sums[SLOPES + k * INPUTS + j] += weight * side * out[k];
             }
-            for (int d = 0; GRADIENTS && d < 2 && j + d < INPUTS; d++) {
-                if (!(MATH(fabs)(out[(1 + d) * OUTPUTS + k]) < INF)) return 1;
-                sums[SLOPES + k * INPUTS + j + d] += weight * out[(1 + d) * OUTPUTS + k];
-            }
+        }
+        for (int i = 0; GRADIENTS && i < DERIVATIVES; i++) {
+            int output = REVERSE ? j : i % OUTPUTS, input = REVERSE ? i : j + i / OUTPUTS;
+            if (input >= INPUTS) break;
+            if (!(MATH(fabs)(out[OUTPUTS + i]) < INF)) return 1;
+            sums[SLOPES + output * INPUTS + input] += weight * out[OUTPUTS + i];
         }
     }
 

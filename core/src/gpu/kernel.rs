@@ -1,9 +1,10 @@
 //! The source and the launch parameters of the fused kernel, and reading its result.
 
 use mollifier_real::Precision;
-use mollifier_real::run::Source;
+use mollifier_real::run::{DIRECTIONS, Mode};
 use nalgebra::DMatrix;
 
+use super::device_loss::DeviceLoss;
 use crate::accelerator::{Launch, Outcome};
 use crate::groups::GROUPS;
 use crate::moments::Sums;
@@ -82,10 +83,12 @@ impl Launch<'_> {
         ])
     }
 
-    pub(super) fn kernel(&self, variant: &Variant, loss: Option<&Source>) -> Kernel {
+    pub(super) fn kernel(&self, variant: &Variant, loss: Option<&DeviceLoss>) -> Kernel {
         let sizes = [
             ("THREADS", THREADS as usize),
             ("GROUPS", GROUPS),
+            ("DIRECTIONS", DIRECTIONS),
+            ("REVERSE", loss.is_some_and(|loss| loss.mode == Some(Mode::Reverse)).into()),
             ("SOBOL_DIMENSIONS", sobol::DIMENSIONS),
             ("SOBOL_DEPTH", sobol::DEPTH),
         ];
@@ -108,9 +111,11 @@ impl Launch<'_> {
         let cells = self.rows() * GROUPS;
         Kernel {
             source,
-            table: directions.chain(loss.iter().flat_map(|loss| loss.table.iter().copied())).collect(),
+            table: directions
+                .chain(loss.iter().flat_map(|loss| loss.program.data().integers.iter().copied()))
+                .collect(),
             // A buffer may not be empty.
-            constants: loss.iter().flat_map(|loss| loss.constants.iter().copied()).chain([0.0]).collect(),
+            constants: loss.iter().flat_map(|loss| loss.program.data().reals.iter().copied()).chain([0.0]).collect(),
             cells,
             // It must not depend on the device, since the order of the sums follows from it.
             most_blocks: ((1 << 26) / cells).clamp(1, 512) as u32,

@@ -1,6 +1,7 @@
 //! Running a loss on a GPU: the noise, the loss, its derivatives and the reduction are one kernel.
 
 mod cuda;
+mod device_loss;
 mod kernel;
 mod nvrtc;
 
@@ -10,6 +11,7 @@ use std::ops::Deref;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use device_loss::DeviceLoss;
 pub use kernel::{Kernel, THREADS};
 use mollifier_real::run::{Answers, Batch, Failure};
 pub use nvrtc::compile as compile_kernel;
@@ -72,15 +74,20 @@ impl Gpu {
     }
 
     fn compile(&self, loss: &dyn Loss, launch: &Launch<'_>, variant: &kernel::Variant) -> Result<Compiled> {
-        let source =
-            launch.evaluates.then(|| loss.trace(launch.perturbation.inputs(), launch.plan.gradients)).transpose();
-        let source =
-            source.map_err(|reason| Error::unsupported("this loss", format!("cannot run on a GPU: {reason}")))?;
-        let kernel = launch.kernel(variant, source.as_ref());
-        let warnings =
-            source.iter().flat_map(|source| &source.unrolled).map(|unrolled| Warning::Unrolled(unrolled.to_string()));
-        let (launcher, draws) = (self.driver.load(&kernel)?, source.as_ref().is_some_and(|source| source.draws));
-        Ok(Compiled { launcher, most_blocks: kernel.most_blocks, warnings: warnings.collect(), draws })
+        let refusal = |reason: String| Error::unsupported("this loss", format!("cannot run on a GPU: {reason}"));
+        let mut warnings = Vec::new();
+        let mut device_loss = None;
+        if launch.evaluates {
+            let gradients = launch.plan.gradients;
+            let traced = loss.trace(launch.perturbation.inputs(), gradients).map_err(refusal)?;
+            warnings.extend(traced.unrolled.iter().map(|unrolled| Warning::Unrolled(unrolled.to_string())));
+            let causes: String = traced.unrolled.iter().map(|unrolled| format!("; {unrolled}")).collect();
+            let lowered = DeviceLoss::new(traced.program, gradients);
+            device_loss = Some(lowered.map_err(|error| refusal(format!("{error}{causes}")))?);
+        }
+        let kernel = launch.kernel(variant, device_loss.as_ref());
+        let draws = device_loss.is_some_and(|loss| loss.program.draws());
+        Ok(Compiled { launcher: self.driver.load(&kernel)?, most_blocks: kernel.most_blocks, warnings, draws })
     }
 }
 
@@ -136,7 +143,7 @@ impl<L: Deref<Target: Loss> + Sync> Evaluate for OnGpu<L> {
         self.loss.evaluate(batch, answers)
     }
 
-    fn trace(&self, inputs: usize, gradients: bool) -> Result<mollifier_real::run::Source, String> {
+    fn trace(&self, inputs: usize, gradients: bool) -> Result<mollifier_real::run::Traced, String> {
         self.loss.trace(inputs, gradients)
     }
 }

@@ -4,7 +4,7 @@ use std::any::type_name;
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use mollifier_real::run::{self, Answers, Batch, Failure, Recorder, Site, Source};
+use mollifier_real::run::{self, Answers, Batch, Failure, Recorder, Site, Traced, Wanted};
 use mollifier_real::{Backend, Context, Objective, Real, ScalarObjective};
 
 use super::{BatchSize, Evaluate, Loss, Offers};
@@ -65,8 +65,8 @@ wrappers! {
             BatchSize::Points(32)
         }
 
-        fn trace(&self, inputs: usize, gradients: bool) -> Result<Source, String> {
-            run::trace(&self.0, inputs, gradients)
+        fn trace(&self, inputs: usize, gradients: bool) -> Result<Traced, String> {
+            run::trace(&self.0, inputs, if gradients { Wanted::Derivatives } else { Wanted::Values })
         }
 
         fn unannotated(&self, point: &[f64], lap_limit: u64) -> Option<Site> {

@@ -4,11 +4,13 @@ pub(crate) mod cancel;
 mod closures;
 mod command;
 mod generic;
+mod interpreted;
 
 pub use closures::{Batched, Noisy, Outputs, Points, Stream, WithGradient};
 pub use command::{Command, end_all_programs};
 pub use generic::{Program, ScalarProgram, Signature};
-use mollifier_real::run::{Answers, Batch, Failure, Site, Source};
+pub use interpreted::Interpreted;
+use mollifier_real::run::{Answers, Batch, Failure, Site, Traced};
 
 use crate::accelerator::Accelerator;
 
@@ -86,8 +88,8 @@ pub trait Evaluate {
         BatchSize::Points(1)
     }
 
-    /// The loss as C, or why it cannot be.
-    fn trace(&self, _inputs: usize, _gradients: bool) -> Result<Source, String> {
+    /// The loss as a program of the IR, or why it cannot be.
+    fn trace(&self, _inputs: usize, _gradients: bool) -> Result<Traced, String> {
         Err("only a function over `Real<B>` under #[branchy] can".to_owned())
     }
 

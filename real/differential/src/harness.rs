@@ -1,14 +1,12 @@
 //! Runs one objective of four inputs on every back end, and compares.
 
-use mollifier_core::{Program, Sampler};
-use mollifier_estimators::{Pathwise, Score, Smoothing};
 use mollifier_real::run::{self, Answers, Batch, Failure, Notes, philox, unit_interval};
 use mollifier_real::{Objective, Precision, Width};
 
 /// Not a multiple of any width, so that the last group has spare lanes.
 pub const POINTS: usize = 203;
 /// Four inputs run in forward mode. Padded to this many, they run in reverse mode.
-const PADDED: usize = 6;
+pub const PADDED: usize = 6;
 
 macro_rules! objective {
     (|$x:ident, $cx:tt| $body:expr) => {{
@@ -46,6 +44,14 @@ pub const VALUES: Mode =
     Mode { inputs: 4, gradients: false, precision: Precision::F64, width: Width::Scalar, nudge: (0, 0.0) };
 
 pub fn try_evaluate(objective: &impl Objective, mode: Mode) -> Result<Answers, Failure> {
+    answer(mode, |batch, answers| run::evaluate(objective, batch, answers))
+}
+
+/// What `call` answers for the points.
+pub fn answer(
+    mode: Mode,
+    call: impl FnOnce(&Batch<'_>, &mut Answers) -> Result<(), Failure>,
+) -> Result<Answers, Failure> {
     let Mode { inputs, gradients, precision, width, nudge } = mode;
     let cell =
         |cell: usize| coordinate(cell % POINTS, cell / POINTS) + if cell / POINTS == nudge.0 { nudge.1 } else { 0.0 };
@@ -64,14 +70,15 @@ pub fn try_evaluate(objective: &impl Objective, mode: Mode) -> Result<Answers, F
         is_tentative: false,
     };
     let mut answers = Answers::default();
-    run::evaluate(objective, &batch, &mut answers).map(|()| answers)
+    call(&batch, &mut answers).map(|()| answers)
 }
 
 pub fn evaluate(objective: &impl Objective, mode: Mode) -> Answers {
     try_evaluate(objective, mode).unwrap()
 }
 
-fn assert_same(what: &str, width: Width, got: &[f64], want: &[f64], tolerance: f64) {
+#[track_caller]
+pub fn assert_same(what: &str, width: Width, got: &[f64], want: &[f64], tolerance: f64) {
     for (cell, (got, want)) in got.iter().zip(want).enumerate() {
         let is_same = if tolerance == 0.0 {
             got.to_bits() == want.to_bits()
@@ -107,21 +114,6 @@ pub fn check(objective: &impl Objective, plain: Option<fn(&[f64]) -> f64>) -> No
     check_differences(objective, &scalar);
     crate::recording::check(objective);
     notes
-}
-
-/// The traced source must give the CPU's values and gradients, over samples that take every branch.
-pub fn check_traced(objective: &impl Objective) -> mollifier_core::Result<()> {
-    let smoothing = Smoothing::gaussian(1.0).samples(POINTS as u64).sampler(Sampler::Independent).lap_limit(1000);
-    let cpu = Program::new(objective);
-    let gpu = mollifier_emulator::emulated(&cpu);
-    for smoothing in [smoothing.clone().estimator(Score), smoothing.estimator(Pathwise)] {
-        mollifier_emulator::assert_agree(
-            &smoothing.estimate(&gpu, &[0.1; 4])?,
-            &smoothing.estimate(&cpu, &[0.1; 4])?,
-            1e-9,
-        );
-    }
-    Ok(())
 }
 
 fn check_differences(objective: &impl Objective, exact: &Answers) {

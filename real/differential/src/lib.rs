@@ -1,4 +1,5 @@
-//! Tests that a function under `#[branchy]` means what the same plain Rust means, on every back end.
+//! Tests that a function under `#[branchy]` means what the same plain Rust means, on every back end, and as a
+//! program of the IR through every pass and lowering.
 //!
 //! Set `MOLLIFIER_SEEDS=100..200` to try other random programs.
 
@@ -9,6 +10,8 @@ mod harness;
 mod primitives;
 mod recording;
 mod refusals;
+mod traced;
+mod written;
 
 #[allow(unused, clippy::all, reason = "generated")]
 mod random {
@@ -29,7 +32,7 @@ macro_rules! agree {
         fn $name() {
             let objective = harness::objective!(|x, _| $module::$name(x));
             assert_eq!(harness::check(&objective, Some(plain::$name)).diverged, None);
-            harness::check_traced(&objective).unwrap();
+            traced::check(&objective).unwrap();
         }
     )*};
 }
@@ -43,7 +46,7 @@ include!(concat!(env!("OUT_DIR"), "/random_tests.rs"));
 fn plain_fields_that_diverge_are_right_and_reported() {
     let objective = harness::objective!(|x, _| corpus::plain_fields_that_diverge(x));
     let notes = harness::check(&objective, Some(plain::plain_fields_that_diverge));
-    assert!(harness::check_traced(&objective).unwrap_err().to_string().contains("cannot run on a GPU: the branch at"));
+    assert!(traced::check(&objective).unwrap_err().to_string().contains("cannot run on a GPU: the branch at"));
     if mollifier_real::Width::best() != mollifier_real::Width::Scalar {
         assert!(notes.diverged.is_some_and(|site| site.file().ends_with("corpus.rs")), "{notes:?}");
     }

@@ -5,12 +5,13 @@ use mollifier_real::{
     lookup, sample_by_sample, steps,
 };
 
-use crate::harness::{Mode, POINTS, VALUES, check, check_traced, coordinate, evaluate, objective, try_evaluate};
+use crate::harness::{Mode, POINTS, VALUES, check, coordinate, evaluate, objective, try_evaluate};
+use crate::traced;
 
 /// Checks the back ends against each other, and the value against a formula in plain floats.
 fn check_against(objective: &impl mollifier_real::Objective, formula: impl Fn([f64; 4]) -> f64) {
     assert_eq!(check(objective, None).diverged, None);
-    if let Err(error) = check_traced(objective) {
+    if let Err(error) = traced::check(objective) {
         assert!(error.to_string().contains("`sample_by_sample` at"), "{error}");
     }
     for (i, got) in evaluate(objective, VALUES).values.into_iter().enumerate() {
@@ -172,7 +173,7 @@ fn checkpointed_loops_equal_plain_ones() {
     }
     let checkpointed = objective!(|x, cx| run(x, cx, true));
     check(&checkpointed, None);
-    check_traced(&checkpointed).unwrap();
+    traced::check(&checkpointed).unwrap();
     assert_eq!(evaluate(&checkpointed, VALUES).values, evaluate(&objective!(|x, cx| run(x, cx, false)), VALUES).values);
 }
 
@@ -194,7 +195,7 @@ fn a_sample_draws_only_in_the_arms_that_it_takes() {
     }
     let objective = objective!(|x, cx| draws(x, cx));
     assert!(check(&objective, None).drew);
-    check_traced(&objective).unwrap();
+    traced::check(&objective).unwrap();
 }
 
 #[test]
@@ -205,7 +206,7 @@ fn a_bad_index_in_an_arm_not_taken_is_harmless_on_the_cpu() {
     }
     let objective = objective!(|x, _| unreached(x));
     check(&objective, Some(|x| x[1]));
-    assert!(check_traced(&objective).unwrap_err().to_string().contains("cannot run on a GPU: it panicked"));
+    assert!(traced::check(&objective).unwrap_err().to_string().contains("cannot run on a GPU: it panicked"));
 }
 
 #[test]

@@ -47,9 +47,6 @@ pub trait Tangent<P: Machine>: Copy + UnwindSafe + RefUnwindSafe + 'static {
     /// Multiplies the derivatives of `x` by the inverse of the factored matrix.
     fn substitute(factor: &[Real<P>], x: &mut [Real<Diff<P, Self>>]);
 
-    /// Applies `change` to each slope. A tape has none, and is never traced.
-    fn each_slope(_: &mut [Real<Diff<P, Self>>], _: &[Real<Diff<P, Self>>], _: Change<'_, P>) {}
-
     #[inline(always)]
     fn steps<S: Select<Diff<P, Self>> + 'static>(count: usize, state: &mut S, step: impl Fn(usize, &mut S)) {
         kernels::each_step::<Diff<P, Self>, S>(0..count, state, &step);
@@ -71,9 +68,10 @@ pub fn values<P: Machine, T>(numbers: &[Real<Diff<P, T>>]) -> Vec<Real<P>> {
 #[inlined]
 impl<P: Machine, T: Tangent<P>> Arithmetic for Diff<P, T> {
     type Plain = P;
-    const RECORDING: bool = T::RECORDING || P::RECORDING;
+    const RECORDING: bool = T::RECORDING;
     const DIFFERENTIATES: bool = true;
     const IS_PRECOMPILED: bool = T::IS_PRECOMPILED && P::IS_PRECOMPILED;
+    const FUSES: bool = true;
 
     fn plain(self) -> P {
         self.value
@@ -154,19 +152,6 @@ impl<P: Machine, T: Tangent<P>> Arithmetic for Diff<P, T> {
     fn select(on: P::Bits, yes: Self, no: Self) -> Self {
         Self { value: P::select(on, yes.value, no.value), tangent: T::choose(on, yes.tangent, no.tangent) }
     }
-    fn select_all(on: P::Bits, new: &mut [Real<Self>], old: &[Real<Self>]) {
-        if P::TRACING {
-            return each_part(new, old, &|new, old| P::select_all(on, new, old));
-        }
-        for (new, old) in new.iter_mut().zip(old) {
-            new.0 = Self::select(on, new.0, old.0);
-        }
-    }
-    fn carry(numbers: &mut [Real<Self>]) {
-        if P::TRACING {
-            each_part(numbers, &[], &|numbers, _| P::carry(numbers));
-        }
-    }
     fn depend(self, input: Self, partial: P) -> Self {
         Self { value: self.value, tangent: self.tangent.plus(input.tangent.scale_singular(partial)) }
     }
@@ -192,23 +177,7 @@ impl<P: Machine, T: Tangent<P>> Arithmetic for Diff<P, T> {
     }
     fn operate(site: Site) {
         T::operate(site);
-        P::operate(site);
     }
-}
-
-/// Changes some numbers without derivatives, given others.
-pub type Change<'a, P> = &'a dyn Fn(&mut [Real<P>], &[Real<P>]);
-
-/// Applies `change` to the values, and then to each slope, so that a tracer sees whole arrays.
-fn each_part<P: Machine, T: Tangent<P>>(
-    numbers: &mut [Real<Diff<P, T>>],
-    others: &[Real<Diff<P, T>>],
-    change: Change<'_, P>,
-) {
-    let mut changed = values(numbers);
-    change(&mut changed, &values(others));
-    numbers.iter_mut().zip(changed).for_each(|(number, value)| number.0.value = value.0);
-    T::each_slope(numbers, others, change);
 }
 
 /// The derivatives of `value = function(x, y)` in `x` and, if it takes one, in `y`.

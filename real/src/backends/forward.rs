@@ -2,7 +2,7 @@
 
 use mollifier_macros::inlined;
 
-use super::diff::{Change, Diff, Tangent, values};
+use super::diff::{Diff, Tangent, values};
 use super::kernels::{Product, guarded_mul};
 use super::operations::Operation;
 use crate::backend::Machine;
@@ -93,14 +93,6 @@ impl<P: Machine> Tangent<P> for Slopes<P> {
             [a_slopes, b_slopes].into_iter().for_each(pool::give);
         }
         [a_values, b_values].into_iter().for_each(pool::give);
-    }
-
-    fn each_slope(numbers: &mut [Real<Forward<P>>], others: &[Real<Forward<P>>], change: Change<'_, P>) {
-        for direction in 0..DIRECTIONS {
-            let mut changed = slopes(numbers, direction);
-            change(&mut changed, &slopes(others, direction));
-            set_slopes(numbers, direction, changed);
-        }
     }
 
     fn substitute(factor: &[Real<P>], x: &mut [Real<Forward<P>>]) {

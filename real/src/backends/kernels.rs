@@ -2,37 +2,11 @@
 
 use std::ops::Range;
 
+pub use mollifier_ir::Product;
+
 use crate::backend::Machine;
 use crate::runtime::LoopMark;
 use crate::{Backend, Real};
-
-/// The shape of `c += a·b`, where `c` is `rows × columns` and row-major.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Product {
-    pub rows: usize,
-    pub inner: usize,
-    pub columns: usize,
-    /// Whether `a` is stored as its transpose, `inner × rows`.
-    pub a_transposed: bool,
-    /// Whether `b` is stored as its transpose, `columns × inner`.
-    pub b_transposed: bool,
-}
-
-impl Product {
-    pub const fn new(rows: usize, inner: usize, columns: usize) -> Self {
-        Self { rows, inner, columns, a_transposed: false, b_transposed: false }
-    }
-
-    /// The steps in `a` from one row to the next and along a row.
-    pub const fn a_strides(self) -> (usize, usize) {
-        if self.a_transposed { (1, self.rows) } else { (self.inner, 1) }
-    }
-
-    /// The steps in `b` from one row to the next and along a row.
-    pub const fn b_strides(self) -> (usize, usize) {
-        if self.b_transposed { (1, self.inner) } else { (self.columns, 1) }
-    }
-}
 
 /// `a·b`, or 0 if either is 0 even though the other is infinite or NaN.
 ///

@@ -92,16 +92,7 @@ pub fn draw<P: Packed>(kind: Draw) -> P {
         || {
             let streams = session::advance_streams(P::live(), P::LEN);
             let mut values = [0.0; MAX_LANES];
-            random::draws::<P::Double>(
-                kind,
-                &streams.keys[..P::LEN],
-                &streams.counters[..P::LEN],
-                &mut values[..P::LEN],
-            );
-            if P::SINGLE && kind == Draw::Uniform {
-                // Rounding to `f32` must not reach 1.
-                values.iter_mut().for_each(|u| *u = u.min(1.0 - f64::from(f32::EPSILON) / 2.0));
-            }
+            random::draws::<P>(kind, &streams.keys[..P::LEN], &streams.counters[..P::LEN], &mut values[..P::LEN]);
             P::load(&values)
         },
     )

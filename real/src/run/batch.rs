@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Conditions, Site, Width};
+use super::{Conditions, DIRECTIONS, Site, Width};
 
 /// The floats that a loss computes with. Noise and sums are always `f64`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -22,6 +22,13 @@ pub enum Mode {
     Forward,
     /// A tape is swept backwards.
     Reverse,
+}
+
+impl Mode {
+    /// The faster way. A reverse pass costs about two forward passes, and each output needs its own.
+    pub fn cheaper(inputs: usize, outputs: usize) -> Self {
+        if inputs.div_ceil(DIRECTIONS) <= 2 * outputs { Self::Forward } else { Self::Reverse }
+    }
 }
 
 /// Points to evaluate. Coordinate `j` of point `i` is `points[j·stride + i]`.

@@ -6,7 +6,7 @@
 use super::drivers::{self, Compiled, Job};
 use super::{Answers, Batch, Failure, Mode, Precision, Width};
 use crate::backend::Machine;
-use crate::backends::forward::{DIRECTIONS, Forward};
+use crate::backends::forward::Forward;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use crate::backends::lanes::Lanes;
 use crate::backends::reverse::Reverse;
@@ -59,9 +59,9 @@ driven! {
     values: Lanes<fearless_simd::Avx512, f32, 2>, Lanes<fearless_simd::Avx512, f64, 2>;
 }
 
-/// How to differentiate, if at all. A reverse pass costs about two forward passes, and each output needs its own.
+/// How to differentiate, if at all.
 fn mode(batch: &Batch<'_>, outputs: usize, has_forward_mode: bool) -> Option<Mode> {
-    let cheaper = if batch.inputs.div_ceil(DIRECTIONS) <= 2 * outputs { Mode::Forward } else { Mode::Reverse };
+    let cheaper = Mode::cheaper(batch.inputs, outputs);
     batch.gradients.then(|| if has_forward_mode { batch.mode.unwrap_or(cheaper) } else { Mode::Reverse })
 }
 

@@ -2,6 +2,7 @@
 
 use fearless_simd::Level;
 
+use super::Precision;
 use crate::backend::Packed;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use crate::backends::lanes::Lanes;
@@ -25,6 +26,20 @@ pub trait Kernel {
     type Output;
 
     fn run<P: Packed>(self) -> Self::Output;
+}
+
+macro_rules! dispatch {
+    ($width:expr, $kernel:expr, $float:ty) => {
+        match $width {
+            #[cfg(avx512)]
+            Width::Avx512 if $width.is_available() => $kernel.run::<Lanes<fearless_simd::Avx512, $float, 2>>(),
+            #[cfg(target_arch = "x86_64")]
+            Width::Avx2 if $width.is_available() => $kernel.run::<Lanes<fearless_simd::Avx2, $float, 2>>(),
+            #[cfg(target_arch = "aarch64")]
+            Width::Neon if $width.is_available() => $kernel.run::<Lanes<fearless_simd::Neon, $float, 2>>(),
+            _ => $kernel.run::<$float>(),
+        }
+    };
 }
 
 impl Width {
@@ -55,14 +70,14 @@ impl Width {
     /// Runs `kernel` on two registers of this width, or on scalars if the CPU lacks it.
     #[inline(always)]
     pub(crate) fn dispatch<K: Kernel>(self, kernel: K) -> K::Output {
-        match self {
-            #[cfg(avx512)]
-            Self::Avx512 if self.is_available() => kernel.run::<Lanes<fearless_simd::Avx512, f64, 2>>(),
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2 if self.is_available() => kernel.run::<Lanes<fearless_simd::Avx2, f64, 2>>(),
-            #[cfg(target_arch = "aarch64")]
-            Self::Neon if self.is_available() => kernel.run::<Lanes<fearless_simd::Neon, f64, 2>>(),
-            _ => kernel.run::<f64>(),
+        dispatch!(self, kernel, f64)
+    }
+
+    /// [`dispatch`](Self::dispatch), in either precision.
+    pub(crate) fn dispatch_in<K: Kernel>(self, precision: Precision, kernel: K) -> K::Output {
+        match precision {
+            Precision::F32 => dispatch!(self, kernel, f32),
+            Precision::F64 => self.dispatch(kernel),
         }
     }
 }

@@ -2,125 +2,188 @@
 
 use std::fmt::Display;
 
-use super::record::{self, Kind, Value, elements, with};
+use mollifier_ir::{Binary, Cause, Comparison, Condition, Op, Unary};
+
+use super::record::{self, Kind, Trace, Value, elements, with};
 use crate::Real;
 use crate::backend::{Arithmetic, Draw, Function, LoopEvent, Machine, Site};
 use crate::backends::kernels::Product;
 
+/// A placeholder. What is computed without `DERIVATIVES` is detached in the program.
 #[derive(Clone, Copy, Debug)]
-pub struct Traced(pub Value);
+pub struct Tracer<const DERIVATIVES: bool>(pub Value);
+
+type Plain = Tracer<false>;
 
 #[inline(never)]
-fn scalar(code: &'static str, operands: &[Value]) -> Value {
-    with(|trace| trace.push(Kind::Scalar(code), operands.to_vec()))
+fn statement(is_detached: bool, kind: Kind, operands: &[Value]) -> Value {
+    with(is_detached, |trace| trace.push(kind, operands.to_vec()))
 }
 
-fn values(numbers: &[Real<Traced>]) -> Vec<Value> {
+/// An operation whose result has no derivative.
+fn plain(op: Op, operands: &[Value]) -> Value {
+    statement(true, Kind::Scalar(op), operands)
+}
+
+fn values<const DERIVATIVES: bool>(numbers: &[Real<Tracer<DERIVATIVES>>]) -> Vec<Value> {
     numbers.iter().map(|number| number.0.0).collect()
 }
 
-/// Runs a block operation on `arrays`, whose last it replaces.
-fn block(kind: Kind, condition: Option<Value>, arrays: &[&[Real<Traced>]], out: &mut [Real<Traced>]) {
-    if out.is_empty() || arrays.iter().any(|array| array.is_empty()) {
-        return;
+impl<const DERIVATIVES: bool> Tracer<DERIVATIVES> {
+    fn scalar(op: Op, operands: &[Value]) -> Self {
+        Self(statement(!DERIVATIVES, Kind::Scalar(op), operands))
     }
-    let result = with(|trace| {
-        let operands = arrays.iter().copied().chain([&*out]).map(|array| trace.array(values(array)));
-        let operands = condition.into_iter().chain(operands).collect();
-        trace.push(kind, operands)
-    });
-    let results = elements(result, out.len());
-    out.iter_mut().zip(results).for_each(|(number, value)| number.0.0 = value);
+
+    fn with<T>(f: impl FnOnce(&mut Trace) -> T) -> T {
+        with(!DERIVATIVES, f)
+    }
+
+    /// The plain side of an operator, which is nearly always a constant and then needs no statement.
+    fn operand(value: Plain) -> Self {
+        if let Value::Constant(_) = value.0 { Self(value.0) } else { Self::from_plain(value) }
+    }
+
+    /// Runs a block operation on `out` and other `arrays`, and replaces `out`.
+    fn block(kind: Kind, condition: Option<Value>, arrays: &[Vec<Value>], out: &mut [Real<Self>]) {
+        if out.is_empty() || arrays.iter().any(Vec::is_empty) {
+            return;
+        }
+        let result = Self::with(|trace| {
+            let operands = [values(out)].into_iter().chain(arrays.iter().cloned()).map(|array| trace.array(array));
+            let operands = condition.into_iter().chain(operands).collect();
+            trace.push(kind, operands)
+        });
+        let results = elements(result, out.len());
+        out.iter_mut().zip(results).for_each(|(number, value)| number.0.0 = value);
+    }
+
+    /// A comparison of detached numbers is no condition.
+    #[inline(never)]
+    fn mark_condition(condition: Condition, site: Site, operands: &[Value]) {
+        if DERIVATIVES {
+            Self::with(|trace| trace.mark_condition(condition, site, operands));
+        }
+    }
 }
 
-impl Arithmetic for Traced {
-    type Plain = Self;
+impl<const DERIVATIVES: bool> Arithmetic for Tracer<DERIVATIVES> {
+    type Plain = Plain;
     const RECORDING: bool = true;
+    const DIFFERENTIATES: bool = DERIVATIVES;
 
-    fn plain(self) -> Self {
-        self
+    fn plain(self) -> Plain {
+        Tracer(self.0)
     }
-    fn from_plain(value: Self) -> Self {
-        value
+    /// Even a constant gets its statement, or the shape of a lap would depend on its data.
+    fn from_plain(value: Plain) -> Self {
+        if DERIVATIVES { Self::scalar(Op::Detach, &[value.0]) } else { Self(value.0) }
+    }
+    fn constant(value: f64) -> Self {
+        Self(Value::constant(value))
     }
     fn add(self, other: Self) -> Self {
-        Self(scalar("$0 + $1", &[self.0, other.0]))
+        Self::scalar(Op::Binary(Binary::Add), &[self.0, other.0])
     }
     fn sub(self, other: Self) -> Self {
-        Self(scalar("$0 - $1", &[self.0, other.0]))
+        Self::scalar(Op::Binary(Binary::Sub), &[self.0, other.0])
     }
     fn mul(self, other: Self) -> Self {
-        Self(scalar("$0 * $1", &[self.0, other.0]))
+        Self::scalar(Op::Binary(Binary::Mul), &[self.0, other.0])
     }
     fn div(self, other: Self) -> Self {
-        Self(scalar("$0 / $1", &[self.0, other.0]))
+        Self::scalar(Op::Binary(Binary::Div), &[self.0, other.0])
+    }
+    fn add_plain(self, other: Plain) -> Self {
+        self.add(Self::operand(other))
+    }
+    fn sub_plain(self, other: Plain) -> Self {
+        self.sub(Self::operand(other))
+    }
+    fn mul_plain(self, other: Plain) -> Self {
+        self.mul(Self::operand(other))
+    }
+    fn div_plain(self, other: Plain) -> Self {
+        self.div(Self::operand(other))
     }
     fn neg(self) -> Self {
-        Self(scalar("-$0", &[self.0]))
+        Self::scalar(Op::Unary(Unary::Neg), &[self.0])
     }
     fn abs(self) -> Self {
-        Self(scalar("MATH(fabs)($0)", &[self.0]))
+        Self::scalar(Op::Unary(Unary::Abs), &[self.0])
     }
     fn sqrt(self) -> Self {
-        Self(scalar("MATH(sqrt)($0)", &[self.0]))
+        Self::scalar(Op::Unary(Unary::Sqrt), &[self.0])
     }
     fn apply(self, function: Function, other: Self) -> Self {
-        let is_binary = matches!(function, Function::Atan2 | Function::Pow | Function::Rem);
-        Self(with(|trace| trace.push(Kind::Call(function), [self.0, other.0][..1 + usize::from(is_binary)].to_vec())))
+        Self::scalar(Op::Function(function), &[self.0, other.0][..function.arity()])
+    }
+    fn is_differentiating() -> bool {
+        DERIVATIVES
+    }
+    fn depend(self, input: Self, partial: Plain) -> Self {
+        if DERIVATIVES { Self::scalar(Op::Depend, &[self.0, input.0, partial.0]) } else { self }
     }
     fn select(on: Value, yes: Self, no: Self) -> Self {
         match on {
             Value::FALSE => no,
             // Equal constants are left alone, or the shape of a lap would depend on its data.
             _ if on == Value::TRUE || yes.0 == no.0 && !matches!(yes.0, Value::Constant(_)) => yes,
-            _ => Self(with(|trace| {
+            _ => Self(Self::with(|trace| {
                 let result = trace.push(Kind::SELECT, vec![on, yes.0, no.0]);
-                trace.escapes.note_select(on, result, no.0);
+                trace.note_select(on, result, no.0);
                 result
             })),
         }
     }
     fn select_all(on: Value, new: &mut [Real<Self>], old: &[Real<Self>]) {
         if values(new) != values(old) {
-            block(Kind::Blend(new.len()), Some(on), &[old], new);
-            with(|trace| new.iter().zip(old).for_each(|(new, old)| trace.escapes.note_select(on, new.0.0, old.0.0)));
+            Self::block(Kind::Blend(new.len()), Some(on), &[values(old)], new);
+            Self::with(|trace| new.iter().zip(old).for_each(|(new, old)| trace.note_select(on, new.0.0, old.0.0)));
         }
     }
     fn product(shape: Product, a: &[Real<Self>], b: &[Real<Self>], c: &mut [Real<Self>]) {
-        block(Kind::Product(shape), None, &[a, b], c);
+        Self::block(Kind::Product(shape), None, &[values(a), values(b)], c);
     }
-    fn solve(_: &[Real<Self>], factor: &[Real<Self>], x: &mut [Real<Self>]) {
-        block(Kind::Substitute(x.len()), None, &[factor], x);
+    fn solve(matrix: &[Real<Self>], factor: &[Real<Plain>], x: &mut [Real<Self>]) {
+        let has_matrix = DERIVATIVES && !matrix.is_empty();
+        let arrays = [values(factor), values(matrix)];
+        Self::block(Kind::Solve { n: x.len(), has_matrix }, None, &arrays[..1 + usize::from(has_matrix)], x);
     }
     fn carry(numbers: &mut [Real<Self>]) {
         if !numbers.is_empty() {
-            let variables = with(|trace| trace.carry(values(numbers)));
+            let variables = Self::with(|trace| trace.carry(values(numbers)));
             numbers.iter_mut().zip(variables).for_each(|(number, variable)| number.0.0 = variable);
         }
     }
+    fn observe(site: Site, left: Self, right: Self, outcome: Value) {
+        Self::mark_condition(Condition::Comparison, site, &[left.0, right.0, outcome]);
+    }
+    fn observe_floor(self, site: Site) {
+        Self::mark_condition(Condition::Floor, site, &[self.0]);
+    }
     fn operate(site: Site) {
-        with(|trace| trace.locate(site));
+        Self::with(|trace| trace.locate(site));
     }
 }
 
-impl Machine for Traced {
+impl Machine for Plain {
     type Bits = Value;
     const TRACING: bool = true;
 
     fn splat(value: f64) -> Self {
-        Self(Value::Constant(value.to_bits()))
+        Self::constant(value)
     }
     fn floor(self) -> Self {
-        Self(scalar("MATH(floor)($0)", &[self.0]))
+        Self::scalar(Op::Unary(Unary::Floor), &[self.0])
     }
     fn less(self, other: Self) -> Value {
-        scalar("$0 < $1", &[self.0, other.0])
+        plain(Op::Compare(Comparison::Less), &[self.0, other.0])
     }
     fn less_eq(self, other: Self) -> Value {
-        scalar("$0 <= $1", &[self.0, other.0])
+        plain(Op::Compare(Comparison::LessEq), &[self.0, other.0])
     }
     fn equal(self, other: Self) -> Value {
-        scalar("$0 == $1", &[self.0, other.0])
+        plain(Op::Compare(Comparison::Equal), &[self.0, other.0])
     }
     fn truth(value: bool) -> Value {
         if value { Value::TRUE } else { Value::FALSE }
@@ -130,8 +193,8 @@ impl Machine for Traced {
             (Value::TRUE, other) | (other, Value::TRUE) => other,
             (Value::FALSE, _) | (_, Value::FALSE) => Value::FALSE,
             _ => {
-                let result = scalar("($0 != 0) & ($1 != 0)", &[a, b]);
-                with(|trace| trace.escapes.note_conjunction(result, [a, b]));
+                let result = plain(Op::And, &[a, b]);
+                Self::with(|trace| trace.escapes.note_conjunction(result, [a, b]));
                 result
             }
         }
@@ -140,11 +203,11 @@ impl Machine for Traced {
         match (a, b) {
             (Value::FALSE, other) | (other, Value::FALSE) => other,
             (Value::TRUE, _) | (_, Value::TRUE) => Value::TRUE,
-            _ => scalar("($0 != 0) | ($1 != 0)", &[a, b]),
+            _ => plain(Op::Or, &[a, b]),
         }
     }
     fn not(a: Value) -> Value {
-        if let Value::Constant(_) = a { Self::truth(a == Value::FALSE) } else { scalar("$0 == 0", &[a]) }
+        if let Value::Constant(_) = a { Self::truth(a == Value::FALSE) } else { plain(Op::Not, &[a]) }
     }
     fn select_bits(on: Value, yes: Value, no: Value) -> Value {
         if yes == no { yes } else { Self::select(on, Self(yes), Self(no)).0 }
@@ -156,37 +219,39 @@ impl Machine for Traced {
         if let Value::Constant(_) = on {
             return (on == Value::TRUE).then_some(0);
         }
-        with(|trace| trace.enter_arm(on));
+        Self::with(|trace| trace.enter_arm(on));
         Some(1)
     }
     fn leave(scope: u64) {
         if scope == 1 {
-            with(record::Trace::leave_arm);
+            Self::with(Trace::leave_arm);
         }
     }
     fn draw(kind: Draw) -> Self {
-        Self(with(|trace| {
-            trace.draws = true;
-            trace.push_effect(Kind::Draw(kind))
-        }))
+        Self(Self::with(|trace| trace.push_effect(Kind::Draw(kind), Vec::new())))
     }
     fn gather(table: &[f64], index: Self) -> Self {
-        let [start, len] = [with(|trace| trace.table(table)), table.len()].map(|count| Self::splat(count as f64).0);
-        Self(scalar("$0 >= 0 && $0 < $2 ? (real)K[(int)$1 + (int)$0] : NOT_A_NUMBER", &[index.0, start, len]))
+        let start = Self::with(|trace| trace.table(table));
+        let [start, len] = [start, table.len()].map(|count| Value::constant(count as f64));
+        Self(statement(true, Kind::Lookup, &[index.0, start, len]))
     }
     fn each_sample(site: Site, _: &[Self], _: &mut [Real<Self>], _: &dyn Fn(&[f64], &mut [f64])) {
         record::refuse(|| format!("`sample_by_sample` at {site} runs on the CPU only"));
     }
     fn factorize(n: usize, matrix: &mut [Real<Self>]) {
-        block(Kind::Factorize(n), None, &[], matrix);
+        Self::block(Kind::Factorize(n), None, &[], matrix);
     }
-    fn fail(_: Site, _: &dyn Display) {
-        with(|trace| trace.push_effect(Kind::Fail));
+    fn fail(site: Site, message: &dyn Display) {
+        let cause = Cause::Message(message.to_string());
+        Self::with(|trace| {
+            let reason = trace.reason(cause, site);
+            trace.push_effect(Kind::Fail, vec![reason]);
+        });
     }
     fn mark(event: LoopEvent<Value>) {
-        with(|trace| trace.mark(event));
+        Self::with(|trace| trace.mark(event));
     }
     fn carry_bits(bits: &mut Value) {
-        *bits = with(|trace| trace.carry(vec![*bits]))[0];
+        *bits = Self::with(|trace| trace.carry(vec![*bits]))[0];
     }
 }

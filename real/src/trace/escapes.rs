@@ -19,6 +19,7 @@ struct Escape {
     outermost: u32,
     /// Whether a later write replaced it, so that it will hardly be read.
     is_replaced: bool,
+    is_detached: bool,
 }
 
 /// An `If` that is being recorded.
@@ -56,13 +57,6 @@ impl Escapes {
         self.conjunctions.extend(outermost.map(|outermost| (result, outermost)));
     }
 
-    /// Notes that `value` is `otherwise` unless `on` holds.
-    pub fn note_select(&mut self, on: Value, value: Value, otherwise: Value) {
-        if let Some(outermost) = self.outermost(on) {
-            self.note(Escape { value, otherwise, outermost, is_replaced: false });
-        }
-    }
-
     fn note(&mut self, mut escape: Escape) {
         escape.otherwise = self.latest(escape.otherwise);
         let Some(arm) = self.arms.last_mut().filter(|arm| arm.id >= escape.outermost) else { return };
@@ -86,6 +80,19 @@ impl Escapes {
 }
 
 impl Trace {
+    /// Notes that `value` is `otherwise` unless `on` holds.
+    pub fn note_select(&mut self, on: Value, value: Value, otherwise: Value) {
+        if let Some(outermost) = self.escapes.outermost(on) {
+            self.escapes.note(Escape {
+                value,
+                otherwise,
+                outermost,
+                is_replaced: false,
+                is_detached: self.is_detached,
+            });
+        }
+    }
+
     pub fn enter_arm(&mut self, condition: Value) {
         let id = self.begin(Kind::If, vec![condition], None);
         self.escapes.arms.push(Arm { id, condition, escapes: Vec::new(), places: HashMap::new() });
@@ -108,6 +115,7 @@ impl Trace {
                 passed_on.push(escape);
                 continue;
             }
+            self.is_detached = escape.is_detached;
             let value = self.push(Kind::SELECT, vec![condition, escape.value, escape.otherwise]);
             self.escapes.substitutes.insert(escape.value, Substitute::Value(value));
             passed_on.push(Escape { value, ..escape });

@@ -58,10 +58,10 @@ pub struct Folded<'a> {
     pub unrolled: Vec<Unrolled>,
 }
 
-/// The kinds of the statements, with `None` at the end of each body. Inner loops are folded by themselves.
-fn outline(statements: &[Statement], kinds: &mut Vec<Option<Kind>>) {
+/// The kinds of the statements and whether they are detached, with `None` at the end of each body. Inner loops are folded by themselves.
+fn outline(statements: &[Statement], kinds: &mut Vec<Option<(Kind, bool)>>) {
     for statement in statements {
-        kinds.push(Some(statement.kind));
+        kinds.push(Some((statement.kind, statement.is_detached)));
         if statement.kind != Kind::Laps {
             statement.bodies.iter().for_each(|body| outline(&body.statements, kinds));
         }

@@ -6,18 +6,23 @@ use std::collections::{BTreeMap, BinaryHeap, HashMap};
 use super::fold::Folded;
 use super::record::Kind;
 
-/// Code is emitted twice: once to learn what must be kept and for how long, and once with the addresses.
 pub struct Memory {
     /// The length of each result that is kept, and the time of its last use.
     kept: BTreeMap<u32, (usize, u32)>,
     addresses: HashMap<u32, usize>,
     /// When each `Repeat` began and ended, in order, and the one around it.
     repeats: Vec<(u32, u32, Option<usize>)>,
-    /// Address 0 takes the stores that nobody reads.
+    /// Whether the inputs are read by address too.
+    pub holds_inputs: bool,
     pub size: usize,
 }
 
 impl Memory {
+    /// The address that takes the stores that nobody reads.
+    pub const DISCARDED: usize = 0;
+    /// The address of the first input, if it holds them.
+    pub const INPUTS: usize = 1;
+
     pub fn new(folded: &Folded<'_>) -> Self {
         let statements = || folded.slots.iter().flat_map(|slot| &slot.instances);
         let kept =
@@ -31,7 +36,7 @@ impl Memory {
             repeats[i].2 = open.last().copied();
             open.push(i);
         }
-        Self { kept, addresses: HashMap::new(), repeats, size: 1 }
+        Self { kept, addresses: HashMap::new(), repeats, holds_inputs: false, size: 0 }
     }
 
     /// The address of the result of statement `id`, which is read at `time`.
@@ -48,13 +53,14 @@ impl Memory {
 
     /// Where statement `id` writes its result.
     pub fn address(&self, id: u32) -> usize {
-        self.addresses.get(&id).copied().unwrap_or(0)
+        self.addresses.get(&id).copied().unwrap_or(Self::DISCARDED)
     }
 
     /// Gives every result an address, reusing those of the same length that are no longer needed.
-    pub fn allocate(&mut self) {
-        let (mut in_use, mut free) =
-            (BinaryHeap::<Reverse<(u32, usize, usize)>>::new(), HashMap::<usize, Vec<usize>>::new());
+    pub fn allocate(&mut self, inputs: usize) {
+        self.size = Self::INPUTS + if self.holds_inputs { inputs } else { 0 };
+        let mut in_use = BinaryHeap::<Reverse<(u32, usize, usize)>>::new();
+        let mut free = HashMap::<usize, Vec<usize>>::new();
         for (&id, &(len, until)) in &self.kept {
             while let Some(&Reverse((_, len, address))) = in_use.peek().filter(|Reverse((until, ..))| *until < id) {
                 free.entry(len).or_default().push(address);

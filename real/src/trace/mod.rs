@@ -1,44 +1,49 @@
-//! Tracing a loss into C, for a GPU.
+//! Tracing a loss into a program of the IR.
 //!
-//! `record` runs the loss once on placeholders, entering every arm, and `escapes` carries values out of arms. Rust itself runs the loops that plain data ends,
-//! so `fold` finds the laps that have one shape, and `emit` writes each shape once. What differs between its laps comes
-//! from a table. `operands` decides where each operand is read from, and `memory` places the values that need a home.
+//! `record` runs the loss once on placeholders, entering every arm, and `escapes` carries values out of arms. Rust
+//! itself runs the loops that plain data ends, so `fold` finds the laps that have one shape, and each shape is written
+//! once. What differs between its laps comes from a table: `operands` decides where each operand is read from, `memory`
+//! places the values that need a home, and `resolve` asks them for every statement. `lower` then builds the program.
 
 mod backend;
-mod emit;
 mod escapes;
 mod fold;
+mod lower;
 mod memory;
 mod operands;
 mod record;
+mod resolve;
 
-use backend::Traced;
+use backend::Tracer;
+use fold::Folded;
+use mollifier_ir::{Program, cuda};
 use record::{Kind, Value};
 
-use crate::backend::{Arithmetic, Site};
-use crate::backends::diff::Diff;
-use crate::backends::forward::{DIRECTIONS, Forward, Slopes};
+use crate::backend::Site;
 use crate::session::{DEFAULT_LAP_LIMIT, Session};
 use crate::{Context, Objective, Real};
 
-/// A loss as the C function
-/// `int loss(const real *x, int direction, u64 stream, u64 lap_limit, const int *T, const double *K, real *out)`.
-///
-/// It returns 1 if the sample failed. `out` gets the outputs and, with gradients, then their slopes in input
-/// `direction` and then in the next. The text needs `real`, `u64`, `DEVICE`, `CALLED`, `INF`, `NOT_A_NUMBER`, the C library's
-/// mathematics as `MATH(name)`, `draw_uniform` and `draw_normal`.
+/// A table's start and length travel as numbers of the loss's precision.
+const MOST_TABLE_ENTRIES: usize = 1 << 24;
+
+/// What a trace must serve. A loss may do other work for derivatives than for values alone, as the physics does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wanted {
+    /// The outputs alone.
+    Values,
+    /// The outputs, and what their derivatives need.
+    Derivatives,
+    /// Derivatives, and a mark for each condition.
+    Conditions,
+}
+
+/// A loss as a program.
 #[derive(Clone, Debug)]
-pub struct Source {
-    /// The function and its helpers.
-    pub text: String,
-    /// What `T` points to.
-    pub table: Vec<i32>,
-    /// What `K` points to.
-    pub constants: Vec<f64>,
+pub struct Traced {
+    /// It is simplified, and not yet differentiated.
+    pub program: Program,
     /// The loops that could not stay loops.
     pub unrolled: Vec<Unrolled>,
-    /// Whether the loss draws random numbers.
-    pub draws: bool,
 }
 
 /// A loop whose code is written out again and again.
@@ -65,45 +70,56 @@ impl std::fmt::Display for Unrolled {
     }
 }
 
-/// Traces `objective`, or says why it cannot run on a GPU.
-pub fn trace(objective: &impl Objective, inputs: usize, gradients: bool) -> Result<Source, String> {
+/// Traces `objective`, or says why it cannot be.
+pub fn trace(objective: &impl Objective, inputs: usize, wanted: Wanted) -> Result<Traced, String> {
     let outputs = objective.outputs();
-    if gradients {
-        traced(&mut || with_slopes(inputs, outputs, &|x, out| objective.eval(x, &Context::new(), out)))
+    if wanted == Wanted::Values {
+        run::<false>(inputs, outputs, wanted, &|x, out| objective.eval(x, &Context::new(), out))
     } else {
-        traced(&mut || values(inputs, outputs, &|x, out| objective.eval(x, &Context::new(), out)))
+        run::<true>(inputs, outputs, wanted, &|x, out| objective.eval(x, &Context::new(), out))
     }
 }
 
 type Compiled<'a, B> = &'a dyn Fn(&[Real<B>], &mut [Real<B>]);
 
-fn values(inputs: usize, outputs: usize, loss: Compiled<'_, Traced>) -> Vec<Traced> {
-    let x: Vec<_> = (0..inputs as u32).map(|j| Real(Traced(Value::Input(j)))).collect();
+fn run<const DERIVATIVES: bool>(
+    inputs: usize,
+    outputs: usize,
+    wanted: Wanted,
+    loss: Compiled<'_, Tracer<DERIVATIVES>>,
+) -> Result<Traced, String> {
+    let x: Vec<_> = (0..inputs as u32).map(|j| Real(Tracer(Value::Input(j)))).collect();
     let mut out = vec![Real::from(f64::NAN); outputs];
-    loss(&x, &mut out);
-    out.into_iter().map(|y| y.0).collect()
+    traced(inputs, wanted, &mut || {
+        loss(&x, &mut out);
+        out.iter().map(|y| y.0.0).collect()
+    })
 }
 
-fn with_slopes(inputs: usize, outputs: usize, loss: Compiled<'_, Forward<Traced>>) -> Vec<Traced> {
-    let input = |j: u32| Diff {
-        value: Traced(Value::Input(j)),
-        tangent: Slopes([j + 1, j].map(|seed| Traced(Value::Seed(seed)))),
-    };
-    let x: Vec<_> = (0..inputs as u32).map(|j| Real(input(j))).collect();
-    let mut out = vec![Real::from(f64::NAN); outputs];
-    loss(&x, &mut out);
-    let slopes = (0..DIRECTIONS).flat_map(|direction| out.iter().map(move |y| y.0.tangent.0[direction]));
-    out.iter().map(|y| y.0.plain()).chain(slopes).collect()
-}
-
-fn traced(run: &mut dyn FnMut() -> Vec<Traced>) -> Result<Source, String> {
-    let (session, outer) = (Session::new(DEFAULT_LAP_LIMIT), record::swap(record::Trace::default()));
+fn traced(inputs: usize, wanted: Wanted, run: &mut dyn FnMut() -> Vec<Value>) -> Result<Traced, String> {
+    let session = Session::new(DEFAULT_LAP_LIMIT);
+    let outer = record::swap(record::Trace::new(wanted == Wanted::Conditions));
     let outcome = session.run(&mut || {
-        for (k, result) in run().into_iter().enumerate() {
-            record::with(|trace| trace.push(Kind::Output(k), vec![result.0]));
+        for output in run() {
+            record::with(false, |trace| trace.push(Kind::Output, vec![output]));
         }
     });
     let trace = record::swap(outer);
     outcome.map_err(|incident| incident.to_string())?;
-    emit::emit(trace)
+
+    let folded = Folded::new(&trace.top, trace.next);
+    if folded.slots.len() > cuda::MAX_STATEMENTS {
+        let causes: String = folded.unrolled.iter().map(|unrolled| format!("; {unrolled}")).collect();
+        let statements = folded.slots.len();
+        return Err(format!(
+            "its code would have {statements} statements, above the limit of {}{causes}",
+            cuda::MAX_STATEMENTS
+        ));
+    }
+    if trace.tables.len() > MOST_TABLE_ENTRIES {
+        return Err(format!("its tables have {} entries, above the limit of {MOST_TABLE_ENTRIES}", trace.tables.len()));
+    }
+    let resolved = resolve::resolve(&folded, inputs, trace.tables.clone());
+    let program = lower::lower(&folded, resolved, inputs, trace.reasons.clone()).map_err(|error| error.to_string())?;
+    Ok(Traced { program, unrolled: folded.unrolled })
 }

@@ -12,34 +12,61 @@ use super::record::Value;
 /// For each lap of a shape, the value that it needs, if any, and when.
 pub type Wants = Vec<Option<(Value, u32)>>;
 
+/// A whole number for each lap of a shape.
+#[derive(Clone, Copy)]
+pub enum Number {
+    Fixed(i32),
+    /// An entry of the row of the current lap of this loop.
+    Column {
+        owner: usize,
+        index: usize,
+    },
+}
+
+impl Default for Number {
+    fn default() -> Self {
+        Self::Fixed(0)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Variable {
+    /// The one that holds the result of this slot.
+    Own(usize),
+    /// One that is set before a loop, or at the end of a lap.
+    Passed(usize),
+}
+
+/// Where a real is read from.
+#[derive(Clone, Copy)]
+pub enum Operand {
+    Constant(u64),
+    Variable(Variable),
+    Input(Number),
+    /// An entry of the program's real data.
+    Data(Number),
+    Memory(Number),
+    /// Data in some laps and memory in others, with the codes of a gather.
+    Coded(Number),
+}
+
+pub type Assignment = (Variable, Operand);
+
 pub struct Operands<'a> {
-    pub folded: &'a Folded<'a>,
-    pub memory: &'a mut Memory,
+    folded: &'a Folded<'a>,
+    pub memory: Memory,
     pub table: Vec<i32>,
     pub constants: Vec<f64>,
     /// For each shape, the numbers that its laps read from the table.
     pub columns: Vec<Vec<Vec<i32>>>,
     /// The assignments before each loop, and at the end of each shape.
-    pub prologues: Vec<String>,
-    pub epilogues: Vec<String>,
-    /// How many variables `p0`, `p1` and so on those assign to.
+    pub prologues: Vec<Vec<Assignment>>,
+    pub epilogues: Vec<Vec<Assignment>>,
+    /// How many variables those assign to.
     pub passed: usize,
-    imports: HashMap<(usize, Vec<Option<Value>>), String>,
+    imports: HashMap<(usize, Vec<Option<Value>>), Variable>,
     constant_places: HashMap<u64, usize>,
     list_places: HashMap<Vec<i32>, usize>,
-}
-
-fn literal(value: Value) -> Option<String> {
-    Some(match value {
-        Value::Constant(bits) => match f64::from_bits(bits) {
-            number if number.is_nan() => "NOT_A_NUMBER".to_owned(),
-            number if number.is_infinite() => format!("({}INF)", if number < 0.0 { "-" } else { "" }),
-            number => format!("(real){number:?}"),
-        },
-        Value::Input(j) => format!("x[{j}]"),
-        Value::Seed(j) => format!("(real)({j} == direction + 1)"),
-        Value::Node(_) | Value::Element(..) => return None,
-    })
 }
 
 /// The one item that all are, if there is one.
@@ -48,15 +75,15 @@ fn common<T: PartialEq>(mut items: impl Iterator<Item = T>) -> Option<T> {
 }
 
 impl<'a> Operands<'a> {
-    pub fn new(folded: &'a Folded<'a>, memory: &'a mut Memory, constants: Vec<f64>) -> Self {
+    pub fn new(folded: &'a Folded<'a>, memory: Memory, constants: Vec<f64>) -> Self {
         Self {
             folded,
             memory,
             table: Vec::new(),
             constants,
             columns: vec![Vec::new(); folded.shapes.len()],
-            prologues: vec![String::new(); folded.loops.len()],
-            epilogues: vec![String::new(); folded.shapes.len()],
+            prologues: vec![Vec::new(); folded.loops.len()],
+            epilogues: vec![Vec::new(); folded.shapes.len()],
             passed: 0,
             imports: HashMap::new(),
             constant_places: HashMap::new(),
@@ -64,18 +91,22 @@ impl<'a> Operands<'a> {
         }
     }
 
-    /// An expression for a whole number, given for each lap of a shape.
-    pub fn number(&mut self, shape: usize, numbers: Vec<usize>) -> String {
-        if let Some(number) = common(numbers.iter()) {
-            return number.to_string();
+    /// A count or an address, given for each lap of a shape.
+    pub fn number(&mut self, shape: usize, numbers: Vec<usize>) -> Number {
+        self.signed_number(shape, numbers.into_iter().map(|number| number as i32).collect())
+    }
+
+    pub fn signed_number(&mut self, shape: usize, column: Vec<i32>) -> Number {
+        if let Some(&number) = common(column.iter()) {
+            return Number::Fixed(number);
         }
-        let (column, columns) = (numbers.into_iter().map(|number| number as i32).collect(), &mut self.columns[shape]);
+        let columns = &mut self.columns[shape];
         let index = columns.iter().position(|known| *known == column).unwrap_or_else(|| {
             columns.push(column);
             columns.len() - 1
         });
-        // The first number of a lap's record is its shape.
-        format!("r{}[{}]", self.folded.shapes[shape].owner.unwrap_or(0), 1 + index)
+        // The first number of a lap's row is its shape.
+        Number::Column { owner: self.folded.shapes[shape].owner.unwrap_or(0), index: 1 + index }
     }
 
     /// Where a list starts in the table.
@@ -86,27 +117,35 @@ impl<'a> Operands<'a> {
         })
     }
 
-    /// What `fetch` needs to find a value: a place, times 4, plus the kind of place.
-    pub fn code(&mut self, value: Value, time: u32) -> usize {
-        match value {
-            Value::Constant(bits) => {
-                4 * *self.constant_places.entry(bits).or_insert_with(|| {
-                    self.constants.push(f64::from_bits(bits));
-                    self.constants.len() - 1
-                })
+    /// A value that is read at `time`, as a code of a gather: its address in memory, or less than 0 for a constant.
+    pub fn code(&mut self, value: Value, time: u32) -> i32 {
+        let address = match value {
+            Value::Constant(bits) => return -1 - self.constant(bits) as i32,
+            Value::Input(j) => {
+                self.memory.holds_inputs = true;
+                Memory::INPUTS + j as usize
             }
-            Value::Input(j) => 4 * j as usize + 1,
-            Value::Seed(j) => 4 * j as usize + 2,
-            Value::Node(id) => 4 * self.memory.read(id, time) + 3,
-            Value::Element(id, index) => 4 * (self.memory.read(id, time) + index as usize) + 3,
-        }
+            Value::Node(id) => self.memory.read(id, time),
+            Value::Element(id, index) => self.memory.read(id, time) + index as usize,
+        };
+        address as i32
     }
 
-    /// An expression for the wanted values. At least one lap must want one.
-    pub fn value(&mut self, shape: usize, wants: &Wants) -> String {
-        let (folded, present) = (self.folded, || wants.iter().flatten());
-        if let Some(text) = common(present().map(|want| want.0)).and_then(literal) {
-            return text;
+    /// Where a constant is in the data.
+    fn constant(&mut self, bits: u64) -> usize {
+        *self.constant_places.entry(bits).or_insert_with(|| {
+            self.constants.push(f64::from_bits(bits));
+            self.constants.len() - 1
+        })
+    }
+
+    /// Where to read the wanted values. At least one lap must want one.
+    pub fn value(&mut self, shape: usize, wants: &Wants) -> Operand {
+        let folded = self.folded;
+        match common(wants.iter().flatten().map(|want| want.0)) {
+            Some(Value::Constant(bits)) => return Operand::Constant(bits),
+            Some(Value::Input(j)) => return Operand::Input(Number::Fixed(j as i32)),
+            _ => {}
         }
         let rows = || {
             folded.shapes[shape].laps.iter().zip(wants).filter_map(|(&lap, want)| Some((&folded.laps[lap], (*want)?)))
@@ -117,7 +156,7 @@ impl<'a> Operands<'a> {
             _ => None,
         });
         if let Some(Some(slot)) = common(holders) {
-            return format!("v{slot}");
+            return Operand::Variable(Variable::Own(slot as usize));
         }
         if let Some(owner) = folded.shapes[shape].owner
             && !rows().any(|(lap, (value, _))| {
@@ -126,29 +165,38 @@ impl<'a> Operands<'a> {
             })
             && let Some(variable) = self.import(shape, owner, wants)
         {
-            return variable;
+            return Operand::Variable(variable);
         }
-        let filler = present().next().copied().unwrap_or((Value::FALSE, 0));
-        let codes: Vec<usize> =
-            wants.iter().map(|want| want.unwrap_or(filler)).map(|(value, time)| self.code(value, time)).collect();
-        match common(codes.iter().map(|code| code % 4)) {
-            None => format!("fetch({}, x, direction, K, mem)", self.number(shape, codes)),
-            Some(kind) => {
-                let place = self.number(shape, codes.into_iter().map(|code| code / 4).collect());
-                ["(real)K[#]", "x[#]", "(real)(# == direction + 1)", "mem[#]"][kind].replace('#', &place)
-            }
+        self.tabulated(shape, wants)
+    }
+
+    /// An operand that each lap finds through its row of the table.
+    fn tabulated(&mut self, shape: usize, wants: &Wants) -> Operand {
+        let filler = wants.iter().flatten().next().copied().unwrap_or((Value::FALSE, 0));
+        let filled = || wants.iter().map(|want| want.unwrap_or(filler));
+        let inputs = filled().map(|(value, _)| if let Value::Input(j) = value { Some(j as usize) } else { None });
+        if let Some(inputs) = inputs.collect() {
+            return Operand::Input(self.number(shape, inputs));
+        }
+        let codes: Vec<i32> = filled().map(|(value, time)| self.code(value, time)).collect();
+        match common(codes.iter().map(|&code| code < 0)) {
+            None => Operand::Coded(self.signed_number(shape, codes)),
+            Some(false) => Operand::Memory(self.signed_number(shape, codes)),
+            Some(true) => Operand::Data(self.signed_number(shape, codes.into_iter().map(|code| -1 - code).collect())),
         }
     }
 
     /// A variable for values from before each lap, if they stay the same in a run or each lap makes the next one's.
-    fn import(&mut self, shape: usize, owner: usize, wants: &Wants) -> Option<String> {
-        let (folded, key) =
-            (self.folded, (shape, wants.iter().map(|want| want.map(|want| want.0)).collect::<Vec<_>>()));
-        if let Some(variable) = self.imports.get(&key) {
-            return Some(variable.clone());
+    fn import(&mut self, shape: usize, owner: usize, wants: &Wants) -> Option<Variable> {
+        let folded = self.folded;
+        let key = (shape, wants.iter().map(|want| want.map(|want| want.0)).collect::<Vec<_>>());
+        if let Some(&variable) = self.imports.get(&key) {
+            return Some(variable);
         }
-        let (runs, mut handed) = (&folded.loops[owner].runs, HashMap::<usize, Wants>::new());
-        let (mut first, mut lasts): (Wants, _) = (vec![None; runs.len()], false);
+        let runs = &folded.loops[owner].runs;
+        let mut handed = HashMap::<usize, Wants>::new();
+        let mut first: Wants = vec![None; runs.len()];
+        let mut lasts = false;
         for (lap, value) in folded.shapes[shape]
             .laps
             .iter()
@@ -177,19 +225,19 @@ impl<'a> Operands<'a> {
             return None;
         }
 
-        let variable = format!("p{}", self.passed);
+        let variable = Variable::Passed(self.passed);
         self.passed += 1;
         if first.iter().any(Option::is_some) {
             let value = self.value(folded.loops[owner].parent, &first);
-            self.prologues[owner] += &format!("{variable} = {value};\n");
+            self.prologues[owner].push((variable, value));
         }
         for &other in &folded.loops[owner].shapes {
             if let Some(wants) = handed.get(&other) {
                 let value = self.value(other, wants);
-                self.epilogues[other] += &format!("{variable} = {value};\n");
+                self.epilogues[other].push((variable, value));
             }
         }
-        self.imports.insert(key, variable.clone());
+        self.imports.insert(key, variable);
         Some(variable)
     }
 }

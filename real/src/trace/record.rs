@@ -3,8 +3,10 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
+use mollifier_ir::{Cause, Condition, Op, Reason};
+
 use super::escapes::Escapes;
-use crate::backend::{Draw, Function, LoopEvent, Site};
+use crate::backend::{Draw, LoopEvent, Site};
 use crate::backends::kernels::Product;
 use crate::session::{self, Incident};
 
@@ -18,8 +20,6 @@ pub enum Value {
     /// The bits of an `f64`. A truth value is 0 or 1.
     Constant(u64),
     Input(u32),
-    /// 1 if this is `direction + 1`, and else 0.
-    Seed(u32),
     /// The result of a statement.
     Node(u32),
     /// An entry of the array that a statement made. As the operand of a block operation, the entries from there on.
@@ -29,41 +29,56 @@ pub enum Value {
 impl Value {
     pub const FALSE: Self = Self::Constant(0);
     pub const TRUE: Self = Self::Constant(1f64.to_bits());
+
+    pub fn constant(value: f64) -> Self {
+        Self::Constant(value.to_bits())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
-    /// A C expression, in which `$0`, `$1` and `$2` stand for the operands.
-    Scalar(&'static str),
-    Call(Function),
+    Copy,
+    Scalar(Op),
+    /// An entry of a table: its index, and the table's start and length.
+    Lookup,
     Draw(Draw),
-    Output(usize),
+    /// The next output.
+    Output,
+    /// Its operand is the number of its reason.
     Fail,
+    Mark(Condition, Site),
     If,
     /// A loop that plain data ends, with a body for each lap.
     Laps,
-    /// A loop that samples end, with one body.
+    /// A loop that samples end, with one body. Its operand is the number of its reason to fail.
     Repeat,
     /// Gives the first operand, a variable of a `Repeat`, a new value.
     Assign,
     BreakUnless,
-    // The others work on arrays of this length.
+    // The others work on arrays. Their operands are in the order of `Block`, after the target.
     Gather(usize),
     Overwrite(usize),
     Blend(usize),
     Product(Product),
     Factorize(usize),
-    Substitute(usize),
+    Solve {
+        n: usize,
+        has_matrix: bool,
+    },
 }
 
 impl Kind {
-    pub const COPY: Self = Self::Scalar("$0");
-    pub const SELECT: Self = Self::Scalar("$0 != 0 ? $1 : $2");
+    pub const SELECT: Self = Self::Scalar(Op::Select);
+
+    /// Whether it makes one number.
+    pub fn is_scalar(self) -> bool {
+        matches!(self, Self::Copy | Self::Scalar(_) | Self::Lookup | Self::Draw(_))
+    }
 
     /// The length of the array that it makes.
     pub fn len(self) -> Option<usize> {
         match self {
-            Self::Gather(len) | Self::Blend(len) | Self::Substitute(len) => Some(len),
+            Self::Gather(len) | Self::Blend(len) | Self::Solve { n: len, .. } => Some(len),
             Self::Product(shape) => Some(shape.rows * shape.columns),
             Self::Factorize(n) => Some(n * n),
             _ => None,
@@ -76,6 +91,8 @@ pub struct Statement {
     /// Statements are numbered as they begin, so this is also a time.
     pub id: u32,
     pub kind: Kind,
+    /// Whether it belongs to code without derivatives.
+    pub is_detached: bool,
     pub operands: Vec<Value>,
     pub bodies: Vec<Body>,
     pub site: Option<Site>,
@@ -97,10 +114,19 @@ struct Open {
     staying: Option<Value>,
 }
 
-/// The variables of a `Repeat`, each with its length if it is an array.
+/// A number or an array that a `Repeat` changes.
+#[derive(Clone, Copy)]
+struct Variable {
+    value: Value,
+    /// Its length, if it is an array.
+    len: Option<usize>,
+    is_detached: bool,
+}
+
+/// The variables of a `Repeat`.
 struct Carried {
     site: Site,
-    variables: Vec<(Value, Option<usize>)>,
+    variables: Vec<Variable>,
     /// Their values for the next lap, once the lap has ended.
     updates: Option<Vec<Value>>,
 }
@@ -111,8 +137,12 @@ pub struct Trace {
     pub next: u32,
     /// The tables of `lookup`, one after another.
     pub tables: Vec<f64>,
-    pub draws: bool,
+    pub reasons: Vec<Reason>,
+    /// Whether the statements that are pushed now are detached.
+    pub is_detached: bool,
     pub escapes: Escapes,
+    marks_conditions: bool,
+    reason_numbers: HashMap<Reason, usize>,
     table_starts: HashMap<(usize, usize), usize>,
     open: Vec<Open>,
     carried: Vec<Carried>,
@@ -126,8 +156,11 @@ pub fn swap(trace: Trace) -> Trace {
     TRACE.replace(trace)
 }
 
-pub fn with<T>(f: impl FnOnce(&mut Trace) -> T) -> T {
-    TRACE.with_borrow_mut(f)
+pub fn with<T>(is_detached: bool, f: impl FnOnce(&mut Trace) -> T) -> T {
+    TRACE.with_borrow_mut(|trace| {
+        trace.is_detached = is_detached;
+        f(trace)
+    })
 }
 
 /// Ends the trace with a reason.
@@ -136,6 +169,10 @@ pub fn refuse(reason: impl FnOnce() -> String) {
 }
 
 impl Trace {
+    pub fn new(marks_conditions: bool) -> Self {
+        Self { marks_conditions, ..Self::default() }
+    }
+
     fn body(&mut self) -> &mut Body {
         self.open.last_mut().map_or(&mut self.top, |open| &mut open.body)
     }
@@ -145,7 +182,7 @@ impl Trace {
             refuse(|| format!("one run takes more than {MOST_STATEMENTS} operations, which is too long to trace"));
         }
         self.next = self.next.saturating_add(1);
-        Statement { id: self.next - 1, kind, operands, bodies: Vec::new(), site: None }
+        Statement { id: self.next - 1, kind, is_detached: self.is_detached, operands, bodies: Vec::new(), site: None }
     }
 
     pub fn push(&mut self, kind: Kind, operands: Vec<Value>) -> Value {
@@ -168,12 +205,27 @@ impl Trace {
     }
 
     /// A statement with an effect, which samples that have left a loop must not run between its laps.
-    pub fn push_effect(&mut self, kind: Kind) -> Value {
+    pub fn push_effect(&mut self, kind: Kind, operands: Vec<Value>) -> Value {
         let guards: Vec<Value> = self.open.iter().filter_map(|open| open.staying).collect();
         guards.iter().for_each(|&guard| self.enter_arm(guard));
-        let result = self.push(kind, Vec::new());
+        let result = self.push(kind, operands);
         guards.iter().for_each(|_| self.leave_arm());
         result
+    }
+
+    pub fn mark_condition(&mut self, condition: Condition, site: Site, operands: &[Value]) {
+        if self.marks_conditions {
+            self.push_effect(Kind::Mark(condition, site), operands.to_vec());
+        }
+    }
+
+    /// The number of a reason to fail. As an operand, it may differ between the laps of one shape.
+    pub fn reason(&mut self, cause: Cause, site: Site) -> Value {
+        let number = self.reason_numbers.entry(Reason { cause, place: site.into() }).or_insert_with_key(|reason| {
+            self.reasons.push(reason.clone());
+            self.reasons.len() - 1
+        });
+        Value::constant(*number as f64)
     }
 
     /// Notes where the last statement is in the source.
@@ -236,17 +288,16 @@ impl Trace {
     /// Makes `values` variables of the `Repeat` that is beginning, or gives those their next values.
     pub fn carry(&mut self, values: Vec<Value>) -> Vec<Value> {
         let len = (values.len() > 1).then_some(values.len());
-        let copy = self.push(len.map_or(Kind::COPY, Kind::Gather), values.clone());
+        let copy = self.push(len.map_or(Kind::Copy, Kind::Gather), values.clone());
         let Some(carried) = self.carried.last_mut() else { return values };
         let variable = match &mut carried.updates {
             None => {
-                carried.variables.push((copy, len));
+                carried.variables.push(Variable { value: copy, len, is_detached: self.is_detached });
                 copy
             }
             Some(updates) => {
                 updates.push(copy);
-                let Some(&(variable, _)) = carried.variables.get(updates.len() - 1).filter(|known| known.1 == len)
-                else {
+                let Some(variable) = carried.variables.get(updates.len() - 1).filter(|known| known.len == len) else {
                     let site = carried.site;
                     refuse(|| {
                         format!(
@@ -255,7 +306,7 @@ impl Trace {
                     });
                     return values;
                 };
-                variable
+                variable.value
             }
         };
         elements(variable, values.len()).collect()
@@ -276,15 +327,21 @@ impl Trace {
             }
             LoopEvent::Endless(..) => {}
             LoopEvent::Prepare(site) => self.carried.push(Carried { site, variables: Vec::new(), updates: None }),
-            LoopEvent::Open => _ = self.begin(Kind::Repeat, Vec::new(), None),
+            LoopEvent::Open => {
+                let Some(site) = self.carried.last().map(|carried| carried.site) else { return };
+                let reason = self.reason(Cause::LapLimit, site);
+                self.begin(Kind::Repeat, vec![reason], Some(site));
+            }
             LoopEvent::Update => {
                 self.carried.last_mut().into_iter().for_each(|carried| carried.updates = Some(Vec::new()))
             }
             LoopEvent::Close(again) => {
                 let Some(Carried { variables, updates, .. }) = self.carried.pop() else { return };
-                for ((variable, len), update) in variables.into_iter().zip(updates.unwrap_or_default()) {
-                    self.push(len.map_or(Kind::Assign, Kind::Overwrite), vec![variable, update]);
+                for (variable, update) in variables.into_iter().zip(updates.unwrap_or_default()) {
+                    self.is_detached = variable.is_detached;
+                    self.push(variable.len.map_or(Kind::Assign, Kind::Overwrite), vec![variable.value, update]);
                 }
+                self.is_detached = true;
                 self.push(Kind::BreakUnless, vec![again]);
                 self.end();
             }

@@ -1,0 +1,57 @@
+//! A loss that is a program of the IR.
+
+use mollifier_ir::Program;
+use mollifier_ir::interpreter::LANES;
+use mollifier_real::run::{self, Answers, Batch, Failure, Traced};
+
+use super::{BatchSize, Evaluate, Loss, Offers};
+
+/// A program of the IR as a [`Loss`], which the interpreter runs. Its conditions are the program's marks.
+#[derive(Debug)]
+pub struct Interpreted {
+    code: run::Interpreted,
+    draws: bool,
+}
+
+impl Interpreted {
+    /// Wraps a program. Each pass runs when its result is first needed.
+    pub fn new(program: Program) -> Self {
+        Self { draws: program.draws(), code: run::Interpreted::new(program) }
+    }
+}
+
+impl Loss for Interpreted {
+    fn inputs(&self) -> Option<usize> {
+        Some(self.code.program().inputs())
+    }
+
+    fn outputs(&self) -> usize {
+        self.code.program().outputs()
+    }
+
+    fn offers(&self) -> Offers {
+        Offers { gradients: true, conditions: true, single_precision: true, noise: self.draws, on_gpu: false }
+    }
+}
+
+impl Evaluate for Interpreted {
+    fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        self.code.evaluate(batch, answers)
+    }
+
+    fn batch_size(&self) -> BatchSize {
+        BatchSize::Points(LANES)
+    }
+
+    fn trace(&self, _inputs: usize, _gradients: bool) -> Result<Traced, String> {
+        Ok(Traced { program: self.code.program().clone(), unrolled: Vec::new() })
+    }
+
+    fn record(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        self.code.record(batch, answers)
+    }
+
+    fn margin_gradients(&self, batch: &Batch<'_>, indices: &[usize], answers: &mut Answers) -> Result<(), Failure> {
+        self.code.margin_gradients(batch, indices, answers)
+    }
+}

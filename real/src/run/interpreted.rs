@@ -1,0 +1,229 @@
+//! Evaluating a program of the IR on a batch, as the drivers evaluate compiled Rust.
+
+use std::sync::OnceLock;
+
+use mollifier_ir::interpreter::{self, Fault, Interpreter, LANES, Launch, Library, Results};
+use mollifier_ir::{Cause, Error, Program, passes};
+
+use super::{Answers, Batch, Condition, Conditions, Failure, Kernel, MemoryBound, Mode, PlaceId, Precision, Width};
+use crate::backend::{Draw, Function, Packed};
+use crate::backends::forward::DIRECTIONS;
+use crate::{memory_bound, random, session};
+
+/// One sample's tape may take 1 GiB, and its record about as much.
+const MOST_TAPED: usize = 1 << 27;
+const MOST_RECORDED: usize = 1 << 25;
+
+/// The code for one purpose, which is made when it is first needed.
+type Lazy = OnceLock<Result<Interpreter, Error>>;
+
+/// A program, with what the passes have made of it.
+#[derive(Debug)]
+pub struct Interpreted {
+    program: Program,
+    values: Lazy,
+    forward: Lazy,
+    reverse: Lazy,
+    record: Lazy,
+    margin: Lazy,
+}
+
+impl Interpreted {
+    pub fn new(program: Program) -> Self {
+        let [values, forward, reverse, record, margin] = Default::default();
+        Self { program, values, forward, reverse, record, margin }
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    fn code<'a>(
+        &self,
+        lazy: &'a Lazy,
+        batch: &Batch<'_>,
+        pass: fn(Program) -> Result<Program, Error>,
+    ) -> Result<&'a Interpreter, Failure> {
+        if batch.inputs != self.program.inputs() {
+            let cause = format!("it takes {} inputs, not {}", self.program.inputs(), batch.inputs);
+            return Err(Failure { index: 0, cause: cause.into() });
+        }
+        let made = lazy.get_or_init(|| pass(self.program.clone()).map(Interpreter::new));
+        made.as_ref().map_err(|error| Failure { index: 0, cause: error.clone().into() })
+    }
+
+    /// Writes the values of each point, and their gradients if the batch wants them.
+    pub fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        let outputs = self.program.outputs();
+        answers.resize(batch, outputs);
+        if !batch.gradients {
+            return run(self.code(&self.values, batch, |program| Ok(passes::values(program)))?, batch, 0, answers).1;
+        }
+        let inputs = batch.inputs;
+        let len = batch.len();
+        let mut outcomes = Vec::new();
+        if batch.mode.unwrap_or(Mode::cheaper(inputs, outputs)) == Mode::Reverse {
+            let code = self.code(&self.reverse, batch, passes::reverse)?;
+            for output in 0..outputs {
+                let (results, outcome) = run(code, batch, output, answers);
+                answers.gradients[output * inputs * len..][..inputs * len]
+                    .copy_from_slice(&results.outputs[outputs * len..]);
+                outcomes.push(outcome);
+            }
+        } else {
+            let code = self.code(&self.forward, batch, |program| passes::forward(program, DIRECTIONS))?;
+            for first in (0..inputs.max(1)).step_by(DIRECTIONS) {
+                let (results, outcome) = run(code, batch, first, answers);
+                let cells =
+                    (first..inputs.min(first + DIRECTIONS)).flat_map(|j| (0..outputs).map(move |k| k * inputs + j));
+                for (cell, slopes) in cells.zip(results.outputs.chunks(len.max(1)).skip(outputs)) {
+                    answers.gradients[cell * len..][..len].copy_from_slice(slopes);
+                }
+                outcomes.push(outcome);
+            }
+        }
+        // Every pass fails at the same point, and has still to write the answers before it.
+        outcomes.into_iter().collect()
+    }
+
+    /// Writes the values and the conditions of each point.
+    pub fn record(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        let batch = &Batch { gradients: false, precision: Precision::F64, ..*batch };
+        answers.resize(batch, self.program.outputs());
+        answers.conditions.clear();
+        let code = self.code(&self.record, batch, passes::record)?;
+        let (results, outcome) = run(code, batch, 0, answers);
+        let places: Vec<PlaceId> = code.sources().iter().map(|source| source.place.into()).collect();
+        let dependence = &results.outputs[answers.values.len()..];
+        for i in 0..outcome.as_ref().map_or_else(|failure| failure.index, |()| batch.len()) {
+            let mut conditions = Conditions::default();
+            for recorded in results.records.get(i).into_iter().flatten() {
+                let interpreter::Recorded { source, sides, holds, depends_on_inputs } = *recorded;
+                let place = places[source as usize];
+                conditions.push(match code.sources()[source as usize].condition {
+                    mollifier_ir::Condition::Comparison => {
+                        Condition::comparison(place, sides, holds, depends_on_inputs)
+                    }
+                    mollifier_ir::Condition::Floor => Condition::floor(place, sides[0], depends_on_inputs),
+                });
+            }
+            conditions.constant_outputs = dependence.chunks(batch.len()).filter(|row| !row[i].is_nan()).count();
+            answers.conditions.push(conditions);
+        }
+        outcome
+    }
+
+    /// Answers as a loss with gradients would whose only output at point `i` is the margin of its condition `indices[i]`.
+    pub fn margin_gradients(&self, batch: &Batch<'_>, indices: &[usize], answers: &mut Answers) -> Result<(), Failure> {
+        let len = batch.len();
+        answers.resize(&Batch { gradients: true, ..*batch }, 1);
+        let code = self.code(&self.margin, batch, |program| passes::reverse(passes::margin(program)))?;
+        let coordinates = (0..batch.inputs).flat_map(|j| &batch.points[j * batch.stride..][..len]);
+        let points: Vec<f64> = coordinates.copied().chain(indices.iter().map(|&index| index as f64)).collect();
+        let extended = Batch { points: &points, stride: len, precision: Precision::F64, ..*batch };
+        let (results, outcome) = run(code, &extended, 0, answers);
+        let (counts, gradients) = results.outputs[len..].split_at(len);
+        answers.gradients.copy_from_slice(&gradients[..batch.inputs * len]);
+        let finished = outcome.as_ref().map_or_else(|failure| failure.index, |()| len);
+        match (0..finished).find(|&i| indices[i] as f64 >= counts[i]) {
+            Some(index) => {
+                Err(Failure { index, cause: format!("its run has no condition number {}", indices[index]).into() })
+            }
+            None => outcome,
+        }
+    }
+}
+
+/// Runs `code`, whose first outputs become the values of `answers`.
+fn run(
+    code: &Interpreter,
+    batch: &Batch<'_>,
+    direction: usize,
+    answers: &mut Answers,
+) -> (Results, Result<(), Failure>) {
+    let bound = MemoryBound::current();
+    let launch = Launch {
+        points: batch.points,
+        stride: batch.stride,
+        streams: batch.streams,
+        lap_limit: batch.lap_limit,
+        direction,
+        most_taped: bound.links.min(MOST_TAPED),
+        most_recorded: bound.conditions.min(MOST_RECORDED),
+        library: &Elementary { width: batch.width, precision: batch.precision },
+    };
+    let mut results = Results::default();
+    let outcome = random::vectorized(
+        #[inline(always)]
+        || match batch.precision {
+            Precision::F32 => code.run::<f32>(&launch, &mut results),
+            Precision::F64 => code.run::<f64>(&launch, &mut results),
+        },
+    );
+    let values = answers.values.len();
+    answers.values.copy_from_slice(&results.outputs[..values]);
+    answers.notes.drew |= results.drew;
+    let explained =
+        |interpreter::Failure { sample, fault }| Failure { index: sample, cause: explain(fault, batch).into() };
+    (results, outcome.map_err(explained))
+}
+
+fn explain(fault: Fault, batch: &Batch<'_>) -> String {
+    match fault {
+        Fault::Reason(reason) => match reason.cause {
+            Cause::Message(message) => format!("{message} (at {})", reason.place),
+            Cause::LapLimit => session::lap_limit_message(reason.place, batch.lap_limit),
+        },
+        Fault::Malformed(error) => error.to_string(),
+        Fault::Memory(error) => {
+            memory_bound::note_passed();
+            error.to_string()
+        }
+    }
+}
+
+/// The functions and the draws of the compiled back ends.
+struct Elementary {
+    width: Width,
+    precision: Precision,
+}
+
+impl Library for Elementary {
+    fn function(&self, function: Function, x: &mut [f64; LANES], y: &[f64; LANES], lanes: usize) {
+        struct Call<'a>(Function, &'a mut [f64; LANES], &'a [f64; LANES], usize);
+        impl Kernel for Call<'_> {
+            type Output = ();
+            fn run<P: Packed>(self) {
+                let Self(function, x, y, lanes) = self;
+                P::vectorize(
+                    #[inline(always)]
+                    || {
+                        for first in (0..lanes).step_by(P::LEN) {
+                            P::load(&x[first..]).apply(function, P::load(&y[first..])).store(&mut x[first..]);
+                        }
+                    },
+                );
+            }
+        }
+        self.width.dispatch_in(self.precision, Call(function, x, y, lanes));
+    }
+
+    fn draw(&self, draw: Draw, streams: &[u64], positions: &[u64], out: &mut [f64]) {
+        struct Call<'a>(Draw, &'a [u64], &'a [u64], &'a mut [f64]);
+        impl Kernel for Call<'_> {
+            type Output = ();
+            fn run<P: Packed>(self) {
+                let Self(draw, streams, positions, out) = self;
+                P::vectorize(
+                    #[inline(always)]
+                    || {
+                        for (first, out) in (0..).step_by(P::LEN).zip(out.chunks_mut(P::LEN)) {
+                            random::draws::<P>(draw, &streams[first..], &positions[first..], out);
+                        }
+                    },
+                );
+            }
+        }
+        self.width.dispatch_in(self.precision, Call(draw, streams, positions, out));
+    }
+}
