@@ -68,11 +68,11 @@ fn a_sample_does_not_depend_on_its_neighbours_in_the_lanes() {
             timeless(smoothing.clone().samples(24).width(width).estimate(&*problem.loss, &problem.point).unwrap())
         };
         let (score, pathwise) = (problem.smoothing().estimator(Score), problem.smoothing().estimator(Pathwise));
-        assert_eq!(run(&score, Width::best()), run(&score, Width::Scalar));
-        let exact = run(&pathwise, Width::Scalar);
-        assert_agree(&run(&pathwise, Width::best()), &exact, 1e-9);
-        let single = run(&pathwise.precision(Precision::F32), Width::best());
-        assert!((single.values[0] / exact.values[0] - 1.0).abs() < 1e-3, "{single}\n{exact}");
+        let double = run(&score, Width::Scalar);
+        assert_eq!(run(&score, Width::best()), double);
+        assert_agree(&run(&pathwise, Width::best()), &run(&pathwise, Width::Scalar), 1e-9);
+        let single = run(&score.precision(Precision::F32), Width::best());
+        assert!((single.values[0] / double.values[0] - 1.0).abs() < 1e-3, "{single}\n{double}");
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod conservation;
+mod forward;
 mod gradients;
 mod known;
 mod memory;

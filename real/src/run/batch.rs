@@ -114,3 +114,22 @@ pub struct Failure {
     pub index: usize,
     pub cause: Box<dyn std::error::Error + Send + Sync>,
 }
+
+#[cfg(test)]
+impl Batch<'static> {
+    /// The values at the points 0.5 and 3.
+    pub(super) fn for_tests(width: Width, precision: Precision) -> Self {
+        Self {
+            points: &[0.5, 3.0],
+            stride: 2,
+            inputs: 1,
+            streams: &[0, 1],
+            gradients: false,
+            mode: None,
+            precision,
+            width,
+            lap_limit: 10,
+            is_tentative: false,
+        }
+    }
+}

@@ -144,3 +144,35 @@ pub fn evaluate_scalar(
         (Some(Mode::Reverse), _) => run!(Reverse<f64>),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A third of its input, which shows the precision.
+    struct Third<const HAS_FORWARD_MODE: bool>;
+
+    impl<const HAS_FORWARD_MODE: bool> Objective for Third<HAS_FORWARD_MODE> {
+        const FORWARD_MODE: bool = HAS_FORWARD_MODE;
+
+        fn eval<B: Backend>(&self, x: &[Real<B>], _: &Context<B>, out: &mut [Real<B>]) {
+            out[0] = x[0] / 3.0;
+        }
+    }
+
+    fn slope_in_single_precision(objective: &impl Objective, width: Width) -> f64 {
+        let batch = Batch { gradients: true, ..Batch::for_tests(width, Precision::F32) };
+        let mut answers = Answers::default();
+        evaluate(objective, &batch, &mut answers).unwrap();
+        answers.gradients[0]
+    }
+
+    #[test]
+    fn a_loss_without_forward_mode_takes_reverse_mode_in_double_precision() {
+        for width in Width::available() {
+            assert_eq!(slope_in_single_precision(&Third::<true>, width), f64::from(1.0f32 / 3.0));
+            assert_eq!(slope_in_single_precision(&Third::<false>, width), 1.0 / 3.0);
+            assert_eq!(slope_in_single_precision(&&Third::<false>, width), 1.0 / 3.0);
+        }
+    }
+}

@@ -54,3 +54,50 @@ pub fn find_compiled<L: Library>(table: TypeId) -> Option<&'static dyn Any> {
     ];
     tables.iter().copied().find(|&candidate| candidate.type_id() == table)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::run::{Answers, Batch, Mode, Precision, Recorder, Width, evaluate};
+    use crate::{Context, Objective, Real};
+
+    struct Doubling;
+
+    impl Library for Doubling {
+        type Table<B: Backend> = fn(Real<B>) -> Real<B>;
+
+        fn compile<B: Backend>() -> &'static Self::Table<B> {
+            &const { (|x| x + x) as Self::Table<B> }
+        }
+
+        fn find(table: TypeId) -> Option<&'static dyn Any> {
+            find_compiled::<Self>(table)
+        }
+    }
+
+    impl Objective for Doubling {
+        fn eval<B: Backend>(&self, x: &[Real<B>], _: &Context<B>, out: &mut [Real<B>]) {
+            assert_eq!(Self::find(TypeId::of::<<Self as Library>::Table<B>>()).is_some(), B::IS_PRECOMPILED);
+            out[0] = table::<Self, B>()(x[0]);
+        }
+    }
+
+    #[test]
+    fn every_back_end_reaches_its_own_table() {
+        for width in Width::available() {
+            for precision in [Precision::F32, Precision::F64] {
+                for mode in [None, Some(Mode::Forward), Some(Mode::Reverse)] {
+                    let batch = Batch { mode, gradients: mode.is_some(), ..Batch::for_tests(width, precision) };
+                    let mut answers = Answers::default();
+                    evaluate(&Doubling, &batch, &mut answers).unwrap();
+                    assert_eq!(answers.values, [1.0, 6.0], "{batch:?}");
+                    assert_eq!(answers.gradients, vec![2.0; if mode.is_some() { 2 } else { 0 }], "{batch:?}");
+                }
+            }
+            let mut answers = Answers::default();
+            let batch = Batch::for_tests(width, Precision::F64);
+            Recorder::with(&Doubling, |recorder| recorder.record(&batch, &mut answers)).unwrap();
+            assert_eq!(answers.values, [1.0, 6.0], "{batch:?}");
+        }
+    }
+}
