@@ -10,6 +10,7 @@ use crate::Backend;
 use crate::backends::lanes::Lanes;
 use crate::backends::recorder::Recorded;
 use crate::backends::reverse::Reverse;
+use crate::trace::Tracer;
 
 /// Code with one table of function pointers for each back end.
 pub trait Library {
@@ -23,7 +24,7 @@ pub trait Library {
     fn find(table: TypeId) -> Option<&'static dyn Any>;
 }
 
-/// The table of `L` for `B`. Only forward mode and the tracer compile it in the caller's crate.
+/// The table of `L` for `B`. Only forward mode compiles it in the caller's crate.
 #[inline]
 pub fn table<L: Library, B: Backend>() -> &'static L::Table<B> {
     // A branch on a constant that is false compiles nothing.
@@ -35,7 +36,7 @@ pub fn table<L: Library, B: Backend>() -> &'static L::Table<B> {
     }
 }
 
-/// The table of `L` that has this type, among those for values, reverse mode and the recorder.
+/// The table of `L` that has this type, among those for values, reverse mode, the recorder and the tracer.
 pub fn find_compiled<L: Library>(table: TypeId) -> Option<&'static dyn Any> {
     let tables: &[&'static dyn Any] = &[
         L::compile::<f32>(),
@@ -51,6 +52,8 @@ pub fn find_compiled<L: Library>(table: TypeId) -> Option<&'static dyn Any> {
         L::compile::<Reverse<Wide>>(),
         L::compile::<Recorded<f64>>(),
         L::compile::<Recorded<Wide>>(),
+        L::compile::<Tracer<false>>(),
+        L::compile::<Tracer<true>>(),
     ];
     tables.iter().copied().find(|&candidate| candidate.type_id() == table)
 }
@@ -58,7 +61,7 @@ pub fn find_compiled<L: Library>(table: TypeId) -> Option<&'static dyn Any> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::run::{Answers, Batch, Mode, Precision, Recorder, Width, evaluate};
+    use crate::run::{Answers, Batch, Mode, Precision, Recorder, Wanted, Width, evaluate, trace};
     use crate::{Context, Objective, Real};
 
     struct Doubling;
@@ -98,6 +101,9 @@ mod tests {
             let batch = Batch::for_tests(width, Precision::F64);
             Recorder::with(&Doubling, |recorder| recorder.record(&batch, &mut answers)).unwrap();
             assert_eq!(answers.values, [1.0, 6.0], "{batch:?}");
+        }
+        for wanted in [Wanted::Values, Wanted::Derivatives] {
+            trace(&Doubling, 1, wanted).unwrap();
         }
     }
 }

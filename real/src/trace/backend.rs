@@ -66,63 +66,80 @@ impl<const DERIVATIVES: bool> Tracer<DERIVATIVES> {
     }
 }
 
+// The operations stay calls, which keeps the traced copies of a loss small.
 impl<const DERIVATIVES: bool> Arithmetic for Tracer<DERIVATIVES> {
     type Plain = Plain;
     const RECORDING: bool = true;
     const DIFFERENTIATES: bool = DERIVATIVES;
+    const IS_PRECOMPILED: bool = true;
 
     fn plain(self) -> Plain {
         Tracer(self.0)
     }
     /// Even a constant gets its statement, or the shape of a lap would depend on its data.
+    #[inline(never)]
     fn from_plain(value: Plain) -> Self {
         if DERIVATIVES { Self::scalar(Op::Detach, &[value.0]) } else { Self(value.0) }
     }
     fn constant(value: f64) -> Self {
         Self(Value::constant(value))
     }
+    #[inline(never)]
     fn add(self, other: Self) -> Self {
         Self::scalar(Op::Binary(Binary::Add), &[self.0, other.0])
     }
+    #[inline(never)]
     fn sub(self, other: Self) -> Self {
         Self::scalar(Op::Binary(Binary::Sub), &[self.0, other.0])
     }
+    #[inline(never)]
     fn mul(self, other: Self) -> Self {
         Self::scalar(Op::Binary(Binary::Mul), &[self.0, other.0])
     }
+    #[inline(never)]
     fn div(self, other: Self) -> Self {
         Self::scalar(Op::Binary(Binary::Div), &[self.0, other.0])
     }
+    #[inline(never)]
     fn add_plain(self, other: Plain) -> Self {
         self.add(Self::operand(other))
     }
+    #[inline(never)]
     fn sub_plain(self, other: Plain) -> Self {
         self.sub(Self::operand(other))
     }
+    #[inline(never)]
     fn mul_plain(self, other: Plain) -> Self {
         self.mul(Self::operand(other))
     }
+    #[inline(never)]
     fn div_plain(self, other: Plain) -> Self {
         self.div(Self::operand(other))
     }
+    #[inline(never)]
     fn neg(self) -> Self {
         Self::scalar(Op::Unary(Unary::Neg), &[self.0])
     }
+    #[inline(never)]
     fn abs(self) -> Self {
         Self::scalar(Op::Unary(Unary::Abs), &[self.0])
     }
+    #[inline(never)]
     fn sqrt(self) -> Self {
         Self::scalar(Op::Unary(Unary::Sqrt), &[self.0])
     }
+    #[inline(never)]
     fn apply(self, function: Function, other: Self) -> Self {
         Self::scalar(Op::Function(function), &[self.0, other.0][..function.arity()])
     }
     fn is_differentiating() -> bool {
         DERIVATIVES
     }
+    #[inline(never)]
     fn depend(self, input: Self, partial: Plain) -> Self {
         if DERIVATIVES { Self::scalar(Op::Depend, &[self.0, input.0, partial.0]) } else { self }
     }
+    #[inline(never)]
     fn select(on: Value, yes: Self, no: Self) -> Self {
         match on {
             Value::FALSE => no,
@@ -135,20 +152,24 @@ impl<const DERIVATIVES: bool> Arithmetic for Tracer<DERIVATIVES> {
             })),
         }
     }
+    #[inline(never)]
     fn select_all(on: Value, new: &mut [Real<Self>], old: &[Real<Self>]) {
         if values(new) != values(old) {
             Self::block(Kind::Blend(new.len()), Some(on), &[values(old)], new);
             Self::with(|trace| new.iter().zip(old).for_each(|(new, old)| trace.note_select(on, new.0.0, old.0.0)));
         }
     }
+    #[inline(never)]
     fn product(shape: Product, a: &[Real<Self>], b: &[Real<Self>], c: &mut [Real<Self>]) {
         Self::block(Kind::Product(shape), None, &[values(a), values(b)], c);
     }
+    #[inline(never)]
     fn solve(matrix: &[Real<Self>], factor: &[Real<Plain>], x: &mut [Real<Self>]) {
         let has_matrix = DERIVATIVES && !matrix.is_empty();
         let arrays = [values(factor), values(matrix)];
         Self::block(Kind::Solve { n: x.len(), has_matrix }, None, &arrays[..1 + usize::from(has_matrix)], x);
     }
+    #[inline(never)]
     fn carry(numbers: &mut [Real<Self>]) {
         if !numbers.is_empty() {
             let variables = Self::with(|trace| trace.carry(values(numbers)));
@@ -161,6 +182,7 @@ impl<const DERIVATIVES: bool> Arithmetic for Tracer<DERIVATIVES> {
     fn observe_floor(self, site: Site) {
         Self::mark_condition(Condition::Floor, site, &[self.0]);
     }
+    #[inline(never)]
     fn operate(site: Site) {
         Self::with(|trace| trace.locate(site));
     }

@@ -14,7 +14,7 @@ mod operands;
 mod record;
 mod resolve;
 
-use backend::Tracer;
+pub(crate) use backend::Tracer;
 use fold::Folded;
 use mollifier_ir::{Program, cuda};
 use record::{Kind, Value};
