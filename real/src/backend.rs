@@ -55,7 +55,7 @@ pub trait Arithmetic: Copy + UnwindSafe + RefUnwindSafe + 'static {
     /// The same back end without derivatives.
     type Plain: Machine;
 
-    /// Whether [`Self::observe`] and [`Self::operate`] do anything.
+    /// Whether [`Self::observe`] and [`Self::operate`] do anything in every run.
     const RECORDING: bool = false;
     /// Whether numbers carry a derivative.
     const DIFFERENTIATES: bool = false;
@@ -107,6 +107,12 @@ pub trait Arithmetic: Copy + UnwindSafe + RefUnwindSafe + 'static {
     #[inline(always)]
     fn is_differentiating() -> bool {
         false
+    }
+
+    /// Whether conditions are being followed at this moment, so that [`Self::observe`] must be told of each.
+    #[inline(always)]
+    fn is_recording() -> bool {
+        Self::RECORDING
     }
 
     /// The results of an operation on `inputs`, given their values.

@@ -1,5 +1,6 @@
 //! The conditions of one run as plain data, whatever language the loss is in.
 
+use std::cell::RefCell;
 use std::fmt;
 
 use crate::Place;
@@ -149,8 +150,15 @@ pub struct Conditions {
 }
 
 impl Conditions {
-    pub(crate) fn from_columns(tags: Vec<Tag>, margins: Vec<f64>) -> Self {
+    /// None yet, in the memory of some that this thread dropped.
+    pub(crate) fn recycled() -> Self {
+        let (tags, margins) = SPARES.with_borrow_mut(Spares::pop).unwrap_or_default();
         Self { tags, margins, constant_outputs: 0 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn columns(&mut self) -> (&mut Vec<Tag>, &mut Vec<f64>) {
+        (&mut self.tags, &mut self.margins)
     }
 
     #[doc(hidden)]
@@ -216,6 +224,46 @@ impl Conditions {
             },
         );
         found.or((self.len() != other.len()).then_some(len))
+    }
+}
+
+impl Drop for Conditions {
+    fn drop(&mut self) {
+        let columns = (std::mem::take(&mut self.tags), std::mem::take(&mut self.margins));
+        // While the thread ends there are no spares, and the columns are freed.
+        let _ = SPARES.try_with(|spares| spares.borrow_mut().push(columns));
+    }
+}
+
+type Columns = (Vec<Tag>, Vec<f64>);
+
+/// Columns to reuse. The allocator would give their pages back to the system, and faulting them in again takes as long
+/// as recording.
+struct Spares {
+    columns: Vec<Columns>,
+    /// How many conditions they have room for.
+    room: usize,
+}
+
+thread_local! {
+    static SPARES: RefCell<Spares> = const { RefCell::new(Spares { columns: Vec::new(), room: 0 }) };
+}
+
+impl Spares {
+    /// This is 3 MB for each thread, and holds the runs that `crossing` has open in most losses.
+    const MOST_ROOM: usize = 1 << 18;
+
+    fn push(&mut self, (mut tags, mut margins): Columns) {
+        if margins.capacity() > 0 && self.room + margins.capacity() <= Self::MOST_ROOM {
+            self.room += margins.capacity();
+            tags.clear();
+            margins.clear();
+            self.columns.push((tags, margins));
+        }
+    }
+
+    fn pop(&mut self) -> Option<Columns> {
+        self.columns.pop().inspect(|(_, margins)| self.room -= margins.capacity())
     }
 }
 

@@ -263,7 +263,7 @@ impl<B: Backend> Real<B> {
     #[track_caller]
     pub fn atan2(self, x: impl IntoReal<B>) -> Self {
         let x = x.into_real();
-        if B::RECORDING {
+        if B::is_recording() {
             self.lt_mask(0.0.into());
         }
         Self(self.0.apply(Function::Atan2, x.0))

@@ -28,7 +28,7 @@ impl<B: Backend> Mask<B> {
     /// traced, it is always true. If the work has no conditions, [`detach`](Self::detach) lets the recorder skip it too.
     /// If it has any, do not detach: a sample's conditions would then depend on its neighbours.
     pub fn might_hold(self) -> bool {
-        B::RECORDING || B::Plain::enter(self.0).map(B::Plain::leave).is_some()
+        B::is_recording() || B::Plain::enter(self.0).map(B::Plain::leave).is_some()
     }
 
     /// The same truth values, for numbers without derivatives.
@@ -45,7 +45,7 @@ impl<B: Backend> Mask<B> {
     /// Records a condition that has no margin to follow, so that its flips are seen, though not located.
     #[track_caller]
     pub(crate) fn recorded_without_margin(self) -> Self {
-        if B::RECORDING {
+        if B::is_recording() {
             B::observe(Location::caller(), self.select(1.0, -1.0).0, B::constant(0.0), self.0);
         }
         self
@@ -56,7 +56,7 @@ impl<B: Backend> Mask<B> {
 impl<B: Backend> Real<B> {
     #[track_caller]
     fn decided(self, other: Self, outcome: Bits<B>) -> Mask<B> {
-        if B::RECORDING {
+        if B::is_recording() {
             B::observe(Location::caller(), self.0, other.0, outcome);
         }
         Mask(outcome)

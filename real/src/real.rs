@@ -123,7 +123,7 @@ macro_rules! operators {
             #[track_caller]
             fn $op(self, other: T) -> Self {
                 let other = other.into_real().0;
-                if $jumps && B::RECORDING {
+                if $jumps && B::is_recording() {
                     self.0.div(other).abs().observe_floor(Location::caller());
                 }
                 Self::computed(if T::PLAIN { self.0.$plain(other.plain()) } else { self.0.$op(other) })

@@ -8,9 +8,9 @@
 use std::any::Any;
 
 use super::kernels::each_step;
-use super::reverse::{Reverse, Watcher};
+use super::reverse::Reverse;
 use super::tape::{self, CONSTANT, Tape, accumulate};
-use crate::backend::Machine;
+use crate::backend::{Machine, Packed};
 use crate::session::{self, Streams};
 use crate::{Real, Select};
 
@@ -98,10 +98,10 @@ fn collect<P: Machine>(tape: &mut Tape<P>, loops: usize) {
 }
 
 /// Makes each number of `state` a new leaf. Returns the first leaf and their count.
-fn make_leaves<P: Machine, W: Watcher<P>>(state: &mut impl Select<Reverse<P, W>>) -> (usize, usize) {
+fn make_leaves<P: Packed>(state: &mut impl Select<Reverse<P>>) -> (usize, usize) {
     let first = tape::with(|tape: &mut Tape<P>| tape.len());
     let mut count = 0;
-    state.visit(&mut |x: &mut Real<Reverse<P, W>>| {
+    state.visit(&mut |x: &mut Real<Reverse<P>>| {
         x.0.tangent.0 = (first + count) as u32;
         count += 1;
     });
@@ -115,14 +115,10 @@ fn checkpoints<P: Machine, T>(f: impl FnOnce(&mut Checkpoints<P>) -> T) -> T {
 }
 
 #[inline(never)]
-pub fn steps<P: Machine, W: Watcher<P>, S: Select<Reverse<P, W>> + 'static>(
-    count: usize,
-    state: &mut S,
-    step: &dyn Fn(usize, &mut S),
-) {
+pub fn steps<P: Packed, S: Select<Reverse<P>> + 'static>(count: usize, state: &mut S, step: &dyn Fn(usize, &mut S)) {
     let (index, replaying, inside) = checkpoints::<P, _>(|all| (all.passed, all.replaying, all.inside));
     if inside || count < LEAST_STEPS || index >= MOST_LOOPS {
-        return each_step::<Reverse<P, W>, S>(0..count, state, &step);
+        return each_step::<Reverse<P>, S>(0..count, state, &step);
     }
     checkpoints::<P, _>(|all| all.inside = true);
     let taped = usize::from(count < LIGHT_LOOP.0);
@@ -131,20 +127,20 @@ pub fn steps<P: Machine, W: Watcher<P>, S: Select<Reverse<P, W>> + 'static>(
         let before = bytes();
         step(0, state);
         if (bytes() - before) * count <= LIGHT_LOOP.1 {
-            each_step::<Reverse<P, W>, S>(1..count, state, &step);
+            each_step::<Reverse<P>, S>(1..count, state, &step);
             return checkpoints::<P, _>(|all| all.inside = false);
         }
     }
     let (count, step) = (count - taped, &|index: usize, state: &mut S| step(index + taped, state));
     let states = if replaying.is_none() {
-        Box::new(record::<P, W, S>(count, state, step))
+        Box::new(record::<P, S>(count, state, step))
     } else {
         let stored = checkpoints::<P, _>(|all| all.loops.get_mut(index)?.states.take());
         let states = stored.and_then(|states| states.downcast::<Vec<(S, Streams)>>().ok());
         states.expect("the loss took another path when it was run again on the same point; it must be a pure function")
     };
     if replaying == Some(index) {
-        replay::<P, W, S>(index, count, state, &states, step);
+        replay::<P, S>(index, count, state, &states, step);
     }
     if let Some((last, streams)) = states.last() {
         *state = last.duplicate();
@@ -161,7 +157,7 @@ pub fn steps<P: Machine, W: Watcher<P>, S: Select<Reverse<P, W>> + 'static>(
 }
 
 /// Runs the loop and keeps its checkpoints, but nothing of it on the tape.
-fn record<P: Machine, W: Watcher<P>, S: Select<Reverse<P, W>>>(
+fn record<P: Packed, S: Select<Reverse<P>>>(
     count: usize,
     state: &mut S,
     step: &dyn Fn(usize, &mut S),
@@ -170,7 +166,7 @@ fn record<P: Machine, W: Watcher<P>, S: Select<Reverse<P, W>>>(
     let mut states = Vec::with_capacity(count / segment + 2);
     tape::with(|tape: &mut Tape<P>| tape.is_paused = true);
     for index in 0..count {
-        state.visit(&mut |x: &mut Real<Reverse<P, W>>| x.0.tangent.0 = CONSTANT);
+        state.visit(&mut |x: &mut Real<Reverse<P>>| x.0.tangent.0 = CONSTANT);
         if index % segment == 0 {
             states.push((state.duplicate(), session::streams()));
         }
@@ -182,7 +178,7 @@ fn record<P: Machine, W: Watcher<P>, S: Select<Reverse<P, W>>>(
 }
 
 /// Carries the adjoint of the loop's final state back to `initial`, and on through everything before the loop.
-fn replay<P: Machine, W: Watcher<P>, S: Select<Reverse<P, W>>>(
+fn replay<P: Packed, S: Select<Reverse<P>>>(
     index: usize,
     count: usize,
     initial: &mut S,
@@ -191,7 +187,7 @@ fn replay<P: Machine, W: Watcher<P>, S: Select<Reverse<P, W>>>(
 ) {
     let seed = |state: &mut S, adjoints: &[P]| {
         let mut adjoints = adjoints.iter();
-        state.visit(&mut |x: &mut Real<Reverse<P, W>>| {
+        state.visit(&mut |x: &mut Real<Reverse<P>>| {
             if let Some(&adjoint) = adjoints.next() {
                 tape::with(|tape| tape.seed(x.0.tangent.0, adjoint));
             }

@@ -39,6 +39,10 @@ pub trait Tangent<P: Machine>: Copy + UnwindSafe + RefUnwindSafe + 'static {
     fn is_differentiating() -> bool {
         true
     }
+    #[inline(always)]
+    fn is_recording() -> bool {
+        Self::RECORDING
+    }
     /// Whether the derivative is known to be zero.
     fn is_constant(self) -> bool;
 
@@ -129,6 +133,9 @@ impl<P: Machine, T: Tangent<P>> Arithmetic for Diff<P, T> {
     }
     fn is_differentiating() -> bool {
         T::is_differentiating()
+    }
+    fn is_recording() -> bool {
+        Self::RECORDING || T::is_recording()
     }
     fn sin_cos(self) -> (Self, Self) {
         let (sin, cos) = self.value.sin_cos();

@@ -1,6 +1,8 @@
 //! The conditions that a group of samples met, and how they are told apart by sample afterwards.
 
-use std::ops::Range;
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+use std::panic::Location;
 
 use crate::backend::{Packed, Site};
 use crate::conditions::{Conditions, Tag};
@@ -13,113 +15,151 @@ pub type Lanes = u8;
 /// The most samples in a recorded group.
 pub const MOST_LANES: usize = Lanes::BITS as usize;
 
-/// One comparison or floor, for all the samples that were running.
-#[derive(Clone, Copy)]
-pub struct Entry<P> {
-    pub margin: P,
-    pub site: Site,
-    /// The nodes of the two sides.
-    pub nodes: [u32; 2],
-    pub live: Lanes,
+/// Entries are split this many at a time, so that every lane finds them in the first-level cache.
+const BLOCK: usize = 128;
+/// The log grows by this many entries at a time.
+const GROWTH: usize = 1024;
+
+/// What a comparison or a floor gave for each sample, apart from its margin.
+#[derive(Clone, Copy, Default)]
+pub struct Outcomes {
     pub holds: Lanes,
     pub depends: Lanes,
     pub has_zero_side: Lanes,
     pub is_floor: bool,
 }
 
-/// The entries of one run.
-pub struct Log<P> {
-    /// Whether it takes entries. The scalar recorder also serves as plain reverse mode, where it does not.
-    pub is_on: bool,
-    entries: Vec<Entry<P>>,
-    most_entries: usize,
-    table: Table,
+/// One comparison or floor, for all the samples that were running.
+#[derive(Clone, Copy)]
+struct Entry {
+    margins: [f64; MOST_LANES],
+    site: Site,
+    outcomes: Outcomes,
+    live: Lanes,
 }
 
-impl<P> Default for Log<P> {
-    fn default() -> Self {
-        Self { is_on: false, entries: Vec::new(), most_entries: 0, table: Table::default() }
-    }
+/// The entries of one run. Those from `used` on are spare room.
+struct Entries {
+    room: Vec<Entry>,
+    used: usize,
+    /// Whether nobody will read them, so that later ones may overwrite them.
+    are_ignored: bool,
 }
 
-impl<P: Packed> Log<P> {
-    pub fn start(&mut self) {
-        const { assert!(P::LEN <= MOST_LANES) };
-        self.is_on = true;
-        self.entries.clear();
-        self.most_entries = MemoryBound::current().conditions;
-    }
+impl Entries {
+    const EMPTY: Self = Self { room: Vec::new(), used: 0, are_ignored: false };
 
-    #[inline(always)]
-    pub fn push(&mut self, entry: Entry<P>) {
-        if P::HAS_LANES || self.is_on {
-            if self.entries.len() >= self.most_entries {
-                memory_bound::cut_short();
-            }
-            self.entries.push(entry);
+    #[cold]
+    #[inline(never)]
+    fn make_room(&mut self) {
+        if self.are_ignored && self.used > 0 {
+            self.used = 0;
+            return;
         }
+        let most = MemoryBound::current().conditions;
+        memory_bound::check(self.used + 1, most);
+        let blank =
+            Entry { margins: [0.0; MOST_LANES], site: Location::caller(), outcomes: Outcomes::default(), live: 0 };
+        self.room.resize(most.min(self.used + GROWTH), blank);
+    }
+}
+
+thread_local! {
+    /// Every condition writes here, so it has no destructor to check for. It owns memory only during [`Log::take`].
+    static RUNNING: ManuallyDrop<RefCell<Entries>> = const { ManuallyDrop::new(RefCell::new(Entries::EMPTY)) };
+    static IDLE: RefCell<Vec<Log>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Adds a condition to the log of this thread's run.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn push<P: Packed>(site: Site, margin: P, outcomes: Outcomes) {
+    const { assert!(P::LEN <= MOST_LANES) };
+    let live = P::live() as Lanes;
+    RUNNING.with(
+        #[inline(always)]
+        |entries| {
+            let entries = &mut *entries.borrow_mut();
+            while entries.used >= entries.room.len() {
+                entries.make_room();
+            }
+            let entry = &mut entries.room[entries.used];
+            entries.used += 1;
+            margin.store(&mut entry.margins);
+            entry.site = site;
+            entry.outcomes = outcomes;
+            entry.live = live;
+        },
+    );
+}
+
+/// The conditions of a run. Each thread keeps and reuses its own.
+pub struct Log {
+    entries: Entries,
+    sites: SiteCache,
+}
+
+impl Log {
+    /// Lends this thread's log.
+    #[inline(always)]
+    pub fn with<T>(borrower: impl FnOnce(&mut Self) -> T) -> T {
+        let idle = IDLE.with_borrow_mut(Vec::pop);
+        let mut log = idle.unwrap_or_else(|| Self { entries: Entries::EMPTY, sites: SiteCache::default() });
+        let result = borrower(&mut log);
+        IDLE.with_borrow_mut(|idle| idle.push(log));
+        result
     }
 
-    /// The entries that a lane took part in.
+    /// Takes the conditions of `run`, which must not unwind.
     #[inline(always)]
-    pub fn of_lane(&self, lane: usize) -> impl Iterator<Item = &Entry<P>> {
-        self.entries.iter().filter(move |entry| entry.live >> lane & 1 == 1)
+    pub fn take<T>(&mut self, run: impl FnOnce() -> T) -> T {
+        self.entries.used = 0;
+        // The bound is checked as the log grows, so room that earlier runs left must not let this one pass it.
+        self.entries.room.truncate(MemoryBound::current().conditions);
+        self.swap();
+        let result = run();
+        self.swap();
+        result
+    }
+
+    /// Lets `run`, which must not unwind, execute any number of conditions without keeping them.
+    pub fn ignore<T>(&mut self, run: impl FnOnce() -> T) -> T {
+        self.entries.are_ignored = true;
+        let result = self.take(run);
+        self.entries.are_ignored = false;
+        result
+    }
+
+    fn swap(&mut self) {
+        RUNNING.with(|running| std::mem::swap(&mut *running.borrow_mut(), &mut self.entries));
     }
 
     /// Appends the conditions of each of the first `lanes` samples to `all`.
     #[inline(always)]
     pub fn split(&mut self, lanes: usize, all: &mut Vec<Conditions>) {
-        let Table { margins, tags, flags, stretches, sites } = &mut self.table;
-        let len = self.entries.len();
-        margins.resize(len, [0.0; MOST_LANES]);
-        tags.resize(len, Tag::default());
-        flags.resize(len, [0; 4]);
-        stretches.clear();
-        let mut start = 0;
-        for (index, entry) in self.entries.iter().enumerate() {
-            entry.margin.store(&mut margins[index]);
-            tags[index] = Tag::new(sites.id(entry.site), entry.is_floor);
-            flags[index] = [entry.holds, entry.depends, entry.has_zero_side, 0];
-            if self.entries.get(index + 1).is_none_or(|next| next.live != entry.live) {
-                stretches.push((start..index + 1, entry.live));
-                start = index + 1;
+        let entries = &self.entries.room[..self.entries.used];
+        let first = all.len();
+        all.resize_with(first + lanes, Conditions::recycled);
+        let mut tags = [Tag::default(); BLOCK];
+        let mut flags = [0; BLOCK];
+        for block in entries.chunk_by(|a, b| a.live == b.live).flat_map(|stretch| stretch.chunks(BLOCK)) {
+            for ((entry, tag), flags) in block.iter().zip(&mut tags).zip(&mut flags) {
+                let Outcomes { holds, depends, has_zero_side, is_floor } = entry.outcomes;
+                *tag = Tag::new(self.sites.id(entry.site), is_floor);
+                *flags = u32::from_le_bytes([holds, depends, has_zero_side, 0]);
+            }
+            for (lane, conditions) in all[first..].iter_mut().enumerate().take(MOST_LANES) {
+                if block[0].live >> lane & 1 == 0 {
+                    continue;
+                }
+                let (own_tags, margins) = conditions.columns();
+                margins.extend(block.iter().map(|entry| entry.margins[lane]));
+                let start = own_tags.len();
+                own_tags.extend_from_slice(&tags[..block.len()]);
+                for (tag, flags) in own_tags[start..].iter_mut().zip(&flags) {
+                    let bits = flags >> lane;
+                    *tag = tag.with_flags(bits & 1 == 1, bits >> 8 & 1 == 1, bits >> 16 & 1 == 1);
+                }
             }
         }
-        for lane in 0..lanes {
-            all.push(self.table.column(lane));
-        }
-    }
-}
-
-/// The entries, in columns that one lane can be copied out of with vector instructions.
-#[derive(Default)]
-struct Table {
-    margins: Vec<[f64; MOST_LANES]>,
-    tags: Vec<Tag>,
-    /// The lanes that hold, that depend on the inputs and that have a side of 0, padded to a word.
-    flags: Vec<[Lanes; 4]>,
-    /// The stretches of entries in which the same lanes ran.
-    stretches: Vec<(Range<usize>, Lanes)>,
-    sites: SiteCache,
-}
-
-impl Table {
-    #[inline(always)]
-    fn column(&self, lane: usize) -> Conditions {
-        let lane = lane % MOST_LANES;
-        let own = || self.stretches.iter().filter(|(_, live)| live >> lane & 1 == 1).map(|(range, _)| range.clone());
-        let len = own().map(|range| range.len()).sum();
-        let mut margins = Vec::with_capacity(len);
-        let mut tags = Vec::with_capacity(len);
-        for range in own() {
-            margins.extend(self.margins[range.clone()].iter().map(|row| row[lane]));
-            let start = tags.len();
-            tags.extend_from_slice(&self.tags[range.clone()]);
-            for (tag, &flags) in tags[start..].iter_mut().zip(&self.flags[range]) {
-                let bits = u32::from_le_bytes(flags) >> lane;
-                *tag = tag.with_flags(bits & 1 == 1, bits >> 8 & 1 == 1, bits >> 16 & 1 == 1);
-            }
-        }
-        Conditions::from_columns(tags, margins)
     }
 }

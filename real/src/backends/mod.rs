@@ -14,3 +14,4 @@ pub mod reverse;
 pub mod scalar;
 pub mod survey;
 pub mod tape;
+pub mod watch;

@@ -1,77 +1,92 @@
 //! The back end that logs each condition, on one sample or on lanes.
 //!
-//! It is reverse mode with one more bit for each sample: whether the number depends on the inputs. If the inputs have
-//! no nodes, nothing is taped, and a run costs little more than its values. If they have, a margin can be differentiated.
+//! In place of a derivative, a number has one bit for each sample: whether it depends on the inputs. It takes the paths
+//! that reverse mode takes, so that a [watch](super::watch) there meets the same conditions in the same order.
 
 use mollifier_macros::inlined;
 
-use super::log::{Entry, Lanes};
-use super::reverse::{Reverse, Watcher};
+use super::diff::{Diff, Tangent};
+use super::kernels::Product;
+use super::log::{self, Lanes, Outcomes};
+use super::operations::Operation;
 use super::survey;
-use super::tape::{self, CONSTANT, Tape};
+use crate::Real;
 use crate::backend::{Packed, Site};
 
-pub type Recorded<P> = Reverse<P, Dependence>;
+pub type Recorded<P> = Diff<P, Dependence>;
 
 /// One bit for each sample whose number depends on the inputs.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Dependence(pub Lanes);
 
-#[inlined]
-impl<P: Packed> Watcher<P> for Dependence {
-    const RECORDING: bool = true;
+/// That of a number which is computed from all of `numbers`.
+#[inline(always)]
+fn of_all<P>(numbers: &[Real<Recorded<P>>]) -> Lanes {
+    numbers.iter().fold(0, |all, number| all | number.0.tangent.0)
+}
 
-    fn join(self, other: Self) -> Self {
+#[inlined]
+impl<P: Packed> Tangent<P> for Dependence {
+    const RECORDING: bool = true;
+    const IS_PRECOMPILED: bool = true;
+
+    fn zero() -> Self {
+        Self(0)
+    }
+    fn plus(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
-
+    fn minus(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+    fn scale(self, _: P) -> Self {
+        self
+    }
+    fn combine(self, _: P, other: Self, _: P) -> Self {
+        Self(self.0 | other.0)
+    }
+    fn fuse<O: Operation<K, M, N>, const K: usize, const M: usize, const N: usize>(
+        tangents: [Self; K],
+        _: [Real<P>; K],
+    ) -> [Self; M] {
+        [Self(tangents.iter().fold(0, |all, tangent| all | tangent.0)); M]
+    }
+    fn scale_singular(self, _: P) -> Self {
+        self
+    }
     fn choose(on: P::Bits, yes: Self, no: Self) -> Self {
         let on = P::bitmask(on) as Lanes;
         Self(yes.0 & on | no.0 & !on)
     }
-
     fn is_constant(self) -> bool {
         self.0 & P::live() as Lanes == 0
     }
 
+    fn product(_: Product, a: &[Real<Recorded<P>>], b: &[Real<Recorded<P>>], c: &mut [Real<Recorded<P>>]) {
+        let factors = of_all(a) | of_all(b);
+        c.iter_mut().for_each(|c| c.0.tangent.0 |= factors);
+    }
+    fn substitute(_: &[Real<P>], x: &mut [Real<Recorded<P>>]) {
+        let all = of_all(x);
+        x.iter_mut().for_each(|x| x.0.tangent.0 = all);
+    }
+
     fn observe(site: Site, left: Recorded<P>, right: Recorded<P>, outcome: P::Bits) {
         let zero = P::splat(0.0);
-        log(Entry {
-            margin: left.value.sub(right.value),
-            site,
-            nodes: [left.tangent.0, right.tangent.0],
-            live: P::live() as Lanes,
+        let outcomes = Outcomes {
             holds: P::bitmask(outcome) as Lanes,
-            depends: left.tangent.1.0 | right.tangent.1.0,
+            depends: left.tangent.0 | right.tangent.0,
             has_zero_side: P::bitmask(P::or(left.value.equal(zero), right.value.equal(zero))) as Lanes,
             is_floor: false,
-        });
+        };
+        log::push(site, left.value.sub(right.value), outcomes);
     }
-
     fn observe_floor(site: Site, x: Recorded<P>) {
-        log(Entry {
-            margin: x.value,
-            site,
-            nodes: [x.tangent.0, CONSTANT],
-            live: P::live() as Lanes,
-            holds: 0,
-            depends: x.tangent.1.0,
-            has_zero_side: 0,
-            is_floor: true,
-        });
+        log::push(site, x.value, Outcomes { holds: 0, depends: x.tangent.0, has_zero_side: 0, is_floor: true });
     }
-
     fn operate(site: Site) {
         if !P::HAS_LANES {
             survey::operate(site);
         }
     }
-}
-
-#[cfg_attr(not(debug_assertions), inline(always))]
-fn log<P: Packed>(entry: Entry<P>) {
-    tape::with(
-        #[inline(always)]
-        |tape: &mut Tape<P>| tape.log.push(entry),
-    );
 }

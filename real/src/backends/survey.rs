@@ -50,9 +50,14 @@ pub fn take(run: impl FnOnce()) -> Survey {
     SURVEY.replace(outer)
 }
 
+#[inline(always)]
 pub fn enter_function(lines: Lines) {
-    if IS_ON.get() {
+    #[cold]
+    fn note(lines: Lines) {
         SURVEY.with_borrow_mut(|survey| survey.functions.insert(lines));
+    }
+    if IS_ON.get() {
+        note(lines);
     }
 }
 

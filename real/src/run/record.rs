@@ -3,24 +3,33 @@
 use super::copies::{Wide, eval};
 use super::drivers::{Compiled, padded};
 use super::{Answers, Batch, Failure, MemoryBound, Notes, Site, Width};
-use crate::backend::{Arithmetic, Packed};
-use crate::backends::log::{Lanes, MOST_LANES};
+use crate::backend::Packed;
+use crate::backends::diff::{Diff, Tangent};
+use crate::backends::log::{Lanes, Log, MOST_LANES};
 use crate::backends::recorder::{Dependence, Recorded};
-use crate::backends::reverse::Differentiator;
+use crate::backends::reverse::{Differentiator, Node, Reverse};
 use crate::backends::survey;
-use crate::backends::tape::{self, Tape};
+use crate::backends::tape::{self, CONSTANT, Tape};
+use crate::backends::watch::{self, Sighting, Watch};
 use crate::session::{Incident, Session};
 use crate::{Context, Objective, Real, ScalarObjective, pool};
 
-/// A link and its node take 136 bytes on lanes, and a condition 170. A larger run is recorded by itself.
+/// A link and its node take 136 bytes on lanes, and a condition 180. A larger run is recorded by itself.
 const GROUP_BOUND: MemoryBound = MemoryBound { links: 1 << 20, conditions: 1 << 18 };
 
-/// A loss on the recording back ends.
+/// A loss on one kind of number: on the recorder for its conditions, and in reverse mode for their gradients.
+#[derive(Clone, Copy)]
+struct Copies<'a, P: Packed> {
+    recorded: Compiled<'a, Recorded<P>>,
+    reverse: Compiled<'a, Reverse<P>>,
+}
+
+/// A loss whose conditions can be recorded.
 #[derive(Clone, Copy)]
 pub struct Recorder<'a> {
     outputs: usize,
-    scalar: Compiled<'a, Recorded<f64>>,
-    wide: Option<Compiled<'a, Recorded<Wide>>>,
+    scalar: Copies<'a, f64>,
+    wide: Option<Copies<'a, Wide>>,
 }
 
 impl std::fmt::Debug for Recorder<'_> {
@@ -32,15 +41,18 @@ impl std::fmt::Debug for Recorder<'_> {
 impl Recorder<'_> {
     /// Lends the recorder of a loss under `#[branchy]`.
     pub fn with<O: Objective, T>(objective: &O, borrower: impl FnOnce(Recorder<'_>) -> T) -> T {
-        let wide = |x: &[_], out: &mut [_]| eval(objective, x, out);
-        let scalar = |x: &[_], out: &mut [_]| eval(objective, x, out);
-        borrower(Recorder { outputs: objective.outputs(), scalar: &scalar, wide: Some(&wide) })
+        let wide = Copies { recorded: &|x, out| eval(objective, x, out), reverse: &|x, out| eval(objective, x, out) };
+        let scalar = Copies { recorded: &|x, out| eval(objective, x, out), reverse: &|x, out| eval(objective, x, out) };
+        borrower(Recorder { outputs: objective.outputs(), scalar, wide: Some(wide) })
     }
 
     /// Lends the recorder of a loss without the macro.
     pub fn with_scalar<T>(objective: &impl ScalarObjective, borrower: impl FnOnce(Recorder<'_>) -> T) -> T {
-        let scalar = |x: &[_], out: &mut [_]| objective.eval(x, &Context::new(), out);
-        borrower(Recorder { outputs: objective.outputs(), scalar: &scalar, wide: None })
+        let scalar = Copies {
+            recorded: &|x, out| objective.eval(x, &Context::new(), out),
+            reverse: &|x, out| objective.eval(x, &Context::new(), out),
+        };
+        borrower(Recorder { outputs: objective.outputs(), scalar, wide: None })
     }
 
     /// Writes the values and the conditions of each point.
@@ -60,12 +72,10 @@ impl Recorder<'_> {
     pub fn unannotated(self, point: &[f64], lap_limit: u64) -> Option<Site> {
         let x: Vec<_> = point.iter().map(|&x| x.into()).collect();
         let mut out = vec![f64::NAN.into(); self.outputs];
-        let differentiator = Differentiator::<f64>::new();
-        differentiator.start::<Dependence>(&mut []);
-        tape::with(|tape: &mut Tape<f64>| tape.checkpoints.forgo());
         let session = Session::new(lap_limit);
         let mut has_finished = false;
-        let survey = survey::take(|| has_finished = session.run(&mut || (self.scalar)(&x, &mut out)).is_ok());
+        let run = || has_finished = session.run(&mut || (self.scalar.recorded)(&x, &mut out)).is_ok();
+        let survey = Log::with(|log| log.ignore(|| survey::take(run)));
         survey.unannotated().filter(|_| has_finished)
     }
 
@@ -105,91 +115,109 @@ impl Recorder<'_> {
 struct Group<'a> {
     batch: &'a Batch<'a>,
     outputs: usize,
-    /// For each point of the batch, the condition to differentiate. Without them, nothing is taped.
+    /// For each point of the batch, the condition to differentiate. Without them, the conditions are recorded.
     indices: Option<&'a [usize]>,
     start: usize,
     len: usize,
 }
 
 impl Group<'_> {
-    fn run<P: Packed>(&self, loss: Compiled<'_, Recorded<P>>, answers: &mut Answers) -> Result<(), Incident> {
-        let batch = self.batch;
-        let differentiator = Differentiator::<P>::new();
-        let session = Session::new(batch.lap_limit);
-        session.rewind(&padded(&batch.streams[self.start..][..self.len])[..P::LEN]);
-        let mut numbers = pool::take::<Real<Recorded<P>>>(batch.inputs + self.outputs);
-        let outcome = P::vectorize(
+    fn run<P: Packed>(&self, loss: Copies<'_, P>, answers: &mut Answers) -> Result<(), Incident> {
+        let session = Session::new(self.batch.lap_limit);
+        session.rewind(&padded(&self.batch.streams[self.start..][..self.len])[..P::LEN]);
+        P::vectorize(
             #[inline(always)]
-            || {
-                for j in 0..batch.inputs {
-                    let row = &batch.points[j * batch.stride + self.start..][..self.len];
-                    let mut input = Recorded::from_plain(P::load(&padded(row)));
-                    input.tangent.1 = Dependence(Lanes::MAX);
-                    numbers.push(Real(input));
+            || match self.indices {
+                Some(indices) => {
+                    self.differentiate(loss.reverse, &session, &indices[self.start..][..self.len], answers)
                 }
-                numbers.resize(batch.inputs + self.outputs, f64::NAN.into());
-                let (x, out) = numbers.split_at_mut(batch.inputs);
-                differentiator.start(if self.indices.is_some() { &mut *x } else { &mut x[..0] });
-                tape::with(|tape: &mut Tape<P>| {
-                    tape.checkpoints.forgo();
-                    tape.log.start();
-                });
-                session.run(&mut || loss(x, out))?;
-                match self.indices {
-                    Some(indices) => self.differentiate(&differentiator, &indices[self.start..][..self.len], answers),
-                    None => {
-                        answers.notes.merge(Notes { read: session.read(), diverged: None, drew: session.drew() });
-                        self.write_conditions(out, answers);
-                        Ok(())
-                    }
-                }
+                None => Log::with(
+                    #[inline(always)]
+                    |log| self.record(loss.recorded, &session, log, answers),
+                ),
             },
-        );
-        pool::give(numbers);
-        outcome
+        )
     }
 
-    /// Writes the samples of each of `numbers` into its row of `table`.
+    /// The inputs, each with this tangent, and then room for the outputs.
     #[inline(always)]
-    fn write<P: Packed>(&self, numbers: impl Iterator<Item = P>, table: &mut [f64]) {
-        for (number, row) in numbers.zip(table.chunks_mut(self.batch.len())) {
-            row[self.start..][..self.len].copy_from_slice(&samples(number)[..self.len]);
+    fn numbers<P: Packed, T: Tangent<P>>(&self, tangent: T) -> Vec<Real<Diff<P, T>>> {
+        let batch = self.batch;
+        let mut numbers = pool::take(batch.inputs + self.outputs);
+        for j in 0..batch.inputs {
+            let row = &batch.points[j * batch.stride + self.start..][..self.len];
+            numbers.push(Real(Diff { value: P::load(&padded(row)), tangent }));
         }
+        numbers.resize(batch.inputs + self.outputs, f64::NAN.into());
+        numbers
+    }
+
+    /// Writes the samples of `number` into a row of `table`.
+    #[inline(always)]
+    fn write<P: Packed>(&self, number: P, table: &mut [f64], row: usize) {
+        table[row * self.batch.len() + self.start..][..self.len].copy_from_slice(&samples(number)[..self.len]);
     }
 
     #[inline(always)]
-    fn write_conditions<P: Packed>(&self, out: &[Real<Recorded<P>>], answers: &mut Answers) {
-        self.write(out.iter().map(|y| y.0.value), &mut answers.values);
-        tape::with(
-            #[inline(always)]
-            |tape: &mut Tape<P>| tape.log.split(self.len, &mut answers.conditions),
-        );
+    fn record<P: Packed>(
+        &self,
+        loss: Compiled<'_, Recorded<P>>,
+        session: &Session,
+        log: &mut Log,
+        answers: &mut Answers,
+    ) -> Result<(), Incident> {
+        let mut numbers = self.numbers(Dependence(Lanes::MAX));
+        let (x, out) = numbers.split_at_mut(self.batch.inputs);
+        log.take(|| session.run(&mut || loss(x, out)))?;
+        answers.notes.merge(Notes { read: session.read(), diverged: None, drew: session.drew() });
+        for (k, y) in out.iter().enumerate() {
+            self.write(y.0.value, &mut answers.values, k);
+        }
+        log.split(self.len, &mut answers.conditions);
         for (lane, conditions) in answers.conditions[self.start..].iter_mut().enumerate() {
-            conditions.constant_outputs = out.iter().filter(|y| y.0.tangent.1.0 >> lane & 1 == 0).count();
+            conditions.constant_outputs = out.iter().filter(|y| y.0.tangent.0 >> lane & 1 == 0).count();
         }
+        pool::give(numbers);
+        Ok(())
     }
 
     /// Seeds each lane at its own condition, so that one sweep serves them all.
     #[inline(always)]
     fn differentiate<P: Packed>(
         &self,
-        differentiator: &Differentiator<P>,
+        loss: Compiled<'_, Reverse<P>>,
+        session: &Session,
         indices: &[usize],
         answers: &mut Answers,
     ) -> Result<(), Incident> {
+        let differentiator = Differentiator::<P>::new();
+        let mut numbers = self.numbers(Node(CONSTANT));
+        let (x, out) = numbers.split_at_mut(self.batch.inputs);
+        differentiator.start(x);
+        tape::with(|tape: &mut Tape<P>| {
+            tape.checkpoints.forgo();
+            tape.watch = Watch::new(indices);
+        });
+        watch::switch(true);
+        session.run(&mut || loss(x, out))?;
+        pool::give(numbers);
+
+        let sightings = tape::with(|tape: &mut Tape<P>| tape.watch.sightings);
         let mut seeds = Vec::with_capacity(2 * self.len);
-        for (lane, &index) in indices.iter().enumerate() {
-            let entry = tape::with(|tape: &mut Tape<P>| tape.log.of_lane(lane).nth(index).copied())
-                .ok_or_else(|| Incident::Failed(format!("its run has no condition number {index}")))?;
-            answers.values[self.start + lane] = samples(entry.margin)[lane];
+        for (lane, (index, sighting)) in indices.iter().zip(sightings).enumerate() {
+            let Sighting { margin, nodes: [left, right] } =
+                sighting.ok_or_else(|| Incident::Failed(format!("its run has no condition number {index}")))?;
+            answers.values[self.start + lane] = margin;
             let mut weights = [0.0; MOST_LANES];
             weights[lane] = 1.0;
             let weight = P::load(&weights);
-            seeds.extend([(entry.nodes[0], weight), (entry.nodes[1], weight.neg())]);
+            seeds.extend([(left, weight), (right, weight.neg())]);
         }
         let mut gradient = vec![P::splat(0.0); self.batch.inputs];
         differentiator.gradient(&seeds, &mut gradient, || ());
-        self.write(gradient.into_iter(), &mut answers.gradients);
+        for (j, slope) in gradient.into_iter().enumerate() {
+            self.write(slope, &mut answers.gradients, j);
+        }
         Ok(())
     }
 }

@@ -91,7 +91,7 @@ pub fn annotated<B: Backend>(file: &'static str, first: u32, last: u32) {
 /// Has these samples recorded one at a time, because conditions follow that some would not reach by themselves.
 #[inline(always)]
 pub fn record_apart<B: Backend>() {
-    if B::RECORDING && B::Plain::HAS_LANES {
+    if B::Plain::HAS_LANES && B::is_recording() {
         memory_bound::cut_short();
     }
 }
