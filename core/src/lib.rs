@@ -34,7 +34,7 @@ pub use warning::Warning;
 /// What the other crates of `mollifier` and its macros need, and users do not.
 #[doc(hidden)]
 pub mod internal {
-    pub use mollifier_real::run::{Answers, Batch, Failure, Mode, PlaceId, Site, philox};
+    pub use mollifier_real::run::{Answers, Batch, Failure, Mode, PlaceId, Site, philox, vectorized};
 
     pub use crate::cluster::{Cluster, SampleLayout};
     pub use crate::concentration::Concentration;

@@ -60,7 +60,8 @@ impl Condition {
     #[doc(hidden)]
     #[inline]
     pub fn comparison(place: PlaceId, sides: [f64; 2], holds: bool, depends_on_inputs: bool) -> Self {
-        let tag = Tag::new(place, false).with_flags(holds, depends_on_inputs, sides.contains(&0.0));
+        let has_zero_side = !depends_on_inputs && sides.contains(&0.0);
+        let tag = Tag::new(place, false).with_flags(holds, depends_on_inputs, has_zero_side);
         Self { tag, margin: sides[0] - sides[1] }
     }
 
@@ -112,7 +113,7 @@ impl Condition {
         self.tag.has(Tag::DEPENDS)
     }
 
-    /// Whether it is a comparison with 0.
+    /// Whether it is a comparison with 0 that does not depend on the inputs.
     #[doc(hidden)]
     #[inline]
     pub fn compares_with_zero(&self) -> bool {
@@ -201,29 +202,41 @@ impl Conditions {
     /// The number of the first condition at which two runs part: it has another outcome or place, or only one of them
     /// has it. Runs that never part took the same path.
     pub fn first_difference(&self, other: &Self) -> Option<usize> {
+        self.first_difference_from(0, other)
+    }
+
+    /// The same for runs that are known to agree before condition number `start`.
+    #[doc(hidden)]
+    pub fn first_difference_from(&self, start: usize, other: &Self) -> Option<usize> {
         /// Tags are compared in blocks of a few vector registers, and one by one only where a block leaves a doubt.
         const BLOCK: usize = 32;
         let len = self.len().min(other.len());
-        let differs = |index: &usize| self.get(*index).zip(other.get(*index)).is_some_and(|(a, b)| !a.agrees_with(&b));
+        let start = start.min(len);
+        let [own, others] = [self, other].map(|conditions| &conditions.tags[start..len]);
+        let differs = |&offset: &usize| {
+            let both = || self.get(start + offset).zip(other.get(start + offset));
+            own[offset].doubt(others[offset]) != 0 && both().is_some_and(|(a, b)| !a.agrees_with(&b))
+        };
         let found = vectorized(
             #[inline(always)]
             || {
-                let (own, others) = (self.tags.as_chunks::<BLOCK>().0, other.tags.as_chunks::<BLOCK>().0);
-                for (block, (own, others)) in own.iter().zip(others).enumerate() {
+                for (block, (own, others)) in
+                    own.as_chunks::<BLOCK>().0.iter().zip(others.as_chunks::<BLOCK>().0).enumerate()
+                {
                     let mut doubt = 0;
                     for k in 0..BLOCK {
                         doubt |= own[k].doubt(others[k]);
                     }
                     if doubt != 0
-                        && let Some(index) = (block * BLOCK..(block + 1) * BLOCK).find(differs)
+                        && let Some(offset) = (block * BLOCK..(block + 1) * BLOCK).find(differs)
                     {
-                        return Some(index);
+                        return Some(offset);
                     }
                 }
-                (len - len % BLOCK..len).find(differs)
+                (own.len() - own.len() % BLOCK..own.len()).find(differs)
             },
         );
-        found.or((self.len() != other.len()).then_some(len))
+        found.map(|offset| start + offset).or((self.len() != other.len()).then_some(len))
     }
 }
 
@@ -303,6 +316,11 @@ mod tests {
             assert_eq!(parting(at, comparison(1, 0.0)), Some(at));
             assert_eq!(parting(at, comparison(2, 1.0)), Some(at));
             assert_eq!(parting(at, comparison(1, 3.0)), None);
+            let other = run(|index| (index == at).then(|| comparison(1, 0.0)));
+            assert_eq!(
+                [1, at, at + 1].map(|start| usual.first_difference_from(start, &other)),
+                [Some(at), Some(at), None]
+            );
         }
         assert_eq!((parting(40, floor(2.9)), parting(40, floor(3.0))), (None, Some(40)));
         let mut longer = usual.clone();

@@ -48,6 +48,15 @@ impl Query {
         self.assumes_gaussian |= unit.drew_normal;
     }
 
+    /// Removes the points, and keeps what is asked for and the memory.
+    pub fn clear(&mut self) {
+        self.points.clear();
+        self.ends.clear();
+        self.streams.clear();
+        self.units.clear();
+        self.assumes_gaussian = false;
+    }
+
     /// How many points it has.
     pub fn len(&self) -> usize {
         self.ends.len()

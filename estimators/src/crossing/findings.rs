@@ -31,7 +31,7 @@ pub struct Findings {
     pub gradient: Vec<f64>,
     /// Every condition that depends on the inputs, whether or not it flipped.
     pub places: BTreeMap<PlaceId, Tally>,
-    /// The instances that flipped.
+    /// The instances that flipped, if the arcs were those of a pilot.
     pub crossed: BTreeSet<Instance>,
     /// `Σ (f₊ − f₋)²`.
     pub energy: f64,

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use mollifier_core::internal::vectorized;
 use mollifier_core::{Condition, Conditions};
 
 /// A gap is searched for a hidden pair of crossings if a margin seems to come this much closer to flipping than at
@@ -24,6 +25,8 @@ pub struct Gap {
     pub high: Rc<Probe>,
     /// A probe outside them, which gives the margins' curvature.
     third: Rc<Probe>,
+    /// The number of the first condition at which that run parts from the lower one.
+    third_parting: Option<usize>,
     /// The number of the first condition at which the two runs part.
     pub parting: Option<usize>,
     stalls: u32,
@@ -40,8 +43,8 @@ pub enum Next {
 
 impl Gap {
     pub fn new(low: &Rc<Probe>, high: &Rc<Probe>, third: &Rc<Probe>) -> Self {
-        let parting = low.conditions.first_difference(&high.conditions);
-        Self { low: low.clone(), high: high.clone(), third: third.clone(), parting, stalls: 0 }
+        let [parting, third_parting] = [high, third].map(|other| low.conditions.first_difference(&other.conditions));
+        Self { low: low.clone(), high: high.clone(), third: third.clone(), third_parting, parting, stalls: 0 }
     }
 
     pub fn width(&self) -> f64 {
@@ -55,10 +58,19 @@ impl Gap {
 
     /// The gaps below and above `middle`.
     pub fn split(&self, middle: &Rc<Probe>) -> [Self; 2] {
-        [Self::new(&self.low, middle, &self.high), Self::new(middle, &self.high, &self.low)].map(|part| {
-            let has_stalled = part.width() > self.width() / 2.0;
-            Self { stalls: if has_stalled { self.stalls % MOST_STALLS + 1 } else { 0 }, ..part }
-        })
+        let Self { low, high, .. } = self;
+        let below = low.conditions.first_difference(&middle.conditions);
+        // Of two runs that leave a third at different conditions, one still agrees with it where the other leaves.
+        let above = match (below, self.parting) {
+            (Some(own), Some(whole)) if own == whole => middle.conditions.first_difference_from(own, &high.conditions),
+            (own, whole) => own.into_iter().chain(whole).min(),
+        };
+        let part = |[low, high, third]: [&Rc<Probe>; 3], parting, third_parting| {
+            let has_stalled = high.angle - low.angle > self.width() / 2.0;
+            let stalls = if has_stalled { self.stalls % MOST_STALLS + 1 } else { 0 };
+            Self { low: low.clone(), high: high.clone(), third: third.clone(), third_parting, parting, stalls }
+        };
+        [part([low, middle, high], below, self.parting), part([middle, high, low], above, below)]
     }
 
     /// A flip is located once it is within `bracket`. A gap without one is left alone at `resolution`.
@@ -90,25 +102,68 @@ impl Gap {
 
     /// How many margins the third probe has too: those up to the condition where it parts from the others.
     fn shared_with_third(&self) -> usize {
-        let parting = self.low.conditions.first_difference(&self.third.conditions);
-        parting.map_or(usize::MAX, |index| index + usize::from(at_one_place(&self.low, &self.third, index).is_some()))
+        let has_margin = |index| at_one_place(&self.low, &self.third, index).is_some();
+        self.third_parting.map_or(usize::MAX, |index| index + usize::from(has_margin(index)))
     }
 
     /// Where in the gap, from 0 to 1, the first margin that nearly flips comes closest.
     fn near_miss(&self) -> Option<f64> {
+        /// Margins are sifted in blocks of a few vector registers.
+        const BLOCK: usize = 32;
         let Self { low, high, third, .. } = self;
-        let t = (third.angle - low.angle) / self.width();
-        // Most margins do not turn within the gap, which shows without a division. The factor allows for rounding.
-        let least_bend = 0.99 * (t * (t - 1.0)).abs();
-        let margins = low.conditions.margins().iter().zip(high.conditions.margins()).zip(third.conditions.margins());
-        let mut turning = margins.take(self.shared_with_third()).enumerate().filter(|(_, ((start, end), outside))| {
-            let slope = *end - *start;
-            (*outside - *start - slope * t).abs() > least_bend * slope.abs()
-        });
-        turning.find_map(|(index, _)| {
-            let condition = low.conditions.get(index).filter(Condition::depends_on_inputs)?;
-            Parabola::through(index, low, high, Some(third)).near_miss(condition.bounds())
-        })
+        let len = self.shared_with_third().min(low.conditions.len());
+        let [starts, ends, outsides] = [low, high, third].map(|probe| &probe.conditions.margins()[..len]);
+        let sieve = Sieve::new((third.angle - low.angle) / self.width());
+        vectorized(
+            #[inline(always)]
+            || {
+                for first in (0..len).step_by(BLOCK) {
+                    let block = first..len.min(first + BLOCK);
+                    let margins = starts[block.clone()].iter().zip(&ends[block.clone()]).zip(&outsides[block]);
+                    let mut suspects = 0u64;
+                    for (offset, ((&start, &end), &outside)) in margins.enumerate() {
+                        suspects |= u64::from(sieve.keeps(start, end, outside)) << offset;
+                    }
+                    while suspects != 0 {
+                        if let Some(turn) = self.near_miss_of(first + suspects.trailing_zeros() as usize) {
+                            return Some(turn);
+                        }
+                        suspects &= suspects - 1;
+                    }
+                }
+                None
+            },
+        )
+    }
+
+    fn near_miss_of(&self, index: usize) -> Option<f64> {
+        let condition = self.low.conditions.get(index).filter(Condition::depends_on_inputs)?;
+        Parabola::through(index, &self.low, &self.high, Some(&self.third)).near_miss(condition.bounds())
+    }
+}
+
+/// Rules out most margins as near misses, without a division or a branch.
+struct Sieve {
+    /// Where the third probe is, in widths of the gap.
+    t: f64,
+    /// What a curvature of 1 adds to the margin there, less an allowance for rounding.
+    unit_bend: f64,
+}
+
+impl Sieve {
+    fn new(t: f64) -> Self {
+        Self { t, unit_bend: 0.99 * (t * (t - 1.0)).abs() }
+    }
+
+    /// A parabola turns within the gap if its curvature passes its slope, and then dips by at most a quarter of it.
+    /// Every bound is a whole number, so none is closer than the nearest of those.
+    #[inline(always)]
+    fn keeps(&self, start: f64, end: f64, outside: f64) -> bool {
+        let slope = end - start;
+        let bend = (outside - start - slope * self.t).abs();
+        let [start_room, end_room] = [(start - start.round_ties_even()).abs(), (end - end.round_ties_even()).abs()];
+        let room = if start_room < end_room { start_room } else { end_room };
+        (bend > self.unit_bend * slope.abs()) & (bend >= self.unit_bend * 4.0 * (1.0 - NEAR_MISS) * room)
     }
 }
 
@@ -153,5 +208,33 @@ impl Parabola {
         let t = 0.5 - self.slope / (2.0 * self.curvature);
         let room = |t: f64| if self.curvature > 0.0 { self.at(t) - bounds[0] } else { bounds[1] - self.at(t) };
         (0.0 < t && t < 1.0 && room(t) < NEAR_MISS * room(0.0).min(room(1.0))).then_some(t)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sieve_keeps_every_near_miss_and_little_else() {
+        let grid = |step: f64| (-20..=20).map(move |i| f64::from(i) * step);
+        let mut misses = 0;
+        let mut kept = 0;
+        for t in [-1.0, -0.05, 1.3, 9.0] {
+            for (value, slope) in grid(0.17).flat_map(|value| grid(0.011).map(move |slope| (value, slope))) {
+                for parabola in grid(0.043).map(|curvature| Parabola { value, slope, curvature }) {
+                    let of_floor = [value.floor(), value.floor() + 1.0];
+                    let of_comparison = if value < 0.0 { [f64::NEG_INFINITY, 0.0] } else { [0.0, f64::INFINITY] };
+                    let is_miss = [of_floor, of_comparison].into_iter().any(|bounds @ [low, high]| {
+                        (low..high).contains(&(value + slope)) && parabola.near_miss(bounds).is_some()
+                    });
+                    let is_kept = Sieve::new(t).keeps(value, value + slope, parabola.at(t));
+                    assert!(is_kept || !is_miss, "{value} {slope} {} at {t}", parabola.curvature);
+                    misses += usize::from(is_miss);
+                    kept += usize::from(is_kept);
+                }
+            }
+        }
+        assert!(misses > 1000 && kept < 10 * misses, "{kept} kept for {misses} near misses");
     }
 }

@@ -19,8 +19,11 @@ const ROUND_CONDITIONS: usize = 1 << 19;
 const MOST_ARCS: u64 = 32;
 /// A run with more conditions than this is slow enough for each arc to be worth a thread.
 const TEAM_CONDITIONS: usize = 1 << 13;
-/// The arcs of a stage are cut into at least this many teams, for as many threads.
+/// The arcs of a stage are cut into this many teams or more, for as many threads, unless that leaves fewer than
+/// [`LEAST_ARCS`] in each.
 const LEAST_TEAMS: u64 = 8;
+/// Fewer would leave lanes empty.
+const LEAST_ARCS: u64 = 8;
 
 /// How many arcs are walked together, and how many probes they take at a time. It depends on no timing and no count of
 /// threads, since a sample's neighbours on the lanes can change the last digits of its normal.
@@ -38,18 +41,18 @@ impl Team {
     pub fn new(count: u64, conditions: usize) -> Self {
         let most_arcs = ((TEAM_CONDITIONS / conditions.max(1)) as u64).clamp(1, MOST_ARCS);
         let probes = (ROUND_CONDITIONS / conditions.max(1)).clamp(1, MOST_PROBES);
-        Self { arcs: count.div_ceil(LEAST_TEAMS).min(most_arcs), probes }
+        Self { arcs: count.div_ceil(LEAST_TEAMS).max(LEAST_ARCS).min(most_arcs), probes }
     }
 
     /// Walks the arcs of these units of `run`.
     pub fn walk(self, run: &Run<'_>, units: Range<u64>, walk: Walk) -> Result<Vec<Findings>> {
         let mut walkers: Vec<Walker<'_>> = units.map(|index| Walker::new(run.unit(index), walk)).collect();
-        while self.probe(run, &mut walkers)? {}
+        let mut queries = [Query::new().conditions(), Query::new().conditions().gradients()];
+        while self.probe(run, &mut walkers, &mut queries)? {}
         take_normals(run, &mut walkers)?;
         for walker in &mut walkers {
             // The first normal of each was counted when its bracket closed.
-            let retries =
-                walker.crossings.iter().filter(|crossing| crossing.normal.is_none() && !crossing.ends.is_empty());
+            let retries = walker.crossings.iter().filter(|crossing| crossing.is_open());
             walker.found.cost += cost_of(0, retries.count() as u64);
         }
         take_normals(run, &mut walkers)?;
@@ -57,8 +60,9 @@ impl Team {
     }
 
     /// Takes one round of probes, unless no walker needs any. Earlier arcs go first, so that few are open at a time.
-    fn probe(self, run: &Run<'_>, walkers: &mut [Walker<'_>]) -> Result<bool> {
-        let mut queries = [Query::new().conditions(), Query::new().conditions().gradients()];
+    /// The second query is for those that need a gradient.
+    fn probe(self, run: &Run<'_>, walkers: &mut [Walker<'_>], queries: &mut [Query; 2]) -> Result<bool> {
+        queries.iter_mut().for_each(Query::clear);
         let mut requests = Vec::with_capacity(self.probes);
         for (owner, walker) in walkers.iter_mut().enumerate() {
             while queries.iter().all(|query| query.len() < self.probes)
@@ -91,11 +95,11 @@ impl Team {
 fn take_normals(run: &Run<'_>, walkers: &mut [Walker<'_>]) -> Result<()> {
     let mut wanted = Vec::new();
     for (owner, walker) in walkers.iter_mut().enumerate() {
-        for (number, crossing) in walker.crossings.iter_mut().enumerate().filter(|(_, own)| own.normal.is_none()) {
-            wanted.extend(crossing.ends.pop().map(|end| (crossing.index, owner, number, end)));
+        for (number, crossing) in walker.crossings.iter_mut().enumerate().filter(|(_, own)| own.is_open()) {
+            wanted.extend(crossing.next_end().map(|end| (crossing.index, owner, number, end)));
         }
     }
-    // A group's tape runs to its last condition, so early conditions go together.
+    // A group is followed up to its last condition, so early conditions go together.
     wanted.sort_by_key(|&(index, ..)| index);
     let mut query = Query::new();
     wanted.iter().for_each(|&(_, owner, _, (angle, _))| walkers[owner].push_point(angle, &mut query));
@@ -105,7 +109,7 @@ fn take_normals(run: &Run<'_>, walkers: &mut [Walker<'_>]) -> Result<()> {
         let normal = results.gradients(position);
         // Another margin means that the loss did not repeat its run, so this is not the normal that was sought.
         if results.values(position) == [margin] && norm(normal) > 0.0 {
-            walkers[owner].crossings[number].normal = Some(normal.to_vec());
+            walkers[owner].crossings[number].normal = Some(run.to_noise(normal));
         }
     }
     Ok(())

@@ -6,8 +6,8 @@
 use std::f64::consts::TAU;
 use std::rc::Rc;
 
-use mollifier_core::internal::cost_of;
-use mollifier_core::{Query, Unit};
+use mollifier_core::internal::{PlaceId, cost_of};
+use mollifier_core::{Condition, Query, Unit};
 
 use super::findings::Findings;
 use super::gap::{Gap, Next, Probe};
@@ -35,7 +35,11 @@ pub struct Walk {
 }
 
 impl Walk {
-    pub fn gaps(self) -> usize {
+    fn is_pilot(self) -> bool {
+        self.cost_limit < u64::MAX
+    }
+
+    fn gaps(self) -> usize {
         ((self.length / SPACING - 1e-9).ceil() as usize).max(2)
     }
 }
@@ -54,21 +58,40 @@ pub struct Crossing {
     width: f64,
     /// The number of the condition in either run.
     pub index: usize,
-    instance: Instance,
-    /// The outputs before and after it.
-    values: [Vec<f64>; 2],
+    place: PlaceId,
+    /// Only a pilot is asked which instances flipped.
+    instance: Option<Instance>,
+    /// The outputs after it, less those before.
+    jump: Vec<f64>,
+    /// The length of the outputs before it.
+    size: f64,
     margin_rises: bool,
-    /// The angle and the margin of the ends that may yet give a normal. The last is tried first.
-    pub ends: Vec<(f64, f64)>,
-    /// The margin's gradient in the inputs.
+    /// The angle and the margin of the ends that may yet give a normal, in the order to try them.
+    ends: [Option<(f64, f64)>; 2],
+    /// The margin's gradient in the noise.
     pub normal: Option<Vec<f64>>,
+}
+
+impl Crossing {
+    /// Whether it has no normal yet, but an end left to try.
+    pub fn is_open(&self) -> bool {
+        self.normal.is_none() && self.ends.iter().any(Option::is_some)
+    }
+
+    pub fn next_end(&mut self) -> Option<(f64, f64)> {
+        self.ends.iter_mut().find_map(Option::take)
+    }
 }
 
 pub struct Walker<'a> {
     unit: Unit<'a>,
     axes: [Vec<f64>; 2],
+    /// Room for the noise of one point.
+    z: Vec<f64>,
     walk: Walk,
-    /// How many evenly spaced probes it has asked for, and those of them that it has.
+    /// The gaps between the evenly spaced probes.
+    gaps: usize,
+    /// How many of those probes it has asked for, and those of them that it has.
     asked: usize,
     even: Vec<Rc<Probe>>,
     /// The gaps left to search. The earliest is last, so that a pilot that stops has covered the start of the arc.
@@ -86,8 +109,10 @@ impl<'a> Walker<'a> {
     pub fn new(mut unit: Unit<'a>, walk: Walk) -> Self {
         Self {
             axes: [unit.normal(), unit.normal()],
+            z: Vec::new(),
             unit,
             walk,
+            gaps: walk.gaps(),
             asked: 0,
             even: Vec::new(),
             pending: Vec::new(),
@@ -99,18 +124,21 @@ impl<'a> Walker<'a> {
         }
     }
 
-    fn noise(&self, angle: f64) -> Vec<f64> {
+    /// Sets `z` to the noise at `angle`.
+    fn turn_to(&mut self, angle: f64) {
         let (sin, cos) = angle.sin_cos();
-        self.axes[0].iter().zip(&self.axes[1]).map(|(a, b)| a * cos + b * sin).collect()
+        self.z.clear();
+        self.z.extend(self.axes[0].iter().zip(&self.axes[1]).map(|(a, b)| a * cos + b * sin));
     }
 
-    pub fn push_point(&self, angle: f64, query: &mut Query) {
-        query.push(&self.unit, &self.unit.point(&self.noise(angle)));
+    pub fn push_point(&mut self, angle: f64, query: &mut Query) {
+        self.turn_to(angle);
+        query.push(&self.unit, &self.unit.point(&self.z));
     }
 
     /// The next probe that it can name, given those that it has.
     pub fn request(&mut self) -> Option<Request> {
-        let gaps = self.walk.gaps();
+        let gaps = self.gaps;
         while !self.is_stopped {
             let Some(gap) = self.pending.pop() else {
                 let index = self.asked;
@@ -175,7 +203,8 @@ impl<'a> Walker<'a> {
         }
         self.found.most_conditions = self.found.most_conditions.max(probe.conditions.len());
         self.found.values.push(probe.values.clone());
-        self.found.noise.push(self.noise(probe.angle));
+        self.turn_to(probe.angle);
+        self.found.noise.push(self.z.clone());
     }
 
     /// Opens the gap before an evenly spaced probe. The first gap waits for a third probe.
@@ -192,54 +221,53 @@ impl<'a> Walker<'a> {
     /// Keeps the flip in a closed bracket, and counts the cost of its normal. The `newest` end is the closer to the root.
     fn note_crossing(&mut self, gap: &Gap, newest: f64) {
         let (Some(index), Some([from, to])) = (gap.parting, gap.flip()) else { return };
-        let mut ends: Vec<(f64, f64)> = [(gap.low.angle, from), (gap.high.angle, to)]
-            .into_iter()
-            .filter(|(_, condition)| condition.depends_on_inputs())
-            .map(|(angle, condition)| (angle, condition.margin()))
-            .collect();
-        if gap.low.angle == newest {
+        let end = |probe: &Probe, own: Condition| own.depends_on_inputs().then_some((probe.angle, own.margin()));
+        let mut ends = [end(&gap.low, from), end(&gap.high, to)];
+        if gap.high.angle == newest {
             ends.reverse();
         }
-        self.found.cost += cost_of(0, u64::from(!ends.is_empty()));
-        self.crossings.push(Crossing {
+        let crossing = Crossing {
             angle: gap.low.angle,
             width: gap.width(),
             index,
-            instance: instance_of(&gap.low.conditions, index, from),
-            values: [gap.low.values.clone(), gap.high.values.clone()],
+            place: from.place_id(),
+            instance: self.walk.is_pilot().then(|| instance_of(&gap.low.conditions, index, from)),
+            jump: difference(&gap.high.values, &gap.low.values),
+            size: norm(&gap.low.values),
             margin_rises: to.margin() > from.margin(),
             ends,
             normal: None,
-        });
+        };
+        self.found.cost += cost_of(0, crossing.is_open().into());
+        self.crossings.push(crossing);
     }
 
     /// Adds up the crossings, in their order along the arc.
     pub fn finish(mut self) -> Findings {
         let mut found = self.found;
         // The rate at a few probes is only a guide, so the values along the arc vouch for it too.
-        let per_step = self.walk.gaps() as f64 / self.walk.length / 4.0;
+        let per_step = self.gaps as f64 / self.walk.length / 4.0;
         let rates = found.values.windows(2).map(|pair| distance(&pair[0], &pair[1]) * per_step);
         let rate = rates.fold(self.smooth_rate, f64::max);
         self.crossings.retain(|crossing| crossing.angle < found.length);
         self.crossings.sort_by(|a, b| a.angle.total_cmp(&b.angle));
-        for Crossing { width, instance, values: [before, after], margin_rises, normal, .. } in self.crossings {
-            let normal = normal.map_or(Vec::new(), |normal| self.unit.to_noise(&normal));
+        for Crossing { width, place, instance, jump, size, margin_rises, normal, .. } in self.crossings {
+            let normal = normal.unwrap_or_default();
             let length = norm(&normal);
             if !(length > 0.0 && length.is_finite()) {
                 found.unresolved += 1;
                 continue;
             }
-            let jump = difference(&after, &before);
             let scale = if margin_rises { 1.0 } else { -1.0 } / length;
-            let tally = found.places.entry(instance.0).or_default();
+            let tally = found.places.entry(place).or_default();
             tally.sum.resize(jump.len() * normal.len(), 0.0);
             for (sum, jump) in tally.sum.chunks_mut(normal.len()).zip(&jump) {
                 add_scaled(sum, scale * jump, &normal);
             }
             tally.crossings += 1;
-            tally.jumps += u64::from(norm(&jump) > JUMP * rate * width + ROUNDING * norm(&before));
+            tally.jumps += u64::from(norm(&jump) > JUMP * rate * width + ROUNDING * size);
             found.energy += dot(&jump, &jump);
-            found.crossed.insert(instance);
+            found.crossed.extend(instance);
         }
         found
     }

@@ -22,9 +22,11 @@ const GROWTH: usize = 1024;
 
 /// What a comparison or a floor gave for each sample, apart from its margin.
 #[derive(Clone, Copy, Default)]
+#[repr(C)]
 pub struct Outcomes {
     pub holds: Lanes,
     pub depends: Lanes,
+    /// Among the samples that do not depend on the inputs.
     pub has_zero_side: Lanes,
     pub is_floor: bool,
 }
@@ -136,29 +138,31 @@ impl Log {
     /// Appends the conditions of each of the first `lanes` samples to `all`.
     #[inline(always)]
     pub fn split(&mut self, lanes: usize, all: &mut Vec<Conditions>) {
-        let entries = &self.entries.room[..self.entries.used];
+        let mut entries = &self.entries.room[..self.entries.used];
         let first = all.len();
         all.resize_with(first + lanes, Conditions::recycled);
         let mut tags = [Tag::default(); BLOCK];
         let mut flags = [0; BLOCK];
-        for block in entries.chunk_by(|a, b| a.live == b.live).flat_map(|stretch| stretch.chunks(BLOCK)) {
-            for ((entry, tag), flags) in block.iter().zip(&mut tags).zip(&mut flags) {
+        while let Some(&Entry { live, .. }) = entries.first() {
+            let mut len = 0;
+            for entry in entries.iter().take(BLOCK).take_while(|entry| entry.live == live) {
                 let Outcomes { holds, depends, has_zero_side, is_floor } = entry.outcomes;
-                *tag = Tag::new(self.sites.id(entry.site), is_floor);
-                *flags = u32::from_le_bytes([holds, depends, has_zero_side, 0]);
+                tags[len] = Tag::new(self.sites.id(entry.site), is_floor);
+                flags[len] = u32::from_le_bytes([holds, depends, has_zero_side, 0]);
+                len += 1;
             }
+            let block;
+            (block, entries) = entries.split_at(len);
             for (lane, conditions) in all[first..].iter_mut().enumerate().take(MOST_LANES) {
-                if block[0].live >> lane & 1 == 0 {
+                if live >> lane & 1 == 0 {
                     continue;
                 }
                 let (own_tags, margins) = conditions.columns();
                 margins.extend(block.iter().map(|entry| entry.margins[lane]));
-                let start = own_tags.len();
-                own_tags.extend_from_slice(&tags[..block.len()]);
-                for (tag, flags) in own_tags[start..].iter_mut().zip(&flags) {
+                own_tags.extend(tags[..len].iter().zip(&flags[..len]).map(|(tag, flags)| {
                     let bits = flags >> lane;
-                    *tag = tag.with_flags(bits & 1 == 1, bits >> 8 & 1 == 1, bits >> 16 & 1 == 1);
-                }
+                    tag.with_flags(bits & 1 == 1, bits >> 8 & 1 == 1, bits >> 16 & 1 == 1)
+                }));
             }
         }
     }

@@ -72,13 +72,14 @@ impl<P: Packed> Tangent<P> for Dependence {
     }
 
     fn observe(site: Site, left: Recorded<P>, right: Recorded<P>, outcome: P::Bits) {
-        let zero = P::splat(0.0);
-        let outcomes = Outcomes {
-            holds: P::bitmask(outcome) as Lanes,
-            depends: left.tangent.0 | right.tangent.0,
-            has_zero_side: P::bitmask(P::or(left.value.equal(zero), right.value.equal(zero))) as Lanes,
-            is_floor: false,
-        };
+        let depends = left.tangent.0 | right.tangent.0;
+        let mut outcomes = Outcomes { holds: P::bitmask(outcome) as Lanes, depends, has_zero_side: 0, is_floor: false };
+        if !depends & P::live() as Lanes != 0 {
+            std::hint::cold_path();
+            let zero = P::splat(0.0);
+            let is_zero = P::or(left.value.equal(zero), right.value.equal(zero));
+            outcomes.has_zero_side = P::bitmask(is_zero) as Lanes & !depends;
+        }
         log::push(site, left.value.sub(right.value), outcomes);
     }
     fn observe_floor(site: Site, x: Recorded<P>) {
