@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
 
 use crate::backend::{MAX_LANES, Site};
+use crate::backends::watch::Suspension;
 
 /// How often a sample-dependent loop may go round, unless the user says otherwise.
 pub const DEFAULT_LAP_LIMIT: u64 = 1_000_000;
@@ -135,12 +136,17 @@ pub fn advance_streams(live: u64, lanes: usize) -> Streams {
 pub struct Session {
     lap_limit: u64,
     outer: (u64, u64, State),
+    _outer_watch: Suspension,
 }
 
 impl Session {
     pub fn new(lap_limit: u64) -> Self {
         let state = STATE.replace(State { active: true, ..State::default() });
-        Self { lap_limit, outer: (LIVE.replace(u64::MAX), LAP_LIMIT.replace(lap_limit), state) }
+        Self {
+            lap_limit,
+            outer: (LIVE.replace(u64::MAX), LAP_LIMIT.replace(lap_limit), state),
+            _outer_watch: Suspension::new(),
+        }
     }
 
     /// Sets the lanes' streams to their start.

@@ -1,6 +1,6 @@
 //! Holds the recorder on lanes against the recorder on one sample, and both against the values.
 
-use mollifier_real::run::{Answers, Batch, Recorder};
+use mollifier_real::run::{Answers, Batch, Mode, Recorder};
 use mollifier_real::{Objective, Precision, Width};
 
 use crate::harness::{POINTS, VALUES, coordinate, evaluate};
@@ -47,20 +47,30 @@ fn check_recorder(recorder: Recorder<'_>, values: &[f64]) {
     let points: Vec<usize> = (0..POINTS).filter(|&i| !alone.conditions[i].is_empty()).collect();
     let indices: Vec<usize> = points.iter().map(|&i| i % alone.conditions[i].len()).collect();
     let [up, down] = [STEP, -STEP].map(|step| record(Width::best(), step).conditions);
-    for width in [Width::Scalar, Width::best()] {
-        let found =
-            with_batch(&points, width, 0.0, |batch, out| recorder.margin_gradients(batch, &indices, out).unwrap());
+    for (width, mode) in
+        [(Width::Scalar, Mode::Reverse), (Width::best(), Mode::Reverse), (Width::best(), Mode::Forward)]
+    {
+        let found = with_batch(&points, width, 0.0, |batch, out| {
+            recorder.margin_gradients(&Batch { mode: Some(mode), ..*batch }, &indices, out).unwrap();
+        });
         for (position, (&i, &index)) in points.iter().zip(&indices).enumerate() {
             let condition = alone.conditions[i].get(index).unwrap();
             let slope = found.gradients[position];
-            assert_eq!(found.values[position].to_bits(), condition.margin().to_bits(), "point {i} on {width:?}");
-            assert!(condition.depends_on_inputs() || slope == 0.0, "point {i} on {width:?}");
+            assert_eq!(
+                found.values[position].to_bits(),
+                condition.margin().to_bits(),
+                "point {i}, {mode:?} on {width:?}"
+            );
+            assert!(condition.depends_on_inputs() || slope == 0.0, "point {i}, {mode:?} on {width:?}");
             if up[i].first_difference(&down[i]).is_none() {
                 let ahead = (up[i].margins()[index] - condition.margin()) / STEP;
                 let behind = (condition.margin() - down[i].margins()[index]) / STEP;
                 let tolerance = 1e-4 * (1.0 + ahead.abs());
                 if (ahead - behind).abs() < tolerance {
-                    assert!((slope - ahead).abs() < 2.0 * tolerance, "point {i} on {width:?}: {slope}, not {ahead}");
+                    assert!(
+                        (slope - ahead).abs() < 2.0 * tolerance,
+                        "point {i}, {mode:?} on {width:?}: {slope}, not {ahead}"
+                    );
                 }
             }
         }

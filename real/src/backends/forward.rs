@@ -5,7 +5,9 @@ use mollifier_macros::inlined;
 use super::diff::{Diff, Tangent, values};
 use super::kernels::{Product, guarded_mul};
 use super::operations::Operation;
-use crate::backend::Machine;
+use super::packed::unpack;
+use super::watch::{self, Sighting};
+use crate::backend::{Arithmetic, Machine, Packed, Site};
 use crate::{Real, pool};
 
 /// How many inputs one pass differentiates.
@@ -42,8 +44,25 @@ fn set_slopes<P: Machine>(numbers: &mut [Real<Forward<P>>], direction: usize, sl
     pool::give(slopes);
 }
 
+/// Margins are differentiated in forward mode only on lanes of `f64`, so the other copies of a loss need not check.
+const fn is_watched<P: Packed>() -> bool {
+    P::HAS_LANES && !P::SINGLE
+}
+
+/// Shows a condition to the watch.
+#[cold]
+#[inline(never)]
+fn look<P: Packed>(margin: Forward<P>) {
+    let Slopes([first, second]) = margin.tangent;
+    let [margins, first, second] = P::vectorize(
+        #[inline(always)]
+        || [unpack(margin.value), unpack(first), unpack(second)],
+    );
+    watch::look(&|lane| Sighting { margin: margins[lane], slopes: [first[lane], second[lane]], ..Sighting::default() });
+}
+
 #[inlined]
-impl<P: Machine> Tangent<P> for Slopes<P> {
+impl<P: Packed> Tangent<P> for Slopes<P> {
     fn zero() -> Self {
         Self([P::splat(0.0); DIRECTIONS])
     }
@@ -81,6 +100,20 @@ impl<P: Machine> Tangent<P> for Slopes<P> {
     fn is_constant(self) -> bool {
         let zero = P::splat(0.0);
         P::all(P::and(self.0[0].equal(zero), self.0[1].equal(zero)))
+    }
+
+    fn is_recording() -> bool {
+        is_watched::<P>() && watch::is_on()
+    }
+    fn observe(_: Site, left: Forward<P>, right: Forward<P>, _: P::Bits) {
+        if is_watched::<P>() && watch::needs_look() {
+            look(left.sub(right));
+        }
+    }
+    fn observe_floor(_: Site, x: Forward<P>) {
+        if is_watched::<P>() && watch::needs_look() {
+            look(x);
+        }
     }
 
     fn product(shape: Product, a: &[Real<Forward<P>>], b: &[Real<Forward<P>>], c: &mut [Real<Forward<P>>]) {

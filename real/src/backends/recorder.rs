@@ -1,7 +1,7 @@
 //! The back end that logs each condition, on one sample or on lanes.
 //!
 //! In place of a derivative, a number has one bit for each sample: whether it depends on the inputs. It takes the paths
-//! that reverse mode takes, so that a [watch](super::watch) there meets the same conditions in the same order.
+//! that forward and reverse mode take, so that a [watch](super::watch) there meets the same conditions in the same order.
 
 use mollifier_macros::inlined;
 

@@ -6,8 +6,9 @@ use super::checkpoint;
 use super::diff::{Diff, Tangent};
 use super::kernels::Product;
 use super::operations::Operation;
+use super::packed::unpack;
 use super::tape::{self, Activation, CONSTANT};
-use super::watch;
+use super::watch::{self, Sighting};
 use crate::backend::{Machine, Packed, Site};
 use crate::{Real, Select};
 
@@ -124,14 +125,28 @@ impl<P: Packed> Tangent<P> for Node {
         watch::is_on()
     }
     fn observe(_: Site, left: Reverse<P>, right: Reverse<P>, _: P::Bits) {
-        if watch::is_on() {
-            watch::pass(left.value.sub(right.value), [left.tangent.0, right.tangent.0]);
+        if watch::needs_look() {
+            look(left.value.sub(right.value), [left.tangent.0, right.tangent.0]);
         }
     }
     fn observe_floor(_: Site, x: Reverse<P>) {
-        if watch::is_on() {
-            watch::pass(x.value, [x.tangent.0, CONSTANT]);
+        if watch::needs_look() {
+            look(x.value, [x.tangent.0, CONSTANT]);
         }
+    }
+}
+
+/// Shows a condition to the watch. After the last one that it waits for, nothing more is taped.
+#[cold]
+#[inline(never)]
+fn look<P: Packed>(margin: P, nodes: [u32; 2]) {
+    let margins = P::vectorize(
+        #[inline(always)]
+        || unpack(margin),
+    );
+    watch::look(&|lane| Sighting { margin: margins[lane], nodes, ..Sighting::default() });
+    if !watch::is_on() {
+        tape::with(|tape: &mut tape::Tape<P>| tape.is_paused = true);
     }
 }
 

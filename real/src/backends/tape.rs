@@ -7,7 +7,6 @@ use std::ops::Range;
 use super::checkpoint::Checkpoints;
 use super::kernels::{self, Product, guarded_mul};
 use super::operations::{self, Operation};
-use super::watch::{self, Watch};
 use crate::backend::Machine;
 use crate::memory_bound::{self, MemoryBound};
 use crate::{Real, pool};
@@ -53,7 +52,6 @@ pub struct Tape<P> {
     /// One for each node. Missing ones count as zero.
     adjoints: Vec<P>,
     pub checkpoints: Checkpoints<P>,
-    pub watch: Watch,
 }
 
 thread_local! {
@@ -66,7 +64,6 @@ thread_local! {
 pub struct Activation<P: Machine> {
     tape: *mut Tape<P>,
     outer: (TypeId, *mut ()),
-    is_outer_watched: bool,
 }
 
 impl<P: Machine> Activation<P> {
@@ -80,7 +77,7 @@ impl<P: Machine> Activation<P> {
         tape.used = 0;
         tape.links.truncate(MemoryBound::current().links);
         let tape = Box::into_raw(tape);
-        Self { tape, outer: ACTIVE.replace((TypeId::of::<P>(), tape.cast())), is_outer_watched: watch::switch(false) }
+        Self { tape, outer: ACTIVE.replace((TypeId::of::<P>(), tape.cast())) }
     }
 }
 
@@ -88,7 +85,6 @@ impl<P: Machine> Drop for Activation<P> {
     #[expect(unsafe_code, reason = "see `with`")]
     fn drop(&mut self) {
         ACTIVE.set(self.outer);
-        watch::switch(self.is_outer_watched);
         // SAFETY: the pointer came from `Box::into_raw` in `new`, and `ACTIVE` no longer holds it, since activations
         // are locals and so end in the reverse of the order that they began in.
         let mut tape = unsafe { Box::from_raw(self.tape) };
@@ -133,7 +129,6 @@ impl<P: Machine> Tape<P> {
             saved: Vec::new(),
             adjoints: Vec::new(),
             checkpoints: Checkpoints::default(),
-            watch: Watch::default(),
         }
     }
 

@@ -1,87 +1,106 @@
-//! Finding one condition of each sample in a run of reverse mode, so that its margin can be differentiated.
+//! Finding one condition of each sample in a differentiated run, for the gradient of its margin.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
+use super::forward::DIRECTIONS;
 use super::log::{Lanes, MOST_LANES};
-use super::tape::{self, Tape};
-use crate::backend::Packed;
+use crate::session;
 
+// Every comparison with derivatives reads these, so none has a destructor to check for.
 thread_local! {
-    /// Every comparison in reverse mode reads this, so it is kept apart from the tape.
-    static IS_ON: Cell<bool> = const { Cell::new(false) };
+    /// The samples that have not met their condition yet. Without any, the watch is off.
+    static WAITING: Cell<Lanes> = const { Cell::new(0) };
+    /// How many more conditions can pass unseen, as long as all of those samples execute them.
+    static COUNTDOWN: Cell<usize> = const { Cell::new(0) };
+    static WATCH: RefCell<Watch> = const { RefCell::new(Watch::IDLE) };
+}
+
+/// A condition that a sample waited for.
+#[derive(Clone, Copy, Default)]
+pub struct Sighting {
+    pub margin: f64,
+    /// In forward mode, the margin's slopes.
+    pub slopes: [f64; DIRECTIONS],
+    /// In reverse mode, the nodes of the two sides.
+    pub nodes: [u32; 2],
+}
+
+struct Watch {
+    /// How many conditions each sample had ahead of its own when the countdown began, and where that began.
+    ahead: [usize; MOST_LANES],
+    countdown: usize,
+    sightings: [Option<Sighting>; MOST_LANES],
+}
+
+impl Watch {
+    const IDLE: Self = Self { ahead: [0; MOST_LANES], countdown: 0, sightings: [None; MOST_LANES] };
+}
+
+/// Turns off the watch of an outer run until it is dropped, so that a loss may itself estimate.
+pub struct Suspension(Lanes);
+
+impl Suspension {
+    pub fn new() -> Self {
+        Self(WAITING.replace(0))
+    }
+}
+
+impl Drop for Suspension {
+    fn drop(&mut self) {
+        WAITING.set(self.0);
+    }
+}
+
+/// Condition number `indices[i]` of each sample `i` of `run`, which must not unwind, if it has that many.
+pub fn sight(indices: &[usize], run: &mut dyn FnMut()) -> [Option<Sighting>; MOST_LANES] {
+    let mut watch = Watch::IDLE;
+    watch.ahead[..indices.len()].copy_from_slice(indices);
+    let _suspension = Suspension::new();
+    let outer_countdown = COUNTDOWN.replace(0);
+    let outer = WATCH.replace(watch);
+    WAITING.set(Lanes::MAX >> (MOST_LANES - indices.len()));
+    run();
+    COUNTDOWN.set(outer_countdown);
+    WATCH.replace(outer).sightings
 }
 
 #[inline(always)]
 pub fn is_on() -> bool {
-    IS_ON.get()
+    WAITING.get() != 0
 }
 
-/// Turns the watch on or off for the active tape, and returns whether it was on.
-pub fn switch(is_on: bool) -> bool {
-    IS_ON.replace(is_on)
-}
-
-/// A condition that a sample was watched for.
-#[derive(Clone, Copy)]
-pub struct Sighting {
-    pub margin: f64,
-    /// The nodes of the two sides.
-    pub nodes: [u32; 2],
-}
-
-/// The conditions that the samples of a run wait for.
-#[derive(Default)]
-pub struct Watch {
-    /// How many conditions the group has passed.
-    passed: usize,
-    /// For each sample, how many it will have passed before that sample's, unless the sample sits some out.
-    due: [usize; MOST_LANES],
-    /// The least of those among the samples that are waiting.
-    next_due: usize,
-    waiting: Lanes,
-    pub sightings: [Option<Sighting>; MOST_LANES],
-}
-
-impl Watch {
-    /// Waits for condition number `indices[i]` of sample `i`.
-    pub fn new(indices: &[usize]) -> Self {
-        let mut watch = Self { waiting: Lanes::MAX >> (MOST_LANES - indices.len()), ..Self::default() };
-        watch.due[..indices.len()].copy_from_slice(indices);
-        watch
+/// Counts a condition that the running samples execute, unless it needs a [`look`].
+#[inline(always)]
+pub fn needs_look() -> bool {
+    if !is_on() {
+        return false;
     }
-
-    /// Brings each waiting sample up to date with a condition that the `live` ones executed.
-    fn update(&mut self, live: Lanes, margins: impl Fn(usize) -> f64, nodes: [u32; 2]) {
-        self.next_due = usize::MAX;
-        for lane in 0..MOST_LANES {
-            if self.waiting >> lane & 1 == 0 {
-                continue;
-            }
-            if live >> lane & 1 == 0 {
-                self.due[lane] = self.due[lane].saturating_add(1);
-            } else if self.due[lane] == self.passed {
-                self.sightings[lane] = Some(Sighting { margin: margins(lane), nodes });
-                self.waiting &= !(1 << lane);
-                continue;
-            }
-            self.next_due = self.next_due.min(self.due[lane]);
-        }
+    let is_due = COUNTDOWN.get() == 0 || WAITING.get() & !(session::live() as Lanes) != 0;
+    if !is_due {
+        COUNTDOWN.set(COUNTDOWN.get() - 1);
     }
+    is_due
 }
 
-/// Notes that the running samples executed a condition. After the last one that is waited for, nothing more is taped.
-#[inline(never)]
-pub fn pass<P: Packed>(margin: P, nodes: [u32; 2]) {
-    let live = P::live() as Lanes;
-    tape::with(|tape: &mut Tape<P>| {
-        let watch = &mut tape.watch;
-        if watch.passed == watch.next_due || watch.waiting & !live != 0 {
-            watch.update(live, |lane| super::packed::unpack(margin)[lane], nodes);
-            if watch.waiting == 0 {
-                tape.is_paused = true;
-                switch(false);
+/// Counts a condition sample by sample, and keeps what `read` gives for those that waited for it.
+pub fn look(read: &dyn Fn(usize) -> Sighting) {
+    let running = WAITING.get() & session::live() as Lanes;
+    WATCH.with_borrow_mut(|watch| {
+        let unseen = watch.countdown - COUNTDOWN.get();
+        watch.countdown = usize::MAX;
+        for lane in (0..MOST_LANES).filter(|lane| WAITING.get() >> lane & 1 == 1) {
+            let ahead = watch.ahead[lane] - unseen;
+            match ahead.checked_sub(usize::from(running >> lane & 1)) {
+                Some(ahead) => {
+                    watch.ahead[lane] = ahead;
+                    watch.countdown = watch.countdown.min(ahead);
+                }
+                None => {
+                    watch.sightings[lane] = Some(read(lane));
+                    WAITING.set(WAITING.get() & !(1 << lane));
+                }
             }
         }
-        watch.passed += 1;
+        COUNTDOWN.set(watch.countdown);
     });
 }

@@ -45,12 +45,18 @@ pub(super) type Wide = Lanes<Common, f64, 2>;
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub(super) type Wide = f64;
 
+/// The lanes under forward mode in `f64`.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+pub(super) type Narrow = Lanes<Common, f64, 1>;
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(super) type Narrow = f64;
+
 // Two registers hide the latency of an operation, and share the cost of an entry on the tape. Forward mode needs three
 // times the registers for each number, and takes one.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 driven! {
     values: Lanes<Common, f32, 2>, Lanes<Common, f64, 2>;
-    forward: Forward<Lanes<Common, f32, 1>>, Forward<Lanes<Common, f64, 1>>;
+    forward: Forward<Lanes<Common, f32, 1>>, Forward<Narrow>;
     reverse: Reverse<Wide>;
 }
 
@@ -91,7 +97,7 @@ pub fn evaluate<O: Objective>(objective: &O, batch: &Batch<'_>, answers: &mut An
             #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
             (Width::Neon | Width::Avx2 | Width::Avx512, precision) => match precision {
                 Precision::F32 => run::<Forward<Lanes<Common, f32, 1>>>(objective, job),
-                Precision::F64 => run::<Forward<Lanes<Common, f64, 1>>>(objective, job),
+                Precision::F64 => run::<Forward<Narrow>>(objective, job),
             },
             (_, Precision::F32) => run::<Forward<f32>>(objective, job),
             (_, Precision::F64) => run::<Forward<f64>>(objective, job),

@@ -1,16 +1,17 @@
 //! Running a batch with its conditions recorded, or for the gradient of one margin at each point.
 
-use super::copies::{Wide, eval};
+use super::copies::{Narrow, Wide, eval};
 use super::drivers::{Compiled, padded};
-use super::{Answers, Batch, Failure, MemoryBound, Notes, Site, Width};
-use crate::backend::Packed;
+use super::{Answers, Batch, Failure, MemoryBound, Mode, Notes, Site, Width};
+use crate::backend::{Machine, Packed};
 use crate::backends::diff::{Diff, Tangent};
+use crate::backends::forward::{DIRECTIONS, Forward, Slopes};
 use crate::backends::log::{Lanes, Log, MOST_LANES};
 use crate::backends::recorder::{Dependence, Recorded};
 use crate::backends::reverse::{Differentiator, Node, Reverse};
 use crate::backends::survey;
 use crate::backends::tape::{self, CONSTANT, Tape};
-use crate::backends::watch::{self, Sighting, Watch};
+use crate::backends::watch::{self, Sighting};
 use crate::session::{Incident, Session};
 use crate::{Context, Objective, Real, ScalarObjective, pool};
 
@@ -30,6 +31,7 @@ pub struct Recorder<'a> {
     outputs: usize,
     scalar: Copies<'a, f64>,
     wide: Option<Copies<'a, Wide>>,
+    forward: Option<Compiled<'a, Forward<Narrow>>>,
 }
 
 impl std::fmt::Debug for Recorder<'_> {
@@ -43,7 +45,12 @@ impl Recorder<'_> {
     pub fn with<O: Objective, T>(objective: &O, borrower: impl FnOnce(Recorder<'_>) -> T) -> T {
         let wide = Copies { recorded: &|x, out| eval(objective, x, out), reverse: &|x, out| eval(objective, x, out) };
         let scalar = Copies { recorded: &|x, out| eval(objective, x, out), reverse: &|x, out| eval(objective, x, out) };
-        borrower(Recorder { outputs: objective.outputs(), scalar, wide: Some(wide) })
+        let recorder = Recorder { outputs: objective.outputs(), scalar, wide: Some(wide), forward: None };
+        // A branch on a constant that is false compiles nothing.
+        if const { O::FORWARD_MODE && Narrow::HAS_LANES } {
+            return borrower(Recorder { forward: Some(&|x, out| eval(objective, x, out)), ..recorder });
+        }
+        borrower(recorder)
     }
 
     /// Lends the recorder of a loss without the macro.
@@ -52,7 +59,7 @@ impl Recorder<'_> {
             recorded: &|x, out| objective.eval(x, &Context::new(), out),
             reverse: &|x, out| objective.eval(x, &Context::new(), out),
         };
-        borrower(Recorder { outputs: objective.outputs(), scalar, wide: None })
+        borrower(Recorder { outputs: objective.outputs(), scalar, wide: None, forward: None })
     }
 
     /// Writes the values and the conditions of each point.
@@ -83,6 +90,8 @@ impl Recorder<'_> {
     fn each_group(self, batch: &Batch<'_>, indices: Option<&[usize]>, answers: &mut Answers) -> Result<(), Failure> {
         // Lanes are sound only on a CPU that has their instructions, which one with any wider registers does.
         let mut wide = self.wide.filter(|_| batch.width != Width::Scalar && batch.width.is_available());
+        let is_forward = indices.is_some() && batch.mode.unwrap_or(Mode::cheaper(batch.inputs, 1)) == Mode::Forward;
+        let forward = self.forward.filter(|_| is_forward);
         let own = MemoryBound::current();
         let bound = MemoryBound {
             links: own.links.min(GROUP_BOUND.links),
@@ -90,8 +99,15 @@ impl Recorder<'_> {
         };
         for start in (0..batch.len()).step_by(Wide::LEN) {
             let len = Wide::LEN.min(batch.len() - start);
+            let group = Group { batch, outputs: self.outputs, indices, start, len };
+            if let Some(loss) = forward.filter(|_| wide.is_some()) {
+                match bound.apply(|| group.differentiate_forward(loss, answers)) {
+                    Some(true) => continue,
+                    Some(false) => {}
+                    None => wide = None,
+                }
+            }
             if let Some(loss) = wide.filter(|_| len > 1) {
-                let group = Group { batch, outputs: self.outputs, indices, start, len };
                 match bound.apply(|| group.run(loss, answers)) {
                     Some(Ok(())) => continue,
                     Some(Err(Incident::Diverged(site))) => _ = answers.notes.diverged.get_or_insert(site),
@@ -101,7 +117,7 @@ impl Recorder<'_> {
                 }
             }
             for index in start..start + len {
-                let alone = Group { batch, outputs: self.outputs, indices, start: index, len: 1 };
+                let alone = Group { start: index, len: 1, ..group };
                 alone
                     .run(self.scalar, answers)
                     .map_err(|incident| Failure { index, cause: incident.to_string().into() })?;
@@ -112,6 +128,7 @@ impl Recorder<'_> {
 }
 
 /// The samples of one run: `len` points from `start`. Spare lanes repeat the last.
+#[derive(Clone, Copy)]
 struct Group<'a> {
     batch: &'a Batch<'a>,
     outputs: usize,
@@ -123,8 +140,7 @@ struct Group<'a> {
 
 impl Group<'_> {
     fn run<P: Packed>(&self, loss: Copies<'_, P>, answers: &mut Answers) -> Result<(), Incident> {
-        let session = Session::new(self.batch.lap_limit);
-        session.rewind(&padded(&self.batch.streams[self.start..][..self.len])[..P::LEN]);
+        let session = self.session::<P>();
         P::vectorize(
             #[inline(always)]
             || match self.indices {
@@ -137,6 +153,48 @@ impl Group<'_> {
                 ),
             },
         )
+    }
+
+    fn session<P: Packed>(&self) -> Session {
+        let session = Session::new(self.batch.lap_limit);
+        session.rewind(&padded(&self.batch.streams[self.start..][..self.len])[..P::LEN]);
+        session
+    }
+
+    /// Whether forward mode gave every margin a finite gradient. If not, reverse mode names the failure, or lets less
+    /// of a NaN through.
+    fn differentiate_forward(&self, loss: Compiled<'_, Forward<Narrow>>, answers: &mut Answers) -> bool {
+        let end = self.start + self.len;
+        (self.start..end).step_by(Narrow::LEN).all(|start| {
+            let part = Self { start, len: Narrow::LEN.min(end - start), ..*self };
+            (0..self.batch.inputs).step_by(DIRECTIONS).all(|first| part.take_slopes(loss, first, answers).is_some())
+        })
+    }
+
+    /// One pass of forward mode, for the inputs from `first` on.
+    fn take_slopes(&self, loss: Compiled<'_, Forward<Narrow>>, first: usize, answers: &mut Answers) -> Option<()> {
+        let inputs = first..self.batch.inputs.min(first + DIRECTIONS);
+        let mut numbers = Narrow::vectorize(
+            #[inline(always)]
+            || {
+                let mut numbers = self.numbers::<Narrow, _>(Slopes::zero());
+                for j in inputs.clone() {
+                    numbers[j].0.tangent.0[j - first] = Narrow::splat(1.0);
+                }
+                numbers
+            },
+        );
+        let (x, out) = numbers.split_at_mut(self.batch.inputs);
+        let indices = &self.indices?[self.start..][..self.len];
+        let sightings = sight(&self.session::<Narrow>(), indices, &mut || loss(x, out)).ok()?;
+        pool::give(numbers);
+        for (point, sighting) in (self.start..).zip(&sightings[..self.len]) {
+            answers.values[point] = sighting.margin;
+            for (j, slope) in inputs.clone().zip(sighting.slopes) {
+                answers.gradients[j * self.batch.len() + point] = slope.is_finite().then_some(slope)?;
+            }
+        }
+        Some(())
     }
 
     /// The inputs, each with this tangent, and then room for the outputs.
@@ -194,19 +252,12 @@ impl Group<'_> {
         let mut numbers = self.numbers(Node(CONSTANT));
         let (x, out) = numbers.split_at_mut(self.batch.inputs);
         differentiator.start(x);
-        tape::with(|tape: &mut Tape<P>| {
-            tape.checkpoints.forgo();
-            tape.watch = Watch::new(indices);
-        });
-        watch::switch(true);
-        session.run(&mut || loss(x, out))?;
+        tape::with(|tape: &mut Tape<P>| tape.checkpoints.forgo());
+        let sightings = sight(session, indices, &mut || loss(x, out))?;
         pool::give(numbers);
 
-        let sightings = tape::with(|tape: &mut Tape<P>| tape.watch.sightings);
         let mut seeds = Vec::with_capacity(2 * self.len);
-        for (lane, (index, sighting)) in indices.iter().zip(sightings).enumerate() {
-            let Sighting { margin, nodes: [left, right] } =
-                sighting.ok_or_else(|| Incident::Failed(format!("its run has no condition number {index}")))?;
+        for (lane, &Sighting { margin, nodes: [left, right], .. }) in sightings[..self.len].iter().enumerate() {
             answers.values[self.start + lane] = margin;
             let mut weights = [0.0; MOST_LANES];
             weights[lane] = 1.0;
@@ -219,6 +270,17 @@ impl Group<'_> {
             self.write(slope, &mut answers.gradients, j);
         }
         Ok(())
+    }
+}
+
+/// Runs `loss`, and finds condition number `indices[i]` of each sample `i`.
+fn sight(session: &Session, indices: &[usize], loss: &mut dyn FnMut()) -> Result<[Sighting; MOST_LANES], Incident> {
+    let mut outcome = Ok(());
+    let sightings = watch::sight(indices, &mut || outcome = session.run(loss));
+    outcome?;
+    match indices.iter().zip(&sightings).find(|(_, sighting)| sighting.is_none()) {
+        Some((index, _)) => Err(Incident::Failed(format!("its run has no condition number {index}"))),
+        None => Ok(sightings.map(Option::unwrap_or_default)),
     }
 }
 
