@@ -246,6 +246,12 @@ pub trait Packed: Machine {
     fn store(self, values: &mut [f64]);
     /// One bit for each sample.
     fn bitmask(on: Self::Bits) -> u64;
+    /// The same for the first two registers, each by itself. Joining them at every condition would double the time that
+    /// recording takes, because the compiler then shuffles the registers together.
+    #[inline(always)]
+    fn register_bitmasks(on: Self::Bits) -> [u8; 2] {
+        [Self::bitmask(on) as u8, 0]
+    }
     /// One bit for each running sample.
     fn live() -> u64;
     /// Two to the power of `self`, a whole number in the range of normal exponents.

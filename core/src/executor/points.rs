@@ -114,17 +114,22 @@ impl Piece<'_> {
     /// Differentiates the outputs of recorded runs. The runs are paid for, so this costs only the gradients.
     fn add_gradients(&self, answers: &mut Answers) -> Result<()> {
         let Self { executor, numbering, .. } = self;
-        // Reverse mode lets no NaN through from a number that an output does not depend on.
-        let batch = Batch { gradients: true, mode: Some(Mode::Reverse), ..self.batch };
+        let batch = Batch { gradients: true, ..self.batch };
         let varying: usize = answers.conditions.iter().map(|own| executor.outputs - own.constant_outputs).sum();
         if varying == 0 {
             answers.resize(&batch, executor.outputs);
             return Ok(());
         }
         executor.spend(0, varying as u64)?;
-        self.within(GRADIENT_BOUND, || {
-            executor.call(&batch, answers, numbering, |answers| executor.evaluator.retry(&batch, answers))
-        })
+        let differentiate = |answers: &mut Answers| {
+            executor.evaluator.retry(&batch, answers)?;
+            if answers.gradients.iter().all(|slope| slope.is_finite()) {
+                return Ok(());
+            }
+            // Reverse mode lets no NaN through from a number that an output does not depend on.
+            executor.evaluator.retry(&Batch { mode: Some(Mode::Reverse), ..batch }, answers)
+        };
+        self.within(GRADIENT_BOUND, || executor.call(&batch, answers, numbering, differentiate))
     }
 
     fn within(&self, bound: MemoryBound, evaluate: impl FnOnce() -> Result<()>) -> Result<()> {

@@ -34,7 +34,7 @@ pub struct Team {
 }
 
 impl Team {
-    /// One probe after another, for an arc that may have to stop at any.
+    /// One probe after another, for an arc that is likely to be cut short, so that no probe lies past its end.
     pub const SEQUENTIAL: Self = Self { arcs: 1, probes: 1 };
 
     /// For `count` arcs in all, through runs with this many `conditions`.

@@ -51,12 +51,17 @@ pub(crate) const FINE_BRACKET: f64 = 1e-6;
 
 /// Walks circles until `cost_limit` is spent.
 pub(crate) fn survey(run: &mut Run<'_>, cost_limit: u64) -> Result<Findings> {
+    /// A circle is expected to end within the limit if this many times the mean cost of those before is left.
+    const HEADROOM: f64 = 1.25;
     let mut total = Findings::default();
     while total.cost < cost_limit {
         let walk = Walk { length: TAU, bracket: FINE_BRACKET, cost_limit: cost_limit - total.cost };
+        let circles = total.length / TAU;
+        let will_end = walk.cost_limit as f64 * circles > HEADROOM * total.cost as f64;
+        let team = if will_end { Team::new(1, total.most_conditions) } else { Team::SEQUENTIAL };
         run.part(walk.cost_limit).each_piece(
             1,
-            |part, _| Team::SEQUENTIAL.walk(part, 0..1, walk),
+            |part, _| team.walk(part, 0..1, walk),
             |arcs| {
                 for found in arcs {
                     total.add(&found);

@@ -156,7 +156,7 @@ impl<'a> Walker<'a> {
             };
             if self.found.cost >= self.walk.cost_limit {
                 self.is_stopped = true;
-                self.found.length = if gap.low.angle > 0.0 { gap.low.angle } else { gap.high.angle };
+                self.pending.push(gap);
                 break;
             }
             match gap.next(self.walk.bracket, self.walk.length / gaps as f64 * RESOLUTION) {
@@ -245,6 +245,10 @@ impl<'a> Walker<'a> {
     /// Adds up the crossings, in their order along the arc.
     pub fn finish(mut self) -> Findings {
         let mut found = self.found;
+        // A pilot that stopped has covered the arc up to the earliest gap that is left.
+        if let Some(gap) = self.pending.iter().min_by(|a, b| a.low.angle.total_cmp(&b.low.angle)) {
+            found.length = if gap.low.angle > 0.0 { gap.low.angle } else { gap.high.angle };
+        }
         // The rate at a few probes is only a guide, so the values along the arc vouch for it too.
         let per_step = self.gaps as f64 / self.walk.length / 4.0;
         let rates = found.values.windows(2).map(|pair| distance(&pair[0], &pair[1]) * per_step);

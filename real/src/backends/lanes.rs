@@ -176,6 +176,9 @@ macro_rules! lanes {
                 let bits = each!(i => on.0[i].to_bitmask() << (i * S::$register::LEN));
                 bits[0] | bits[K - 1]
             }
+            fn register_bitmasks(on: Self::Bits) -> [u8; 2] {
+                [on.0[0].to_bitmask() as u8, if K > 1 { on.0[K - 1].to_bitmask() as u8 } else { 0 }]
+            }
             fn live() -> u64 {
                 session::live()
             }

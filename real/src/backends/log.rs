@@ -22,9 +22,9 @@ const GROWTH: usize = 1024;
 
 /// What a comparison or a floor gave for each sample, apart from its margin.
 #[derive(Clone, Copy, Default)]
-#[repr(C)]
 pub struct Outcomes {
-    pub holds: Lanes,
+    /// For each of two registers.
+    pub holds: [Lanes; 2],
     pub depends: Lanes,
     /// Among the samples that do not depend on the inputs.
     pub has_zero_side: Lanes,
@@ -34,22 +34,27 @@ pub struct Outcomes {
 /// One comparison or floor, for all the samples that were running.
 #[derive(Clone, Copy)]
 struct Entry {
-    margins: [f64; MOST_LANES],
     site: Site,
     outcomes: Outcomes,
     live: Lanes,
 }
 
+/// The margins of an entry, in one line of the cache.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Margins([f64; MOST_LANES]);
+
 /// The entries of one run. Those from `used` on are spare room.
 struct Entries {
     room: Vec<Entry>,
+    margins: Vec<Margins>,
     used: usize,
     /// Whether nobody will read them, so that later ones may overwrite them.
     are_ignored: bool,
 }
 
 impl Entries {
-    const EMPTY: Self = Self { room: Vec::new(), used: 0, are_ignored: false };
+    const EMPTY: Self = Self { room: Vec::new(), margins: Vec::new(), used: 0, are_ignored: false };
 
     #[cold]
     #[inline(never)]
@@ -60,9 +65,9 @@ impl Entries {
         }
         let most = MemoryBound::current().conditions;
         memory_bound::check(self.used + 1, most);
-        let blank =
-            Entry { margins: [0.0; MOST_LANES], site: Location::caller(), outcomes: Outcomes::default(), live: 0 };
-        self.room.resize(most.min(self.used + GROWTH), blank);
+        let len = most.min(self.used + GROWTH);
+        self.room.resize(len, Entry { site: Location::caller(), outcomes: Outcomes::default(), live: 0 });
+        self.margins.resize(len, Margins([0.0; MOST_LANES]));
     }
 }
 
@@ -81,15 +86,14 @@ pub fn push<P: Packed>(site: Site, margin: P, outcomes: Outcomes) {
         #[inline(always)]
         |entries| {
             let entries = &mut *entries.borrow_mut();
-            while entries.used >= entries.room.len() {
+            while entries.used >= entries.room.len() || entries.used >= entries.margins.len() {
                 entries.make_room();
             }
-            let entry = &mut entries.room[entries.used];
-            entries.used += 1;
-            margin.store(&mut entry.margins);
-            entry.site = site;
-            entry.outcomes = outcomes;
-            entry.live = live;
+            let used = entries.used;
+            let (entry, margins) = (&mut entries.room[used], &mut entries.margins[used]);
+            *entry = Entry { site, outcomes, live };
+            margin.store(&mut margins.0);
+            entries.used = used + 1;
         },
     );
 }
@@ -137,8 +141,9 @@ impl Log {
 
     /// Appends the conditions of each of the first `lanes` samples to `all`.
     #[inline(always)]
-    pub fn split(&mut self, lanes: usize, all: &mut Vec<Conditions>) {
+    pub fn split<P: Packed>(&mut self, lanes: usize, all: &mut Vec<Conditions>) {
         let mut entries = &self.entries.room[..self.entries.used];
+        let mut rows = &self.entries.margins[..];
         let first = all.len();
         all.resize_with(first + lanes, Conditions::recycled);
         let mut tags = [Tag::default(); BLOCK];
@@ -146,19 +151,20 @@ impl Log {
         while let Some(&Entry { live, .. }) = entries.first() {
             let mut len = 0;
             for entry in entries.iter().take(BLOCK).take_while(|entry| entry.live == live) {
-                let Outcomes { holds, depends, has_zero_side, is_floor } = entry.outcomes;
+                let Outcomes { holds: [low, high], depends, has_zero_side, is_floor } = entry.outcomes;
                 tags[len] = Tag::new(self.sites.id(entry.site), is_floor);
-                flags[len] = u32::from_le_bytes([holds, depends, has_zero_side, 0]);
+                flags[len] = u32::from_le_bytes([low | high << (P::LEN / 2), depends, has_zero_side, 0]);
                 len += 1;
             }
-            let block;
-            (block, entries) = entries.split_at(len);
+            let block = &rows[..len];
+            entries = &entries[len..];
+            rows = &rows[len..];
             for (lane, conditions) in all[first..].iter_mut().enumerate().take(MOST_LANES) {
                 if live >> lane & 1 == 0 {
                     continue;
                 }
                 let (own_tags, margins) = conditions.columns();
-                margins.extend(block.iter().map(|entry| entry.margins[lane]));
+                margins.extend(block.iter().map(|row| row.0[lane]));
                 own_tags.extend(tags[..len].iter().zip(&flags[..len]).map(|(tag, flags)| {
                     let bits = flags >> lane;
                     tag.with_flags(bits & 1 == 1, bits >> 8 & 1 == 1, bits >> 16 & 1 == 1)

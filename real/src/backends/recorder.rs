@@ -73,7 +73,8 @@ impl<P: Packed> Tangent<P> for Dependence {
 
     fn observe(site: Site, left: Recorded<P>, right: Recorded<P>, outcome: P::Bits) {
         let depends = left.tangent.0 | right.tangent.0;
-        let mut outcomes = Outcomes { holds: P::bitmask(outcome) as Lanes, depends, has_zero_side: 0, is_floor: false };
+        let mut outcomes =
+            Outcomes { holds: P::register_bitmasks(outcome), depends, has_zero_side: 0, is_floor: false };
         if !depends & P::live() as Lanes != 0 {
             std::hint::cold_path();
             let zero = P::splat(0.0);
@@ -83,7 +84,7 @@ impl<P: Packed> Tangent<P> for Dependence {
         log::push(site, left.value.sub(right.value), outcomes);
     }
     fn observe_floor(site: Site, x: Recorded<P>) {
-        log::push(site, x.value, Outcomes { holds: 0, depends: x.tangent.0, has_zero_side: 0, is_floor: true });
+        log::push(site, x.value, Outcomes { holds: [0; 2], depends: x.tangent.0, has_zero_side: 0, is_floor: true });
     }
     fn operate(site: Site) {
         if !P::HAS_LANES {

@@ -231,7 +231,7 @@ impl Group<'_> {
         for (k, y) in out.iter().enumerate() {
             self.write(y.0.value, &mut answers.values, k);
         }
-        log.split(self.len, &mut answers.conditions);
+        log.split::<P>(self.len, &mut answers.conditions);
         for (lane, conditions) in answers.conditions[self.start..].iter_mut().enumerate() {
             conditions.constant_outputs = out.iter().filter(|y| y.0.tangent.0 >> lane & 1 == 0).count();
         }
