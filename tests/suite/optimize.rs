@@ -235,8 +235,8 @@ fn recorded_runs_count_for_the_budget_and_the_best_point() {
         let bowl = x[0] * x[0] + x[1] * x[1];
         if x[0] > 1.0 { bowl - 100.0 } else { bowl + (x[1] * 3.0).floor() / 100.0 }
     }
-    // The steps are too short to reach the dent, so only the recorded runs see it. With two inputs, a gradient is one
-    // call.
+    // The steps are too short to reach the dent, so only the recorded runs see it. With two inputs, a gradient is at
+    // most one more call.
     let smoothing = Smoothing::gaussian(1.0).estimator(Crossing).samples(256);
     for budget in (1500..3000).step_by(97) {
         let run = |threads| {
@@ -248,7 +248,9 @@ fn recorded_runs_count_for_the_budget_and_the_best_point() {
         CALLS.store(0, Relaxed);
         let minimum = run(1);
         assert!(minimum.loss < -90.0 && minimum.cost <= budget, "{minimum}");
-        assert_eq!(minimum.evaluations, CALLS.load(Relaxed));
+        let gradients = (minimum.cost - minimum.evaluations) / 3;
+        let calls = CALLS.load(Relaxed);
+        assert!((minimum.evaluations..=minimum.evaluations + gradients).contains(&calls), "{calls} calls: {minimum}");
         assert_eq!(minimum, run(3));
     }
 }

@@ -10,7 +10,7 @@ use crate::{Error, Result};
 
 /// A link takes 72 bytes on the widest lanes, and a node 64, so this is about 250 MB for each thread.
 const GRADIENT_BOUND: MemoryBound = MemoryBound { links: 1 << 21, conditions: usize::MAX };
-/// A link takes 16 bytes in a run of this size, which is recorded without lanes. A walk along an arc holds the
+/// A link takes 16 bytes in a run of this size, which is differentiated without lanes. A walk along an arc holds the
 /// conditions of some dozens of runs.
 const RECORDING_BOUND: MemoryBound = MemoryBound { links: 1 << 23, conditions: 1 << 17 };
 /// A batch has at most this many points and inputs in all, so that turning it into columns stays in the cache.
