@@ -85,7 +85,9 @@ fn answers_have_their_closed_forms(run: &Run<'_>) -> Result<()> {
 
     // Condition 1 is the floor outside the circle, and the last comparison inside.
     let start = run.cost();
-    let margins = run.margin_gradients(&query(run, Query::new()), &[1; 101])?;
+    let mut reused = query(run, Query::new());
+    reused.clear();
+    let margins = run.margin_gradients(&query(run, reused), &[1; 101])?;
     assert_eq!(run.cost() - start, 3 * 101);
     for (i, [x, y]) in points().enumerate() {
         let (margin, gradient) = (margins.values(i)[0], margins.gradients(i));
@@ -105,6 +107,29 @@ fn a_query_gives_values_gradients_and_conditions_at_their_cost_on_any_width_and_
         let smoothing = Smoothing::gaussian(1.0).width(width).threads(threads);
         inside(smoothing, &program!(terraces), answers_have_their_closed_forms).unwrap();
     }
+}
+
+/// Forward mode multiplies the constant's zero slope by infinity.
+#[branchy]
+fn beside_a_pole<B: Backend>(x: &[Real<B>]) -> Real<B> {
+    let zero = Real::<B>::from(0.0);
+    let shifted = 2.0 * x[1] + 1.0 / (1.0 / zero);
+    if shifted > 100.0 { 0.0 } else { shifted }
+}
+
+#[test]
+fn a_constant_at_a_pole_spoils_no_gradient_of_a_recorded_run() {
+    let check = |run: &Run<'_>| {
+        let query = query(run, Query::new().conditions().gradients());
+        let outputs = run.evaluate(&query)?;
+        let margins = run.margin_gradients(&query, &[0; 101])?;
+        for i in 0..query.len() {
+            assert_eq!(outputs.gradients(i), [0.0, 2.0]);
+            assert_eq!([0, 1].map(|j| margins.gradients(i)[j].abs()), [0.0, 2.0]);
+        }
+        Ok(())
+    };
+    inside(Smoothing::gaussian(1.0), &program!(beside_a_pole), check).unwrap();
 }
 
 #[test]

@@ -104,3 +104,37 @@ pub fn look(read: &dyn Fn(usize) -> Sighting) {
         COUNTDOWN.set(watch.countdown);
     });
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A condition whose margin is `number` in every lane.
+    fn execute(number: f64) {
+        if needs_look() {
+            look(&|_| Sighting { margin: number, ..Sighting::default() });
+        }
+    }
+
+    fn margins(indices: &[usize], run: &mut dyn FnMut()) -> Vec<Option<f64>> {
+        sight(indices, run)[..indices.len()].iter().map(|sighting| sighting.map(|own| own.margin)).collect()
+    }
+
+    #[test]
+    fn a_sample_counts_neither_the_conditions_that_it_sits_out_nor_those_of_an_inner_run() {
+        let found = margins(&[3, 3, 0, 9], &mut || {
+            execute(0.0);
+            execute(1.0);
+            assert_eq!(margins(&[1], &mut || [-1.0, -2.0, -3.0].into_iter().for_each(execute)), [Some(-2.0)]);
+            let inner = session::Session::new(1);
+            execute(-4.0);
+            drop(inner);
+            let outer = session::narrow(0b1101).unwrap();
+            execute(2.0);
+            session::widen(outer);
+            [3.0, 4.0, 5.0].into_iter().for_each(execute);
+        });
+        assert_eq!(found, [Some(3.0), Some(4.0), Some(0.0), None]);
+        assert!(!is_on());
+    }
+}

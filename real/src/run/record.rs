@@ -92,6 +92,7 @@ impl Recorder<'_> {
         let mut wide = self.wide.filter(|_| batch.width != Width::Scalar && batch.width.is_available());
         let is_forward = indices.is_some() && batch.mode.unwrap_or(Mode::cheaper(batch.inputs, 1)) == Mode::Forward;
         let forward = self.forward.filter(|_| is_forward);
+        let session = &Session::new(batch.lap_limit);
         let own = MemoryBound::current();
         let bound = MemoryBound {
             links: own.links.min(GROUP_BOUND.links),
@@ -99,7 +100,7 @@ impl Recorder<'_> {
         };
         for start in (0..batch.len()).step_by(Wide::LEN) {
             let len = Wide::LEN.min(batch.len() - start);
-            let group = Group { batch, outputs: self.outputs, indices, start, len };
+            let group = Group { batch, session, outputs: self.outputs, indices, start, len };
             if let Some(loss) = forward.filter(|_| wide.is_some()) {
                 match bound.apply(|| group.differentiate_forward(loss, answers)) {
                     Some(true) => continue,
@@ -131,6 +132,7 @@ impl Recorder<'_> {
 #[derive(Clone, Copy)]
 struct Group<'a> {
     batch: &'a Batch<'a>,
+    session: &'a Session,
     outputs: usize,
     /// For each point of the batch, the condition to differentiate. Without them, the conditions are recorded.
     indices: Option<&'a [usize]>,
@@ -140,25 +142,21 @@ struct Group<'a> {
 
 impl Group<'_> {
     fn run<P: Packed>(&self, loss: Copies<'_, P>, answers: &mut Answers) -> Result<(), Incident> {
-        let session = self.session::<P>();
+        self.rewind::<P>();
         P::vectorize(
             #[inline(always)]
             || match self.indices {
-                Some(indices) => {
-                    self.differentiate(loss.reverse, &session, &indices[self.start..][..self.len], answers)
-                }
+                Some(indices) => self.differentiate(loss.reverse, &indices[self.start..][..self.len], answers),
                 None => Log::with(
                     #[inline(always)]
-                    |log| self.record(loss.recorded, &session, log, answers),
+                    |log| self.record(loss.recorded, log, answers),
                 ),
             },
         )
     }
 
-    fn session<P: Packed>(&self) -> Session {
-        let session = Session::new(self.batch.lap_limit);
-        session.rewind(&padded(&self.batch.streams[self.start..][..self.len])[..P::LEN]);
-        session
+    fn rewind<P: Packed>(&self) {
+        self.session.rewind(&padded(&self.batch.streams[self.start..][..self.len])[..P::LEN]);
     }
 
     /// Whether forward mode gave every margin a finite gradient. If not, reverse mode names the failure, or lets less
@@ -186,7 +184,8 @@ impl Group<'_> {
         );
         let (x, out) = numbers.split_at_mut(self.batch.inputs);
         let indices = &self.indices?[self.start..][..self.len];
-        let sightings = sight(&self.session::<Narrow>(), indices, &mut || loss(x, out)).ok()?;
+        self.rewind::<Narrow>();
+        let sightings = sight(self.session, indices, &mut || loss(x, out)).ok()?;
         pool::give(numbers);
         for (point, sighting) in (self.start..).zip(&sightings[..self.len]) {
             answers.values[point] = sighting.margin;
@@ -220,12 +219,12 @@ impl Group<'_> {
     fn record<P: Packed>(
         &self,
         loss: Compiled<'_, Recorded<P>>,
-        session: &Session,
         log: &mut Log,
         answers: &mut Answers,
     ) -> Result<(), Incident> {
         let mut numbers = self.numbers(Dependence(Lanes::MAX));
         let (x, out) = numbers.split_at_mut(self.batch.inputs);
+        let session = self.session;
         log.take(|| session.run(&mut || loss(x, out)))?;
         answers.notes.merge(Notes { read: session.read(), diverged: None, drew: session.drew() });
         for (k, y) in out.iter().enumerate() {
@@ -244,7 +243,6 @@ impl Group<'_> {
     fn differentiate<P: Packed>(
         &self,
         loss: Compiled<'_, Reverse<P>>,
-        session: &Session,
         indices: &[usize],
         answers: &mut Answers,
     ) -> Result<(), Incident> {
@@ -253,7 +251,7 @@ impl Group<'_> {
         let (x, out) = numbers.split_at_mut(self.batch.inputs);
         differentiator.start(x);
         tape::with(|tape: &mut Tape<P>| tape.checkpoints.forgo());
-        let sightings = sight(session, indices, &mut || loss(x, out))?;
+        let sightings = sight(self.session, indices, &mut || loss(x, out))?;
         pool::give(numbers);
 
         let mut seeds = Vec::with_capacity(2 * self.len);
