@@ -4,6 +4,7 @@ use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssi
 
 use mollifier_macros::inlined;
 
+use crate::backend::Machine;
 use crate::{Backend, IntoReal, Real, Select, fused};
 
 macro_rules! vector {
@@ -198,47 +199,58 @@ impl<B: Backend> Vec2<B> {
     }
 }
 
+/// An operation on vectors, given as its name in `fused` and as its arithmetic on entries. For the tracer that stays a
+/// call, since written out it would be most of a traced simulation's code.
+macro_rules! operation {
+    ($fused:ident($a:ident, $b:ident: $Right:ty) -> $Result:ty $body:block) => {{
+        #[track_caller]
+        #[inline(never)]
+        fn traced<B: Backend>($a: &Vec3<B>, $b: &$Right) -> $Result $body
+
+        if B::FUSES {
+            fused::$fused(&$a, &$b)
+        } else if B::Plain::TRACING {
+            traced(&$a, &$b)
+        } else {
+            $body
+        }
+    }};
+}
+
 #[inlined]
 impl<B: Backend> Vec3<B> {
     #[track_caller]
-    fn plus(self, other: Self) -> Self {
-        if B::FUSES {
-            return fused::sum(&self, &other);
-        }
-        Self::new(self.x + other.x, self.y + other.y, self.z + other.z)
+    fn plus(self, b: Self) -> Self {
+        let a = self;
+        operation!(sum(a, b: Vec3<B>) -> Vec3<B> { Vec3::new(a.x + b.x, a.y + b.y, a.z + b.z) })
     }
 
     #[track_caller]
-    fn minus(self, other: Self) -> Self {
-        if B::FUSES {
-            return fused::difference(&self, &other);
-        }
-        Self::new(self.x - other.x, self.y - other.y, self.z - other.z)
+    fn minus(self, b: Self) -> Self {
+        let a = self;
+        operation!(difference(a, b: Vec3<B>) -> Vec3<B> { Vec3::new(a.x - b.x, a.y - b.y, a.z - b.z) })
     }
 
     #[track_caller]
     fn times(self, scale: impl IntoReal<B>) -> Self {
-        if B::FUSES {
-            return fused::scaled(&self, &scale.into_real());
-        }
-        Self::new(self.x * scale, self.y * scale, self.z * scale)
+        let a = self;
+        let scale = scale.into_real();
+        operation!(scaled(a, scale: Real<B>) -> Vec3<B> { Vec3::new(a.x * scale, a.y * scale, a.z * scale) })
     }
 
     #[track_caller]
-    fn inner(self, other: Self) -> Real<B> {
-        if B::FUSES {
-            return fused::dot(&self, &other);
-        }
-        self.x * other.x + self.y * other.y + self.z * other.z
+    fn inner(self, b: Self) -> Real<B> {
+        let a = self;
+        operation!(dot(a, b: Vec3<B>) -> Real<B> { a.x * b.x + a.y * b.y + a.z * b.z })
     }
 
     /// The vector product.
     #[track_caller]
     pub fn cross(self, other: impl Into<Self>) -> Self {
-        let (a, b) = (self, other.into());
-        if B::FUSES {
-            return fused::cross(&a, &b);
-        }
-        Self::new(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x)
+        let a = self;
+        let b = other.into();
+        operation!(cross(a, b: Vec3<B>) -> Vec3<B> {
+            Vec3::new(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x)
+        })
     }
 }

@@ -106,11 +106,13 @@ impl Shot {
         if self.inputs == ShotInputs::Kicks {
             balls[0].velocity += Vec2::new(x[2 * step], x[2 * step + 1]);
         }
-        if !IS_LEAN && self.inputs == ShotInputs::Forces {
-            stepper.step(balls, &[Vec2::new(x[2 * step], x[2 * step + 1])]);
+        // One call serves both cases, because the step is inlined.
+        let forces: &[Vec2<B>] = if !IS_LEAN && self.inputs == ShotInputs::Forces {
+            &[Vec2::new(x[2 * step], x[2 * step + 1])]
         } else {
-            stepper.step(balls, &[]);
-        }
+            &[]
+        };
+        stepper.step(balls, forces);
     }
 
     fn miss<B: Backend, S: Select<B> + AsMut<[Motion<B>]> + 'static, const IS_LEAN: bool>(

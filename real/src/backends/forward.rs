@@ -64,7 +64,8 @@ fn look<P: Packed>(margin: Forward<P>) {
 #[inlined]
 impl<P: Packed> Tangent<P> for Slopes<P> {
     fn zero() -> Self {
-        Self([P::splat(0.0); DIRECTIONS])
+        let zero = P::splat(0.0);
+        Self([zero, zero])
     }
     fn plus(self, other: Self) -> Self {
         each!(i => self.0[i].add(other.0[i]))

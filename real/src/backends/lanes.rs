@@ -49,18 +49,29 @@ fn token<S: Simd>() -> S {
     unsafe { std::mem::zeroed() }
 }
 
-/// Builds `[$e; K]` with no loop and no call. A loop in each operation makes a loss much slower to compile.
+/// Builds the `K` registers with no loop and no call. `[x; K]` is a loop, and one in each operation makes a loss much
+/// slower to compile.
 macro_rules! each {
     ($i:ident => $e:expr) => {{
-        const { assert!(K == 1 || K == 2) };
-        let $i = 0;
-        let mut out = [$e; K];
-        if const { K == 2 } {
-            let $i = K - 1;
-            out[$i] = $e;
-        }
-        out
+        let $i: usize = 0;
+        let first = $e;
+        let last = if const { K == 2 } {
+            let $i: usize = K - 1;
+            $e
+        } else {
+            first
+        };
+        leading::<_, K>([first, last])
     }};
+}
+
+/// The first `K` of a pair.
+#[inline(always)]
+#[expect(unsafe_code, reason = "`first_chunk` would put a call and a branch in each operation")]
+fn leading<T: Copy, const K: usize>(pair: [T; 2]) -> [T; K] {
+    const { assert!(K == 1 || K == 2) };
+    // SAFETY: the pair starts with `K` values of `T`, which is `Copy`.
+    unsafe { *(&raw const pair as *const [T; K]) }
 }
 
 macro_rules! lanes {
@@ -111,7 +122,8 @@ macro_rules! lanes {
             shared_machine!();
 
             fn splat(value: f64) -> Self {
-                Self([S::$register::splat(token(), value as $float); K])
+                let register = S::$register::splat(token(), value as $float);
+                Self(leading([register, register]))
             }
             fn floor(self) -> Self {
                 Self(each!(i => self.0[i].floor()))
@@ -126,7 +138,8 @@ macro_rules! lanes {
                 LaneBits(each!(i => self.0[i].simd_eq(other.0[i])), PhantomData)
             }
             fn truth(value: bool) -> Self::Bits {
-                LaneBits([S::$truths::splat(token(), value); K], PhantomData)
+                let register = S::$truths::splat(token(), value);
+                LaneBits(leading([register, register]), PhantomData)
             }
             fn and(a: Self::Bits, b: Self::Bits) -> Self::Bits {
                 LaneBits(each!(i => a.0[i] & b.0[i]), PhantomData)
