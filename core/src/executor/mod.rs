@@ -6,6 +6,7 @@ mod evaluation;
 mod evaluator;
 mod fit;
 mod points;
+mod product;
 mod query;
 mod summation;
 mod threads;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use mollifier_real::run::{Answers, Notes, vectorized};
 use nalgebra::{DMatrix, DMatrixView};
 
+use super::product::product;
 use super::threads::WORTH_THREADS;
 use super::{Device, Executor};
 use crate::accelerator::{Accelerator, Launch, Outcome};
@@ -223,7 +224,7 @@ impl<'a> Summation<'a> {
         if self.plan.products {
             let z = DMatrixView::from_slice(z, units, dimensions);
             let weighted = DMatrix::from_fn(dimensions, units, |i, u| members as f64 * weights[u] * z[(u, i)]);
-            sums.products = Some(weighted * z);
+            sums.products = Some(product(&weighted, z));
         }
         for (values, slopes) in answers.values.chunks_mut(samples).zip(&self.control) {
             for (z, slope) in z.chunks(units).zip(slopes) {
