@@ -132,6 +132,34 @@ fn a_constant_at_a_pole_spoils_no_gradient_of_a_recorded_run() {
     inside(Smoothing::gaussian(1.0), &program!(beside_a_pole), check).unwrap();
 }
 
+const STEPS: usize = 3000;
+
+#[branchy]
+fn long_walk<B: Backend>(x: &[Real<B>], cx: &mollifier::Context<B>) -> Real<B> {
+    let mut total: Real<B> = 0.0;
+    for _ in 0..STEPS {
+        if x[0] + cx.uniform() > 0.5 {
+            total += 1.0;
+        }
+    }
+    total
+}
+
+#[test]
+fn a_long_run_that_draws_is_recorded_whole_and_with_its_own_draws() {
+    let check = |run: &Run<'_>| {
+        let plain = run.evaluate(&query(run, Query::new()))?;
+        let recorded = run.evaluate(&query(run, Query::new().conditions()))?;
+        for i in 0..plain.len() {
+            let holding: f64 = recorded.conditions(i).iter().map(|condition| condition.outcome()).sum();
+            assert_eq!(recorded.conditions(i).len(), STEPS);
+            assert_eq!([recorded.values(i)[0], holding], [plain.values(i)[0]; 2]);
+        }
+        Ok(())
+    };
+    inside(Smoothing::gaussian(1.0), &program!(long_walk), check).unwrap();
+}
+
 #[test]
 fn a_failure_names_the_unit_of_the_first_point_that_fails() {
     for empty in [Query::new(), Query::new().gradients(), Query::new().conditions()] {

@@ -74,17 +74,25 @@ impl Gap {
     }
 
     /// A flip is located once it is within `bracket`. A gap without one is left alone at `resolution`.
+    pub fn is_settled(&self, bracket: f64, resolution: f64) -> bool {
+        if self.parting.is_some() {
+            self.width() <= bracket && self.flip().is_some()
+        } else {
+            self.width() <= resolution
+        }
+    }
+
     pub fn next(&self, bracket: f64, resolution: f64) -> Next {
-        let width = self.width();
-        let Some(index) = self.parting else {
-            let turn = if width <= resolution { None } else { self.near_miss() };
-            // A probe at the very end of a gap would learn nothing.
-            return turn.map_or(Next::Nothing, |turn| Next::Split(self.low.angle + width * turn.clamp(0.1, 0.9)));
-        };
-        let Some([from, to]) = self.flip() else { return Next::Unresolved };
-        if width <= bracket {
+        if self.is_settled(bracket, resolution) {
             return Next::Nothing;
         }
+        let width = self.width();
+        let Some(index) = self.parting else {
+            // A probe at the very end of a gap would learn nothing.
+            let split = |turn: f64| Next::Split(self.low.angle + width * turn.clamp(0.1, 0.9));
+            return self.near_miss().map_or(Next::Nothing, split);
+        };
+        let Some([from, to]) = self.flip() else { return Next::Unresolved };
         let level = from.bounds()[usize::from(to.margin() > from.margin())];
         let third = (index < self.shared_with_third()).then_some(&*self.third);
         let root = Parabola::through(index, &self.low, &self.high, third).root(level);

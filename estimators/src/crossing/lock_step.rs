@@ -10,8 +10,8 @@ use super::gap::Probe;
 use super::walker::{Walk, Walker};
 use crate::vector::norm;
 
-/// Two groups of the widest recording lanes. More would only push the probes that wait out of the cache.
-const MOST_PROBES: usize = 16;
+/// Three groups of the widest recording lanes. More would only push the probes that wait out of the cache.
+const MOST_PROBES: usize = 24;
 /// A round has fewer probes if they would hold more conditions than this, at 12 bytes each. The search keeps about
 /// twenty rounds.
 const ROUND_CONDITIONS: usize = 1 << 19;

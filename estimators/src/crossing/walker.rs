@@ -91,6 +91,8 @@ pub struct Walker<'a> {
     walk: Walk,
     /// The gaps between the evenly spaced probes.
     gaps: usize,
+    /// The width at which a gap without a flip is left alone.
+    resolution: f64,
     /// How many of those probes it has asked for, and those of them that it has.
     asked: usize,
     even: Vec<Rc<Probe>>,
@@ -113,6 +115,7 @@ impl<'a> Walker<'a> {
             unit,
             walk,
             gaps: walk.gaps(),
+            resolution: walk.length / walk.gaps() as f64 * RESOLUTION,
             asked: 0,
             even: Vec::new(),
             pending: Vec::new(),
@@ -159,7 +162,7 @@ impl<'a> Walker<'a> {
                 self.pending.push(gap);
                 break;
             }
-            match gap.next(self.walk.bracket, self.walk.length / gaps as f64 * RESOLUTION) {
+            match gap.next(self.walk.bracket, self.resolution) {
                 Next::Nothing => {}
                 Next::Unresolved => self.found.unresolved += 1,
                 Next::Split(angle) => return Some(Request { angle, needs_gradient: false, splits: Some(gap) }),
@@ -181,7 +184,9 @@ impl<'a> Walker<'a> {
             if part.width() <= self.walk.bracket {
                 self.note_crossing(&part, middle.angle);
             }
-            self.pending.push(part);
+            if !part.is_settled(self.walk.bracket, self.resolution) {
+                self.pending.push(part);
+            }
         }
     }
 

@@ -17,8 +17,8 @@ pub const MOST_LANES: usize = Lanes::BITS as usize;
 
 /// Entries are split this many at a time, so that every lane finds them in the first-level cache.
 const BLOCK: usize = 128;
-/// The log grows by this many entries at a time.
-const GROWTH: usize = 1024;
+/// A new log has room for this many entries, which is 80 kB.
+const FIRST_ROOM: usize = 1024;
 
 /// What a comparison or a floor gave for each sample, apart from its margin.
 #[derive(Clone, Copy, Default)]
@@ -44,28 +44,32 @@ struct Entry {
 #[repr(align(64))]
 struct Margins([f64; MOST_LANES]);
 
-/// The entries of one run. Those from `used` on are spare room.
+/// The entries of one run.
+///
+/// They do not grow during it: a call that returns, however seldom, would keep the loss's numbers out of registers.
 struct Entries {
     room: Vec<Entry>,
     margins: Vec<Margins>,
-    used: usize,
-    /// Whether nobody will read them, so that later ones may overwrite them.
-    are_ignored: bool,
+    /// How many conditions the run has executed, which may be more than there is room for.
+    count: usize,
+    /// The count at which it is cut short.
+    most: usize,
 }
 
 impl Entries {
-    const EMPTY: Self = Self { room: Vec::new(), margins: Vec::new(), used: 0, are_ignored: false };
+    const EMPTY: Self = Self { room: Vec::new(), margins: Vec::new(), count: 0, most: usize::MAX };
 
-    #[cold]
-    #[inline(never)]
-    fn make_room(&mut self) {
-        if self.are_ignored && self.used > 0 {
-            self.used = 0;
-            return;
-        }
-        let most = MemoryBound::current().conditions;
-        memory_bound::check(self.used + 1, most);
-        let len = most.min(self.used + GROWTH);
+    /// Makes these the entries that this thread writes during `run`.
+    #[inline(always)]
+    fn fill<T>(&mut self, run: impl FnOnce() -> T) -> T {
+        let mut swap = || RUNNING.with(|running| std::mem::swap(&mut *running.borrow_mut(), self));
+        swap();
+        let result = run();
+        swap();
+        result
+    }
+
+    fn resize(&mut self, len: usize) {
         self.room.resize(len, Entry { site: Location::caller(), outcomes: Outcomes::default(), live: 0 });
         self.margins.resize(len, Margins([0.0; MOST_LANES]));
     }
@@ -86,16 +90,22 @@ pub fn push<P: Packed>(site: Site, margin: P, outcomes: Outcomes) {
         #[inline(always)]
         |entries| {
             let entries = &mut *entries.borrow_mut();
-            while entries.used >= entries.room.len() || entries.used >= entries.margins.len() {
-                entries.make_room();
+            let index = entries.count;
+            if let (Some(entry), Some(margins)) = (entries.room.get_mut(index), entries.margins.get_mut(index)) {
+                *entry = Entry { site, outcomes, live };
+                margin.store(&mut margins.0);
+            } else if index >= entries.most {
+                memory_bound::cut_short();
             }
-            let used = entries.used;
-            let (entry, margins) = (&mut entries.room[used], &mut entries.margins[used]);
-            *entry = Entry { site, outcomes, live };
-            margin.store(&mut margins.0);
-            entries.used = used + 1;
+            entries.count = index + 1;
         },
     );
+}
+
+/// Lets `run`, which must not unwind, execute any number of conditions without keeping them.
+pub fn ignore<T>(run: impl FnOnce() -> T) -> T {
+    let mut no_room = Entries::EMPTY;
+    no_room.fill(run)
 }
 
 /// The conditions of a run. Each thread keeps and reuses its own.
@@ -115,34 +125,27 @@ impl Log {
         result
     }
 
-    /// Takes the conditions of `run`, which must not unwind.
+    /// Takes the conditions of `run`, which must not unwind. It is called again if they did not fit.
     #[inline(always)]
-    pub fn take<T>(&mut self, run: impl FnOnce() -> T) -> T {
-        self.entries.used = 0;
-        // The bound is checked as the log grows, so room that earlier runs left must not let this one pass it.
-        self.entries.room.truncate(MemoryBound::current().conditions);
-        self.swap();
-        let result = run();
-        self.swap();
-        result
-    }
-
-    /// Lets `run`, which must not unwind, execute any number of conditions without keeping them.
-    pub fn ignore<T>(&mut self, run: impl FnOnce() -> T) -> T {
-        self.entries.are_ignored = true;
-        let result = self.take(run);
-        self.entries.are_ignored = false;
-        result
-    }
-
-    fn swap(&mut self) {
-        RUNNING.with(|running| std::mem::swap(&mut *running.borrow_mut(), &mut self.entries));
+    pub fn take<E>(&mut self, mut run: impl FnMut() -> Result<(), E>) -> Result<(), E> {
+        let entries = &mut self.entries;
+        entries.most = MemoryBound::current().conditions;
+        // The bound is checked only past the end of the room, so what earlier runs left must not let this one pass it.
+        entries.resize(entries.room.len().max(FIRST_ROOM).min(entries.most));
+        loop {
+            entries.count = 0;
+            entries.fill(&mut run)?;
+            if entries.count <= entries.room.len() {
+                return Ok(());
+            }
+            entries.resize((2 * entries.count).min(entries.most));
+        }
     }
 
     /// Appends the conditions of each of the first `lanes` samples to `all`.
     #[inline(always)]
     pub fn split<P: Packed>(&mut self, lanes: usize, all: &mut Vec<Conditions>) {
-        let mut entries = &self.entries.room[..self.entries.used];
+        let mut entries = &self.entries.room[..self.entries.count];
         let mut rows = &self.entries.margins[..];
         let first = all.len();
         all.resize_with(first + lanes, Conditions::recycled);

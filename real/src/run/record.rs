@@ -6,7 +6,7 @@ use super::{Answers, Batch, Failure, MemoryBound, Mode, Notes, Site, Width};
 use crate::backend::{Machine, Packed};
 use crate::backends::diff::{Diff, Tangent};
 use crate::backends::forward::{DIRECTIONS, Forward, Slopes};
-use crate::backends::log::{Lanes, Log, MOST_LANES};
+use crate::backends::log::{self, Lanes, Log, MOST_LANES};
 use crate::backends::recorder::{Dependence, Recorded};
 use crate::backends::reverse::{Differentiator, Node, Reverse};
 use crate::backends::survey;
@@ -82,7 +82,7 @@ impl Recorder<'_> {
         let session = Session::new(lap_limit);
         let mut has_finished = false;
         let run = || has_finished = session.run(&mut || (self.scalar.recorded)(&x, &mut out)).is_ok();
-        let survey = Log::with(|log| log.ignore(|| survey::take(run)));
+        let survey = log::ignore(|| survey::take(run));
         survey.unannotated().filter(|_| has_finished)
     }
 
@@ -142,7 +142,6 @@ struct Group<'a> {
 
 impl Group<'_> {
     fn run<P: Packed>(&self, loss: Copies<'_, P>, answers: &mut Answers) -> Result<(), Incident> {
-        self.rewind::<P>();
         P::vectorize(
             #[inline(always)]
             || match self.indices {
@@ -225,7 +224,10 @@ impl Group<'_> {
         let mut numbers = self.numbers(Dependence(Lanes::MAX));
         let (x, out) = numbers.split_at_mut(self.batch.inputs);
         let session = self.session;
-        log.take(|| session.run(&mut || loss(x, out)))?;
+        log.take(|| {
+            self.rewind::<P>();
+            session.run(&mut || loss(x, out))
+        })?;
         answers.notes.merge(Notes { read: session.read(), diverged: None, drew: session.drew() });
         for (k, y) in out.iter().enumerate() {
             self.write(y.0.value, &mut answers.values, k);
@@ -251,6 +253,7 @@ impl Group<'_> {
         let (x, out) = numbers.split_at_mut(self.batch.inputs);
         differentiator.start(x);
         tape::with(|tape: &mut Tape<P>| tape.checkpoints.forgo());
+        self.rewind::<P>();
         let sightings = sight(self.session, indices, &mut || loss(x, out))?;
         pool::give(numbers);
 
