@@ -1,4 +1,4 @@
-//! Leaves out the AVX-512 back ends where they could not run anyway, which saves a third of a loss's compile time.
+//! Leaves out the AVX-512 back ends where they could not run anyway, which saves two copies of each loss.
 //!
 //! That is in a debug build for this machine, or in any build for it if `MOLLIFIER_HOST_WIDTHS` is set. On a CPU with
 //! AVX-512 such a program still runs, on AVX2.
