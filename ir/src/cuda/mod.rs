@@ -285,7 +285,8 @@ impl Writer<'_> {
     fn repeat(&mut self, Instruction { args, results, regions, .. }: &Instruction) -> Result<(), Error> {
         let body = &regions[0];
         for ((&result, &first), param) in results.iter().zip(&args[1..]).zip(&body.params[1..]) {
-            self.declare(result, &self.name(first).to_owned());
+            let first = self.name(first).to_owned();
+            self.declare(result, &first);
             self.names[param.index()] = self.name(result).to_owned();
         }
         let index = format!("v{}", body.params[0].index());
