@@ -34,6 +34,7 @@ pub use warning::Warning;
 /// What the other crates of `mollifier` and its macros need, and users do not.
 #[doc(hidden)]
 pub mod internal {
+    pub use mollifier_ir::llvm::{Compiler, MachineCode};
     pub use mollifier_real::run::{Answers, Batch, Failure, Mode, PlaceId, Site, philox};
 
     pub use crate::cluster::{Cluster, SampleLayout};

@@ -1,7 +1,7 @@
 //! A loss as data: typed SSA with regions, its passes and its lowerings.
 //!
 //! A front end makes a `Program` with a `Builder`, which verifies it. The functions of `passes` turn one program into
-//! another. The `interpreter` defines what a program means, and `cuda` writes one as C.
+//! another. The `interpreter` defines what a program means, `llvm` runs one as machine code, and `cuda` writes one as C.
 //!
 //! This crate is a part of `mollifier`, which re-exports what users need. All but [`Place`] is internal to
 //! `mollifier`, and may change in any release.
@@ -16,6 +16,8 @@ pub mod cuda;
 mod error;
 #[doc(hidden)]
 pub mod interpreter;
+#[doc(hidden)]
+pub mod llvm;
 #[doc(hidden)]
 mod op;
 #[doc(hidden)]

@@ -1,7 +1,10 @@
 //! A loss that is a program of the IR.
 
+use std::sync::Arc;
+
 use mollifier_ir::Program;
 use mollifier_ir::interpreter::LANES;
+use mollifier_ir::llvm::Compiler;
 use mollifier_real::run::{self, Answers, Batch, Failure, Traced};
 
 use super::{BatchSize, Evaluate, Loss, Offers};
@@ -16,7 +19,13 @@ pub struct Interpreted {
 impl Interpreted {
     /// Wraps a program. Each pass runs when its result is first needed.
     pub fn new(program: Program) -> Self {
-        Self { draws: program.draws(), code: run::Interpreted::new(program) }
+        Self { draws: program.draws(), code: run::Interpreted::new(program, None) }
+    }
+
+    /// Wraps a program that runs as machine code, with the same bits. `compiler` is called for each purpose and
+    /// precision when that is first needed, on the thread that needs it.
+    pub fn with_compiler(program: Program, compiler: Arc<dyn Compiler>) -> Self {
+        Self { draws: program.draws(), code: run::Interpreted::new(program, Some(compiler)) }
     }
 }
 

@@ -1,8 +1,9 @@
 //! Evaluating a program of the IR on a batch, as the drivers evaluate compiled Rust.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use mollifier_ir::interpreter::{self, Fault, Interpreter, LANES, Launch, Library, Results};
+use mollifier_ir::llvm::Compiler;
 use mollifier_ir::{Cause, Error, Program, passes};
 
 use super::{Answers, Batch, Condition, Conditions, Failure, Kernel, MemoryBound, Mode, PlaceId, Precision, Width};
@@ -21,6 +22,7 @@ type Lazy = OnceLock<Result<Interpreter, Error>>;
 #[derive(Debug)]
 pub struct Interpreted {
     program: Program,
+    compiler: Option<Arc<dyn Compiler>>,
     values: Lazy,
     forward: Lazy,
     reverse: Lazy,
@@ -29,9 +31,9 @@ pub struct Interpreted {
 }
 
 impl Interpreted {
-    pub fn new(program: Program) -> Self {
+    pub fn new(program: Program, compiler: Option<Arc<dyn Compiler>>) -> Self {
         let [values, forward, reverse, record, margin] = Default::default();
-        Self { program, values, forward, reverse, record, margin }
+        Self { program, compiler, values, forward, reverse, record, margin }
     }
 
     pub fn program(&self) -> &Program {
