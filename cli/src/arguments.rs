@@ -56,7 +56,7 @@ pub enum Verb {
 /// The loss, and the point to look at it from.
 #[derive(Debug, Args)]
 pub struct Subject {
-    /// A built-in problem (see `mollifier problems`) or a scene file
+    /// A built-in problem (see `mollifier problems`), a scene file, or FILE.py:FUNCTION if pip installed this command
     #[arg(required_unless_present = "command", conflicts_with = "command")]
     pub problem: Option<String>,
     #[command(flatten)]

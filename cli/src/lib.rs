@@ -6,6 +6,7 @@ mod json;
 mod optimize;
 mod page;
 mod progress;
+mod python;
 mod rigid;
 mod setup;
 #[cfg(unix)]
@@ -30,6 +31,13 @@ pub fn main(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
         return 1;
     }
     run(arguments)
+}
+
+/// [`main`] in a Python interpreter, where a problem may be `FILE.py:FUNCTION`.
+#[doc(hidden)]
+pub fn main_with_python(arguments: Vec<OsString>, loader: python::Loader) -> u8 {
+    python::LOADER.get_or_init(|| loader);
+    main(arguments)
 }
 
 /// Runs the command with these arguments, of which the first is the program's name, and gives its exit status: 0, or 1

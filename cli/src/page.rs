@@ -9,13 +9,13 @@ use crate::arguments::{Execution, Limits, Source, count};
 use crate::optimize::given;
 use crate::progress::Bar;
 use crate::sweep::Extent;
-use crate::{Failure, Report, setup, unless_closed, wait_if_signalled};
+use crate::{Failure, Report, unless_closed, wait_if_signalled};
 
 const DEFAULT_PROBLEMS: [&str; 3] = ["triangle", "pinball-bank", "crowded-table"];
 
 #[derive(Debug, Args)]
 pub struct Flags {
-    /// Built-in problems or scene files [default: triangle pinball-bank crowded-table]
+    /// Built-in problems, scene files or FILE.py:FUNCTION [default: triangle pinball-bank crowded-table]
     #[arg(conflicts_with = "command")]
     problem: Vec<String>,
     #[command(flatten)]
@@ -45,7 +45,7 @@ impl Flags {
             None => self.problem.iter().map(String::as_str).collect(),
         };
         // A slip in a name or a path should not wait for the end of the work.
-        self.problem.iter().try_for_each(|name| setup::named(name).map(drop))?;
+        self.problem.iter().try_for_each(|name| self.source.named(name).map(drop))?;
         check_place(&self.output)?;
         self.figures.as_deref().map(make_folder).transpose()?;
 

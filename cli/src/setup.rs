@@ -8,6 +8,7 @@ use mollifier::{Command, Error, OnGpu, Problem, Smoothing};
 use crate::Failure;
 use crate::arguments::{Device, Execution, Limits, Source, Subject};
 use crate::optimize::given;
+use crate::python::Function;
 
 /// A built-in name wins over a file of the same name, which `./name` reaches.
 pub fn named(name: &str) -> Result<Problem, Failure> {
@@ -33,6 +34,10 @@ impl Limits {
 }
 
 impl Source {
+    pub fn named(&self, name: &str) -> Result<Problem, Failure> {
+        Function::named(name).map_or_else(|| named(name), |function| function.problem(self))
+    }
+
     /// Runs `work` on the program, or else on the problem with this `name`. A program's outputs are counted from its first answer: if there are several, the
     /// first try fails at once and `work` starts again.
     pub fn with_problem<T>(
@@ -61,7 +66,7 @@ impl Source {
                 }
                 Problem::new(line, command, &[], 0.0)
             }
-            None => named(name)?,
+            None => self.named(name)?,
         };
         if let Some(at) = &self.at {
             problem.point = problem.spread(&at.0);

@@ -35,8 +35,9 @@ pub use warning::Warning;
 #[doc(hidden)]
 pub mod internal {
     pub use mollifier_ir::llvm::{Compiler, MachineCode};
-    pub use mollifier_real::run::{Answers, Batch, Failure, Mode, PlaceId, Site, philox};
+    pub use mollifier_real::run::{Answers, Batch, Failure, Mode, PlaceId, Site, Traced, philox};
 
+    pub use crate::accelerator::{Accelerator, Launch, Launched};
     pub use crate::cluster::{Cluster, SampleLayout};
     pub use crate::concentration::Concentration;
     pub use crate::error::listed;

@@ -5,11 +5,13 @@
 >>> print(f"{estimate.gradient:.1f}")
 1.8
 
-`help(mollifier.estimate)` lists the settings. For tensors, see `mollifier.torch` and `mollifier.jax`.
+`help(mollifier.estimate)` lists the settings. `branchy` compiles a loss. For tensors,
+see `mollifier.torch` and `mollifier.jax`.
 """
 
 from . import rigid
 from ._ask_tell import Request, Search, ask
+from ._branchy import branchy
 from ._native import VERSION as _VERSION
 from ._native import Error
 from ._problem import Problem
@@ -36,6 +38,7 @@ __all__ = [
     "SweepRow",
     "Swept",
     "ask",
+    "branchy",
     "compare",
     "diagnose",
     "estimate",

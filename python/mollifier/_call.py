@@ -6,10 +6,12 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
+from ._branchy import as_branchy, name_of
+from ._compiled import Compiled
 from ._function import Function
 from ._native import Error
 from ._problem import Problem
-from ._settings import LossSettings, output_shape, smoothing, whole
+from ._settings import LossSettings, executor_settings, output_shape, smoothing
 from ._structure import Layout
 from ._tasks import Tasks, is_dask
 
@@ -24,11 +26,11 @@ class Callback:
         if not (callable(loss) or is_future):
             raise TypeError(f"the loss must be a function or a mollifier.Problem, but is {loss!r:.80}")
         if settings.get("threads") not in (None, 1):
-            raise Error("threads applies to native problems; give a Python loss an executor")
-        executor, batch_size = settings.get("executor"), settings.get("batch_size")
-        if executor is not None and not hasattr(executor, "submit"):
-            raise TypeError(f"executor must be a concurrent.futures executor or a Dask client, but is {executor!r:.80}")
-        batch_size = None if batch_size is None else whole("batch_size", batch_size, 1)
+            raise Error("threads applies to native problems; give a Python loss an executor, or put it under `branchy`")
+        for key, default in ("device", "cpu"), ("lap_limit", None):
+            if settings.get(key) not in (None, default):
+                raise Error(f"{key} applies to native losses; put a Python loss under `mollifier.branchy`")
+        executor, batch_size = executor_settings(settings)
         self.shape = output_shape(settings.get("outputs", ()))
         self.outputs = math.prod(self.shape)
         self.noisy, self.with_gradient = bool(settings.get("noisy")), bool(settings.get("with_gradient"))
@@ -47,19 +49,26 @@ class Call:
             for key in sorted(LossSettings.__optional_keys__):
                 if settings.get(key):
                     raise Error(f"{key} applies to Python losses, but {loss.name!r} runs natively")
+            if settings.get("device") is not None:
+                raise Error("a Problem gets its device when it is made: give it to `built_in`, `load` or `rollout`")
             self.layout, self.point = Layout.of(loss.point if point is None else point)
             self.subject, self.outputs, self.name, sigma = loss._native, loss._outputs, loss.name, loss.sigma
         else:
             if point is None and callable(loss):
                 raise TypeError("the point is missing; only a mollifier.Problem brings its own")
             self.layout, self.point = Layout.of(0.0 if point is None else point)
-            self.subject = Callback(loss, self.layout, settings)
+            if compiled := as_branchy(loss):
+                self.subject = Compiled(compiled, self.layout, settings)
+            else:
+                self.subject = Callback(loss, self.layout, settings)
             self.outputs, self._tasks, sigma = self.subject.shape, self.subject.tasks, None
-            self.name = str(getattr(loss, "__name__", type(loss).__name__))
+            self.name = name_of(compiled or loss)
         self.arguments = self.subject, self.point, smoothing(settings, self.layout, sigma)
 
     def loss_may_have_changed(self) -> None:
-        """Says that the user's code has run, so that workers get the loss as it is from here on."""
+        """Says that the user's code has run, so that the loss is used as it is from here on."""
+        if isinstance(self.subject, Compiled):
+            self.subject.refresh()
         if self._tasks:
             self._tasks.loss_may_have_changed()
 

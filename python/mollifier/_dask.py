@@ -10,7 +10,7 @@ from typing import Any
 import cloudpickle
 import distributed
 
-from ._function import Function
+from ._function import Tabulates
 from ._structure import Floats
 
 # A loss up to this size rides in its tasks. Dask places a task best if it depends on nothing, and takes far longer to
@@ -41,7 +41,7 @@ class _Unpacker(pickle.Unpickler):
         return self._data[number]
 
 
-def _pack(function: Function) -> tuple[bytes, list[Any]]:
+def _pack(function: Tabulates) -> tuple[bytes, list[Any]]:
     """The pickle of the function, and the futures that it refers to."""
     file = io.BytesIO()
     packer = _Packer(file)
@@ -68,21 +68,21 @@ class _Parcel:
     def __sizeof__(self) -> int:
         return len(self._payload)
 
-    def function(self, data: Sequence[object]) -> Function:
+    def function(self, data: Sequence[object]) -> Tabulates:
         if not hasattr(self._unpacked, "function"):
             self._unpacked.function = _Unpacker(self._payload, data).load()
-        function: Function = self._unpacked.function
+        function: Tabulates = self._unpacked.function
         return function
 
 
-def evaluate_loss(parcel: _Parcel, work: Callable[[Function], Floats], *data: object) -> Floats:
+def evaluate_loss(parcel: _Parcel, work: Callable[[Tabulates], Floats], *data: object) -> Floats:
     return work(parcel.function(data))
 
 
 class Cluster:
     """A Dask client, or the executor of its `get_executor`, during one call."""
 
-    def __init__(self, executor: Any, function: Function) -> None:
+    def __init__(self, executor: Any, function: Tabulates) -> None:
         self._executor = executor
         self._client = getattr(executor, "_client", executor)
         self._options: dict[str, Any] = getattr(executor, "_kwargs", {})
@@ -107,7 +107,7 @@ class Cluster:
         self._turns = cycle(turns)
         return len(turns)
 
-    def submit(self, work: Callable[[Function], Floats]) -> Any:
+    def submit(self, work: Callable[[Tabulates], Floats]) -> Any:
         if self.may_have_changed:
             self._ship()
         # Dask would take two calls with the same arguments for one.

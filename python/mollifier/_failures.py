@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ._branchy import as_branchy
 from ._native import Error
 from ._problem import Problem
 from ._results import Best, Reader, Record
@@ -48,7 +49,7 @@ class Catching:
     @classmethod
     def wrap(cls, loss: Any, settings: Mapping[str, Any]) -> "Catching | None":
         """For a search that goes on, and for one that would lose the values of a batch from before the exception."""
-        if isinstance(loss, Problem) or not callable(loss):
+        if isinstance(loss, Problem) or not callable(loss) or as_branchy(loss):
             return None
         catching = cls(loss, settings)
         is_point_by_point = not catching._batched and settings.get("executor") is None

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _hint
 from ._native import Error
 from ._structure import Floats, Layout, Shape, as_floats
 
@@ -17,6 +18,15 @@ Seeds = NDArray[np.int64]
 def read_points(buffers: tuple[bytearray, bytearray], inputs: int) -> tuple[Floats, Seeds]:
     """A row for each point, and their seeds."""
     return np.frombuffer(buffers[0]).reshape(-1, inputs), np.frombuffer(buffers[1], np.int64)
+
+
+class Tabulates(Protocol):
+    """A loss as its tasks use it."""
+
+    @property
+    def inputs(self) -> int: ...
+
+    def table(self, points: Floats, seeds: Seeds, gradients: bool, /) -> Floats: ...
 
 
 @dataclass
@@ -29,6 +39,10 @@ class Function:
     batched: bool
     noisy: bool
     with_gradient: bool
+
+    @property
+    def inputs(self) -> int:
+        return self.layout.size
 
     def evaluate(self, buffers: tuple[bytearray, bytearray], gradients: bool) -> bytes:
         """`table`, from and to the buffers of the native module."""
@@ -47,12 +61,13 @@ class Function:
             return table
         is_plain = not (self.outputs or self.with_gradient)
         build, loss = self.layout.tree.build, self.loss
-        for index, (seed, *arrays) in enumerate(zip(seeds.tolist(), *self.layout.arrays(points), strict=True)):
-            answer = loss(build(arrays), seed) if self.noisy else loss(build(arrays))
-            if is_plain and isinstance(answer, float):
-                table[index, 0] = answer
-            else:
-                self._write(answer, table[index], gradients)
+        with _hint.timing():
+            for index, (seed, *arrays) in enumerate(zip(seeds.tolist(), *self.layout.arrays(points), strict=True)):
+                answer = loss(build(arrays), seed) if self.noisy else loss(build(arrays))
+                if is_plain and isinstance(answer, float):
+                    table[index, 0] = answer
+                else:
+                    self._write(answer, table[index], gradients)
         return table
 
     def _write(self, answer: Any, rows: Floats, gradients: bool) -> None:

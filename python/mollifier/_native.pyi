@@ -5,21 +5,24 @@ from os import PathLike
 from typing import Any, Self, TypeAlias, final
 
 from ._call import Callback
+from ._compiled import Compiled
 from ._results import Best
 
 _Record: TypeAlias = dict[str, Any]
 _Path: TypeAlias = str | PathLike[str]
 _Points: TypeAlias = tuple[bytearray, bytearray]
-_Loss: TypeAlias = Callback | Problem
+_Loss: TypeAlias = Callback | Compiled | Problem | Program
 
 __all__ = [
     "VERSION",
     "Error",
     "Model",
     "Problem",
+    "Program",
     "Report",
     "Request",
     "Search",
+    "Slot",
     "catalogue",
     "command",
     "compare",
@@ -49,6 +52,31 @@ class Problem:
     def __reduce__(self) -> tuple[Any, ...]: ...
     @staticmethod
     def restore(version: str, state: bytes) -> Problem: ...
+
+@final
+class Program:
+    def __new__(cls, text: str) -> Self: ...
+    @property
+    def inputs(self) -> int: ...
+    @property
+    def outputs(self) -> int: ...
+    def evaluate(
+        self,
+        points: bytes,
+        streams: bytes,
+        *,
+        gradients: str | None = None,
+        precision: str | None = None,
+        lap_limit: int | None = None,
+        threads: int | None = ...,
+        native: bool = True,
+        goes_on: bool = False,
+    ) -> tuple[bytearray, list[tuple[int, str]]]: ...
+
+@final
+class Slot:
+    def __new__(cls, program: Program, device: str) -> Self: ...
+    def replace(self, program: Program) -> None: ...
 
 @final
 class Model:
@@ -104,7 +132,7 @@ class Report:
     def html(self) -> str: ...
     def save(self, path: _Path) -> None: ...
 
-def command(arguments: list[str]) -> int: ...
+def command(arguments: list[str], load: Callable[[str, str, int], Program]) -> int: ...
 def catalogue() -> list[tuple[str, str]]: ...
 def stage_points(stage: _Record, start: int, stop: int) -> _Points: ...
 def student_t(degrees_of_freedom: float) -> float: ...

@@ -2,7 +2,7 @@
 
 import math
 from os import PathLike
-from typing import Any, Literal, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -10,10 +10,8 @@ from . import _native
 from ._copying import Independent
 from ._native import Error
 from ._results import Trajectory, read_trajectory
-from ._settings import NativeSettings, check_keywords, smoothing
+from ._settings import Device, NativeSettings, check_keywords, smoothing
 from ._structure import Layout, as_floats
-
-Device = Literal["cpu", "cuda"]
 
 
 class Problem(Independent):

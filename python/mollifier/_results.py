@@ -73,9 +73,15 @@ class Comparison(_Printed):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Branch(Independent):
-    """A condition in the source of a native loss, and what its jumps add to the gradient."""
+    """A condition in the source of a native loss, and what its jumps add to the gradient.
+
+    `site` is `file:line:column`. Lines and columns count from 1.
+    """
 
     site: str
+    file: str
+    line: int
+    column: int
     crossings: int
     jumps: int
     gradient: Any

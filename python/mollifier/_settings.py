@@ -15,6 +15,8 @@ from ._native import Error
 from ._structure import Floats, Layout, Shape, as_floats, is_scalar
 from ._tasks import Executor
 
+Device = Literal["cpu", "cuda"]
+
 
 class NoiseSettings(TypedDict, total=False):
     sigma: Any
@@ -41,6 +43,11 @@ class LossSettings(TypedDict, total=False):
 class NativeSettings(TypedDict, total=False):
     threads: int | None
     precision: Literal["f32", "f64"]
+    lap_limit: int | None
+
+
+class BranchySettings(NativeSettings, total=False):
+    device: Device | None
 
 
 class OptimizerSettings(TypedDict, total=False):
@@ -59,7 +66,7 @@ class OptimizerSettings(TypedDict, total=False):
     on_failure: Literal["error", "skip", "worst"]
 
 
-class StudySettings(NoiseSettings, LossSettings, NativeSettings, total=False): ...
+class StudySettings(NoiseSettings, LossSettings, BranchySettings, total=False): ...
 
 
 class EstimateSettings(StudySettings, EffortSettings, total=False):
@@ -130,8 +137,11 @@ def _schedule(name: str, value: Any) -> tuple[str, float, float]:
     return _text(f"the shape of {name}", value[0]), _real(name, value[1]), _real(name, value[2])
 
 
-_SMOOTHING = {"samples": whole, "seed": whole, "threads": whole, "tolerance": _real} | dict.fromkeys(
-    ["noise", "estimator", "sampler", "precision"], _text
+_NATIVE = {"threads": whole, "lap_limit": whole, "precision": _text, "device": _text}
+_SMOOTHING = (
+    _NATIVE
+    | {"samples": whole, "seed": whole, "tolerance": _real}
+    | dict.fromkeys(["noise", "estimator", "sampler"], _text)
 )
 _OPTIMIZER = (
     {"method": _text, "on_failure": _text, "budget": whole, "iterations": whole}
@@ -142,6 +152,18 @@ _OPTIMIZER = (
 
 def _converted(settings: Mapping[str, Any], kinds: Mapping[str, Any]) -> dict[str, Any]:
     return {key: None if (value := settings.get(key)) is None else kind(key, value) for key, kind in kinds.items()}
+
+
+def native_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return _converted(settings, _NATIVE)
+
+
+def executor_settings(settings: Mapping[str, Any]) -> tuple[Executor | None, int | None]:
+    """The executor, and the points in one of its tasks."""
+    executor, batch_size = settings.get("executor"), settings.get("batch_size")
+    if executor is not None and not hasattr(executor, "submit"):
+        raise TypeError(f"executor must be a concurrent.futures executor or a Dask client, but is {executor!r:.80}")
+    return executor, None if batch_size is None else whole("batch_size", batch_size, 1)
 
 
 def smoothing(settings: Mapping[str, Any], layout: Layout, default_sigma: object = None) -> dict[str, Any]:

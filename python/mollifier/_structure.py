@@ -1,7 +1,7 @@
 """Inputs that are an array or nested lists, tuples and dicts of arrays, and their one flat vector."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -71,6 +71,13 @@ def _skeleton(node: Any) -> Any:
     return _like(node, [_skeleton(item) for item in node])
 
 
+def _hashable(skeleton: Any) -> Hashable:
+    if skeleton is None:
+        return None
+    items = skeleton.items() if isinstance(skeleton, dict) else enumerate(skeleton)
+    return type(skeleton), *[(type(key), key, _hashable(item)) for key, item in items]
+
+
 def _build(skeleton: Any, leaves: Iterator[Any]) -> Any:
     if skeleton is None:
         return next(leaves)
@@ -114,6 +121,9 @@ class Tree:
     def build(self, leaves: Sequence[Any]) -> Any:
         return _build(self._skeleton, iter(leaves))
 
+    def key(self) -> Hashable:
+        return _hashable(self._skeleton)
+
 
 class Layout:
     """Where each array of a point lies in the flat vector."""
@@ -130,6 +140,10 @@ class Layout:
         tree = Tree(point)
         arrays = [as_floats(leaf, name) for name, leaf in tree.leaves(point, "the point")]
         return cls(tree, [array.shape for array in arrays]), b"".join([array.tobytes() for array in arrays])
+
+    def key(self) -> Hashable:
+        """What is equal for layouts that no loss can tell apart."""
+        return self.tree.key(), *self.shapes
 
     def arrays(self, flat: Floats) -> list[Floats]:
         """Cuts the last axis of `flat` into the arrays."""

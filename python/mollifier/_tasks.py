@@ -13,7 +13,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from . import _native
-from ._function import Function, Seeds, read_points
+from ._function import Seeds, Tabulates, read_points
 from ._structure import Floats
 
 # Several tasks for each worker even out losses whose time varies.
@@ -29,7 +29,7 @@ class Executor(Protocol):
     def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Any: ...
 
 
-Work = Callable[[Function], Floats]
+Work = Callable[[Tabulates], Floats]
 
 
 def is_dask(executor: object) -> bool:
@@ -37,12 +37,12 @@ def is_dask(executor: object) -> bool:
     return hasattr(getattr(executor, "_client", executor), "nthreads")
 
 
-def evaluate_range(stage: dict[str, Any], start: int, stop: int, function: Function) -> Floats:
-    points, seeds = read_points(_native.stage_points(stage, start, stop), function.layout.size)
+def evaluate_range(stage: dict[str, Any], start: int, stop: int, function: Tabulates) -> Floats:
+    points, seeds = read_points(_native.stage_points(stage, start, stop), function.inputs)
     return function.table(points, seeds, stage["gradients"])
 
 
-def evaluate_points(points: Floats, seeds: Seeds, gradients: bool, function: Function) -> Floats:
+def evaluate_points(points: Floats, seeds: Seeds, gradients: bool, function: Tabulates) -> Floats:
     return function.table(points, seeds, gradients)
 
 
@@ -57,7 +57,7 @@ class _Deferred:
 
 
 class Tasks:
-    def __init__(self, function: Function, executor: Any, batch_size: int | None) -> None:
+    def __init__(self, function: Tabulates, executor: Any, batch_size: int | None) -> None:
         self._function, self._executor, self._batch_size = function, executor, batch_size
         self._cluster = None
         if is_dask(executor):
@@ -78,7 +78,7 @@ class Tasks:
 
     def evaluate(self, buffers: tuple[bytearray, bytearray], gradients: bool) -> bytes:
         """As `Function.evaluate`."""
-        return self.table(*read_points(buffers, self._function.layout.size), gradients).T.tobytes()
+        return self.table(*read_points(buffers, self._function.inputs), gradients).T.tobytes()
 
     def table(self, points: Floats, seeds: Any, gradients: bool) -> Floats:
         """As `Function.table`. Points that belong to no stage, such as an optimizer's own, are sent as they are."""
@@ -114,7 +114,7 @@ class Tasks:
 
     def _start(self, count: int, task: Callable[[int, int], Work]) -> None:
         tasks = 1 if self._executor is None else TASKS_PER_WORKER * self._workers()
-        size = self._batch_size or max(1, min(count // tasks, MOST_NUMBERS_IN_TASK // self._function.layout.size))
+        size = self._batch_size or max(1, min(count // tasks, MOST_NUMBERS_IN_TASK // self._function.inputs))
         # Results wait in memory until it is their turn, so only so many tasks are sent ahead.
         self._window = 4 * tasks
         self._unsent = (task(start, min(start + size, count)) for start in range(0, count, size))

@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from . import _native
+from ._branchy import as_branchy
 from ._call import Call, HoldsLoss, Loss
 from ._failures import BestKeeper, Catching
 from ._results import Comparison, Diagnosis, Estimate, Minimum, Reader, Record, Step
@@ -42,9 +43,13 @@ def estimate(loss: Loss, point: object = None, **settings: Unpack[EstimateSettin
         executor: a `concurrent.futures` executor or a Dask client to evaluate it on.
         batch_size: the points in one task, and so in one call of a batched loss.
 
-    A `Problem`:
+    A `Problem`, or a loss under `branchy`:
         threads: the most threads to use; by default one for each core.
         precision: "f32" or "f64" (the default).
+        lap_limit: how often a loop that the sample ends may go round before it is an error; a million by default.
+
+    A loss under `branchy` also takes `executor` and `batch_size`, or:
+        device: "cpu" (the default) or "cuda".
 
     An exception from the loss comes through unchanged. Anything else that goes wrong raises `Error`.
     """
@@ -68,7 +73,7 @@ def compare(
 def diagnose(
     loss: Loss, point: object = None, *, samples: int | None = None, **settings: Unpack[StudySettings]
 ) -> Diagnosis:
-    """Finds out whether the plain gradient misleads at `point` and, for a `Problem`, which conditions are to blame.
+    """Finds out whether the plain gradient misleads at `point` and, for a native loss, which conditions are to blame.
 
     `samples`, 16,384 by default, bounds the cost of each of three stages. The other arguments are those of `estimate`.
     """
@@ -108,12 +113,13 @@ def minimize(
 
         def watch(record: Record) -> bool:
             assert callback is not None
-            call.loss_may_have_changed()
+            goes_on = True
             try:
                 callback(reader.step(record))
             except StopIteration:
-                return False
-            return True
+                goes_on = False
+            call.loss_may_have_changed()
+            return goes_on
 
         options = optimizer({"bounds": call.bounds, **settings}, call.layout, checkpoint)
         run = partial(_native.minimize, *call.arguments, options, None if callback is None else watch, keep)
@@ -133,7 +139,7 @@ class Smoothed(HoldsLoss):
         self._loss, self._settings = loss, settings
 
     def __call__(self, point: object, *arguments: object) -> tuple[Any, Any]:
-        result = estimate(_Bound(self._loss, arguments) if arguments else self._loss, point, **self._settings)
+        result = estimate(_bound(self._loss, arguments) if arguments else self._loss, point, **self._settings)
         layout, flat = Layout.of(result.gradient)
         gradient = np.frombuffer(flat)
         # An optimizer would take such a gradient for a minimum.
@@ -141,6 +147,13 @@ class Smoothed(HoldsLoss):
             for warning in result.warnings:
                 warnings.warn(warning, RuntimeWarning, stacklevel=2)
         return result.value, layout.unflatten(np.nan_to_num(gradient))
+
+
+def _bound(loss: Loss, arguments: tuple[object, ...]) -> Loss:
+    if compiled := as_branchy(loss):
+        names = compiled.further_parameters(len(arguments))
+        return compiled.with_arguments((), dict(zip(names, arguments, strict=True)))
+    return _Bound(loss, arguments)
 
 
 class _Bound:

@@ -55,6 +55,11 @@ pub fn point_buffers<'py>(py: Python<'py>, points: &Points) -> PyResult<PointBuf
     Ok((buffer(py, points.as_slice())?, packed(py, points.seeds(), |seed| i64::from(seed).to_ne_bytes())?))
 }
 
+/// As [`point_buffers`], for a program, which takes the whole key of each random stream in the place of a seed.
+pub fn stream_buffers<'py>(py: Python<'py>, points: &Points) -> PyResult<PointBuffers<'py>> {
+    Ok((buffer(py, points.as_slice())?, packed(py, points.streams(), u64::to_ne_bytes)?))
+}
+
 /// A dictionary with these keys, or the error of making it.
 macro_rules! dict {
     ($py:expr, { $($key:ident: $value:expr),* $(,)? }) => {{

@@ -3,15 +3,20 @@
 
 mod ask_tell;
 mod callback;
+mod command;
 mod convert;
+mod device;
+mod jit;
 mod optimizer;
 mod pickle;
 mod problem;
+mod program;
 mod results;
 mod rigid;
 mod running;
 mod sample_layout;
 mod saved_model;
+mod slot;
 mod smoothing;
 mod study;
 mod verbs;
@@ -21,19 +26,16 @@ mod _native {
     #[pymodule_export]
     use crate::{
         ask_tell::{Request, Search},
+        command::command,
         convert::Error,
         problem::{Problem, catalogue},
+        program::Program,
         rigid::Model,
         sample_layout::stage_points,
+        slot::Slot,
         study::{Report, sweep},
         verbs::{compare, diagnose, estimate, evaluate, minimize},
     };
-
-    /// Makes this process the `mollifier` command, signal handlers included, and gives its exit status.
-    #[pyo3::pyfunction]
-    fn command(arguments: Vec<std::ffi::OsString>) -> u8 {
-        mollifier_cli::main(arguments)
-    }
 
     /// The half-width of a 95% interval in standard errors.
     #[pyo3::pyfunction]

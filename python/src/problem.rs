@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use mollifier::OnGpu;
 use pyo3::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::convert::{Numbers, buffer, dict, raise};
+use crate::device::Device;
 use crate::pickle::{self, Reduced};
 use crate::results::Record;
 use crate::rigid::{Case, Model, trajectory};
@@ -58,11 +58,7 @@ impl Problem {
     }
 
     fn on(device: &str, mut problem: mollifier::Problem, origin: Origin) -> PyResult<Self> {
-        match device {
-            "cpu" => {}
-            "cuda" => problem.loss = Box::new(OnGpu::new(problem.loss).map_err(raise)?),
-            other => return Err(raise(format!("device `{other}` is unknown; use cpu or cuda"))),
-        }
+        problem.loss = device.parse::<Device>()?.place(problem.loss)?;
         Ok(Self(Arc::new(problem), Recipe { origin, device: device.to_owned() }))
     }
 }

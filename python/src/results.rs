@@ -48,6 +48,9 @@ pub fn diagnosis<'py>(py: Python<'py>, diagnosis: &Diagnosis) -> Record<'py> {
     let branch = |branch: &Branch| {
         dict!(py, {
             site: branch.place.to_string(),
+            file: branch.place.file,
+            line: branch.place.line,
+            column: branch.place.column,
             crossings: branch.crossings,
             jumps: branch.jumps,
             gradient: buffer(py, &branch.gradient)?,

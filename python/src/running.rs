@@ -8,14 +8,18 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use std::{process, thread};
 
-use mollifier::Smoothing;
+use mollifier::internal::Cluster;
+use mollifier::{Loss, Smoothing};
 use pyo3::panic::PanicException;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::callback::Callback;
+use crate::callback::{Callback, Compiled};
 use crate::convert::raise;
+use crate::device::Device;
 use crate::problem::Problem;
+use crate::program::Program;
+use crate::slot::Current;
 use crate::smoothing::Settings;
 
 /// How often the caller looks for Ctrl-C.
@@ -23,7 +27,7 @@ const POLL: Duration = Duration::from_millis(20);
 /// How long it then waits for the work to stop. A single long evaluation is left to end by itself.
 const GRACE: Duration = Duration::from_millis(300);
 /// That of a main thread on Linux.
-const STACK_BYTES: usize = 8 << 20;
+pub const STACK_BYTES: usize = 8 << 20;
 const MOST_THREADS: usize = 1024;
 
 /// The first exception of a call. Once there is one, Python is not called again and the work is cancelled.
@@ -103,32 +107,58 @@ pub fn interruptibly<T: Send + 'static>(
 #[derive(Debug, FromPyObject)]
 pub enum Subject<'py> {
     Python(Callback),
-    Native(Bound<'py, Problem>),
+    Compiled(Compiled),
+    Problem(Bound<'py, Problem>),
+    Program(Bound<'py, Program>),
 }
 
-/// Does `work` with a loss and its smoothing. A Python loss is called on this thread, and only a native one gets others.
+impl Subject<'_> {
+    /// The loss during one call, and the cluster that evaluates it, if any.
+    fn bind(self, halt: &Arc<Halt>) -> PyResult<(Arc<mollifier::Problem>, Option<Arc<dyn Cluster>>)> {
+        fn bound(
+            (loss, cluster): (impl Loss + Send + 'static, Option<impl Cluster + 'static>),
+        ) -> (Arc<mollifier::Problem>, Option<Arc<dyn Cluster>>) {
+            (unnamed(loss), cluster.map(|cluster| Arc::new(cluster) as _))
+        }
+        Ok(match self {
+            Self::Python(callback) => bound(callback.bind(halt)),
+            Self::Compiled(compiled) => bound(compiled.bind(halt)),
+            Self::Problem(problem) => (problem.get().0.clone(), None),
+            Self::Program(program) => (unnamed(Current::new(program.get().loss(Device::Cpu)?)), None),
+        })
+    }
+}
+
+fn unnamed(loss: impl Loss + Send + 'static) -> Arc<mollifier::Problem> {
+    Arc::new(mollifier::Problem::new("", loss, &[], 0.0))
+}
+
+/// Does `work` with a loss and its smoothing. Python is called on this thread, and only native work gets others.
 pub fn run<T: Send + 'static>(
     py: Python<'_>,
     subject: Subject<'_>,
     settings: &Settings,
     work: impl FnOnce(&Smoothing, &mollifier::Problem, &Halt) -> mollifier::Result<T> + Send + 'static,
 ) -> PyResult<T> {
-    let (halt, is_native) = (Arc::<Halt>::default(), matches!(subject, Subject::Native(_)));
-    let (watched, shared) = (halt.clone(), halt.clone());
-    let mut smoothing = settings.smoothing()?.progress(move |_| watched.flow());
+    let halt = Arc::<Halt>::default();
+    let is_python = matches!(subject, Subject::Python(_));
+    let (problem, cluster) = subject.bind(&halt)?;
+    let is_native = !is_python && cluster.is_none();
+    let watched = halt.clone();
+    let mut smoothing = settings.smoothing()?.progress(move |_| {
+        // A program on a cluster records its conditions on this thread, where Python then sees no Ctrl-C by itself.
+        if !is_python && !is_native {
+            watched.call(|py| py.check_signals());
+        }
+        watched.flow()
+    });
     if is_native {
         smoothing = smoothing.pool(pool(py, settings.threads)?);
     }
-    let problem = match subject {
-        Subject::Native(problem) => problem.get().0.clone(),
-        Subject::Python(callback) => {
-            let (loss, cluster) = callback.bind(&halt);
-            if let Some(cluster) = cluster {
-                smoothing = smoothing.with_cluster(Arc::new(cluster));
-            }
-            Arc::new(mollifier::Problem::new("", loss, &[], 0.0))
-        }
-    };
+    if let Some(cluster) = cluster {
+        smoothing = smoothing.with_cluster(cluster);
+    }
+    let shared = halt.clone();
     let work = move || work(&smoothing, &problem, &shared);
     let result = if is_native { interruptibly(py, &halt, work)? } else { py.detach(work) };
     halt.check()?;

@@ -4,9 +4,10 @@ use mollifier::internal::SampleLayout;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
-use crate::convert::{Numbers, PointBuffers, buffer, dict, point_buffers, raise};
+use crate::convert::{Numbers, PointBuffers, buffer, dict, point_buffers, raise, stream_buffers};
 
-pub fn describe<'py>(py: Python<'py>, stage: &SampleLayout) -> PyResult<Bound<'py, PyDict>> {
+/// A program `takes_streams`, and a Python loss takes seeds.
+pub fn describe<'py>(py: Python<'py>, stage: &SampleLayout, takes_streams: bool) -> PyResult<Bound<'py, PyDict>> {
     let bytes = |numbers: &[f64]| py.get_type::<PyBytes>().call1((buffer(py, numbers)?,));
     dict!(py, {
         version: env!("CARGO_PKG_VERSION"),
@@ -23,6 +24,7 @@ pub fn describe<'py>(py: Python<'py>, stage: &SampleLayout) -> PyResult<Bound<'p
         chunk_units: stage.chunk_units,
         gradients: stage.gradients,
         evaluations: stage.evaluations(),
+        takes_streams: takes_streams,
     })
 }
 
@@ -33,6 +35,7 @@ pub fn stage_points<'py>(stage: &Bound<'py, PyAny>, start: u64, stop: u64) -> Py
     if theirs != ours {
         return Err(raise(format!("a worker has mollifier {ours}, but the client has {theirs}; install the same")));
     }
+    let buffers = if stage.get_item("takes_streams")?.extract()? { stream_buffers } else { point_buffers };
     let stage = SampleLayout {
         center: stage.get_item("center")?.extract::<Numbers>()?.0,
         sigma: stage.get_item("sigma")?.extract::<Numbers>()?.0,
@@ -47,5 +50,5 @@ pub fn stage_points<'py>(stage: &Bound<'py, PyAny>, start: u64, stop: u64) -> Py
         chunk_units: stage.get_item("chunk_units")?.extract()?,
         gradients: stage.get_item("gradients")?.extract()?,
     };
-    point_buffers(py, &py.detach(|| stage.points(start..stop)).map_err(raise)?)
+    buffers(py, &py.detach(|| stage.points(start..stop)).map_err(raise)?)
 }

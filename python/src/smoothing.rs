@@ -28,7 +28,16 @@ pub struct Settings {
     sampler: Option<String>,
     seed: Option<u64>,
     precision: Option<String>,
+    lap_limit: Option<u64>,
     pub threads: Option<usize>,
+}
+
+pub fn precision(name: &str) -> PyResult<Precision> {
+    match name {
+        "f32" => Ok(Precision::F32),
+        "f64" => Ok(Precision::F64),
+        other => Err(raise(format!("precision `{other}` is unknown; use f32 or f64"))),
+    }
 }
 
 impl Settings {
@@ -39,18 +48,14 @@ impl Settings {
             "correlated" => Noise::Correlated(scale),
             family => Noise::Independent(family.parse().map_err(raise)?, scale.into()),
         });
-        let precision = self.precision.as_deref().map(|name| match name {
-            "f32" => Ok(Precision::F32),
-            "f64" => Ok(Precision::F64),
-            other => Err(raise(format!("precision `{other}` is unknown; use f32 or f64"))),
-        });
         apply!(smoothing,
             samples: self.samples,
             tolerance: self.tolerance,
             estimator: self.estimator.as_deref().map(estimators::by_name).transpose().map_err(raise)?,
             sampler: self.sampler.as_deref().map(str::parse).transpose().map_err(raise)?,
             seed: self.seed,
-            precision: precision.transpose()?,
+            precision: self.precision.as_deref().map(precision).transpose()?,
+            lap_limit: self.lap_limit,
         );
         Ok(smoothing.threads(1))
     }

@@ -19,7 +19,7 @@ pub enum Device<'a> {
     Threads(&'a dyn Loss),
     /// Plans are summed there. Single points still run on the threads.
     Gpu(&'a dyn Loss, &'a dyn Accelerator),
-    /// The loss here only describes the one that the workers have.
+    /// The workers evaluate. The loss here describes theirs, and records the conditions if it has any.
     Cluster(&'a dyn Loss, &'a dyn Cluster),
     /// Only the user has the loss.
     AskTell(&'a AskTell<'a>),
@@ -36,7 +36,7 @@ impl<'a> Device<'a> {
         }
     }
 
-    /// The loss, if this process has it.
+    /// The loss, if this process evaluates it.
     pub(super) fn local_loss(self) -> Option<&'a dyn Loss> {
         match self {
             Self::Threads(loss) | Self::Gpu(loss, _) => Some(loss),
@@ -60,8 +60,7 @@ impl<'a> Device<'a> {
 
     pub fn offers(self) -> Offers {
         match self {
-            Self::Threads(loss) | Self::Gpu(loss, _) => loss.offers(),
-            Self::Cluster(loss, _) => Offers { conditions: false, ..loss.offers() },
+            Self::Threads(loss) | Self::Gpu(loss, _) | Self::Cluster(loss, _) => loss.offers(),
             Self::AskTell(ask_tell) => Offers { noise: ask_tell.is_noisy, ..Offers::default() },
         }
     }

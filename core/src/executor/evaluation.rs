@@ -60,7 +60,10 @@ impl<'a> Executor<'a> {
             return Err(Error::invalid("the loss", "has no outputs"));
         }
         if settings.precision == Precision::F32 && !evaluator.offers().single_precision {
-            return Err(Error::unsupported("precision f32", "needs a loss over `Real<B>`; this one takes plain f64"));
+            return Err(Error::unsupported(
+                "precision f32",
+                "needs a loss over `Real<B>`, or a Python function under `branchy`; this one takes plain f64",
+            ));
         }
         Ok(Self {
             evaluator,

@@ -116,7 +116,10 @@ impl<'a> Evaluator<'a> {
     }
 
     fn recording_loss(&self) -> Result<&'a dyn Loss, Failure> {
-        self.device.local_loss().ok_or_else(no_conditions)
+        match self.device {
+            Device::Threads(loss) | Device::Gpu(loss, _) | Device::Cluster(loss, _) => Ok(loss),
+            Device::AskTell(_) => Err(no_conditions()),
+        }
     }
 }
 

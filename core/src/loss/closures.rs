@@ -173,6 +173,7 @@ pub struct Points {
     inputs: usize,
     coordinates: Vec<f64>,
     seeds: Vec<u32>,
+    streams: Vec<u64>,
 }
 
 impl Points {
@@ -189,6 +190,7 @@ impl Points {
         self.coordinates.extend(point);
         self.inputs = self.coordinates.len() - before;
         self.seeds.push((philox(stream, 0, 1).0 >> 33) as u32);
+        self.streams.push(stream);
     }
 
     /// How many points there are.
@@ -214,6 +216,12 @@ impl Points {
     /// A seed below 2³¹ for each point, for a loss that draws. The two sides of a pair or a difference share theirs.
     pub fn seeds(&self) -> &[u32] {
         &self.seeds
+    }
+
+    /// The key of each point's random stream, for a program of the IR.
+    #[doc(hidden)]
+    pub fn streams(&self) -> &[u64] {
+        &self.streams
     }
 }
 

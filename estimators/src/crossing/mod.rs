@@ -174,7 +174,9 @@ pub(crate) fn locate(run: &mut Run<'_>, budget: u64, aim: Aim) -> Result<(Estima
     need_gaussian(&Crossing, run)?;
     if !run.offers().conditions {
         let reason = match run.precision() {
-            Precision::F64 => "needs a loss over `Real<B>` on the CPU, whose conditions it can record; use `score`",
+            Precision::F64 => {
+                "needs a loss over `Real<B>` or under Python's `branchy`, on the CPU, whose conditions it can record; use `score`"
+            }
             _ => "records conditions in f64 only; use that precision, or `score`",
         };
         return Err(Error::unsupported("`crossing`", reason));
