@@ -11,6 +11,7 @@ use crate::{Plan, Result, Warning};
 
 /// Makes the noise, evaluates one loss and reduces, so that only the sums come back.
 pub trait Accelerator: Sync {
+    /// Sums one plan.
     fn sum(&self, launch: &Launch<'_>) -> Result<Launched>;
 }
 
