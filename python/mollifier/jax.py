@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,8 @@ import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
+from . import _tensor_program
+from ._branchy import Branchy, as_branchy
 from ._framework import (
     FIRST_ORDER_ONLY,
     LAPLACE_FIRST_ORDER_ONLY,
@@ -26,6 +28,7 @@ from ._native import Error
 from ._settings import output_shape
 from ._structure import Shape, as_floats, unmasked
 from ._surrogate import Settings, SmoothedFunction, smoothed
+from ._tensor_program import TensorProgram, check_unbatched
 
 __all__ = ["smooth"]
 
@@ -63,7 +66,13 @@ def smooth(
         of one example, and is mapped with `jax.vmap`.
     traced: if not, `function` is called on the host with NumPy arrays, so it may use Python's `if` or any simulator.
         That needs `score`, and `outputs` must give the shape of its value at one point.
+
+    A function under `mollifier.branchy` is written for one point in Python and NumPy, and runs natively on the host.
     """
+    if as_branchy(function):
+        check_unbatched(batched)
+        if not traced or outputs != ():
+            raise Error("traced and outputs do not apply under `branchy`, which runs on the host and finds the shape")
     settings = Settings(samples, estimator, noise, batched, batch_axes)
     if not traced and estimator != "score":
         raise Error(f"`{estimator}` needs derivatives, which a function that is not traced lacks; use `score`")
@@ -84,6 +93,9 @@ class _Smoothed(SmoothedFunction):
         tree: Any
         leaves, tree = jax.tree.flatten(x)
         framework = _Jax(lambda parts: function(tree.unflatten(parts), *arguments), key, self._host_outputs is None)
+        if compiled := as_branchy(function):
+            function = partial(_natively, compiled, framework, settings)
+            settings = replace(settings, batched=True)
         sigmas = self._spare_integers(framework, leaves, _each(self._sigma, x))
         result: jax.Array = smoothed(framework, settings, leaves, sigmas)
         return result
@@ -101,6 +113,41 @@ def _on_host(function: Callable[..., Any], axes: int, outputs: Shape, x: Any, *a
         return np.array(as_floats(value, "the function's value"), result.dtype)
 
     return jax.pure_callback(call, result, x, *arguments, vmap_method="sequential")
+
+
+def _natively(loss: Branchy[..., Any], framework: "_Jax", settings: Settings, x: Any, *arguments: Any) -> Any:
+    program = TensorProgram(
+        loss, framework, x, 1 + settings.batch_axes, arguments, lambda leaf: isinstance(leaf, jax.Array)
+    )
+    units = (settings.samples // settings.members, *program.leading[1:], 2)
+    keys = jax.random.bits(jax.random.fold_in(framework.key, 1), units, jnp.uint32).astype(int)
+    return _values(program, program.points, program.integers(jnp.repeat(keys, settings.members, 0)))
+
+
+def _called_back(function: Callable[[Any, Any], Any], shape: Shape, points: jax.Array, integers: jax.Array) -> Any:
+    """`function` gives this `shape` for each point."""
+    result = jax.ShapeDtypeStruct(points.shape[:-1] + shape, points.dtype)
+
+    def call(points: Any, integers: Any) -> Any:
+        return np.asarray(function(points, integers), result.dtype)
+
+    if not any(isinstance(array, jax.core.Tracer) for array in (points, integers)):
+        # An error then keeps its type.
+        return jnp.asarray(call(points, integers))
+    return jax.pure_callback(call, result, points, integers, vmap_method="broadcast_all")
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _values(program: TensorProgram, points: jax.Array, integers: jax.Array) -> Any:
+    return _called_back(program.values, program.outputs, points, integers)
+
+
+@_values.defjvp
+def _values_tangent(program: TensorProgram, primals: tuple[jax.Array, ...], tangents: tuple[jax.Array, ...]) -> Any:
+    points, integers = primals
+    (last,) = _last(_tensor_program.FIRST_ORDER_ONLY, [points])
+    jacobians = _called_back(program.jacobians, (*program.outputs, points.shape[-1]), last, integers)
+    return _values(program, points, integers), program.pushed(jacobians, tangents[0])
 
 
 def _each(sigma: Any, x: Any) -> list[Any]:

@@ -3,13 +3,15 @@
 import math
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import torch
 
+from . import _tensor_program
+from ._branchy import Branchy, as_branchy
 from ._framework import (
     FIRST_ORDER_ONLY,
     LAPLACE_FIRST_ORDER_ONLY,
@@ -23,6 +25,7 @@ from ._mixes import MIXES
 from ._native import Error
 from ._structure import Tree, as_floats, is_scalar, unmasked
 from ._surrogate import Settings, SmoothedFunction, smoothed
+from ._tensor_program import TensorProgram, check_unbatched
 
 __all__ = ["smooth"]
 
@@ -59,7 +62,11 @@ def smooth(
     batch_axes: how many leading axes of `x` hold independent examples. The result starts with the same axes.
     batched: `function` takes all points at once, with the axes (sample, *batch) in front. Otherwise it is called for
         each point of each example, and may use Python's `if`.
+
+    A function under `mollifier.branchy` is written for one point in Python and NumPy, and runs natively on the CPU.
     """
+    if as_branchy(function):
+        check_unbatched(batched)
     return _Smoothed(function, sigma, Settings(samples, estimator, noise, batched, batch_axes))
 
 
@@ -68,12 +75,80 @@ class _Smoothed(SmoothedFunction):
         tree = Tree(x)
         leaves = [leaf for _, leaf in tree.leaves(x, "x")]
         sigmas = [leaf for _, leaf in tree.leaves(self._sigma, "sigma", is_scalar)]
-        framework = _Torch(
-            lambda parts: self._function(tree.build(parts), *arguments), generator, self._settings.estimator
-        )
+        function = self._function
+        settings = self._settings
+        framework = _Torch(lambda parts: function(tree.build(parts), *arguments), generator, settings.estimator)
+        if compiled := as_branchy(function):
+            function = torch.compiler.disable(partial(_natively, compiled, framework, settings))
+            settings = replace(settings, batched=True)
         sigmas = self._spare_integers(framework, leaves, sigmas)
-        result: torch.Tensor = smoothed(framework, self._settings, leaves, sigmas)
+        result: torch.Tensor = smoothed(framework, settings, leaves, sigmas)
         return result
+
+
+def _natively(loss: Branchy[..., Any], framework: "_Torch", settings: Settings, x: Any, *arguments: Any) -> Any:
+    program = TensorProgram(loss, framework, x, 1 + settings.batch_axes, arguments, torch.is_tensor)
+    units = (settings.samples // settings.members, *program.leading[1:], 2)
+    device = program.points.device
+    if program.draws:
+        keys = torch.randint(1 << 32, units, generator=framework.generator, device=device)
+    else:
+        keys = torch.zeros(units, dtype=torch.int64, device=device)
+    return _Values.apply(program, program.points, program.integers(keys.repeat_interleave(settings.members, 0)))
+
+
+def _on_host(function: Callable[[Any, Any], Any], points: torch.Tensor, integers: torch.Tensor) -> torch.Tensor:
+    result = function(points.numpy(force=True), integers.numpy(force=True))
+    return torch.as_tensor(result, dtype=points.dtype, device=points.device)
+
+
+class _Native(torch.autograd.Function):
+    """A function of a `TensorProgram`, its points and their integers, which takes any leading axes."""
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.program = inputs[0]
+        ctx.save_for_backward(*inputs[1:])
+        ctx.save_for_forward(*inputs[1:])
+
+    @classmethod
+    def vmap(cls, info: Any, in_dims: Any, program: TensorProgram, *tensors: torch.Tensor) -> Any:
+        leading = [
+            tensor.expand(info.batch_size, *tensor.shape) if axis is None else tensor.movedim(axis, 0)
+            for tensor, axis in zip(tensors, in_dims[1:], strict=True)
+        ]
+        return cls.apply(program, *leading), 0
+
+
+class _Values(_Native):
+    @staticmethod
+    def forward(program: TensorProgram, points: torch.Tensor, integers: torch.Tensor) -> torch.Tensor:
+        return _on_host(program.values, points, integers)
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
+        points, integers = ctx.saved_tensors
+        terms = cotangents[0][..., None] * _Jacobians.apply(ctx.program, points, integers)
+        return None, terms.reshape(*points.shape[:-1], -1, points.shape[-1]).sum(-2), None
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        points, integers = ctx.saved_tensors
+        return ctx.program.pushed(_Jacobians.apply(ctx.program, points, integers), tangents[1])
+
+
+class _Jacobians(_Native):
+    @staticmethod
+    def forward(program: TensorProgram, points: torch.Tensor, integers: torch.Tensor) -> torch.Tensor:
+        return _on_host(program.jacobians, points, integers)
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: torch.Tensor) -> Any:
+        raise Error(_tensor_program.FIRST_ORDER_ONLY)
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        raise Error(_tensor_program.FIRST_ORDER_ONLY)
 
 
 def _truth(flag: torch.Tensor) -> bool | None:
