@@ -31,7 +31,7 @@ impl<'a> Function<'a> {
         let Self { file, name } = self;
         let load = LOADER.get().ok_or_else(|| {
             format!(
-                "this build has no Python to read `{file}` with; use the command that `pip install mollifier` installs, \
+                "this build has no Python to read `{file}` with; use the command that pip installs with the Python package, \
                  or run the file as a program with --command"
             )
         })?;

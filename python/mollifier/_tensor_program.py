@@ -71,7 +71,7 @@ class TensorProgram:
         return rows
 
     def integers(self, keys: Tensor) -> Tensor:
-        """For each point, the two halves of its stream's key, and then its integers, which `points` may have rounded."""
+        """For each point, the two halves of its stream's key, and its integers, which `points` may have rounded."""
         return self._framework.xp.concatenate([keys, *self._rows(self._integers, keys.dtype)], axis=-1)
 
     def values(self, points: Any, integers: Any) -> Floats:

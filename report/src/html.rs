@@ -10,6 +10,8 @@ use crate::chart::{self, Chart};
 pub struct Section {
     name: String,
     introduction: String,
+    /// The table of the conditions that jump, with its header.
+    pub conditions: Vec<Vec<String>>,
     pub figures: Vec<Figure>,
     /// What is missing or in doubt.
     pub notes: Vec<String>,
@@ -31,7 +33,14 @@ pub struct Figure {
 
 impl Section {
     pub fn new(name: &str, introduction: String) -> Self {
-        Self { name: name.to_owned(), introduction, figures: Vec::new(), notes: Vec::new(), markup: None }
+        Self {
+            name: name.to_owned(),
+            introduction,
+            conditions: Vec::new(),
+            figures: Vec::new(),
+            notes: Vec::new(),
+            markup: None,
+        }
     }
 
     /// Its name, and its HTML as the section with this number.
@@ -128,9 +137,10 @@ fn section((number, section): (usize, &Section)) -> String {
     }
     let notes = each(&section.notes, |note| format!("<li>{}</li>\n", escape(note)));
     format!(
-        "<section id=\"section-{number}\">\n<h2>{}</h2>\n<p>{}</p>\n<div class=\"figures\">\n{}</div>\n{}</section>\n",
+        "<section id=\"section-{number}\">\n<h2>{}</h2>\n<p>{}</p>\n{}<div class=\"figures\">\n{}</div>\n{}</section>\n",
         escape(&section.name),
         escape(&section.introduction),
+        table(&section.conditions),
         each(&section.figures, figure),
         if notes.is_empty() { notes } else { format!("<h3>Notes</h3>\n<ul>\n{notes}</ul>\n") },
     )

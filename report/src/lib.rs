@@ -3,6 +3,7 @@
 mod accuracy;
 mod axis;
 mod chart;
+mod conditions;
 mod fields;
 mod html;
 mod landscape;
@@ -148,6 +149,7 @@ impl Report {
         }
         let swept = sweep.run_with(case.smoothing, case.loss, case.point, watch)?;
         let mut section = Section::new(name, introduction(case, &swept.reference)?);
+        conditions::show(case, &mut section)?;
         if case.loss.outputs() == 1 {
             show_optimizers(case, &mut section)?;
         } else {

@@ -37,6 +37,13 @@ fn assert_fails(arguments: &[&str], status: i32, parts: &[&str]) {
 }
 
 #[test]
+fn a_python_function_is_left_to_the_command_that_pip_installs() {
+    for problem in ["model.py:loss", "model.py"] {
+        assert_fails(&["estimate", problem, "--at=0", "--sigma=1"], 2, &["`model.py`", "pip install", "--command"]);
+    }
+}
+
+#[test]
 fn compare_shows_that_plain_ad_is_wrong_and_that_the_others_agree() {
     let table = printed(&["compare", "pinball-bank"]);
     let row = |name: &str| table.lines().find(|line| line.split_whitespace().next() == Some(name)).unwrap();

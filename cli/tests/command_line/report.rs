@@ -41,6 +41,7 @@ fn each_problem_gets_the_figures_that_make_sense_for_it() {
     assert!(
         page.contains("a slope is found by crisp at none") && page.contains("<td>C (-0.08, 0.58)</td><td>(0, 0)</td>")
     );
+    assert!(texts(&page, "td").iter().any(|cell| cell.starts_with("src/problems/triangle.rs:")));
     assert!(page.contains("The run of Adam on difference had to be left out"));
     assert!(!["NaN", "<script", "src=", "href=\"http", "url("].iter().any(|word| page.contains(word)));
 }

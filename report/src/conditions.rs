@@ -1,0 +1,34 @@
+//! The lines of the loss's source whose jumps plain differentiation misses.
+
+use mollifier::{Branch, Precision, Result, Warning};
+
+use crate::Case;
+use crate::html::Section;
+
+/// The default cost of a stage of `diagnose`, which a large budget need not raise.
+const MOST_SAMPLES: u64 = 1 << 14;
+
+/// Adds them to the section, if the loss records its conditions.
+pub fn show(case: &Case<'_>, section: &mut Section) -> Result<()> {
+    if !case.loss.offers().conditions {
+        return Ok(());
+    }
+    // Conditions are recorded only in double precision.
+    let smoothing = case.smoothing.clone().precision(Precision::F64).samples(case.budget.min(MOST_SAMPLES));
+    let diagnosis = smoothing.diagnose(case.loss, case.point);
+    let Some(diagnosis) = section.attempt("The table of conditions", diagnosis)? else { return Ok(()) };
+    for warning in &diagnosis.warnings {
+        if matches!(warning, Warning::RareBranch(_) | Warning::RareBranchAt(_)) {
+            section.notes.push(format!("At the point, {warning}."));
+        }
+    }
+    let row = |Branch { place, share, jumps, crossings, .. }: &Branch| {
+        vec![place.to_string(), format!("{:.0}%", 100.0 * share), jumps.to_string(), crossings.to_string()]
+    };
+    section.conditions = diagnosis.branches.iter().filter(|branch| branch.jumps > 0).map(row).collect();
+    if !section.conditions.is_empty() {
+        let header = ["condition whose jumps plain AD misses", "share", "jumps", "crossings"];
+        section.conditions.insert(0, header.map(String::from).to_vec());
+    }
+    Ok(())
+}
