@@ -58,7 +58,7 @@ class Branchy(Generic[Parameters, Result]):
         other._key = (self._key, key)
         return other
 
-    def with_arguments(self, arguments: tuple[object, ...], keywords: dict[str, object]) -> "Branchy[..., Result]":
+    def with_arguments(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> "Branchy[..., Result]":
         """As `functools.partial`."""
         key = tuple(map(identity, arguments)), tuple((name, identity(value)) for name, value in keywords.items())
         return self.variant(functools.partial(self.__wrapped__, *arguments, **keywords), key)
@@ -158,7 +158,7 @@ def name_of(loss: object) -> str:
 
 def identity(value: object) -> Hashable:
     """What tells `value` from others while it lives. Numbers are made anew all the time, so they count by value."""
-    return (type(value), repr(value)) if type(value) in (bool, int, float, str) else id(value)
+    return repr(value) if type(value) in (bool, int, float, str) else id(value)
 
 
 def _found(function: Any) -> object:

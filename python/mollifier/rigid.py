@@ -9,9 +9,9 @@ import numpy as np
 from . import _native
 from ._copying import Independent
 from ._native import Error
-from ._problem import Device, Problem
+from ._problem import Problem
 from ._results import Trajectory, read_trajectory
-from ._settings import check_keywords, whole
+from ._settings import Device, check_keywords, whole
 from ._structure import Floats, Shape, as_floats
 
 __all__ = ["Case", "Distance", "Gradient", "Model", "Trajectory"]
