@@ -218,8 +218,8 @@ worded! {
 
 /// What an instruction does. Each comment gives the arguments, in order.
 ///
-/// An index must be in range. A front end sees to that, by construction or with [`Op::Fail`]: the interpreter reports
-/// an index out of range, and compiled code does not look.
+/// An index must be in range. A front end sees to that, by construction or with [`Op::Fail`]: an index out of range is
+/// reported on the CPU, and a GPU does not look.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     /// A constant, as the bits of an `f64`.
@@ -293,7 +293,7 @@ impl Op {
         Self::Real(value.to_bits())
     }
 
-    pub(crate) fn is_constant(self) -> bool {
+    pub fn is_constant(self) -> bool {
         matches!(self, Self::Real(_) | Self::Int(_) | Self::Mask(_))
     }
 

@@ -146,16 +146,26 @@ impl<'a> Summation<'a> {
     }
 
     fn sum_chunks(&self) -> Result<(Sums, Vec<f64>)> {
-        let start = Instant::now();
         let mut shifts = Vec::new();
-        let mut total = self.chunk(&mut Scratch::default(), 0, &mut shifts, true)?;
-        let time = start.elapsed();
+        let mut timed = |chunk: u64| {
+            let start = Instant::now();
+            self.chunk(&mut Scratch::default(), chunk, &mut shifts, true).map(|sums| (sums, start.elapsed()))
+        };
         let chunks = self.design.units.div_ceil(self.chunk_units);
+        let (mut total, mut time) = timed(0)?;
+        let mut done = 1;
+        // The first chunk may have been slow only because it compiled the loss.
+        if self.evaluates && time > SLOW_CHUNK && chunks > 1 {
+            let second = timed(1)?;
+            total.add(second.0);
+            time = second.1;
+            done = 2;
+        }
         let is_slow = self.evaluates && time > SLOW_CHUNK;
-        let is_small = time.as_secs_f64() * ((chunks - 1) as f64) < WORTH_THREADS.as_secs_f64();
+        let is_small = time.as_secs_f64() * ((chunks - done) as f64) < WORTH_THREADS.as_secs_f64();
         let threads = if is_slow || is_small { 1 } else { self.executor.settings.threads.count() };
         let work = |scratch: &mut Scratch, chunk: u64| self.chunk(scratch, chunk, &mut shifts.clone(), is_slow);
-        self.executor.in_order(1..chunks, threads, &work, &mut |sums| total.add(sums))?;
+        self.executor.in_order(done..chunks, threads, &work, &mut |sums| total.add(sums))?;
         Ok((total, shifts))
     }
 

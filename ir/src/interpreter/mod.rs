@@ -12,13 +12,14 @@ use std::ops::Range;
 use code::Code;
 use machine::Machine;
 pub use num_traits::Float;
+pub(crate) use registers::{convert, lanes_of};
 
 use crate::{Condition, Draw, Error, Function, Place, Program, Reason, passes};
 
 /// The most samples in a block: a mask is one word.
 pub const LANES: usize = u64::BITS as usize;
 /// A block has fewer samples if their registers and arrays would have more entries than this, which are 32 MiB.
-const BLOCK_MEMORY: usize = 1 << 22;
+pub(crate) const BLOCK_MEMORY: usize = 1 << 22;
 
 /// What the interpreter leaves to its caller, so that it gives the same bits as the caller's own compiled code.
 ///
@@ -82,6 +83,16 @@ pub struct Results {
     pub drew: bool,
 }
 
+impl Results {
+    /// Makes room for a launch.
+    pub fn prepare(&mut self, samples: usize, outputs: usize, records: bool) {
+        self.outputs.resize(outputs * samples, 0.0);
+        self.records.clear();
+        self.records.resize(if records { samples } else { 0 }, Vec::new());
+        self.drew = false;
+    }
+}
+
 /// The first sample that gave no result. The results before it hold.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
@@ -119,10 +130,7 @@ impl Interpreter {
     #[inline(always)]
     pub fn run<T: Float>(&self, launch: &Launch<'_>, results: &mut Results) -> Result<(), Failure> {
         let samples = launch.streams.len();
-        results.outputs.resize(self.0.outputs.len() * samples, 0.0);
-        results.records.clear();
-        results.records.resize(if self.0.sources.is_empty() { 0 } else { samples }, Vec::new());
-        results.drew = false;
+        results.prepare(samples, self.0.outputs.len(), !self.0.sources.is_empty());
 
         let lanes = (BLOCK_MEMORY / self.0.sizes.total().max(1)).clamp(1, LANES).min(samples);
         let mut machine = Machine::<T>::new(&self.0, launch, results, lanes);

@@ -16,6 +16,7 @@ mod reverse_blocks;
 pub use conditions::{margin, record};
 pub use expand::expand;
 pub use forward::forward;
+pub(crate) use graph::reachable;
 pub use reverse::reverse;
 
 use crate::verify::{Author, verify};

@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use mollifier_ir::interpreter::{self, Fault, Interpreter, LANES, Launch, Library, Results};
+use mollifier_ir::interpreter::{self, Fault, LANES, Launch, Library, Results};
 use mollifier_ir::llvm::Compiler;
 use mollifier_ir::{Cause, Error, Program, passes};
 
+use super::executable::Executable;
 use super::{Answers, Batch, Condition, Conditions, Failure, Kernel, MemoryBound, Mode, PlaceId, Precision, Width};
 use crate::backend::{Draw, Function, Packed};
 use crate::backends::forward::DIRECTIONS;
@@ -16,7 +17,7 @@ const MOST_TAPED: usize = 1 << 27;
 const MOST_RECORDED: usize = 1 << 25;
 
 /// The code for one purpose, which is made when it is first needed.
-type Lazy = OnceLock<Result<Interpreter, Error>>;
+type Lazy = OnceLock<Result<Executable, Error>>;
 
 /// A program, with what the passes have made of it.
 #[derive(Debug)]
@@ -45,12 +46,13 @@ impl Interpreted {
         lazy: &'a Lazy,
         batch: &Batch<'_>,
         pass: fn(Program) -> Result<Program, Error>,
-    ) -> Result<&'a Interpreter, Failure> {
+    ) -> Result<&'a Executable, Failure> {
         if batch.inputs != self.program.inputs() {
             let cause = format!("it takes {} inputs, not {}", self.program.inputs(), batch.inputs);
             return Err(Failure { index: 0, cause: cause.into() });
         }
-        let made = lazy.get_or_init(|| pass(self.program.clone()).map(Interpreter::new));
+        let made =
+            lazy.get_or_init(|| pass(self.program.clone()).map(|made| Executable::new(made, self.compiler.clone())));
         made.as_ref().map_err(|error| Failure { index: 0, cause: error.clone().into() })
     }
 
@@ -138,7 +140,7 @@ impl Interpreted {
 
 /// Runs `code`, whose first outputs become the values of `answers`.
 fn run(
-    code: &Interpreter,
+    code: &Executable,
     batch: &Batch<'_>,
     direction: usize,
     answers: &mut Answers,
@@ -155,13 +157,7 @@ fn run(
         library: &Elementary { width: batch.width, precision: batch.precision },
     };
     let mut results = Results::default();
-    let outcome = random::vectorized(
-        #[inline(always)]
-        || match batch.precision {
-            Precision::F32 => code.run::<f32>(&launch, &mut results),
-            Precision::F64 => code.run::<f64>(&launch, &mut results),
-        },
-    );
+    let outcome = code.run(batch.precision, &launch, &mut results);
     let values = answers.values.len();
     answers.values.copy_from_slice(&results.outputs[..values]);
     answers.notes.drew |= results.drew;

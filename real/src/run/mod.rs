@@ -4,6 +4,7 @@ mod batch;
 mod copies;
 mod direct;
 mod drivers;
+mod executable;
 mod interpreted;
 mod precompiled;
 mod record;

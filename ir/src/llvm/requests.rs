@@ -1,0 +1,190 @@
+//! What compiled code asks of its host: elementary functions, draws, the tape and records. So they exist once, and have the
+//! interpreter's bits. Arguments and results pass through the stage, in rows of 64-bit words.
+
+use super::writer::{Name, Operand, Writer, emit, statement};
+use crate::interpreter::{LANES, Launch, Recorded, lanes_of};
+use crate::program::Instruction;
+use crate::{Condition, Draw, Function, Scalar, Value};
+
+/// The most scalars that one request puts on the tape, or takes off.
+pub const STAGE_ROWS: usize = 16;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Request {
+    /// Of the first two rows, in this many lanes.
+    Function(Function, usize),
+    /// The first row has the positions.
+    Draw(Draw),
+    /// This many rows.
+    Push(usize),
+    Pop(usize),
+    /// The first two rows have the sides. The third has two words with a bit for each lane: whether the margin depends on the
+    /// inputs, and the outcome.
+    Record(Condition, u32),
+}
+
+impl Writer<'_> {
+    fn request(&mut self, request: Request) {
+        let lanes = self.bits(&self.running_mask());
+        statement!(self, "call void %serve(ptr %host, i64 {}, i64 {lanes})", self.requests.len());
+        self.requests.push(request);
+    }
+
+    fn stage_word(&mut self, row: usize, column: usize) -> Name {
+        emit!(self, "getelementptr i64, ptr %stage, i64 {}", row * LANES + column)
+    }
+
+    fn put(&mut self, row: usize, value: &Operand) {
+        let is_varying = value.is_varying;
+        let (element, words) = match value.scalar {
+            Scalar::Real => {
+                ("double", self.cast("fpext", &value.name, [self.element(Scalar::Real), "double"], is_varying))
+            }
+            Scalar::Int => ("i64", value.name.clone()),
+            Scalar::Mask => {
+                let truths = self.truths(value);
+                ("i64", self.cast("zext", &truths, ["i1", "i64"], is_varying))
+            }
+        };
+        let address = self.stage_word(row, 0);
+        statement!(self, "store {} {words}, ptr {address}, align 8", self.shaped(element, is_varying));
+    }
+
+    fn put_lanes(&mut self, row: usize, value: &Operand) {
+        let value = self.spread(value);
+        self.put(row, &value);
+    }
+
+    fn take(&mut self, row: usize, scalar: Scalar, is_varying: bool) -> Operand {
+        let address = self.stage_word(row, 0);
+        let element = if scalar == Scalar::Real { "double" } else { "i64" };
+        let words = emit!(self, "load {}, ptr {address}, align 8", self.shaped(element, is_varying));
+        if scalar == Scalar::Mask {
+            let truths = self.cast("trunc", &words, ["i64", "i1"], is_varying);
+            return self.mask_from(truths, is_varying);
+        }
+        Operand::new(self.cast("fptrunc", &words, [element, self.element(scalar)], is_varying), scalar, is_varying)
+    }
+
+    pub fn function(&mut self, function: Function, args: &[Operand]) -> Operand {
+        let is_varying = args.iter().any(|arg| arg.is_varying);
+        for (row, arg) in args.iter().enumerate() {
+            // The host computes whole registers, and what an earlier request left there might be slow.
+            self.put_lanes(row, arg);
+        }
+        self.request(Request::Function(function, if is_varying { self.shape.lanes } else { 1 }));
+        self.take(0, Scalar::Real, is_varying)
+    }
+
+    pub fn draw(&mut self, draw: Draw, position: &Operand) -> Operand {
+        self.put_lanes(0, position);
+        self.request(Request::Draw(draw));
+        self.take(0, Scalar::Real, true)
+    }
+
+    pub fn push(&mut self, pushes: &[Instruction]) {
+        for (row, push) in pushes.iter().enumerate() {
+            self.put_lanes(row, &self.get(push.args[0]));
+        }
+        self.request(Request::Push(pushes.len()));
+    }
+
+    pub fn pop(&mut self, pops: &[Instruction]) {
+        self.request(Request::Pop(pops.len()));
+        for (row, pop) in pops.iter().rev().enumerate() {
+            let popped = self.take(row, self.program.type_of(pop.results[0]).scalar, true);
+            self.set(pop.results[0], popped);
+        }
+    }
+
+    pub fn record(&mut self, condition: Condition, args: &[Value]) {
+        for (row, &side) in args.iter().skip(1).take(2).enumerate() {
+            self.put_lanes(row, &self.get(side));
+        }
+        for (column, &mask) in args.iter().step_by(3).enumerate() {
+            let bits = self.bits(&self.get(mask));
+            let address = self.stage_word(2, column);
+            statement!(self, "store i64 {bits}, ptr {address}");
+        }
+        self.request(Request::Record(condition, self.sources));
+        self.sources += 1;
+    }
+}
+
+/// Integers lie there as the bits of doubles.
+#[derive(Debug)]
+#[repr(align(64))]
+pub struct Stage(pub [[f64; LANES]; STAGE_ROWS]);
+
+/// What answers the requests of one group of samples.
+pub struct Host<'a> {
+    pub stage: Stage,
+    /// Whether the results mean nothing, since the program is malformed or passed a limit on memory.
+    pub is_faulty: bool,
+    pub drew: bool,
+    pub requests: &'a [Request],
+    pub launch: &'a Launch<'a>,
+    /// These have an entry for each lane.
+    pub streams: &'a mut [u64],
+    pub tapes: &'a mut [Vec<f64>],
+    pub records: &'a mut [Vec<Recorded>],
+    /// The scalars on all tapes, and the conditions in all records.
+    pub taped: usize,
+    pub recorded: usize,
+}
+
+impl Host<'_> {
+    /// Answers request number `index`, for the lanes that have a bit in `running`.
+    pub fn serve(&mut self, index: usize, running: u64) {
+        let [first, second, third, ..] = &mut self.stage.0;
+        match self.requests[index] {
+            Request::Function(function, lanes) => self.launch.library.function(function, first, second, lanes),
+            Request::Draw(draw) => {
+                let lanes = self.streams.len();
+                let positions = first.map(f64::to_bits);
+                self.launch.library.draw(draw, self.streams, &positions[..lanes], &mut first[..lanes]);
+                self.drew = true;
+            }
+            Request::Push(rows) => self.push(rows, running),
+            Request::Pop(rows) => self.pop(rows, running),
+            Request::Record(condition, source) => {
+                self.recorded += running.count_ones() as usize;
+                self.is_faulty |= self.recorded > self.launch.most_recorded;
+                let is_comparison = condition == Condition::Comparison;
+                let [depends, holds] = [third[0], third[1]].map(f64::to_bits);
+                for lane in lanes_of(if self.is_faulty { 0 } else { running }) {
+                    self.records[lane].push(Recorded {
+                        source,
+                        sides: [first[lane], if is_comparison { second[lane] } else { 0.0 }],
+                        holds: is_comparison && holds >> lane & 1 == 1,
+                        depends_on_inputs: depends >> lane & 1 == 1,
+                    });
+                }
+            }
+        }
+    }
+
+    fn push(&mut self, rows: usize, running: u64) {
+        self.taped += rows * running.count_ones() as usize;
+        self.is_faulty |= self.taped > self.launch.most_taped;
+        for lane in lanes_of(if self.is_faulty { 0 } else { running }) {
+            self.tapes[lane].extend(self.stage.0[..rows].iter().map(|row| row[lane]));
+        }
+    }
+
+    /// After a fault it gives zeros, which end the loops of a sweep at once.
+    fn pop(&mut self, rows: usize, running: u64) {
+        let stage = &mut self.stage.0[..rows];
+        for lane in lanes_of(running) {
+            let tape = &mut self.tapes[lane];
+            self.is_faulty |= tape.len() < rows;
+            if self.is_faulty {
+                return stage.fill([0.0; LANES]);
+            }
+            let left = tape.len() - rows;
+            stage.iter_mut().zip(&tape[left..]).for_each(|(row, &word)| row[lane] = word);
+            tape.truncate(left);
+            self.taped -= rows;
+        }
+    }
+}
