@@ -1,0 +1,418 @@
+"""Joining the values that several paths leave: the arms of a branch, or a loop's entry and the end of its lap.
+
+Numbers become results of the `if` or the `loop`. Unlike values become a `OneOf`. Mutable objects of one shape become
+a copy, which is a *twin* of those that it was made from: once one of them is written, reading another starts staging
+again with the objects kept apart.
+"""
+
+from __future__ import annotations
+
+import collections
+import copy
+import dataclasses
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+import numpy as np
+
+from . import arrays, control, heap, lists
+from . import scalars as s
+from .buffers import Memory
+from .code import INT
+from .state import Refusal, Restart, Site, state
+
+# Deeper objects are most likely cyclic.
+_MAX_DEPTH = 16
+
+
+class _Sentinel:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __repr__(self) -> str:
+        return self._name
+
+
+# The value of a variable that has none, and one that nobody will read.
+UNBOUND = _Sentinel("unbound")
+UNREAD = _Sentinel("unread")
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """What could not be merged. Most such values are never read."""
+
+    cause: str
+    advice: str
+    site: Site
+
+    @classmethod
+    def alias(cls, site: Site) -> Unusable:
+        cause = "whether two names stand for one object depends on the sample, and that object is written"
+        return cls(cause, "copy it where it gets its second name", site)
+
+    def refuse(self) -> NoReturn:
+        refusal = Refusal(self.cause, self.advice)
+        decisions = state.decisions
+        if self.site not in decisions.exact:
+            decisions.exact.add(self.site)
+        elif self.site in decisions.rolled and self.site not in decisions.unrolled:
+            decisions.unrolled[self.site] = refusal
+        else:
+            raise refusal
+        raise Restart
+
+
+@dataclass(eq=False)
+class Path:
+    """What an arm or a lap did. Its writes have been undone."""
+
+    lines: list[str] = field(default_factory=list)
+    changed: dict[int, tuple[Any, dict[Any, Any]]] = field(default_factory=dict)
+    spoiled: dict[int, Unusable] = field(default_factory=lambda: state.spoiled)
+    value: Any = UNREAD
+    has_failed: bool = False
+
+    def contents(self, container: Any) -> dict[Any, Any]:
+        return self.changed[id(container)][1] if id(container) in self.changed else heap.contents(container)
+
+
+Values = dict[Path, Any]
+
+
+@dataclass(eq=False)
+class Same:
+    value: Any
+    identity: Hashable
+
+
+@dataclass(eq=False)
+class Number:
+    values: Values
+    kind: str
+    origin: s.Origin
+    flavor: s.Flavor
+
+    def scalar(self, name: str, origin: s.Origin = s.NOWHERE) -> s.Scalar:
+        return s.Scalar(name, self.kind, s.joined(self.origin, origin), self.flavor)
+
+
+@dataclass
+class Renumbered:
+    """The tag of a `OneOf` among other cases, which is computed on its own path."""
+
+    tag: Any
+    cases: list[int]
+
+
+@dataclass(eq=False)
+class Record:
+    values: Values
+    parts: dict[Any, Form]
+
+
+@dataclass(eq=False)
+class Block:
+    values: Values
+    kind: str
+    shape: tuple[int, ...]
+    is_list: bool
+
+
+@dataclass(eq=False)
+class Cases:
+    tag: Number
+    cases: list[Form]
+
+
+Form = Same | Number | Record | Block | Cases
+
+
+class Merge:
+    """The form of all that the paths changed, and of their values."""
+
+    def __init__(self, site: Site, start: int, paths: list[Path], origin: s.Origin, is_loop: bool = False) -> None:
+        self.numbers: list[Number] = []
+        self.blocks: list[Block] = []
+        self.memories: list[Memory] = []
+        self._site = site
+        self._start = start
+        self._origin = origin
+        self._is_loop = is_loop
+        self._copies: dict[Hashable, Record | Block] = {}
+        self._paths = [path for path in paths if not path.has_failed]
+        containers = {key: container for path in self._paths for key, (container, _) in path.changed.items()}
+        self._changes = [(container, self._contents(container)) for container in containers.values()]
+        self._value = self._form({path: UNREAD if is_loop else path.value for path in self._paths}, 0)
+        self.spoiled = {key: why for path in self._paths for key, why in path.spoiled.items()}
+
+    def _contents(self, container: Any) -> dict[Any, Form]:
+        found = {path: path.contents(container) for path in self._paths}
+        keys = list({key: None for items in found.values() for key in items})
+        if any(len(items) != len(keys) for items in found.values()):
+            if type(container) is list:
+                lists.need_stored(container, [item for items in found.values() for item in items.values()])
+            if not (isinstance(container, heap.Variables) or heap.is_instance(container)):
+                raise Refusal(
+                    f"the length of a {type(container).__name__} changes here under a condition or in a loop",
+                    "make it at its full length first, or append only numbers to a list",
+                )
+        columns = {key: {path: items.get(key, UNBOUND) for path, items in found.items()} for key in keys}
+        everything = [value for column in columns.values() for value in column.values()]
+        if len(self._paths) > 3 and isinstance(container, heap.SEQUENCES) and all(map(s.is_number, everything)):
+            # In a delay line, a wider type would take a lap for each place.
+            return {key: self._number(column, everything) for key, column in columns.items()}
+        return {key: self._form(column, 0) for key, column in columns.items()}
+
+    def _identity(self, value: Any) -> Hashable | None:
+        """Equal for values that are the same, and `None` for one that does not outlast its path."""
+        if isinstance(value, float | np.floating):
+            return type(value), float(value).hex()
+        if (isinstance(value, heap.ATOMS) and not isinstance(value, slice)) or (type(value) is tuple and not value):
+            return type(value), value
+        if isinstance(value, Unusable):
+            return value
+        if items := (value if isinstance(value, tuple) else isinstance(value, s.Staged) and value.parts()):
+            parts = tuple(map(self._identity, items))
+            return None if None in parts else (type(value), parts)
+        if heap.born(value) >= self._start:
+            return None
+        if isinstance(value, arrays.Array):
+            offset = self._identity(value.offset)
+            return offset and (id(value.buffer), offset, value.shape, value.positions.tobytes())
+        if isinstance(value, np.ndarray):
+            return value.ctypes.data, value.shape, value.strides, value.dtype
+        return value.name if isinstance(value, s.Scalar) else id(value)
+
+    def _family(self, value: Any, path: Path, keeps_apart: bool) -> Hashable:
+        """Values of one family have one form."""
+        if s.is_number(value):
+            return "number"
+        if isinstance(value, tuple):
+            return type(value), len(value)
+        identity = self._identity(value)
+        if identity is None or not keeps_apart:
+            if arrays.is_array(value):
+                return np.ndarray, value.shape
+            if isinstance(value, lists.StoredList):
+                length = path.contents(value.fields)["length"]
+                if isinstance(length, int):
+                    return list, length
+            elif heap.is_container(value):
+                keys = path.contents(value).keys()
+                return type(value), len(keys) if isinstance(value, heap.SEQUENCES) else tuple(keys)
+        return "same", identity or id(value)
+
+    def _form(self, values: Values, depth: int) -> Form:
+        values = {path: value for path, value in values.items() if value is not UNREAD}
+        if not values:
+            return Same(UNREAD, UNREAD)
+        identities = {self._identity(value) for value in values.values()}
+        if len(identities) == 1 and None not in identities:
+            return Same(next(iter(values.values())), identities.pop())
+
+        is_exact = self._site in state.decisions.exact
+        groups: dict[Hashable, Values] = {}
+        keys: dict[Path, list[Hashable]] = {}
+        for path, value in values.items():
+            seen: collections.Counter[Hashable] = collections.Counter()
+            options = value.options if isinstance(value, control.OneOf) else [value]
+            for option in options:
+                # A choice among objects that all exist already needs no copy. Arrays are faster with one.
+                are_all_old = None not in identities or len(options) > 1
+                keeps_apart = is_exact or (are_all_old and not arrays.is_array(option) and not lists.is_list(option))
+                family = self._family(option, path, keeps_apart)
+                seen[family] += 1
+                key = family, 1 if isinstance(family, tuple) and family[0] == "same" else seen[family]
+                groups.setdefault(key, {})[path] = option
+                keys.setdefault(path, []).append(key)
+        cases = [self._alike(group, depth) for group in groups.values()]
+        if len(cases) == 1:
+            return cases[0]
+        numbers = {key: number for number, key in enumerate(groups)}
+        tags = {path: value.tag if isinstance(value, control.OneOf) else 0 for path, value in values.items()}
+        renumbered = {path: Renumbered(tag, [numbers[key] for key in keys[path]]) for path, tag in tags.items()}
+        tag = Number(renumbered, INT, s.joined(self._origin, s.origin_of(*tags.values())), s.Flavor.PYTHON)
+        self.numbers.append(tag)
+        return Cases(tag, cases)
+
+    def _number(self, values: Values, typical: list[Any]) -> Number:
+        origin = s.joined(self._origin, s.origin_of(*typical))
+        self.numbers.append(Number(values, s.widest(map(s.kind_of, typical)), origin, s.common_flavor(typical)))
+        return self.numbers[-1]
+
+    def _alike(self, values: Values, depth: int) -> Form:
+        first = next(iter(values.values()))
+        identities = {self._identity(value) for value in values.values()}
+        if len(identities) == 1 and None not in identities:
+            return Same(first, identities.pop())
+        if s.is_number(first):
+            return self._number(values, list(values.values()))
+        unusable = [path.spoiled.get(id(heap.owner(value))) for path, value in values.items()]
+        is_copyable = isinstance(first, tuple) or arrays.is_array(first) or heap.is_container(first)
+        if isinstance(first, lists.StoredList):
+            is_copyable = all(isinstance(lists.length_on(value, path), int) for path, value in values.items())
+        if not is_copyable or depth > _MAX_DEPTH:
+            if not self._is_loop and len(values) == 1 and heap.is_plain(first):
+                return Same(first, id(first))
+            cause = "this value was made under a condition or in a loop, and cannot leave it"
+            unusable.append(Unusable(cause, "make it before, or use a tuple, a list or an array", self._site))
+        for why in filter(None, unusable):
+            return Same(why, why)
+        key = tuple((id(path), id(value)) for path, value in values.items())
+        if key not in self._copies:
+            self._copies[key] = self._copy(values, depth)
+        return self._copies[key]
+
+    def _copy(self, values: Values, depth: int) -> Record | Block:
+        first = next(iter(values.values()))
+        if arrays.is_array(first):
+            kind = s.widest(arrays.as_array(value).kind for value in values.values())
+            self.blocks.append(Block(values, kind, first.shape, False))
+            return self.blocks[-1]
+        if lists.is_list(first) and (block := self._stored_list(values)):
+            self.blocks.append(block)
+            return block
+        found = {
+            path: dict(enumerate(value)) if isinstance(value, tuple) else path.contents(value)
+            for path, value in values.items()
+        }
+        keys = next(iter(found.values()))
+        return Record(values, {key: self._form({path: found[path][key] for path in found}, depth + 1) for key in keys})
+
+    def _stored_list(self, values: Values) -> Block | None:
+        stored = [value for value in values.values() if isinstance(value, lists.StoredList)]
+        items = [
+            item for path, value in values.items() if type(value) is list for item in path.contents(value).values()
+        ]
+        decided = state.decisions.stored.get(self._site)
+        if not all(map(s.is_number, items)):
+            for value in stored:
+                lists.never_store(value)
+        elif stored or decided:
+            kind = s.widest([decided or s.MASK, *(value.buffer.kind for value in stored), *map(s.kind_of, items)])
+            lists.note_flavor(self._site, [*items, *(value.sample() for value in stored)])
+            path, first = next(iter(values.items()))
+            return Block(values, kind, (lists.length_on(first, path),), True)
+        return None
+
+    def signature(self) -> Hashable:
+        """Equal for two merges whose numbers and blocks stand for the same."""
+        seen: dict[int, int] = {}
+
+        def describe(form: Form) -> Hashable:
+            if id(form) in seen:
+                return seen[id(form)]
+            seen[id(form)] = len(seen)
+            if isinstance(form, Same):
+                return form.identity
+            if isinstance(form, Number):
+                return form.kind, form.origin, form.flavor
+            if isinstance(form, Cases):
+                return describe(form.tag), tuple(map(describe, form.cases))
+            if isinstance(form, Block):
+                return form.kind, form.shape, form.is_list
+            return type(next(iter(form.values.values()))), tuple((k, describe(part)) for k, part in form.parts.items())
+
+        changes = [
+            (id(container), key, describe(form)) for container, forms in self._changes for key, form in forms.items()
+        ]
+        return tuple(changes), frozenset(key for key in self.spoiled if self._is_old(key))
+
+    def _is_old(self, key: int) -> bool:
+        return any(heap.born(twins[key][0]) < self._start for twins in state.twins.values() if key in twins)
+
+    def allocate(self) -> None:
+        self.memories = [Memory(block.kind, int(np.prod(block.shape)), self._site) for block in self.blocks]
+
+    def yields(self, path: Path) -> list[str]:
+        """What a path yields for each number. It also copies the blocks, at its end."""
+        with state.code.inside(path.lines):
+            sources = [
+                (
+                    arrays.Array(memory, np.arange(memory.size).reshape(block.shape)),
+                    self._source(block.values[path], path),
+                )
+                for block, memory in zip(self.blocks, self.memories, strict=True)
+                if path in block.values
+            ]
+            sources = [(target, source) for target, source in sources if not target.is_same(source)]
+            # One block may be the source of another.
+            sources = [(to, arrays.copy(old) if old.buffer in self.memories else old) for to, old in sources]
+            for target, source in sources:
+                arrays.assign(target, source)
+            return [s.name_of(self._yielded(number.values.get(path, 0)), number.kind) for number in self.numbers]
+
+    def _source(self, value: Any, path: Path) -> arrays.Array:
+        if isinstance(value, lists.StoredList):
+            return arrays.Array(value.buffer, np.arange(lists.length_on(value, path)), value.offset)
+        return arrays.as_array(list(path.contents(value).values()) if type(value) is list else value)
+
+    def _yielded(self, value: Any) -> Any:
+        if not isinstance(value, Renumbered):
+            return value
+        if value.cases == list(range(len(value.cases))):
+            return value.tag
+        return lists.pick(value.cases, value.tag) if isinstance(value.tag, s.Scalar) else value.cases[0]
+
+    def apply(self, numbers: list[Any]) -> Any:
+        """Writes the merged values, given those of the numbers, and returns the merge of the paths' own."""
+        built: dict[int, Any] = {id(form): number for form, number in zip(self.numbers, numbers, strict=True)}
+        for block, memory in zip(self.blocks, self.memories, strict=True):
+            array = arrays.Array(memory, np.arange(memory.size).reshape(block.shape))
+            built[id(block)] = lists.StoredList(memory, memory.size) if block.is_list else array
+
+        def build(form: Form) -> Any:
+            if id(form) in built:
+                return built[id(form)]
+            if isinstance(form, Same):
+                return form.value
+            if isinstance(form, Cases):
+                return control.OneOf(built[id(form.tag)], [build(case) for case in form.cases])
+            assert isinstance(form, Record)
+            built[id(form)] = self._rebuilt(form, {key: build(part) for key, part in form.parts.items()})
+            return built[id(form)]
+
+        changes = [(container, {key: build(form) for key, form in forms.items()}) for container, forms in self._changes]
+        value = build(self._value)
+        state.spoiled = self.spoiled
+        for container, items in changes:
+            heap.touch(container)
+            heap.refill(container, {key: item for key, item in items.items() if item is not UNBOUND})
+        # Writing the merged contents back is no write of the loss's own.
+        state.spoiled = self.spoiled
+        copies = [(heap.owner(built[id(form)]), form.values) for form in self._copies.values()]
+        self._note_twins([(twin, values) for twin, values in copies if not _is_immutable(twin)])
+        return value
+
+    def _rebuilt(self, form: Record, items: dict[Any, Any]) -> Any:
+        model = next(iter(form.values.values()))
+        if isinstance(model, tuple):
+            return heap.like(model, list(items.values()))
+        twin = object.__new__(type(model)) if type(model).__new__ is object.__new__ else copy.copy(model)
+        heap.refill(twin, items)
+        return heap.register(twin, self._site)
+
+    def _note_twins(self, copies: list[tuple[Any, Values]]) -> None:
+        def twins_of(value: Any) -> dict[int, Any]:
+            whole = heap.owner(value)
+            return {key: twin for key, (twin, _) in state.twins.get(id(whole), {}).items()} | {id(whole): whole}
+
+        pairs = []
+        for index, (twin, values) in enumerate(copies):
+            for path, value in values.items():
+                sources = twins_of(value)
+                # What a path made is gone, except as a copy.
+                pairs += [(twin, source) for source in sources.values() if heap.born(source) < self._start]
+                siblings = [
+                    other for other, its in copies[:index] if path in its and id(heap.owner(its[path])) in sources
+                ]
+                pairs += [(twin, sibling) for sibling in siblings]
+        for one, other in pairs:
+            state.twins.setdefault(id(one), {})[id(other)] = other, self._site
+            state.twins.setdefault(id(other), {})[id(one)] = one, self._site
+
+
+def _is_immutable(value: object) -> bool:
+    return isinstance(value, tuple) or (dataclasses.is_dataclass(value) and value.__dataclass_params__.frozen)  # type: ignore[attr-defined]

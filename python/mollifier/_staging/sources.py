@@ -1,0 +1,161 @@
+"""Finding the syntax of a function."""
+
+import ast
+import dis
+import functools
+import linecache
+import types
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from .state import Refusal
+
+Definition = ast.FunctionDef | ast.Lambda
+_OWN_FOLDER = str(Path(__file__).parent)
+_COMPREHENSIONS = ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp
+# The instructions that show an edit, and that do not depend on what else is in the file.
+_TELLING = "LOAD_CONST", "LOAD_FAST", "LOAD_SMALL", "STORE_", "BINARY_", "COMPARE_", "UNARY_", "IS_OP", "CONTAINS_"
+
+
+def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """The nodes below `node` that run in its scope."""
+    for child in ast.iter_child_nodes(node):
+        yield child
+        if isinstance(child, _COMPREHENSIONS):
+            yield from (inner.target for inner in ast.walk(child) if isinstance(inner, ast.NamedExpr))
+        elif not isinstance(child, Definition | ast.ClassDef):
+            yield from own_nodes(child)
+
+
+class Source:
+    """A `def` or a lambda."""
+
+    def __init__(self, node: Definition, file: str, class_name: str | None) -> None:
+        self.node = node
+        self.file = file
+        # The class that it stands in, by which private names are mangled.
+        self.class_name = class_name
+        self.is_internal = file.startswith(_OWN_FOLDER)
+        self._inner: dict[ast.AST, Source] = {}
+        nodes = list(own_nodes(node))
+        self.is_generator = any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in nodes)
+        outer = {name for inner in nodes if isinstance(inner, ast.Global | ast.Nonlocal) for name in inner.names}
+        self.names = frozenset(filter(None, map(_bound_name, nodes))) - outer
+
+    def inner(self, node: Definition) -> "Source":
+        if node not in self._inner:
+            self._inner[node] = Source(node, self.file, self.class_name)
+        return self._inner[node]
+
+    def mangled(self, name: str) -> str:
+        is_private = self.class_name and name.startswith("__") and not name.endswith("__")
+        return f"_{(self.class_name or '').lstrip('_')}{name}" if is_private else name
+
+    @functools.cached_property
+    def _binder(self) -> types.CodeType:
+        given = self.node.args
+        words = (
+            [arg.arg for arg in given.posonlyargs] + ["/"] * bool(given.posonlyargs) + [arg.arg for arg in given.args]
+        )
+        words += [f"*{given.vararg.arg}"] if given.vararg else ["*"] * bool(given.kwonlyargs)
+        words += [arg.arg for arg in given.kwonlyargs] + ([f"**{given.kwarg.arg}"] if given.kwarg else [])
+        code: types.CodeType = eval(f"lambda {', '.join(words)}: __locals()").__code__
+        name = getattr(self.node, "name", "<lambda>")
+        return code.replace(co_name=name, co_qualname=name)
+
+    def binder(self, defaults: tuple[Any, ...], keywords: dict[str, Any]) -> types.FunctionType:
+        """A function with the same parameters that returns them by name, so that Python itself binds them."""
+        function = types.FunctionType(self._binder, {"__locals": locals}, argdefs=defaults)
+        function.__kwdefaults__ = keywords
+        return function
+
+
+def _bound_name(node: ast.AST) -> str | None:
+    if isinstance(node, ast.Name):
+        return None if isinstance(node.ctx, ast.Load) else node.id
+    if isinstance(node, ast.alias):
+        return node.asname or node.name.partition(".")[0]
+    if isinstance(node, ast.FunctionDef | ast.ClassDef | ast.ExceptHandler | ast.MatchAs):
+        return node.name
+    return node.arg if isinstance(node, ast.arg) else None
+
+
+def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _codes(constant)
+
+
+def _gist(code: types.CodeType) -> list[object]:
+    gist: list[object] = []
+    for inner in _codes(code):
+        steps = [step for step in dis.get_instructions(inner) if step.opname.startswith(_TELLING)]
+        gist += (
+            inner.co_names,
+            [(step.opname, step.argval) for step in steps if not isinstance(step.argval, types.CodeType)],
+        )
+    return gist
+
+
+@functools.lru_cache(maxsize=64)
+def _parse(text: str, file: str) -> tuple[list[Definition], list[types.CodeType]]:
+    """The definitions in a file, and their code."""
+    with warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(text, file)
+        code = compile(tree, file, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    return [node for node in ast.walk(tree) if isinstance(node, Definition)], list(_codes(code))
+
+
+def _is_compiled_from(code: types.CodeType, node: Definition) -> bool:
+    if isinstance(node, ast.FunctionDef):
+        return (code.co_name, code.co_firstlineno) == (
+            node.name,
+            min(part.lineno for part in [node, *node.decorator_list]),
+        )
+    # Several lambdas may share a line.
+    body = node.body
+    spans = [((line, column), (end, end_column)) for line, end, column, end_column in code.co_positions() if end_column]
+    is_inside = all(
+        (body.lineno, body.col_offset) <= start and end <= (body.end_lineno, body.end_col_offset)  # type: ignore[operator]
+        for start, end in spans
+        if start >= (body.lineno, body.col_offset)  # type: ignore[operator]
+    )
+    starts_inside = any(start >= (body.lineno, body.col_offset) for start, _ in spans)  # type: ignore[operator]
+    return (code.co_name, code.co_firstlineno) == ("<lambda>", node.lineno) and is_inside and starts_inside
+
+
+@functools.lru_cache(maxsize=1024)
+def _find(code: types.CodeType, file: str, positions: tuple[Any, ...], text: str) -> Source | None:
+    """The arguments after the first keep apart the codes that compare as equal."""
+    try:
+        nodes, codes = _parse(text, file)
+    except SyntaxError:
+        return None
+    nodes = [node for node in nodes if _is_compiled_from(code, node)]
+    # pytest rewrites assertions, so that the code of its files matches no source.
+    is_rewritten = any("@pytest_ar" in inner.co_names for inner in _codes(code))
+    twins = [other for other in codes if (other.co_name, other.co_firstlineno) == (code.co_name, code.co_firstlineno)]
+    if not nodes or not (is_rewritten or any(_gist(other) == _gist(code) for other in twins)):
+        return None
+    parts = code.co_qualname.split(".")
+    classes = [name for name, after in zip(parts, parts[1:], strict=False) if "<" not in name and after != "<locals>"]
+    # Of nested lambdas that both fit, the inner one comes later.
+    return Source(nodes[-1], file, classes[-1] if classes else None)
+
+
+def source_of(function: types.FunctionType) -> Source:
+    code = function.__code__
+    file = code.co_filename
+    for is_reread in False, True:
+        if is_reread:
+            linecache.checkcache(file)
+        text = "".join(linecache.getlines(file, function.__globals__))
+        if source := _find(code, file, tuple(code.co_positions()), text):
+            return source
+    name = f"`{function.__qualname__}` at {file}:{code.co_firstlineno}"
+    if text:
+        raise Refusal(f"the source of {name} has changed since it was loaded", "import it again")
+    raise Refusal(f"the source of {name} cannot be read", "define it in a file or in a notebook's cell")
