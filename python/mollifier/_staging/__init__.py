@@ -110,6 +110,7 @@ def _attempt(function: Callable[..., Any], layout: Layout) -> Staged:
     result = control.distribute(result, _as_outputs)
     if isinstance(result, control.OneOf):
         raise Refusal("what the loss returns has a shape that depends on the sample", "return one shape")
+    shape: Shape
     if scalars.is_number(result):
         outputs, shape = [result], ()
     else:

@@ -114,7 +114,7 @@ def get_item(container: Any, key: Any) -> Any:
         return masked.Masked(array, key) if masked.is_mask(key) else arrays.get(array, key)
     items = iteration.indexed(container) if not isinstance(container, iteration.Lazy) else None
     if items is None:
-        if isinstance(container, s.Scalar | iteration.Lazy) or isinstance(container, heap.ATOMS):
+        if isinstance(container, (s.Scalar, iteration.Lazy, *heap.ATOMS)):
             raise Raised(TypeError(f"'{type_of(container).__name__}' object is not subscriptable"))
         raise Refusal(f"a {type_of(container).__name__} is indexed by the sample", "use a list, a dict or an array")
     if isinstance(key, slice):
@@ -230,7 +230,8 @@ def _staged_attribute(value: Any, name: str) -> Any:
 
 def set_attribute(target: Any, name: str, value: Any) -> None:
     if isinstance(target, control.OneOf):
-        return control.distribute(target, lambda option: set_attribute(option, name, value))
+        control.distribute(target, lambda option: set_attribute(option, name, value))
+        return
     member = inspect.getattr_static(type(target), name, None)
     if isinstance(member, property) and member.fset is not None and not is_library(member.fset):
         calls.call(member.fset, [target, value], {})

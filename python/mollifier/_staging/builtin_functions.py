@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from . import access, arithmetic, arrays, calls, control, heap, iteration, lists, maths, operators
 from . import scalars as s
-from .code import INT, REAL
+from .code import REAL
 from .state import Raised, Refusal, natively, state
 
 Function = Callable[..., Any]
@@ -56,11 +56,11 @@ def round_(value: Any, ndigits: Any = None) -> Any:
     return s.with_flavor(rounded, s.flavor_of(value))
 
 
-def extreme(name: str, of_numbers: Function) -> Function:
+def extreme(of_any: Function, of_numbers: Function) -> Function:
     def apply(*args: Any, **kwargs: Any) -> Any:
         if len(args) > 1 and not kwargs and all(map(s.is_number, args)):
             return functools.reduce(of_numbers, args)
-        return calls.call(getattr(calls.prelude_module, name), list(args), kwargs)
+        return calls.call(of_any, list(args), kwargs)
 
     return apply
 
@@ -205,6 +205,3 @@ def operator_functions() -> dict[Any, Function]:
         for function in (getattr(operator, name) for name in names.split()):
             table[function] = lambda *args, apply=apply, function=function: apply(function, *args)
     return table | {operator.getitem: access.get_item}
-
-
-CONVERTERS = {int: converter(INT), float: converter(REAL)}

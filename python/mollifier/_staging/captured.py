@@ -87,7 +87,7 @@ class Fingerprint:
         if isinstance(value, np.ndarray | np.generic):
             self.marks += value.shape, value.dtype, value.tobytes()
             if isinstance(value, np.ndarray):
-                base = value
+                base: Any = value
                 while isinstance(base := base.base, np.ndarray):
                     self.objects.setdefault(id(base), base)
             return list(value.flat) if value.dtype == object else []

@@ -153,19 +153,23 @@ def _close(
     if count is not None and limit is not None:
         laps = code.value("int_min", s.name_of(count, INT), limit)
     goes_on, *names = [code.name() for _ in params]
-    index, *state_names = [param.name for param in params]
-    head = f"loop {laps} {code.constant(MASK, True)} {' '.join(firsts)} @ {place} {{ {index} {code.name()} {' '.join(state_names)}"
+    # The lap does not read whether it goes on.
+    param_names = [params[0].name, code.name(), *(param.name for param in params[1:])]
+    head = f"loop {laps} {code.constant(MASK, True)} {' '.join(firsts)} @ {place} {{ {' '.join(param_names)}"
     yields = [s.name_of(go, MASK), *merge.yields(end)]
     code.nest([goes_on, *names], head, [(end.lines, yields)])
     if limit is not None:
         has_more = code.constant(MASK, True) if count is None else code.value("less", limit, s.name_of(count, INT))
         code.fail(code.value("and", goes_on, has_more), place, None)
 
-    results = [number.scalar(name, s.origin_of(count, go)) for number, name in zip(merge.numbers, names, strict=True)]
+    results: list[Any] = [
+        number.scalar(name, s.origin_of(count, go)) for number, name in zip(merge.numbers, names, strict=True)
+    ]
     if go is True and isinstance(count, int):
         # A counter, such as the length of a list, is as plain after the loop as before.
         for slot, (number, param) in enumerate(zip(merge.numbers, params[1:], strict=True)):
-            first, last = number.values.get(entry), number.values.get(end)
+            first: Any = number.values.get(entry)
+            last = number.values.get(end)
             if number.kind == s.kind_of(first) == s.kind_of(last) == INT:
                 step = arithmetic.difference(last, param)
                 results[slot] = results[slot] if step is None else first + step * count

@@ -53,7 +53,8 @@ def is_own_class(kind: type) -> bool:
 
 
 def is_instance(value: object) -> bool:
-    return is_own_class(type(value))
+    kind: Any = type(value)
+    return is_own_class(kind)
 
 
 def is_container(value: object) -> bool:
@@ -119,7 +120,7 @@ def register(value: Any, site: Site = None) -> Any:
 
 
 def adopt(value: Any) -> Any:
-    """Notes the birth of the new objects in `value`, and puts those into memory that an earlier attempt needed there."""
+    """Notes the birth of the new objects in `value`, and stores those that an earlier attempt needed in memory."""
     return value if isinstance(value, (*ATOMS, scalars.Staged)) else _Adoption().visit(value)
 
 

@@ -179,7 +179,8 @@ def _unless(stop: Any, lap: Callable[[], object]) -> None:
 def for_each(site: Site, iterable: Any, body: Body, stop: Stop) -> None:
     """Calls `body` with each item, until `stop` holds."""
     if isinstance(iterable, control.OneOf):
-        return control.distribute(iterable, lambda option: for_each(site, option, body, stop))
+        control.distribute(iterable, lambda option: for_each(site, option, body, stop))
+        return
     if isinstance(iterable, Lazy) and iterable.run is not None:
         iterable.use()
         return iterable.run(body, stop)

@@ -25,6 +25,9 @@ from .state import state
 
 Function = Callable[..., Any]
 
+_COMPOSED_MATH = "fsum", "prod", "dist", "isclose", "comb", "perm", "gcd", "lcm", "isqrt"
+_COMPOSED_METHODS = "extend", "pop", "insert", "index", "remove", "count", "sort", "reverse"
+
 # For any arguments.
 ALWAYS: dict[Any, Function] = {
     range: iteration.staged_range,
@@ -60,12 +63,11 @@ ALWAYS: dict[Any, Function] = {
 
 # For arguments that are not plain.
 FUNCTIONS: dict[Any, Function] = {
-    **own.CONVERTERS,
+    int: own.converter(s.INT),
+    float: own.converter(s.REAL),
     **own.operator_functions(),
     **{getattr(math, name): own.on_numbers(function) for name, function in maths.STRICT.items()},
-    **{
-        getattr(math, name): getattr(prelude, name) for name in ["fsum", "prod", "dist", "isclose", "comb", "perm", "gcd", "lcm", "isqrt"]
-    },
+    **{getattr(math, name): getattr(prelude, name) for name in _COMPOSED_MATH},
     **numpy_functions.functions(),
     math.factorial: prelude.perm,
     math.gamma: prelude.gamma,
@@ -75,8 +77,8 @@ FUNCTIONS: dict[Any, Function] = {
     abs: lambda value: operators.unary(operator.abs, value),
     pow: lambda base, exp: operators.binary(operator.pow, base, exp),
     divmod: lambda a, b: (operators.binary(operator.floordiv, a, b), operators.binary(operator.mod, a, b)),
-    min: own.extreme("min_", arithmetic.least),
-    max: own.extreme("max_", arithmetic.greatest),
+    min: own.extreme(prelude.min_, arithmetic.least),
+    max: own.extreme(prelude.max_, arithmetic.greatest),
     sum: prelude.sum_,
     any: prelude.any_,
     all: prelude.all_,
@@ -95,7 +97,7 @@ FUNCTIONS: dict[Any, Function] = {
     copy.copy: own.shallow_copy,
     copy.deepcopy: own.deep_copy,
     dataclasses.replace: own.replace,
-    functools.partial: lambda *args, **kwargs: functools.partial(*args, **kwargs),
+    functools.partial: lambda function, /, *args, **kwargs: functools.partial(function, *args, **kwargs),
     functools.reduce: prelude.reduce,
     itertools.accumulate: prelude.accumulate,
     itertools.chain: prelude.chain,
@@ -108,7 +110,7 @@ FUNCTIONS: dict[Any, Function] = {
 ARRAY_METHODS = numpy_functions.methods()
 GENERATOR_METHODS = draws.methods()
 LIST_METHODS: dict[str, Function] = {
-    **{name: getattr(prelude, name) for name in ["extend", "pop", "insert", "index", "remove", "count", "sort", "reverse"]},
+    **{name: getattr(prelude, name) for name in _COMPOSED_METHODS},
     "append": own.takes_options(lambda items, item: items.append(item)),
     "clear": lambda items: items.resize(0),
     "copy": own.shallow_copy,

@@ -1,4 +1,4 @@
-"""The functions of `math`, and NumPy's on one entry. They give NaN outside their domain, and `STRICT` adds the errors."""
+"""The functions of `math`, and NumPy's on one entry. Outside a domain they give NaN, and `STRICT` raises."""
 
 import math
 import operator

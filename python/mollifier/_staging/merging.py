@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import collections
 import copy
-import dataclasses
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -165,7 +164,7 @@ class Merge:
             return {key: self._number(column, everything) for key, column in columns.items()}
         return {key: self._form(column, 0) for key, column in columns.items()}
 
-    def _identity(self, value: Any) -> Hashable | None:
+    def _identity(self, value: Any) -> Any:
         """Equal for values that are the same, and `None` for one that does not outlast its path."""
         if isinstance(value, float | np.floating):
             return type(value), float(value).hex()
@@ -185,7 +184,7 @@ class Merge:
             return value.ctypes.data, value.shape, value.strides, value.dtype
         return value.name if isinstance(value, s.Scalar) else id(value)
 
-    def _family(self, value: Any, path: Path, keeps_apart: bool) -> Hashable:
+    def _family(self, value: Any, path: Path, keeps_apart: bool) -> Any:
         """Values of one family have one form."""
         if s.is_number(value):
             return "number"
@@ -301,7 +300,7 @@ class Merge:
         """Equal for two merges whose numbers and blocks stand for the same."""
         seen: dict[int, int] = {}
 
-        def describe(form: Form) -> Hashable:
+        def describe(form: Form) -> Any:
             if id(form) in seen:
                 return seen[id(form)]
             seen[id(form)] = len(seen)
@@ -390,7 +389,8 @@ class Merge:
         model = next(iter(form.values.values()))
         if isinstance(model, tuple):
             return heap.like(model, list(items.values()))
-        twin = object.__new__(type(model)) if type(model).__new__ is object.__new__ else copy.copy(model)
+        kind: Any = type(model)
+        twin = object.__new__(kind) if kind.__new__ is object.__new__ else copy.copy(model)
         heap.refill(twin, items)
         return heap.register(twin, self._site)
 
@@ -415,4 +415,4 @@ class Merge:
 
 
 def _is_immutable(value: object) -> bool:
-    return isinstance(value, tuple) or (dataclasses.is_dataclass(value) and value.__dataclass_params__.frozen)  # type: ignore[attr-defined]
+    return isinstance(value, tuple) or getattr(getattr(value, "__dataclass_params__", None), "frozen", False)

@@ -195,7 +195,7 @@ def _assembling(function: Function, takes_sequence: bool, count: int = 1) -> Fun
         # Position 0 holds the zero.
         pool = arrays.empty([1 + sum(part.size for part in parts)], s.widest(part.kind for part in parts))
         pool.buffer.store(0, False)
-        places = []
+        places: list[Any] = []
         for part in parts:
             first = 1 + sum(place.size for place in places)
             places.append(np.arange(first, first + part.size).reshape(part.shape))
@@ -216,8 +216,9 @@ def vectorized(function: Any, *operands: Any) -> Any:
 
 _VIEWS = "reshape ravel transpose squeeze expand_dims moveaxis swapaxes flip flipud fliplr diagonal broadcast_to"
 _COPIES = "atleast_1d atleast_2d tile repeat split array_split delete rot90"
-_COMPOSED = """sort argsort cumsum cumprod outer inner vdot cross trace var std average ptp count_nonzero quantile percentile
-    median diff trapezoid clip select isclose allclose array_equal polyval linspace searchsorted digitize interp"""
+_COMPOSED = """sort argsort cumsum cumprod outer inner vdot cross trace var std average ptp count_nonzero quantile
+    percentile median diff trapezoid clip select isclose allclose array_equal polyval linspace searchsorted digitize
+    interp"""
 _DIRECT: dict[str, Function] = {
     "sum": _list_total("sum_", _sum),
     "mean": _list_total("mean", _mean),

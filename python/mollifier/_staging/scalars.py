@@ -209,7 +209,10 @@ def _decided_by_bounds(operation: str, a: Any, b: Any) -> bool | None:
 
 
 def compare(operation: str, a: Any, b: Any, is_condition: bool = False) -> Any:
-    """`operation` is `less`, `less_eq` or `equal`. Integers change only where another condition does, so theirs is none."""
+    """`operation` is `less`, `less_eq` or `equal`.
+
+    An integer changes only where another condition does, so its comparison is none.
+    """
     if not (isinstance(a, Scalar) or isinstance(b, Scalar)):
         return {"less": operator.lt, "less_eq": operator.le, "equal": operator.eq}[operation](a, b)
     kind = widest([kind_of(a), kind_of(b), INT])

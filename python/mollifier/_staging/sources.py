@@ -111,20 +111,21 @@ def _parse(text: str, file: str) -> tuple[list[Definition], list[types.CodeType]
 
 def _is_compiled_from(code: types.CodeType, node: Definition) -> bool:
     if isinstance(node, ast.FunctionDef):
-        return (code.co_name, code.co_firstlineno) == (
-            node.name,
-            min(part.lineno for part in [node, *node.decorator_list]),
-        )
-    # Several lambdas may share a line.
+        first_line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
+        return (code.co_name, code.co_firstlineno) == (node.name, first_line)
+    if (code.co_name, code.co_firstlineno) != ("<lambda>", node.lineno):
+        return False
+    # Several lambdas may share a line. The instructions that return or resume have no span of their own.
     body = node.body
-    spans = [((line, column), (end, end_column)) for line, end, column, end_column in code.co_positions() if end_column]
-    is_inside = all(
-        (body.lineno, body.col_offset) <= start and end <= (body.end_lineno, body.end_col_offset)  # type: ignore[operator]
-        for start, end in spans
-        if start >= (body.lineno, body.col_offset)  # type: ignore[operator]
-    )
-    starts_inside = any(start >= (body.lineno, body.col_offset) for start, _ in spans)  # type: ignore[operator]
-    return (code.co_name, code.co_firstlineno) == ("<lambda>", node.lineno) and is_inside and starts_inside
+    first = body.lineno, body.col_offset
+    last = body.end_lineno or 0, body.end_col_offset or 0
+    spans = [
+        ((line or 0, column or 0), (end_line or 0, end_column))
+        for line, end_line, column, end_column in code.co_positions()
+        if end_column
+    ]
+    later = [end for start, end in spans if start >= first]
+    return bool(later) and max(later) <= last
 
 
 @functools.lru_cache(maxsize=1024)

@@ -128,7 +128,8 @@ class State:
         while frame is not None:
             if not frame.is_internal:
                 places.append(Place(frame.file, getattr(node, "lineno", 1), getattr(node, "col_offset", 0) + 1))
-            frame, node = frame.caller, frame.call
+            node = frame.call
+            frame = frame.caller
         return Position(places[0], tuple(places[1:])) if places else self.last_position
 
     def step(self) -> None:

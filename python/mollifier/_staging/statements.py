@@ -142,8 +142,13 @@ def _lap(body: list[ast.stmt], frame: Frame) -> None:
 def _end_loop(orelse: list[ast.stmt], frame: Frame) -> None:
     has_left, returns = frame.variables[_BREAKS], frame.variables[_RETURNS]
     frame.update({_SKIPS: returns, _BREAKS: returns})
+
+    def finish() -> None:
+        frame.update(_RUNNING)
+        _block(orelse, frame)
+
     if orelse:
-        control.branch(has_left, lambda: None, lambda: (frame.update(_RUNNING), _block(orelse, frame))[1])
+        control.branch(has_left, lambda: None, finish)
 
 
 def _for(node: ast.For, frame: Frame) -> None:
