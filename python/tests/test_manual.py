@@ -42,5 +42,11 @@ def test_the_manual(repository: Path, tmp_path: Path, monkeypatch: pytest.Monkey
     assert [name for name in mollifier.__all__ if not re.search(rf"\b{name}\b", text)] == []
 
 
+def test_the_page_on_branchy(repository: Path, tmp_path: Path) -> None:
+    text = (repository / "docs/branchy.md").read_text(encoding="utf-8")
+    assert "assert" in text.partition("```python")[2].partition("```")[0]
+    run_page(text, tmp_path / "branchy_md.py")
+
+
 def test_the_docstring() -> None:
     assert doctest.testmod(mollifier) == (0, 3)

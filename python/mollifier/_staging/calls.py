@@ -121,6 +121,10 @@ def _as_native(value: Any) -> Any:
     return heap.adopt(iter(items)) if heap.is_plain(items) else items
 
 
+def _is_captured(value: Any) -> bool:
+    return id(heap.owner(getattr(value, "__self__", value))) in state.captured.ids
+
+
 def natively_checked(function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
     """Lets Python make a call, which must change nothing that other samples or laps can see."""
     found: dict[int, Any] = {}
@@ -132,11 +136,16 @@ def natively_checked(function: Callable[..., Any], args: list[Any], kwargs: dict
     )
     random_state = None if is_simple else state.captured.random_state()
     before = Fingerprint(*shared).marks
+    # Outside branches and loops, all samples would make the same change.
+    outside = [part for part in (function, *args, *kwargs.values()) if state.journals and _is_captured(part)]
+    outside_before = Fingerprint(*outside).marks
     if not is_library(function) and not isinstance(function, types.BuiltinFunctionType | np.ufunc):
         state.unseen_call = state.position()
     result = natively(function, *args, **kwargs)
     if random_state is not None and state.captured.random_state() != random_state:
         raise Refusal("it draws from a generator that all samples share", _DRAW_ADVICE)
+    if Fingerprint(*outside).marks != outside_before:
+        raise heap.refuse_captured()
     if Fingerprint(*shared).marks != before or any(isinstance(part, types.GeneratorType) for part in shared):
         is_random = any(isinstance(part, GENERATORS) for part in shared)
         raise Refusal(

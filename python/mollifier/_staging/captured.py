@@ -60,20 +60,32 @@ class Fingerprint:
         self.marks: list[object] = []
         # Holding the objects keeps their ids their own.
         self.objects: dict[int, object] = {}
+        # Of a module, only the attributes count that some of the code names.
+        self._names: dict[str, None] = {}
+        self._modules: dict[types.ModuleType, set[str]] = {}
         for root in roots:
-            self._visit(root, ())
+            self._visit(root)
+        while unread := self._unread_attributes():
+            for module, name in unread:
+                self._modules[module].add(name)
+                self._visit(vars(module)[name])
 
-    def _visit(self, value: Any, names: tuple[str, ...]) -> None:
-        """Of a module, only the attributes in `names` count."""
+    def _unread_attributes(self) -> list[tuple[types.ModuleType, str]]:
+        return [
+            (module, name)
+            for module, read in self._modules.items()
+            for name in self._names
+            if name not in read and name in vars(module)
+        ]
+
+    def _visit(self, value: Any) -> None:
         kind = type(value)
         if kind in _IMMUTABLE or kind is float:
             self.marks += kind, value.hex() if kind is float else value
         elif isinstance(value, types.ModuleType):
             self.marks.append(value)
             if not is_library(value):
-                attributes = vars(value)
-                for index, name in enumerate(names):
-                    self._visit(attributes.get(name), names[:index] + names[index + 1 :])
+                self._modules.setdefault(value, set())
         elif id(value) in self.objects:
             self.marks.append(kind)
         else:
@@ -81,7 +93,7 @@ class Fingerprint:
             parts = self._parts(value)
             self.marks += kind, len(parts)
             for part in parts:
-                self._visit(part, _sorted_names(value.__code__) if kind is types.FunctionType else ())
+                self._visit(part)
 
     def _parts(self, value: Any) -> list[Any]:
         if isinstance(value, np.ndarray | np.generic):
@@ -134,6 +146,7 @@ class Fingerprint:
             except ValueError:
                 parts.append(None)
         if not is_library(function):
+            self._names |= dict.fromkeys(_sorted_names(function.__code__))
             parts += map(function.__globals__.get, _sorted_names(function.__code__))
         return parts
 

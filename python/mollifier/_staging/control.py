@@ -8,7 +8,7 @@ from typing import Any
 from . import arithmetic, heap, merging
 from . import scalars as s
 from .code import INT, MASK
-from .state import Raised, Refusal, Site, state
+from .state import Raised, Refusal, Site, TooLarge, state
 
 # Each pass over a lap widens some types. More than these means that a shape grows without end.
 _MAX_PASSES = 10
@@ -148,6 +148,8 @@ def _close(
     code = state.code
     place = state.position().place
     go = False if end.has_failed else end.value
+    if count is None and go is True:
+        raise TooLarge("this loop never ends", "give it a `break`")
     limit = code.value("lap_limit") if count is None or s.bounds_of(count)[1] >= s.MAX_INT else None
     laps = limit if count is None else s.name_of(count, INT)
     if count is not None and limit is not None:
