@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
+from ._kept_source import KeptSource
 from ._native import Error
 from ._structure import Layout
 
@@ -106,7 +107,7 @@ class Branchy(Generic[Parameters, Result]):
             function = self._undecorated
         elif isinstance(function, MethodType) and isinstance(_found(function.__func__), Branchy):
             return getattr, (function.__self__, function.__name__)
-        return Branchy, (function,)
+        return _restored, (function, KeptSource(function))
 
     @functools.cached_property
     def _undecorated(self) -> FunctionType:
@@ -159,6 +160,11 @@ def name_of(loss: object) -> str:
 def identity(value: object) -> Hashable:
     """What tells `value` from others while it lives. Numbers are made anew all the time, so they count by value."""
     return repr(value) if type(value) in (bool, int, float, str) else id(value)
+
+
+def _restored(function: Callable[..., Any], source: KeptSource) -> Branchy[..., Any]:
+    source.restore(function)
+    return Branchy(function)
 
 
 def _found(function: Any) -> object:

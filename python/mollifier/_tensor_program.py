@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -123,26 +124,8 @@ def _kind(framework: Framework, tensor: Tensor) -> type | None:
 
 
 def _unpacking(loss: Branchy[..., Any], kinds: Any, key: Hashable) -> Branchy[..., Any]:
-    """`loss` as a function of `(x, tensors)`. What follows is compiled with it."""
-    function = loss.__wrapped__
+    """`loss` as a function of `(x, tensors)`."""
+    from ._staging.prelude_tensors import unpacked, unpacked_with_draws
 
-    def plain(point: Any) -> Any:
-        x, tensors = _typed(point, kinds)
-        return function(x, **tensors)
-
-    def noisy(point: Any, rng: Any) -> Any:
-        x, tensors = _typed(point, kinds)
-        return function(x, rng=rng, **tensors)
-
-    return loss.variant(noisy if "rng" in inspect.signature(function).parameters else plain, key)
-
-
-def _typed(node: Any, kinds: Any) -> Any:
-    if isinstance(kinds, dict):
-        return {name: _typed(node[name], kinds[name]) for name in kinds}
-    if isinstance(kinds, list | tuple):
-        items = [_typed(node[index], kinds[index]) for index in range(len(kinds))]
-        return type(kinds)(*items) if hasattr(kinds, "_fields") else type(kinds)(items)
-    if kinds is None:
-        return node
-    return node != 0 if kinds is bool else node.astype(int)
+    draws = "rng" in inspect.signature(loss.__wrapped__).parameters
+    return loss.variant(partial(unpacked_with_draws if draws else unpacked, loss.__wrapped__, kinds), key)

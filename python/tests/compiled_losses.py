@@ -2,10 +2,10 @@
 
 import inspect
 import math
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-from scipy.stats import norm
 
 import mollifier
 
@@ -23,7 +23,7 @@ def ledge(x: Any) -> Any:
 
 # The smoothed gradient of `ledge` at `AT`, and the part of it that derivatives see.
 SLOPE = np.array([2 * AT[0], 2.0])
-GRADIENT = SLOPE + [JUMP * norm.pdf(0.5, AT[0], SIGMA), 0]
+GRADIENT = SLOPE + [JUMP * NormalDist(AT[0], SIGMA).pdf(0.5), 0]
 
 
 def lottery(x: Any, rng: Any) -> Any:
@@ -31,7 +31,7 @@ def lottery(x: Any, rng: Any) -> Any:
     return 1.0 if rng.normal(0, 1) < x[0] else 0.0
 
 
-LOTTERY_SLOPE = norm.pdf(AT[0], 0, math.hypot(1, SIGMA))
+LOTTERY_SLOPE = NormalDist(0, math.hypot(1, SIGMA)).pdf(AT[0])
 
 
 def root(x: Any) -> Any:

@@ -155,7 +155,7 @@ def cliff(x: Any) -> Any:
 
 
 def test_a_warning_names_the_line() -> None:
-    warnings = mollifier.estimate(branchy(cliff), np.zeros(10), sigma=1).warnings
+    warnings = mollifier.estimate(branchy(cliff), np.zeros(10), sigma=1, estimator="crossing").warnings
     assert f"test_branchy.py:{line_of(cliff, '# the cliff')}:" in "".join(warnings)
 
 
@@ -224,7 +224,7 @@ def test_a_callback_may_change_the_data(has_executor: bool) -> None:
 
     with ThreadPoolExecutor(2) as executor:
         compiled = path(branchy(line), executor=executor if has_executor else None)
-    assert compiled == pytest.approx(path(line), abs=1e-9) and np.ptp(compiled) == pytest.approx(1)
+    assert compiled == pytest.approx(path(line), abs=1e-9) and min(np.diff(compiled)) < 0 < max(np.diff(compiled))
 
 
 def test_a_callback_must_not_change_the_outputs() -> None:
