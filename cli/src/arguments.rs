@@ -112,6 +112,9 @@ pub struct Execution {
     /// The floats that the loss computes with
     #[arg(long, value_enum, default_value_t = Precision::F64)]
     pub precision: Precision,
+    /// How often a loop that the sample ends may go round before it is an error [default: 1000000]
+    #[arg(long, value_name = "LAPS", value_parser = count, allow_negative_numbers = true)]
+    pub lap_limit: Option<u64>,
 }
 
 #[derive(Debug, Args)]

@@ -89,6 +89,7 @@ impl Execution {
     pub fn smoothing(&self, problem: &Problem) -> Smoothing {
         let noise = Noise::Independent(self.noise, problem.sigma.clone());
         let smoothing = Smoothing::new(noise).seed(self.seed).precision(self.precision.into());
+        let smoothing = given(smoothing, self.lap_limit, Smoothing::lap_limit);
         given(given(smoothing, self.sampler, Smoothing::sampler), self.threads, Smoothing::threads)
     }
 }

@@ -109,11 +109,14 @@ class Branchy(Generic[Parameters, Result]):
             return getattr, (function.__self__, function.__name__)
         return _restored, (function, KeptSource(function))
 
-    @functools.cached_property
+    @property
     def _undecorated(self) -> FunctionType:
         """The function under a name that `pickle` can find it by, since the decorator has taken its own."""
         plain: Any = self.__wrapped__
-        twin = FunctionType(plain.__code__, plain.__globals__, plain.__name__, plain.__defaults__, plain.__closure__)
+        fresh = FunctionType(plain.__code__, plain.__globals__, plain.__name__, None, plain.__closure__)
+        twin: FunctionType = vars(self).setdefault("_twin", fresh)
+        twin.__code__ = plain.__code__
+        twin.__defaults__ = plain.__defaults__
         twin.__kwdefaults__ = plain.__kwdefaults__
         twin.__dict__ = plain.__dict__
         twin.__module__ = plain.__module__

@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
+import numpy as np
+
 from ._branchy import as_branchy, name_of
 from ._compiled import Compiled
 from ._function import Function
@@ -16,6 +18,8 @@ from ._structure import Layout
 from ._tasks import Tasks, is_dask
 
 Loss = Callable[..., Any] | Problem
+
+Error.point = None
 
 
 class Callback:
@@ -40,7 +44,7 @@ class Callback:
 
 
 class Call:
-    """As a context, it cancels the tasks that an exception leaves behind."""
+    """As a context, it cancels the tasks that an exception leaves behind, and gives a failure its point."""
 
     def __init__(self, loss: Loss, point: object, settings: Mapping[str, Any]) -> None:
         self.subject: Any
@@ -75,7 +79,9 @@ class Call:
     def __enter__(self) -> "Call":
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, error: object, _traceback: object) -> None:
+        if isinstance(error, Error) and (flat := vars(error).pop("_flat_point", None)):
+            error.point = self.layout.unflatten(np.frombuffer(flat))
         if self._tasks:
             self._tasks.cancel()
 

@@ -1,6 +1,7 @@
 """Telling the user of a slow Python loss, once, that it can be compiled."""
 
 import logging
+import multiprocessing
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +20,8 @@ def timing() -> Iterator[None]:
     yield
     before = _spent
     _spent += time.thread_time() - start
-    if before < SECONDS <= _spent:
+    # Each process of a pool would give the hint again.
+    if before < SECONDS <= _spent and multiprocessing.parent_process() is None:
         # A warning would end a program that turns warnings into errors.
         logging.getLogger("mollifier").warning(
             "mollifier: Python has spent %.0f s in the loss. If it is plain Python and NumPy, `@mollifier.branchy` "

@@ -39,6 +39,7 @@ VERSION: str
 
 class Error(ValueError):
     best: Best | None
+    point: Any
 
 @final
 class Problem:

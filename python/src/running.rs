@@ -15,7 +15,7 @@ use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::callback::{Callback, Compiled};
-use crate::convert::raise;
+use crate::convert::{buffer, raise};
 use crate::device::Device;
 use crate::problem::Problem;
 use crate::program::Program;
@@ -162,5 +162,14 @@ pub fn run<T: Send + 'static>(
     let work = move || work(&smoothing, &problem, &shared);
     let result = if is_native { interruptibly(py, &halt, work)? } else { py.detach(work) };
     halt.check()?;
-    result.map_err(raise)
+    result.map_err(|error| with_point(py, &error).unwrap_or_else(|error| error))
+}
+
+/// The exception for `error`. If the loss failed, it holds the flat point, which Python gives its structure.
+fn with_point(py: Python<'_>, error: &mollifier::Error) -> PyResult<PyErr> {
+    let exception = raise(error);
+    if let mollifier::Error::Loss { point, .. } = error {
+        exception.value(py).setattr("_flat_point", buffer(py, point)?)?;
+    }
+    Ok(exception)
 }

@@ -3,7 +3,6 @@
 import copy
 import inspect
 import pickle
-import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -237,7 +236,9 @@ def test_a_callback_must_not_change_the_outputs() -> None:
 def test_a_failure_names_the_line_and_the_point() -> None:
     with pytest.raises(mollifier.Error, match=f"compiled_losses.py:{line_of(root, '# the failure')}") as caught:
         mollifier.estimate(branchy(root), [1.0, 0.0], sigma=1)
-    assert float(re.findall(r"at the point \[(.*?),", str(caught.value))[0]) < 0
+    assert f"at the point {caught.value.point.tolist()}" in str(caught.value)
+    with pytest.raises(ValueError, match="math domain error|nonnegative"):
+        root(caught.value.point)
 
 
 def test_a_search_can_go_on_after_failures() -> None:

@@ -248,6 +248,7 @@ def test_the_file_is_imported_as_a_module(tmp_path: Path) -> None:
 
 MISUSES: list[tuple[list[str], int, str]] = [
     ([f"{LOSSES}:root", *FLAGS], 1, f"compiled_losses.py:{line_of(root, '# the failure')}"),
+    ([f"{LOSSES}:endless", "--at=-9", "--sigma=1", "--lap-limit=99"], 1, "lap limit of 99"),
     ([f"{LOSSES}:ledge", "--at=1", "--sigma=1"], 2, "compiled_losses.py:"),
     ([f"{LOSSES}:ledge", "--at=1,2"], 2, "needs --at, with a number for each input, and --sigma"),
     ([f"{LOSSES}:missing", *FLAGS], 2, "has no function `missing`"),
