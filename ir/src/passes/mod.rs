@@ -10,6 +10,7 @@ mod fold;
 mod forward;
 mod graph;
 mod promote;
+mod recomputable;
 mod reverse;
 mod reverse_blocks;
 

@@ -11,6 +11,7 @@ use super::activity::Activity;
 use super::checkpoints::{self, checkpoint_size, outer_arrays};
 use super::conditions::unmark;
 use super::expand::{each, each_down};
+use super::recomputable::Recomputable;
 use super::{chain, differentiable, differentiated, reverse_blocks};
 use crate::program::{Instruction, Region};
 use crate::{Binary, Builder, Comparison, Error, Integer, Op, Parameter, Program, Scalar, Slice, Type, Value};
@@ -25,13 +26,14 @@ pub fn reverse(program: Program) -> Result<Program, Error> {
     let (program, checkpointed) = checkpoints::plan(program);
     let activity = Activity::active(&program);
     let bounds = program.body.lap_bounds();
+    let frames = Frames { recomputable: Recomputable::new(&program), ..Frames::default() };
     let inputs = program.inputs;
     let mut tape = UNBOUNDED;
     let mut program = Builder::rewrite(program, |builder, mut body| {
         let gradient = builder.array(Scalar::Real, inputs);
         let scratch = builder.array(Scalar::Real, reverse_blocks::scratch_size(&body, &activity));
         let zero = builder.int(0);
-        let mut pass = Reverse { activity, bounds, checkpointed, gradient, zero, scratch, frames: Frames::default() };
+        let mut pass = Reverse { activity, bounds, checkpointed, gradient, zero, scratch, frames };
         let outputs = body.yields.clone();
         pass.frames.enter(builder, &body, false);
         let direction = builder.value(Op::Parameter(Parameter::Direction), &[]);
@@ -59,7 +61,7 @@ struct Frame {
     /// Whether its sweep is in another region, and so reads its values from the tape.
     is_taped: bool,
     taped: Vec<Value>,
-    /// The instructions that make the adjoints of its values.
+    /// The instructions that make the adjoints of its values, and compute some of those again.
     declarations: Vec<Instruction>,
 }
 
@@ -70,6 +72,7 @@ pub(super) struct Frames {
     /// The frame that defines each value.
     owners: HashMap<Value, usize>,
     restored: HashMap<Value, Value>,
+    recomputable: Recomputable,
     /// A variable for each real, and a shadow for each array.
     adjoints: HashMap<Value, Value>,
 }
@@ -101,12 +104,21 @@ impl Frames {
 
     /// What the sweep reads for a value of the forward run.
     pub(super) fn primal(&mut self, builder: &mut Builder, value: Value) -> Value {
-        let frame = self.owners.get(&value).map(|&owner| &mut self.open[owner]);
-        let Some(frame) = frame.filter(|frame| frame.is_taped) else { return value };
-        *self.restored.entry(value).or_insert_with(|| {
-            frame.taped.push(value);
-            builder.fresh(builder.type_of(value))
-        })
+        let Some(&owner) = self.owners.get(&value).filter(|&&owner| self.open[owner].is_taped) else { return value };
+        if let Some(&restored) = self.restored.get(&value) {
+            return restored;
+        }
+        let restored = builder.fresh(builder.type_of(value));
+        self.restored.insert(value, restored);
+        match self.recomputable.expression(value).cloned() {
+            Some((op, args)) => {
+                let args = args.into_iter().map(|arg| self.primal(builder, arg)).collect();
+                let again = builder.aside(|builder| builder.append(op, args, vec![restored], Vec::new()));
+                self.open[owner].declarations.extend(again);
+            }
+            None => self.open[owner].taped.push(value),
+        }
+        restored
     }
 
     pub(super) fn adjoint(&mut self, builder: &mut Builder, value: Value) -> Value {
@@ -314,9 +326,12 @@ impl Reverse {
             sweep.splice(..0, checkpoints.run_again(builder, &mut self.frames, body));
         }
 
-        args.push(self.zero);
-        let counted_laps = count_laps(builder, results, body);
-        self.frames.owners.insert(counted_laps, self.frames.open.len() - 1);
+        let mut counted_laps = args[0];
+        if ![args[1], body.yields[0]].iter().all(|&go| self.frames.recomputable.is_true(go)) {
+            args.push(self.zero);
+            counted_laps = count_laps(builder, results, body);
+            self.frames.owners.insert(counted_laps, self.frames.open.len() - 1);
+        }
         let laps = self.frames.primal(builder, counted_laps);
         let one = builder.int(1);
         let last = builder.integer(Integer::Sub, laps, one);
