@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ import pytest
 from outcomes import Outcomes, outcomes
 from random_ir import INPUTS, random_program
 
-from mollifier import _jit, _native
+import mollifier
+from mollifier import _branchy, _compiled, _jit, _native
 
 pytestmark = pytest.mark.skipif(_jit.why_unavailable() is not None, reason="there is no compiler")
 
@@ -129,8 +131,30 @@ def test_random_programs_and_their_derivatives(seed: int, spy: Spy) -> None:
     fails = spy.may_give_up = seed % 4 == 3
     program = parse(random_program(seed, fails))
     points = np.random.default_rng(seed).normal(0, 1.5, (75, INPUTS))
-    for mode in MODES:
-        agreed(program, points, gradients=mode, precision=PRECISIONS[seed % 3 == 0])
+    precision = PRECISIONS[seed % 3 == 0]
+    _, forward, reverse = (agreed(program, points, gradients=mode, precision=precision) for mode in MODES)
+    if precision == "f64":
+        np.testing.assert_allclose(forward.gradients, reverse.gradients, 1e-9, 1e-9)
+
+
+@pytest.mark.parametrize("seed", range(100, 112))
+def test_conditions_and_margins(seed: int, spy: Spy, monkeypatch: pytest.MonkeyPatch) -> None:
+    spy.may_give_up = False
+    staged = SimpleNamespace(text=random_program(seed), outputs=(), draws=True)
+    monkeypatch.setattr(_branchy.Branchy, "staged", lambda *_: staged)
+    monkeypatch.setattr(_compiled, "program", _native.Program)
+
+    def results() -> list[Any]:
+        loss, point = mollifier.branchy(sum), [0.3, -0.2, 0.1]
+        estimate = mollifier.estimate(loss, point, sigma=1, samples=2000, estimator="crossing")
+        branches = mollifier.diagnose(loss, point, sigma=1).branches
+        return [estimate.gradient.tobytes(), estimate.std_error.tobytes(), estimate.evaluations, repr(branches)]
+
+    compiled = results()
+    count = len(spy.texts)
+    monkeypatch.setattr(_jit, "why_unavailable", lambda: "the test wants the interpreter")
+    assert results() == compiled
+    assert len(spy.texts) == count
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
@@ -141,7 +165,8 @@ def test_block_operations(mode: str | None, precision: str, spy: Spy) -> None:
         f"integers 0 1 -1 0; reals 4.0; {TWO_INPUTS}; %v = array real 2; %m = array real 4; %a = array real 4; "
         "%f = array real 4; %s = array real 2; store %v %0 %x; store %v %1 %y; gather 4 constants %m %0 %v %0; "
         "clear 4 %a %0; product 2 2 2 b_transposed %a %0 %a %0 %m %0 %m %0; factorize 2 %f %0 %a %0; "
-        "%on = less %x %y; if %on {; solve 2 %s %0 %v %0 %f %0 %a %0; yield; } {; copy 2 %s %0 %v %0; yield; }; yield %s"
+        "%on = less %x %y; if %on {; solve 2 %s %0 %v %0 %f %0 %a %0; yield; } {; copy 2 %s %0 %v %0; yield; }; "
+        "yield %s"
     )
     points = np.random.default_rng(0).normal(size=(50, 2))
     values = agreed(program, points, gradients=mode, precision=precision).values

@@ -51,9 +51,11 @@ fn box_muller<P: Packed>(u: &mut [f64], v: &mut [f64]) {
 #[inline(always)]
 pub(crate) fn draws<P: Packed>(kind: Draw, keys: &[u64], counters: &[u64], out: &mut [f64]) {
     let angles = &mut [0.0; MAX_LANES][..out.len()];
-    for i in 0..out.len() {
-        let (u, v) = philox(keys[i], counters[i], 0);
-        (out[i], angles[i]) = (unit_interval(u), unit_interval(v));
+    // A loop that could panic would leave its last register to scalar code.
+    let positions = keys[..out.len()].iter().zip(&counters[..out.len()]);
+    for ((out, angle), (&key, &counter)) in out.iter_mut().zip(&mut *angles).zip(positions) {
+        let (u, v) = philox(key, counter, 0);
+        (*out, *angle) = (unit_interval(u), unit_interval(v));
     }
     if kind == Draw::Normal {
         box_muller::<P::Double>(out, angles);

@@ -356,15 +356,13 @@ impl<T: Float> Machine<'_, T> {
     fn record(&mut self, condition: Condition, &Compute { args, extra: source, .. }: &Compute) {
         let Registers { reals, masks, .. } = &self.registers;
         let [depends, left, right, outcome] = args;
-        let is_comparison = condition == Condition::Comparison;
+        let outcomes = if condition == Condition::Comparison { masks[outcome] } else { 0 };
         for lane in lanes_of(self.running) {
             let side = |register| convert(reals.row(register)[lane]);
-            self.results.records[self.block.start + lane].push(Recorded {
-                source: source as u32,
-                sides: [side(left), if is_comparison { side(right) } else { 0.0 }],
-                holds: is_comparison && has(masks[outcome], lane),
-                depends_on_inputs: has(masks[depends], lane),
-            });
+            let sides = [side(left), if condition == Condition::Comparison { side(right) } else { 0.0 }];
+            let recorded =
+                Recorded::new(condition, source as u32, sides, has(outcomes, lane), has(masks[depends], lane));
+            self.results.records[self.block.start + lane].push(recorded);
         }
         self.recorded += self.running.count_ones() as usize;
         self.check_memory(self.recorded, self.launch.most_recorded, "conditions");

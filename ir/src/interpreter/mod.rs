@@ -12,7 +12,7 @@ use std::ops::Range;
 use code::Code;
 use machine::Machine;
 pub use num_traits::Float;
-pub(crate) use registers::{convert, lanes_of};
+pub(crate) use registers::{convert, has, lanes_of};
 
 use crate::{Condition, Draw, Error, Function, Place, Program, Reason, passes};
 
@@ -59,11 +59,33 @@ impl std::fmt::Debug for Launch<'_> {
 pub struct Recorded {
     /// An index into [`Interpreter::sources`].
     pub source: u32,
-    /// The two sides of a comparison, or the real whose floor is taken and 0.
-    pub sides: [f64; 2],
-    /// The outcome of a comparison.
+    /// The left side of a comparison less the right, or the real whose floor is taken.
+    pub margin: f64,
+    /// The outcome of a comparison, and whether one of its sides is 0.
     pub holds: bool,
+    pub has_zero_side: bool,
     pub depends_on_inputs: bool,
+}
+
+impl Recorded {
+    /// Of a floor, only the first side counts.
+    #[inline(always)]
+    pub(crate) fn new(
+        condition: Condition,
+        source: u32,
+        sides: [f64; 2],
+        holds: bool,
+        depends_on_inputs: bool,
+    ) -> Self {
+        let [left, right] = sides;
+        match condition {
+            Condition::Comparison => {
+                let has_zero_side = (left == 0.0) | (right == 0.0);
+                Self { source, margin: left - right, holds, has_zero_side, depends_on_inputs }
+            }
+            Condition::Floor => Self { source, margin: left, holds: false, has_zero_side: false, depends_on_inputs },
+        }
+    }
 }
 
 /// An instruction that records.

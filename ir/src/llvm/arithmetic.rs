@@ -7,6 +7,11 @@ use crate::{Binary, Comparison, Integer, Scalar, Unary};
 impl Writer<'_> {
     /// An instruction whose two arguments have the type of its result.
     pub fn infix(&mut self, op: &str, a: &Operand, b: &Operand) -> Operand {
+        // LLVM would branch on a constant as on any other part of a condition.
+        let is_neutral = |operand: &Operand| matches!((op, &*operand.name), ("and", "true") | ("or", "false"));
+        if is_neutral(a) || is_neutral(b) {
+            return if is_neutral(a) { b.clone() } else { a.clone() };
+        }
         let [a, b] = self.alike([a, b]);
         a.like(emit!(self, "{op} {} {a}, {b}", self.ty(&a)))
     }

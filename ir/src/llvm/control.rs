@@ -1,7 +1,7 @@
 //! Regions, branches, loops and failures. Where lanes disagree, all go both ways under a mask.
 
 use super::requests::STAGE_ROWS;
-use super::writer::{Name, Operand, Writer, emit, statement};
+use super::writer::{Name, Operand, RARE, SELDOM, Writer, emit, statement};
 use crate::program::{Instruction, Region};
 use crate::{Binary, Cause, Integer, Op, Parameter, Reason, Scalar, Unary, Value};
 
@@ -14,27 +14,12 @@ pub const FINISHED: u64 = 0;
 pub const GAVE_UP: u64 = 1;
 pub const PASSED_LAP_LIMIT: u64 = 2;
 
-/// An arm of at most this many quick instructions runs even if no lane takes it: asking would cost as much.
-const MOST_SPECULATED: usize = 3;
+/// An arm that costs no more than this runs even if no lane takes it: asking would cost as much. A quick instruction costs
+/// 1 if it is uniform, and else `VARYING_COST`.
+const MOST_SPECULATED: usize = 20;
+const VARYING_COST: usize = 4;
 /// LLVM's time for a block grows faster than its length, so a longer one is cut by a branch that is never taken.
 const LONGEST_BLOCK: usize = 200;
-
-/// Whether an arm is short, and harmless where no lane takes it.
-fn is_speculated(arm: &Region) -> bool {
-    let mut cost = 0;
-    arm.walk(&mut |instruction| {
-        cost += match instruction.op {
-            Op::Real(_) | Op::Int(_) | Op::Mask(_) | Op::Detach | Op::Depend | Op::Mark(_) => 0,
-            Op::Unary(Unary::Sqrt) | Op::Binary(Binary::Div) | Op::Integer(Integer::Div | Integer::Mod) => {
-                MOST_SPECULATED + 1
-            }
-            Op::Unary(_) | Op::Binary(_) | Op::Integer(_) | Op::Compare(_) | Op::ToReal => 1,
-            Op::And | Op::Or | Op::Not | Op::Select | Op::If => 1,
-            _ => MOST_SPECULATED + 1,
-        };
-    });
-    cost <= MOST_SPECULATED
-}
 
 /// A part of a loop's state.
 struct Carried {
@@ -165,7 +150,7 @@ impl Writer<'_> {
             return self.leave_if(&any_failed, GIVE_UP);
         };
         let [report, next] = ["report", "on"].map(|prefix| self.fresh(prefix));
-        statement!(self, "br i1 {any_failed}, label %{report}, label %{next}, !prof !0");
+        statement!(self, "br i1 {any_failed}, label %{report}, label %{next}, !prof {RARE}");
         self.open_block(&report);
         let lanes = self.bits(&if failed.is_varying { failed } else { self.running_mask() });
         statement!(self, "store i64 {lanes}, ptr %stage");
@@ -211,9 +196,31 @@ impl Writer<'_> {
         results.iter().zip(values).for_each(|(&result, value)| self.set(result, value));
     }
 
+    /// Whether an arm is short, and harmless where no lane takes it.
+    fn is_speculated(&self, arm: &Region) -> bool {
+        let is_safe = |index: Value, len| !self.varying[index.index()] && self.ranges[index.index()].indexes(len);
+        let mut cost = 0usize;
+        arm.walk(&mut |Instruction { op, args, results, .. }| {
+            let is_quick = match *op {
+                Op::Real(_) | Op::Int(_) | Op::Mask(_) | Op::Detach | Op::Depend | Op::Mark(_) => return,
+                Op::Unary(Unary::Sqrt) | Op::Binary(Binary::Div) => false,
+                Op::Integer(Integer::Div | Integer::Mod) => !self.varying[results[0].index()],
+                Op::Unary(_) | Op::Binary(_) | Op::Integer(_) | Op::Compare(_) | Op::ToReal => true,
+                Op::And | Op::Or | Op::Not | Op::Select | Op::If => true,
+                Op::Load => is_safe(args[1], self.program.type_of(args[0]).size()),
+                Op::Input | Op::RealData | Op::IntData => is_safe(args[0], self.source(*op).len),
+                _ => false,
+            };
+            let is_varying = results.iter().any(|result| self.varying[result.index()]);
+            let own = if is_varying { VARYING_COST } else { 1 };
+            cost = cost.saturating_add(if is_quick { own } else { usize::MAX });
+        });
+        cost <= MOST_SPECULATED
+    }
+
     /// The arm that always runs comes first, so that nothing is blended where the other is skipped.
     fn masked_branch(&mut self, on: &Operand, arms: &[Region], results: &[Value]) -> Vec<Operand> {
-        let order = if is_speculated(&arms[1]) { [1, 0] } else { [0, 1] };
+        let order = if self.is_speculated(&arms[1]) { [1, 0] } else { [0, 1] };
         let mut earlier: Option<Vec<Operand>> = None;
         for which in order {
             let run = |writer: &mut Self| {
@@ -225,7 +232,7 @@ impl Writer<'_> {
                 };
                 own.iter().zip(earlier).map(blend).collect()
             };
-            if is_speculated(&arms[which]) {
+            if self.is_speculated(&arms[which]) {
                 earlier = Some(run(self));
                 continue;
             }
@@ -233,7 +240,7 @@ impl Writer<'_> {
             let lanes = self.among_running(&side);
             let is_taken = self.any(&lanes);
             let [start, end] = ["arm", "end"].map(|prefix| self.fresh(prefix));
-            statement!(self, "br i1 {is_taken}, label %{start}, label %{end}");
+            statement!(self, "br i1 {is_taken}, label %{start}, label %{end}, !prof {SELDOM}");
             let before = self.block.clone();
             self.open_block(&start);
             let outer = self.running.replace(lanes);
@@ -280,7 +287,9 @@ impl Writer<'_> {
 
         self.open_block(&test);
         let has_laps_left = self.test("icmp slt", &index, &count);
-        let mut lanes = self.infix("and", &has_laps_left, &self.get(body.params[1]));
+        let is_counted = [instruction.args[1], body.yields[0]].iter().all(|go| self.ranges[go.index()].least == 1);
+        let go = if is_counted { Operand::mask(true) } else { self.get(body.params[1]) };
+        let mut lanes = self.infix("and", &has_laps_left, &go);
         let outer = self.running.clone();
         if diverges {
             lanes = self.infix("and", &lanes, &staying);

@@ -10,7 +10,7 @@ use super::memory::ALIGNMENT;
 use super::requests::{Host, Request, STAGE_ROWS, Stage};
 use super::writer::{Shape, Writer};
 use super::{Compiler, MachineCode};
-use crate::interpreter::{BLOCK_MEMORY, Failure, Fault, LANES, Launch, Results, convert};
+use crate::interpreter::{BLOCK_MEMORY, Failure, Fault, LANES, Launch, Recorded, Results, convert};
 use crate::{Data, Error, Op, Program};
 
 /// The parameters of the compiled function, as LLVM and as Rust spell them.
@@ -20,17 +20,19 @@ type Entry<T> =
     unsafe extern "C" fn(*mut T, *mut Stage, *mut bool, *mut Host<'_>, Serve, *const i32, *const f64, i64, i64) -> u64;
 type Serve = unsafe extern "C" fn(*mut Host<'_>, u64, u64);
 
-/// How many registers hold one value. More of them hide latency and share the scalar work, but take longer to compile.
-fn registers_per_value(instructions: usize) -> usize {
-    match instructions {
-        ..=1000 => 4,
-        1001..=4000 => 2,
+/// How many registers hold one value. Two hide latency. Four also share the cost of a request among more lanes, but a
+/// loop's state then no longer fits in registers. Each doubling makes compiling about 1.6 times as slow.
+fn registers_per_value(program: &Program) -> usize {
+    let has_requests = program.count(|op| matches!(op, Op::Function(_) | Op::Draw(_) | Op::Push | Op::Record(_))) > 0;
+    match program.count(|op| !op.is_constant()) {
+        ..=400 if has_requests => 4,
+        ..=4000 => 2,
         _ => 1,
     }
 }
 
-/// A tape with room for more scalars than this is freed after its launch.
-const MOST_KEPT_TAPE: usize = 1 << 16;
+/// A lane's tape or record of more bytes than this is freed after its launch.
+const MOST_KEPT_BYTES: usize = 1 << 19;
 
 /// A program as machine code, for reals of the type `T`.
 #[derive(Debug)]
@@ -52,6 +54,7 @@ pub struct Kernel<T> {
 struct Workspace<T> {
     memory: Vec<T>,
     tapes: Vec<Vec<f64>>,
+    records: Vec<Vec<Recorded>>,
 }
 
 /// Runs a launch as [`Interpreter::run`](crate::interpreter::Interpreter::run) does.
@@ -74,7 +77,7 @@ impl<T: Float> Kernel<T> {
         };
         let mut entries = program.inputs;
         program.body.walk(&mut |instruction| entries += if let Op::Array(_, len) = instruction.op { len } else { 0 });
-        let wanted = registers_per_value(program.count(|op| !op.is_constant())) * register_bytes / real_bytes;
+        let wanted = registers_per_value(program) * register_bytes / real_bytes;
         let lanes = 1 << wanted.min(BLOCK_MEMORY / entries.max(1)).clamp(1, LANES).ilog2();
 
         let mut writer = Writer::new(program, Shape { lanes, real_bytes, register_bytes });
@@ -106,6 +109,7 @@ impl<T: Float> Kernel<T> {
         let mut workspace = spare.unwrap_or_else(|| Workspace {
             memory: vec![T::zero(); self.memory + ALIGNMENT / size_of::<T>()],
             tapes: vec![Vec::new(); self.lanes],
+            records: vec![Vec::new(); self.lanes],
         });
         let mut streams = [0; LANES];
         let mut host = Host {
@@ -116,14 +120,13 @@ impl<T: Float> Kernel<T> {
             launch,
             streams: &mut streams[..self.lanes],
             tapes: &mut workspace.tapes,
-            records: &mut [],
+            records: &mut workspace.records,
+            samples: 0,
             taped: 0,
             recorded: 0,
         };
         let start = workspace.memory.as_ptr().addr().wrapping_neg() % ALIGNMENT / size_of::<T>();
         let memory = &mut workspace.memory[start..][..self.memory];
-        let mut records = vec![Vec::new(); if self.records { self.lanes } else { 0 }];
-        host.records = &mut records;
 
         let mut outcome = Ok(());
         let mut next = 0;
@@ -147,7 +150,8 @@ impl<T: Float> Kernel<T> {
             }
         }
         results.drew |= host.drew;
-        workspace.tapes.iter_mut().filter(|tape| tape.capacity() > MOST_KEPT_TAPE).for_each(|tape| *tape = Vec::new());
+        free_if_long(&mut workspace.tapes);
+        free_if_long(&mut workspace.records);
         workspaces().push(workspace);
         outcome
     }
@@ -162,6 +166,7 @@ impl<T: Float> Kernel<T> {
         fill_lanes(host.streams, &launch.streams[group.clone()], |stream| stream);
         host.tapes.iter_mut().for_each(Vec::clear);
         host.records.iter_mut().for_each(Vec::clear);
+        host.samples = u64::MAX >> (LANES - group.len());
         host.taped = 0;
         host.recorded = 0;
         host.is_faulty = false;
@@ -206,6 +211,13 @@ impl<T: Float> Kernel<T> {
             entry(memory.as_mut_ptr(), stage, faulty, host, serve, integers, reals, lap_limit, direction)
         }
     }
+}
+
+fn free_if_long<E>(lists: &mut [Vec<E>]) {
+    lists
+        .iter_mut()
+        .filter(|list| list.capacity() * size_of::<E>() > MOST_KEPT_BYTES)
+        .for_each(|list| *list = Vec::new());
 }
 
 #[inline(always)]

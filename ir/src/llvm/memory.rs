@@ -1,7 +1,7 @@
 //! Inputs, data and arrays. They lie on the heap, and no index reaches outside them.
 
 use super::control::GIVE_UP;
-use super::writer::{Name, Operand, Writer, counting, emit, statement};
+use super::writer::{Name, Operand, RARE, Writer, counting, emit, statement};
 use crate::{Op, Scalar, Value};
 
 /// Each array starts a cache line.
@@ -12,7 +12,7 @@ pub struct Table {
     address: Name,
     element: &'static str,
     scalar: Scalar,
-    len: usize,
+    pub len: usize,
     is_varying: bool,
 }
 
@@ -118,7 +118,8 @@ impl Writer<'_> {
         let ty = self.ty(value);
         let merged = match self.running.clone() {
             Some(running) => {
-                let old = value.like(emit!(self, "load {ty}, ptr {address}, align 4"));
+                // From a plain load LLVM would make a masked store, which is very slow on some CPUs.
+                let old = value.like(emit!(self, "load volatile {ty}, ptr {address}, align 4"));
                 self.select(&running, value, &old)
             }
             None => value.clone(),
@@ -179,6 +180,7 @@ impl Writer<'_> {
         let args = [
             ["ptr", "%table", &*table.address],
             ["i64", "%len", &len],
+            ["ptr", "%stage", "%stage"],
             ["ptr", "%faulty", "%faulty"],
             [&integers, "%index", &index.name],
             [&masks, "%running", &running.name],
@@ -218,7 +220,7 @@ impl Writer<'_> {
         let is_outside = self.not(&is_inside);
         let is_faulty = self.among_running(&is_outside);
         let any_is_faulty = self.any(&is_faulty);
-        statement!(self, "br i1 {any_is_faulty}, label %fault, label %reach, !prof !0");
+        statement!(self, "br i1 {any_is_faulty}, label %fault, label %reach, !prof {RARE}");
         self.open_block(&"fault".into());
         self.statement("store i8 1, ptr %faulty");
         self.jump("reach");
@@ -231,8 +233,11 @@ impl Writer<'_> {
             let row = self.infix("mul", &position, &Operand::int(lanes as i64));
             position = self.infix("add", &row, &row.like(counting("i64", 0, lanes).into()));
         }
+        // Lanes come out of memory faster than out of a register.
+        statement!(self, "store volatile {} {position}, ptr %stage, align 8", self.ty(&position));
         let address = |lane| {
-            let position = emit!(self, "extractelement {} {position}, i32 {lane}", self.ty(&position));
+            let word = emit!(self, "getelementptr i64, ptr %stage, i64 {lane}");
+            let position = emit!(self, "load volatile i64, ptr {word}");
             emit!(self, "getelementptr {}, ptr %table, i64 {position}", table.element)
         };
         (0..lanes).map(address).collect()

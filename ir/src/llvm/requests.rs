@@ -2,7 +2,7 @@
 //! interpreter's bits. Arguments and results pass through the stage, in rows of 64-bit words.
 
 use super::writer::{Name, Operand, Writer, emit, statement};
-use crate::interpreter::{LANES, Launch, Recorded, lanes_of};
+use crate::interpreter::{LANES, Launch, Recorded, has, lanes_of};
 use crate::program::Instruction;
 use crate::{Condition, Draw, Function, Scalar, Value};
 
@@ -35,24 +35,17 @@ impl Writer<'_> {
     }
 
     fn put(&mut self, row: usize, value: &Operand) {
-        let is_varying = value.is_varying;
+        let value = self.spread(value);
         let (element, words) = match value.scalar {
-            Scalar::Real => {
-                ("double", self.cast("fpext", &value.name, [self.element(Scalar::Real), "double"], is_varying))
-            }
-            Scalar::Int => ("i64", value.name.clone()),
+            Scalar::Real => ("double", self.cast("fpext", &value.name, [self.element(Scalar::Real), "double"], true)),
+            Scalar::Int => ("i64", value.name),
             Scalar::Mask => {
-                let truths = self.truths(value);
-                ("i64", self.cast("zext", &truths, ["i1", "i64"], is_varying))
+                let truths = self.truths(&value);
+                ("i64", self.cast("zext", &truths, ["i1", "i64"], true))
             }
         };
         let address = self.stage_word(row, 0);
-        statement!(self, "store {} {words}, ptr {address}, align 8", self.shaped(element, is_varying));
-    }
-
-    fn put_lanes(&mut self, row: usize, value: &Operand) {
-        let value = self.spread(value);
-        self.put(row, &value);
+        statement!(self, "store {} {words}, ptr {address}, align 8", self.vector(element));
     }
 
     fn take(&mut self, row: usize, scalar: Scalar, is_varying: bool) -> Operand {
@@ -68,23 +61,23 @@ impl Writer<'_> {
 
     pub fn function(&mut self, function: Function, args: &[Operand]) -> Operand {
         let is_varying = args.iter().any(|arg| arg.is_varying);
+        // The host computes whole registers, and what an earlier request left in them might be slow.
         for (row, arg) in args.iter().enumerate() {
-            // The host computes whole registers, and what an earlier request left there might be slow.
-            self.put_lanes(row, arg);
+            self.put(row, arg);
         }
         self.request(Request::Function(function, if is_varying { self.shape.lanes } else { 1 }));
         self.take(0, Scalar::Real, is_varying)
     }
 
     pub fn draw(&mut self, draw: Draw, position: &Operand) -> Operand {
-        self.put_lanes(0, position);
+        self.put(0, position);
         self.request(Request::Draw(draw));
         self.take(0, Scalar::Real, true)
     }
 
     pub fn push(&mut self, pushes: &[Instruction]) {
         for (row, push) in pushes.iter().enumerate() {
-            self.put_lanes(row, &self.get(push.args[0]));
+            self.put(row, &self.get(push.args[0]));
         }
         self.request(Request::Push(pushes.len()));
     }
@@ -99,7 +92,7 @@ impl Writer<'_> {
 
     pub fn record(&mut self, condition: Condition, args: &[Value]) {
         for (row, &side) in args.iter().skip(1).take(2).enumerate() {
-            self.put_lanes(row, &self.get(side));
+            self.put(row, &self.get(side));
         }
         for (column, &mask) in args.iter().step_by(3).enumerate() {
             let bits = self.bits(&self.get(mask));
@@ -128,6 +121,8 @@ pub struct Host<'a> {
     pub streams: &'a mut [u64],
     pub tapes: &'a mut [Vec<f64>],
     pub records: &'a mut [Vec<Recorded>],
+    /// The lanes that have a sample of their own. Nobody reads the records of the others.
+    pub samples: u64,
     /// The scalars on all tapes, and the conditions in all records.
     pub taped: usize,
     pub recorded: usize,
@@ -141,24 +136,27 @@ impl Host<'_> {
             Request::Function(function, lanes) => self.launch.library.function(function, first, second, lanes),
             Request::Draw(draw) => {
                 let lanes = self.streams.len();
-                let positions = first.map(f64::to_bits);
+                let mut positions = [0; LANES];
+                positions.iter_mut().zip(&first[..lanes]).for_each(|(position, word)| *position = word.to_bits());
                 self.launch.library.draw(draw, self.streams, &positions[..lanes], &mut first[..lanes]);
                 self.drew = true;
             }
             Request::Push(rows) => self.push(rows, running),
             Request::Pop(rows) => self.pop(rows, running),
             Request::Record(condition, source) => {
+                let running = running & self.samples;
                 self.recorded += running.count_ones() as usize;
                 self.is_faulty |= self.recorded > self.launch.most_recorded;
-                let is_comparison = condition == Condition::Comparison;
                 let [depends, holds] = [third[0], third[1]].map(f64::to_bits);
                 for lane in lanes_of(if self.is_faulty { 0 } else { running }) {
-                    self.records[lane].push(Recorded {
+                    let sides = [first[lane], second[lane]];
+                    self.records[lane].push(Recorded::new(
+                        condition,
                         source,
-                        sides: [first[lane], if is_comparison { second[lane] } else { 0.0 }],
-                        holds: is_comparison && holds >> lane & 1 == 1,
-                        depends_on_inputs: depends >> lane & 1 == 1,
-                    });
+                        sides,
+                        has(holds, lane),
+                        has(depends, lane),
+                    ));
                 }
             }
         }

@@ -28,6 +28,11 @@ macro_rules! statement {
 
 pub(super) use {emit, statement};
 
+/// Hints that a branch hardly ever goes its first way, and that it mostly does not. The second moves spills of registers
+/// into the arms that may be skipped.
+pub const RARE: &str = "!0";
+pub const SELDOM: &str = "!1";
+
 /// The vectors that code is written for.
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
@@ -145,7 +150,8 @@ impl<'a> Writer<'a> {
         format!(
             "define i64 @run({parameters}) #0 {{\nentry:\n{}}}\n{others}\
              attributes #0 = {{ nounwind \"prefer-vector-width\"=\"{bits}\" \"min-legal-vector-width\"=\"{bits}\" }}\n\
-             !0 = !{{!\"branch_weights\", i32 1, i32 100000}}\n",
+             {RARE} = !{{!\"branch_weights\", i32 1, i32 100000}}\n\
+             {SELDOM} = !{{!\"branch_weights\", i32 1, i32 5}}\n",
             self.text
         )
     }
@@ -194,7 +200,7 @@ impl<'a> Writer<'a> {
     /// Goes to `label` if the `i1` holds, which is rare, and else goes on in a new block.
     pub fn leave_if(&mut self, condition: &str, label: &str) {
         let next = self.fresh("on");
-        statement!(self, "br i1 {condition}, label %{label}, label %{next}, !prof !0");
+        statement!(self, "br i1 {condition}, label %{label}, label %{next}, !prof {RARE}");
         self.open_block(&next);
     }
 

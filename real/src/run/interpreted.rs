@@ -2,14 +2,15 @@
 
 use std::sync::{Arc, OnceLock};
 
-use mollifier_ir::interpreter::{self, Fault, LANES, Launch, Library, Results};
+use mollifier_ir::interpreter::{self, Fault, LANES, Launch, Library, Recorded, Results, Source};
 use mollifier_ir::llvm::Compiler;
-use mollifier_ir::{Cause, Error, Program, passes};
+use mollifier_ir::{Cause, Condition, Error, Program, passes};
 
 use super::executable::Executable;
-use super::{Answers, Batch, Condition, Conditions, Failure, Kernel, MemoryBound, Mode, PlaceId, Precision, Width};
-use crate::backend::{Draw, Function, Packed};
+use super::{Answers, Batch, Conditions, Failure, Kernel, MemoryBound, Mode, Precision, Width};
+use crate::backend::{Draw, Function, MAX_LANES, Packed};
 use crate::backends::forward::DIRECTIONS;
+use crate::conditions::Tag;
 use crate::{memory_bound, random, session};
 
 /// One sample's tape may take 1 GiB, and its record about as much.
@@ -29,12 +30,14 @@ pub struct Interpreted {
     reverse: Lazy,
     record: Lazy,
     margin: Lazy,
+    /// That of each source of `record`.
+    tags: OnceLock<Vec<Tag>>,
 }
 
 impl Interpreted {
     pub fn new(program: Program, compiler: Option<Arc<dyn Compiler>>) -> Self {
         let [values, forward, reverse, record, margin] = Default::default();
-        Self { program, compiler, values, forward, reverse, record, margin }
+        Self { program, compiler, values, forward, reverse, record, margin, tags: OnceLock::new() }
     }
 
     pub fn program(&self) -> &Program {
@@ -97,20 +100,16 @@ impl Interpreted {
         answers.conditions.clear();
         let code = self.code(&self.record, batch, passes::record)?;
         let (results, outcome) = run(code, batch, 0, answers);
-        let places: Vec<PlaceId> = code.sources().iter().map(|source| source.place.into()).collect();
+        let tag_of = |source: &Source| Tag::new(source.place.into(), source.condition == Condition::Floor);
+        let tags = &self.tags.get_or_init(|| code.sources().iter().map(tag_of).collect())[..];
+        let tag = |&Recorded { source, holds, depends_on_inputs, has_zero_side, .. }: &Recorded| {
+            tags[source as usize].with_flags(holds, depends_on_inputs, has_zero_side)
+        };
         let dependence = &results.outputs[answers.values.len()..];
         for i in 0..outcome.as_ref().map_or_else(|failure| failure.index, |()| batch.len()) {
-            let mut conditions = Conditions::default();
-            for recorded in results.records.get(i).into_iter().flatten() {
-                let interpreter::Recorded { source, sides, holds, depends_on_inputs } = *recorded;
-                let place = places[source as usize];
-                conditions.push(match code.sources()[source as usize].condition {
-                    mollifier_ir::Condition::Comparison => {
-                        Condition::comparison(place, sides, holds, depends_on_inputs)
-                    }
-                    mollifier_ir::Condition::Floor => Condition::floor(place, sides[0], depends_on_inputs),
-                });
-            }
+            let record = results.records.get(i).map_or(&[][..], Vec::as_slice);
+            let margins = record.iter().map(|recorded| recorded.margin).collect();
+            let mut conditions = Conditions::from_columns(record.iter().map(tag).collect(), margins);
             conditions.constant_outputs = dependence.chunks(batch.len()).filter(|row| !row[i].is_nan()).count();
             answers.conditions.push(conditions);
         }
@@ -215,7 +214,7 @@ impl Library for Elementary {
                 P::vectorize(
                     #[inline(always)]
                     || {
-                        for (first, out) in (0..).step_by(P::LEN).zip(out.chunks_mut(P::LEN)) {
+                        for (first, out) in (0..).step_by(MAX_LANES).zip(out.chunks_mut(MAX_LANES)) {
                             random::draws::<P>(draw, &streams[first..], &positions[first..], out);
                         }
                     },
