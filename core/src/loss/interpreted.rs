@@ -9,7 +9,7 @@ use mollifier_real::run::{self, Answers, Batch, Failure, Traced};
 
 use super::{BatchSize, Evaluate, Loss, Offers};
 
-/// A program of the IR as a [`Loss`], which the interpreter runs. Its conditions are the program's marks.
+/// A program of the IR as a [`Loss`], which the interpreter or machine code runs. Its conditions are the program's marks.
 #[derive(Debug)]
 pub struct Interpreted {
     code: run::Interpreted,

@@ -80,6 +80,8 @@ pub struct Code {
     pub outputs: Vec<Register>,
     pub sources: Vec<Source>,
     pub sizes: Sizes,
+    /// The registers that are no part of an array.
+    pub scalars: usize,
     pub inputs: usize,
     pub data: Arc<Data>,
 }
@@ -135,6 +137,7 @@ impl Layout<'_> {
 
     fn allocate(&mut self, ty: Type) -> Register {
         self.free.get_mut(&ty).and_then(Vec::pop).unwrap_or_else(|| {
+            self.code.scalars += usize::from(ty.len.is_none());
             let size = &mut self.code.sizes.0[ty.scalar as usize];
             *size += ty.size();
             *size - ty.size()

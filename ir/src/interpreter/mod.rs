@@ -145,6 +145,11 @@ impl Interpreter {
         &self.0.sources
     }
 
+    /// About how many values, other than arrays, are needed at once.
+    pub fn live_scalars(&self) -> usize {
+        self.0.scalars
+    }
+
     /// Runs every sample in the precision `T`. It is inlined, so that it gets the caller's vector instructions.
     ///
     /// # Panics

@@ -20,16 +20,19 @@ type Entry<T> =
     unsafe extern "C" fn(*mut T, *mut Stage, *mut bool, *mut Host<'_>, Serve, *const i32, *const f64, i64, i64) -> u64;
 type Serve = unsafe extern "C" fn(*mut Host<'_>, u64, u64);
 
-/// How many registers hold one value. Two hide latency. Four also share the cost of a request among more lanes, but a
-/// loop's state then no longer fits in registers. Each doubling makes compiling about 1.6 times as slow.
+/// How many registers hold one value. Two hide latency. Four share the cost of a request among more lanes, but spill more,
+/// and take about 1.6 times as long to compile.
 fn registers_per_value(program: &Program) -> usize {
-    let has_requests = program.count(|op| matches!(op, Op::Function(_) | Op::Draw(_) | Op::Push | Op::Record(_))) > 0;
-    match program.count(|op| !op.is_constant()) {
-        ..=400 if has_requests => 4,
-        ..=4000 => 2,
-        _ => 1,
-    }
+    /// A request costs about as much as this many other instructions.
+    const REQUEST_COST: usize = 50;
+    let requests = program.count(|op| matches!(op, Op::Function(_) | Op::Draw(_)));
+    if requests * REQUEST_COST > program.count(|op| !op.is_constant()) { 4 } else { 2 }
 }
+
+/// What spilled registers may take of a thread's stack, which may have only 2 MiB.
+const MOST_SPILLED_BYTES: usize = 1 << 19;
+/// With more values alive at once, not even four lanes would fit in that.
+pub const MOST_LIVE_SCALARS: usize = MOST_SPILLED_BYTES / (4 * size_of::<f64>());
 
 /// A lane's tape or record of more bytes than this is freed after its launch.
 const MOST_KEPT_BYTES: usize = 1 << 19;
@@ -69,8 +72,14 @@ enum Outcome {
 }
 
 impl<T: Float> Kernel<T> {
-    /// Compiles a program without block operations, for a CPU whose vector registers have `register_bytes`.
-    pub fn new(program: &Program, register_bytes: usize, compiler: &dyn Compiler) -> Result<Self, Error> {
+    /// Compiles a program without block operations, for a CPU whose vector registers have `register_bytes`. It needs
+    /// `live_scalars` values at once, and that should be at most [`MOST_LIVE_SCALARS`].
+    pub fn new(
+        program: &Program,
+        live_scalars: usize,
+        register_bytes: usize,
+        compiler: &dyn Compiler,
+    ) -> Result<Self, Error> {
         let real_bytes = const {
             assert!(matches!(size_of::<T>(), 4 | 8));
             size_of::<T>()
@@ -78,7 +87,8 @@ impl<T: Float> Kernel<T> {
         let mut entries = program.inputs;
         program.body.walk(&mut |instruction| entries += if let Op::Array(_, len) = instruction.op { len } else { 0 });
         let wanted = registers_per_value(program) * register_bytes / real_bytes;
-        let lanes = 1 << wanted.min(BLOCK_MEMORY / entries.max(1)).clamp(1, LANES).ilog2();
+        let fitting = (BLOCK_MEMORY / entries.max(1)).min(MOST_SPILLED_BYTES / size_of::<f64>() / live_scalars.max(1));
+        let lanes = 1 << wanted.min(fitting).clamp(1, LANES).ilog2();
 
         let mut writer = Writer::new(program, Shape { lanes, real_bytes, register_bytes });
         let outputs = writer.body().into_iter().map(|offset| offset / real_bytes).collect();

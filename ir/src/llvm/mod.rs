@@ -16,4 +16,4 @@ mod uniformity;
 mod writer;
 
 pub use compiler::{Compiler, MachineCode};
-pub use kernel::Kernel;
+pub use kernel::{Kernel, MOST_LIVE_SCALARS};

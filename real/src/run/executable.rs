@@ -5,19 +5,24 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use mollifier_ir::interpreter::{Failure, Fault, Float, Interpreter, Launch, Results, Source};
-use mollifier_ir::llvm::{Compiler, Kernel};
+use mollifier_ir::llvm::{Compiler, Kernel, MOST_LIVE_SCALARS};
 use mollifier_ir::{Error, Program, passes};
 
 use super::{Precision, Width};
 use crate::random::vectorized;
 
-/// A program of up to this many instructions is compiled at once: nobody notices the wait.
-const SHORT_PROGRAM: usize = 1000;
-/// A longer one is interpreted until that has taken about as long as compiling would, so a short job never waits for LLVM,
-/// and a long one loses at most that time.
-const COMPILE_TIME_PER_INSTRUCTION: Duration = Duration::from_micros(100);
-/// A program that is longer still stays interpreted, since its spilled registers might not fit on a thread's stack.
-const MOST_COMPILED: usize = 100_000;
+/// A program that compiles in this time is compiled at once. Another is interpreted until that has taken about as long as
+/// compiling would, so a short job never waits for LLVM, and a long one loses at most that time.
+const UNNOTICED: Duration = Duration::from_millis(100);
+/// A program that would take longer stays interpreted, since nothing can stop LLVM.
+const LONGEST_COMPILATION: Duration = Duration::from_secs(60);
+
+/// About how long LLVM takes. Allocating registers gets slower with the number of values that are alive at once.
+fn compile_time(program: &Program, live_scalars: usize) -> Duration {
+    const PER_INSTRUCTION: Duration = Duration::from_micros(100);
+    const PER_LIVE_SCALAR: Duration = Duration::from_nanos(100);
+    (PER_INSTRUCTION + PER_LIVE_SCALAR * live_scalars as u32) * program.count(|op| !op.is_constant()) as u32
+}
 
 #[derive(Debug)]
 pub struct Executable {
@@ -28,6 +33,7 @@ pub struct Executable {
 #[derive(Debug)]
 struct Native {
     program: Program,
+    live_scalars: usize,
     compiler: Arc<dyn Compiler>,
     /// How long each precision is interpreted.
     delay: Duration,
@@ -50,22 +56,28 @@ impl Native {
             Width::Avx512 => 64,
         };
         let is_due = Duration::from_nanos(tier.interpreted_nanoseconds.load(Relaxed)) >= self.delay;
-        is_due.then(|| tier.kernel.get_or_init(|| Kernel::new(&self.program, register_bytes(), &*self.compiler)))
+        is_due.then(|| {
+            tier.kernel.get_or_init(|| Kernel::new(&self.program, self.live_scalars, register_bytes(), &*self.compiler))
+        })
     }
 }
 
 impl Executable {
     pub fn new(program: Program, compiler: Option<Arc<dyn Compiler>>) -> Self {
         let program = passes::expand(program);
-        let instructions = program.count(|op| !op.is_constant());
-        let native = compiler.filter(|_| instructions <= MOST_COMPILED).map(|compiler| Native {
-            program: program.clone(),
+        let interpreter = Interpreter::new(program.clone());
+        let live_scalars = interpreter.live_scalars();
+        let compile_time = compile_time(&program, live_scalars);
+        let can_compile = compile_time <= LONGEST_COMPILATION && live_scalars <= MOST_LIVE_SCALARS;
+        let native = compiler.filter(|_| can_compile).map(|compiler| Native {
+            program,
+            live_scalars,
             compiler,
-            delay: COMPILE_TIME_PER_INSTRUCTION * instructions.saturating_sub(SHORT_PROGRAM) as u32,
+            delay: compile_time.saturating_sub(UNNOTICED),
             single: Tier::default(),
             double: Tier::default(),
         });
-        Self { interpreter: Interpreter::new(program), native }
+        Self { interpreter, native }
     }
 
     pub fn sources(&self) -> &[Source] {
