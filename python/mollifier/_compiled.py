@@ -28,17 +28,15 @@ _NOT_FOR_BRANCHY = {
 
 @functools.lru_cache(MOST_PROGRAMS)
 def program(text: str) -> _native.Program:
-    if message := _untold_slowness():
-        warnings.warn(message.pop(), RuntimeWarning, stacklevel=1)
+    _warn_once_if_interpreted()
     return _native.Program(text)
 
 
 @functools.cache
-def _untold_slowness() -> list[str]:
-    """A warning, until it has been given."""
-    if (reason := _jit.why_unavailable()) is None:
-        return []
-    return [f"{reason}, so losses under `branchy` run on an interpreter, with the same results but more slowly"]
+def _warn_once_if_interpreted() -> None:
+    if reason := _jit.why_unavailable():
+        message = f"{reason}, so losses under `branchy` run on an interpreter, with the same results but more slowly"
+        warnings.warn(message, RuntimeWarning, stacklevel=1)
 
 
 @dataclass

@@ -167,7 +167,8 @@ impl Run<'_> {
         if self.offers().conditions {
             return Ok(());
         }
-        let reason = "needs a loss over `Real<B>` or under Python's `branchy`, in f64 on the CPU, whose conditions it can record; use `score`";
+        let reason = "needs a loss over `Real<B>` or under Python's `branchy`, in f64 on the CPU, whose conditions it can \
+                      record; use `score`";
         Err(Error::unsupported("this estimator", reason))
     }
 

@@ -175,7 +175,8 @@ pub(crate) fn locate(run: &mut Run<'_>, budget: u64, aim: Aim) -> Result<(Estima
     if !run.offers().conditions {
         let reason = match run.precision() {
             Precision::F64 => {
-                "needs a loss over `Real<B>` or under Python's `branchy`, on the CPU, whose conditions it can record; use `score`"
+                "needs a loss over `Real<B>` or under Python's `branchy`, on the CPU, whose conditions it can record; \
+                 use `score`"
             }
             _ => "records conditions in f64 only; use that precision, or `score`",
         };
