@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _hint
+from ._branchy import as_branchy
 from ._native import Error
 from ._structure import Floats, Layout, Shape, as_floats
 
@@ -53,6 +54,10 @@ class Function:
 
         It is a copy, so the loss may reuse its arrays.
         """
+        if as_branchy(self.loss):
+            raise Error(
+                "a future cannot stand for a loss under `branchy`, which is compiled by the caller; pass the loss"
+            )
         outputs = math.prod(self.outputs)
         table = np.empty((len(points), outputs * (1 + gradients * self.layout.size)))
         if self.batched:

@@ -112,25 +112,31 @@ pub enum Subject<'py> {
     Program(Bound<'py, Program>),
 }
 
-impl Subject<'_> {
-    /// The loss during one call, and the cluster that evaluates it, if any.
-    fn bind(self, halt: &Arc<Halt>) -> PyResult<(Arc<mollifier::Problem>, Option<Arc<dyn Cluster>>)> {
-        fn bound(
-            (loss, cluster): (impl Loss + Send + 'static, Option<impl Cluster + 'static>),
-        ) -> (Arc<mollifier::Problem>, Option<Arc<dyn Cluster>>) {
-            (unnamed(loss), cluster.map(|cluster| Arc::new(cluster) as _))
-        }
-        Ok(match self {
-            Self::Python(callback) => bound(callback.bind(halt)),
-            Self::Compiled(compiled) => bound(compiled.bind(halt)),
-            Self::Problem(problem) => (problem.get().0.clone(), None),
-            Self::Program(program) => (unnamed(Current::new(program.get().loss(Device::Cpu)?)), None),
-        })
+/// The loss during one call, and the cluster that evaluates it, if any.
+struct Running {
+    problem: Arc<mollifier::Problem>,
+    cluster: Option<Arc<dyn Cluster>>,
+}
+
+impl Running {
+    fn new(loss: impl Loss + Send + 'static) -> Self {
+        Self { problem: Arc::new(mollifier::Problem::new("", loss, &[], 0.0)), cluster: None }
+    }
+
+    fn with_cluster((loss, cluster): (impl Loss + Send + 'static, Option<impl Cluster + 'static>)) -> Self {
+        Self { cluster: cluster.map(|cluster| Arc::new(cluster) as _), ..Self::new(loss) }
     }
 }
 
-fn unnamed(loss: impl Loss + Send + 'static) -> Arc<mollifier::Problem> {
-    Arc::new(mollifier::Problem::new("", loss, &[], 0.0))
+impl Subject<'_> {
+    fn bind(self, halt: &Arc<Halt>) -> PyResult<Running> {
+        Ok(match self {
+            Self::Python(callback) => Running::with_cluster(callback.bind(halt)),
+            Self::Compiled(compiled) => Running::with_cluster(compiled.bind(halt)),
+            Self::Problem(problem) => Running { problem: problem.get().0.clone(), cluster: None },
+            Self::Program(program) => Running::new(Current::new(program.get().loss(Device::Cpu)?)),
+        })
+    }
 }
 
 /// Does `work` with a loss and its smoothing. Python is called on this thread, and only native work gets others.
@@ -142,7 +148,7 @@ pub fn run<T: Send + 'static>(
 ) -> PyResult<T> {
     let halt = Arc::<Halt>::default();
     let is_python = matches!(subject, Subject::Python(_));
-    let (problem, cluster) = subject.bind(&halt)?;
+    let Running { problem, cluster } = subject.bind(&halt)?;
     let is_native = !is_python && cluster.is_none();
     let watched = halt.clone();
     let mut smoothing = settings.smoothing()?.progress(move |_| {

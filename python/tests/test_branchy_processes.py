@@ -76,6 +76,11 @@ def test_a_failure_on_a_worker_is_that_of_a_local_run(client: Client) -> None:
     assert (remote.x.tolist(), remote.warnings) == (local.x.tolist(), local.warnings) and local.warnings
 
 
+def test_a_future_of_the_loss_is_not_run_as_plain_python(client: Client) -> None:
+    with pytest.raises(mollifier.Error, match="a future cannot stand for"):
+        mollifier.estimate(client.submit(branchy, ledge), AT, sigma=SIGMA, executor=client)
+
+
 def test_diagnose_on_workers_names_the_line(client: Client) -> None:
     diagnosis = mollifier.diagnose(branchy(ledge), AT, sigma=SIGMA, samples=1024, executor=client)
     assert diagnosis.branches[0].line == line_of(ledge, "# the jump")
