@@ -26,7 +26,7 @@ from . import arrays, calls, control, heap, scalars
 from .buffers import Inputs
 from .captured import Captured
 from .draws import Generator
-from .state import Decisions, Raised, Refusal, Restart, state
+from .state import Decisions, Raised, Refusal, Restart, Unstorable, state
 
 __all__ = ["Staged", "stage"]
 
@@ -92,8 +92,20 @@ def _stage(function: Callable[..., Any], layout: Layout, decisions: Decisions) -
             return _attempt(function, layout)
         except Restart:
             continue
+        except Refusal as refusal:
+            if not decisions.records:
+                raise
+            return _stage_without_records(function, layout, refusal)
         except RecursionError:
             raise Refusal("its code or its data is nested too deeply", "write it with loops") from None
+
+
+def _stage_without_records(function: Callable[..., Any], layout: Layout, refusal: Refusal) -> Staged:
+    """Lists on the heap can do more than records, if their loops can be written out."""
+    try:
+        return _stage(function, layout, Decisions(keeps_records=False))
+    except Unstorable:
+        raise refusal from None
 
 
 def _attempt(function: Callable[..., Any], layout: Layout) -> Staged:
@@ -129,9 +141,11 @@ def _takes_rng(function: Callable[..., Any]) -> bool:
 
 def _as_outputs(result: Any) -> Any:
     if scalars.is_number(result):
-        return result
+        return scalars.widened(result, scalars.REAL)
     if not arrays.is_array_like(result):
         raise Raised(TypeError(f"the loss must return real numbers, but returned {result!r:.80}"))
     array = arrays.as_array(result)
     # As for a plain loss, an array of one number will do for a number.
-    return array.at(0) if array.size == 1 else array
+    if array.size == 1:
+        return array.at(0)
+    return array if array.kind == scalars.REAL else arrays.copy(array, scalars.REAL)

@@ -12,7 +12,21 @@ from typing import Any
 
 import numpy as np
 
-from . import arithmetic, arrays, calls, control, draws, frames, heap, iteration, library, lists, masked, operators
+from . import (
+    arithmetic,
+    arrays,
+    calls,
+    control,
+    draws,
+    frames,
+    heap,
+    iteration,
+    library,
+    lists,
+    masked,
+    operators,
+    ragged,
+)
 from . import scalars as s
 from .captured import is_library
 from .code import INT, MASK, REAL
@@ -34,10 +48,12 @@ def type_of(value: Any) -> type:
     """The type that the value has in Python."""
     if isinstance(value, s.Scalar):
         return _SCALAR_TYPES[value.kind][value.flavor is s.Flavor.NUMPY]
+    if isinstance(value, lists.StoredList):
+        return list
     kinds = {
         arrays.Array: np.ndarray,
         masked.Masked: np.ndarray,
-        lists.StoredList: list,
+        ragged.Ragged: np.ndarray,
         iteration.Indexed: range,
         iteration.Lazy: types.GeneratorType,
         frames.Closure: types.FunctionType,
@@ -63,7 +79,7 @@ def length(value: Any) -> Any:
         return natively(len, value.positions)
     if isinstance(value, lists.StoredList):
         return value.length
-    if isinstance(value, iteration.Indexed | masked.Masked):
+    if isinstance(value, iteration.Indexed | ragged.Uneven):
         return value.length()
     return call_method(value, "__len__") if own_method(value, "__len__") else natively(len, value)
 
@@ -111,7 +127,11 @@ def get_item(container: Any, key: Any) -> Any:
         return natively(operator.getitem, container, key)
     if isinstance(container, arrays.Array | np.ndarray):
         array = arrays.as_array(container)
-        return masked.Masked(array, key) if masked.is_mask(key) else arrays.get(array, key)
+        return masked.get(array, key) if masked.has_mask(key) else arrays.get(array, key)
+    if isinstance(container, ragged.Uneven):
+        return ragged.get(container.packed(), key)
+    if (container is np.r_ or container is np.c_) and isinstance(key, tuple):
+        return calls.call(np.hstack if container is np.r_ else np.column_stack, [key], {})
     items = iteration.indexed(container) if not isinstance(container, iteration.Lazy) else None
     if items is None:
         if isinstance(container, (s.Scalar, iteration.Lazy, *heap.ATOMS)):
@@ -123,7 +143,7 @@ def get_item(container: Any, key: Any) -> Any:
 
 
 def _get_slice(container: Any, items: iteration.Indexed, key: slice) -> Any:
-    if isinstance(container, lists.StoredList) and _is_plain_key((key, container.length)):
+    if type(container) is lists.StoredList and _is_plain_key((key, container.length)):
         return container.part(key)
     start, count = lists.window(key, items.length())
     if count is None:
@@ -147,6 +167,10 @@ def set_item(container: Any, key: Any, value: Any) -> None:
         with_key(container, key, store, lambda: store(heap.plain(key, "a new key of a dict", "make all keys first")))
     elif isinstance(container, arrays.Array | np.ndarray):
         _set_entries(container, key, value)
+    elif isinstance(container, ragged.Ragged):
+        control.distribute(value, lambda option: ragged.put(container, key, option))
+    elif isinstance(container, masked.Masked):
+        container.refuse()
     elif isinstance(container, (*heap.SEQUENCES, lists.StoredList)):
         _set_in_list(container, key, value)
     else:
@@ -158,7 +182,7 @@ def _set_entries(array: Any, key: Any, value: Any) -> None:
         control.distribute(value, lambda option: _set_entries(array, key, option))
     elif isinstance(array, np.ndarray) and heap.is_local(array) and _is_plain_key(key) and heap.is_plain(value):
         natively(operator.setitem, array, key, value)
-    elif masked.is_mask(key):
+    elif masked.has_mask(key):
         masked.put(arrays.as_array(array), key, value)
     else:
         arrays.put(arrays.as_array(array), key, value)
@@ -216,6 +240,8 @@ def _staged_attribute(value: Any, name: str) -> Any:
         if name in ("T", "flat"):
             positions = arrays.as_array(value).positions
             return arrays.as_array(value).view(positions.T if name == "T" else positions.ravel())
+    if isinstance(value, ragged.Uneven) and name in ("shape", "ndim", "size", "dtype"):
+        return arrays.DTYPES[value.kind] if name == "dtype" else getattr(value, name)
     methods = library.LIST_METHODS if isinstance(value, lists.StoredList) else library.ARRAY_METHODS
     if isinstance(value, draws.Generator):
         methods = library.GENERATOR_METHODS

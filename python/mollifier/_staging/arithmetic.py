@@ -13,6 +13,8 @@ from .state import Raised, Refusal, natively, state
 _SMALL_STEP = 2**20
 # Higher powers are calls of `pow`, whose rounding error does not grow with the exponent.
 _MAX_MULTIPLIED_POWER = 8
+# Up to here, every integer is a float.
+_MAX_WHOLE = 2.0**53
 _OVERFLOW = "an integer that depends on the sample passed 2**61; use a float"
 _INT_OPERATIONS = {operator.add: "int_add", operator.sub: "int_sub", operator.mul: "int_mul"}
 _REAL_OPERATIONS = {operator.add: "add", operator.sub: "sub", operator.mul: "mul"}
@@ -126,18 +128,22 @@ def _divide_reals(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
 
 
 def _on_bits(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
-    if function is operator.and_ and not is_staged(a):
+    if function in (operator.lshift, operator.rshift):
+        s.fail_if(s.less(b, 0), ValueError("negative shift count"))
+        factor = binary(operator.pow, 2, greatest(b, 0))
+        return a * factor if function is operator.lshift else a // factor
+    if not is_staged(a):
         a, b = b, a
-    if not is_staged(b) and b >= 0:
-        if function in (operator.lshift, operator.rshift):
-            return a * (1 << int(b)) if function is operator.lshift else a // (1 << int(b))
-        if function is operator.and_ and b & (b + 1) == 0:
-            return a % (b + 1)
+    if function is operator.and_ and not is_staged(b) and b >= 0 and b & (b + 1) == 0:
+        return a % (b + 1)
     if all(low >= 0 and high <= 1 for low, high in map(s.bounds_of, (a, b))):
-        logical = _on_masks(function, s.nonzero(a), s.nonzero(b))
-        if logical is not None:
-            return s.widened(s.with_flavor(logical, s.result_flavor(a, b)), INT)
-    s.require_plain(s.origin_of(a, b), "an operand of this operation on bits", "use `//`, `%`, `and` and `or`")
+        result = s.widened(_on_masks(function, s.nonzero(a), s.nonzero(b)), INT)
+    else:
+        # `calls` cannot be loaded before this module.
+        from . import calls
+
+        result = calls.prelude("bitwise", function, s.widened(a, INT), s.widened(b, INT))
+    return s.with_flavor(result, s.result_flavor(a, b))
 
 
 def _power(base: Any, exponent: Any) -> Any:
@@ -159,10 +165,18 @@ def _power(base: Any, exponent: Any) -> Any:
     elif is_integer and s.result_flavor(base, exponent) is s.Flavor.NUMPY:
         s.fail_if(s.less(exponent, 0), ValueError("integers to negative integer powers are not allowed"))
     result = real("pow", base, exponent)
-    if is_integer:
-        # It is kept as a float, since a negative exponent would make it one.
-        s.fail_if(s.less(2.0**53, real("abs", result)), OverflowError("a power of integers passed 2**53; use a float"))
-    return result
+    return _whole_power(result, base, exponent) if is_integer else result
+
+
+def _whole_power(power: Any, base: Any, exponent: Any) -> Any:
+    """The power of two integers, given as a float. It stays one if a negative exponent may make it a fraction."""
+    size, (least, most) = max(map(abs, s.bounds_of(base))), s.bounds_of(exponent)
+    if power.origin is not s.SAMPLE and size > 1 and math.log2(_MAX_WHOLE) < most * math.log2(size) < math.inf:
+        s.require_plain(power.origin, "a power of integers beyond 2**53", "use a float")
+    s.fail_if(s.less(_MAX_WHOLE, real("abs", power)), OverflowError("a power of integers passed 2**53; use a float"))
+    if least < 0 and power.flavor is not s.Flavor.NUMPY:
+        return power
+    return to_integer(nearest(power, is_condition=False))
 
 
 def negative(value: Any) -> Any:
@@ -229,16 +243,18 @@ def trunc(value: Any) -> Any:
     return s.select(s.less(value, 0), -size, size)
 
 
-def nearest(value: Any) -> Any:
-    """Rounds a tie to the even side."""
+def nearest(value: Any, lost: Any = 0.0, is_condition: bool = True) -> Any:
+    """Rounds a tie to the even side, unless it is one only because `lost` has been rounded away."""
     if s.kind_of(value) != REAL:
         return value
     # The sum may round, so it only gives the condition, and the fraction gives the value.
-    floor(value + 0.5)
+    if is_condition:
+        floor(value + 0.5)
     whole = real("floor", value)
     fraction = value - whole
     is_odd = s.less(2 * real("floor", whole * 0.5), whole)
-    return s.select(s.either(s.less(0.5, fraction), s.both(s.equal(fraction, 0.5), is_odd)), whole + 1, whole)
+    tie_goes_up = s.either(s.less(0, lost), s.both(s.equal(lost, 0), is_odd))
+    return s.select(s.either(s.less(0.5, fraction), s.both(s.equal(fraction, 0.5), tie_goes_up)), whole + 1, whole)
 
 
 def to_integer(whole: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import arithmetic, control, heap, lists
+from . import arithmetic, control, heap, lists, ragged
 from . import scalars as s
 from .buffers import Buffer, Memory, Table, kind_of_dtype
 from .code import INT, MASK, REAL
@@ -78,7 +78,9 @@ def is_array(value: object) -> bool:
 def is_array_like(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return all(map(is_array_like, value))
-    return isinstance(value, Array | np.ndarray | lists.StoredList | range) or s.kind_of(value) is not None
+    return (
+        isinstance(value, Array | np.ndarray | lists.StoredList | ragged.Uneven | range) or s.kind_of(value) is not None
+    )
 
 
 def empty(shape: Sequence[int], kind: str) -> Array:
@@ -93,11 +95,15 @@ def as_array(value: Any) -> Array:
     value = heap.usable(value)
     if isinstance(value, Array):
         return value
+    if isinstance(value, ragged.Uneven):
+        value.refuse()
     if isinstance(value, lists.StoredList):
         length = heap.plain(value.length, "the length of a list that becomes an array", "loop over the list")
-        return Array(value.buffer, np.arange(length), value.offset)
+        return value.as_rows(length).room
     if isinstance(value, np.ndarray) and type(value) is not np.ndarray:
         raise Refusal(f"a {type(value).__name__} meets the sample", "convert it with `numpy.asarray`")
+    if value is None:
+        raise Raised(TypeError("an array is needed, and not None"))
     if heap.is_plain(value):
         entries = natively(np.asarray, value)
         return Array(Table(entries, entries), np.arange(entries.size).reshape(entries.shape))
@@ -105,6 +111,9 @@ def as_array(value: Any) -> Array:
         return as_array([value]).view(0)
     if isinstance(value, control.OneOf):
         merged = control.distribute(value, lambda option: copy(as_array(option)))
+        if isinstance(merged, control.OneOf):
+            kind = s.widest(option.kind for option in merged.options)
+            merged = control.distribute(merged, lambda option: copy(option, kind))
         if isinstance(merged, Array):
             return merged
     if not isinstance(value, heap.SEQUENCES + (tuple,)):
@@ -128,6 +137,8 @@ def assign(target: Array, source: Any) -> None:
 
 def write(target: Array, source: Any) -> None:
     """The user's `target[...] = source`."""
+    if ragged.is_uneven(source) and ragged.of(source).ndim == target.ndim:
+        source = ragged.of(source).with_length(target.shape[0])
     if s.kind_of(source) is None:
         source = as_array(source)
         if target.is_same(source):
@@ -170,12 +181,12 @@ def reader(operand: Any, shape: tuple[int, ...]) -> Callable[[Any], Any]:
     return as_array(operand).broadcast(shape).at
 
 
-def tabulate(shape: Sequence[int], entry: Callable[[Any], Any]) -> Any:
-    """The array of `entry(index)`, which is a number if it has no axes."""
+def tabulate(shape: Sequence[int], entry: Callable[[Any], Any], rows: Any = None) -> Any:
+    """The array of `entry(index)`, which is a number if it has no axes. With `rows`, only so many are filled."""
     if not shape:
         return s.with_flavor(entry(0), s.Flavor.NUMPY)
-    size = math.prod(shape)
-    if size <= control.MAX_WRITTEN_OUT:
+    size = math.prod(shape) if rows is None or 0 in shape else rows * math.prod(shape[1:])
+    if not isinstance(size, s.Scalar) and size <= control.MAX_WRITTEN_OUT:
         entries = [entry(index) for index in range(size)]
         array = empty(shape, s.widest(map(s.kind_of, entries)) if entries else REAL)
         for index, value in enumerate(entries):
@@ -192,14 +203,16 @@ def tabulate(shape: Sequence[int], entry: Callable[[Any], Any]) -> Any:
     return made[0]
 
 
-def elementwise(function: Callable[..., Any], *operands: Any) -> Any:
+def elementwise(function: Callable[..., Any], *operands: Any, rows: Any = None) -> Any:
     operands = tuple(s.with_flavor(item, s.Flavor.NUMPY) if s.kind_of(item) else as_array(item) for item in operands)
     shape = natively(np.broadcast_shapes, *(item.shape for item in operands if isinstance(item, Array)))
     readers = [reader(operand, shape) for operand in operands]
-    return tabulate(shape, lambda index: function(*(read(index) for read in readers)))
+    return tabulate(shape, lambda index: function(*(read(index) for read in readers)), rows)
 
 
-def along(array: Array, axis: Any, keepdims: bool, reduce: Callable[[int, Callable[[Any], Any]], Any]) -> Any:
+def along(
+    array: Array, axis: Any, keepdims: bool, reduce: Callable[[Any, Callable[[Any], Any]], Any], rows: Any = None
+) -> Any:
     """The array of `reduce(count, entry)`, for each line along the axes."""
     axes = range(array.ndim) if axis is None else axis if isinstance(axis, tuple) else (axis,)
     heap.plain(axis, "the axis")
@@ -208,18 +221,23 @@ def along(array: Array, axis: Any, keepdims: bool, reduce: Callable[[int, Callab
     count = math.prod(lines.shape[len(shape) :])
     if keepdims:
         shape = np.sum(array.positions, axis, keepdims=True).shape
-    return tabulate(shape, lambda line: reduce(count, lambda index: lines.at(line * count + index)))
+    return tabulate(shape, lambda line: reduce(count, lambda index: lines.at(line * count + index)), rows)
 
 
 def _parts(key: Any) -> list[Any]:
     parts = list(key) if isinstance(key, tuple) else [key]
-    return [as_array(part) if lists.is_list(part) and not heap.is_plain(part) else part for part in parts]
+    return [
+        as_array(part) if lists.is_list(part) and not (heap.is_plain(part) or ragged.is_uneven(part)) else part
+        for part in parts
+    ]
 
 
 def _axes_used(part: Any) -> int:
     if part is None or part is Ellipsis:
         return 0
-    return np.ndim(part) if heap.is_plain(part) and np.asarray(part).dtype == bool else 1
+    return (
+        np.ndim(part) if not isinstance(part, slice) and heap.is_plain(part) and np.asarray(part).dtype == bool else 1
+    )
 
 
 def _narrowed(array: Array, parts: list[Any]) -> tuple[Array, list[Any]]:
@@ -228,6 +246,8 @@ def _narrowed(array: Array, parts: list[Any]) -> tuple[Array, list[Any]]:
     axis = 0
     plain = []
     for part in parts:
+        if ragged.is_uneven(part):
+            ragged.of(part).refuse()
         is_staged_slice = isinstance(part, slice) and arithmetic.is_staged(part.start, part.stop, part.step)
         if isinstance(part, s.Scalar) or is_staged_slice:
             if axis >= array.ndim:
@@ -269,8 +289,24 @@ def _rows(array: Array, parts: list[Any]) -> tuple[tuple[int, ...], Callable[[An
     return shape + row.shape, position
 
 
+def _is_uneven(array: Array, parts: list[Any]) -> bool:
+    """Whether the first of the indices picks a number of rows that is not plain."""
+    if not (parts and array.ndim and isinstance(first := parts[0], slice)):
+        return any(map(ragged.is_uneven, parts[:1]))
+    return arithmetic.is_staged(first.start, first.stop) and lists.window(first, array.shape[0])[1] is None
+
+
+def _is_whole_axis(part: Any) -> bool:
+    return isinstance(part, slice) and part.start is None and part.stop is None and part.step is None
+
+
 def get(array: Array, key: Any) -> Any:
     parts = _parts(key)
+    if _is_uneven(array, parts):
+        return ragged.get(ragged.whole(array), tuple(parts))
+    if len(parts) == array.ndim == 2 and _is_whole_axis(parts[0]) and isinstance(parts[1], Array):
+        columns = get(array.view(array.positions.T), parts[1])
+        return columns.view(np.moveaxis(columns.positions, -1, 0))
     if any(isinstance(part, Array) for part in parts):
         shape, position = _rows(array, parts)
         return tabulate(shape, lambda index: array.buffer.load(position(index)))
@@ -280,6 +316,9 @@ def get(array: Array, key: Any) -> Any:
 
 def put(array: Array, key: Any, value: Any) -> None:
     parts = _parts(key)
+    if _is_uneven(array, parts):
+        ragged.put(ragged.whole(array), tuple(parts), value)
+        return
     if any(isinstance(part, Array) for part in parts):
         shape, position = _rows(array, parts)
         entry = reader(value if s.kind_of(value) else copy(as_array(value)), shape)

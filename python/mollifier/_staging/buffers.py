@@ -46,6 +46,9 @@ class Memory(Buffer):
     def reserve(self, count: int) -> None:
         state.code.reservations.append((self.name, self.kind, count))
 
+    def reserved(self) -> int:
+        return sum(count for name, _, count in state.code.reservations if name == self.name)
+
     def load(self, index: Any) -> Any:
         return s.Scalar(state.code.value("load", self.name, s.name_of(index, INT)), self.kind, s.SAMPLE, s.Flavor.NUMPY)
 
@@ -78,18 +81,19 @@ class Table(Buffer):
         self.size = entries.size
         self.source = heap.owner(source)
         self.born = heap.born(source)
-        self._entries = entries.ravel()
+        # They are not copied, since Python may yet change them under a view.
+        self._entries = entries
 
     def load(self, index: Any) -> Any:
         if not isinstance(index, s.Scalar):
-            return self._entries[index]
+            return self._entries.flat[index]
         if self.kind == REAL:
-            position = index + state.code.table(REAL, self._entries.astype(float))
+            position = index + state.code.table(REAL, self._entries.astype(float).ravel())
             return s.Scalar(state.code.value("real_data", position.name), REAL, index.origin, s.Flavor.NUMPY)
         low, high = int(self._entries.min()), int(self._entries.max())
         if max(-low, high) >= 2**31:
             s.require_plain(index.origin, "an index into integers beyond 2**31", "keep them as floats")
-        position = index + state.code.table(INT, self._entries.astype(np.int64))
+        position = index + state.code.table(INT, self._entries.astype(np.int64).ravel())
         entry = s.Scalar(state.code.value("int_data", position.name), INT, index.origin, s.Flavor.NUMPY)
         return entry.bounded(low, high) if self.kind == INT else s.less(0, entry.bounded(0, 1))
 

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from . import access, arithmetic, arrays, calls, control, heap, iteration, lists, maths, operators
+from . import access, arithmetic, arrays, calls, control, heap, iteration, lists, maths, operators, ragged
 from . import scalars as s
 from .code import REAL
 from .state import Raised, Refusal, natively, state
@@ -52,8 +52,9 @@ def bool_(value: Any) -> Any:
 def round_(value: Any, ndigits: Any = None) -> Any:
     if ndigits is None:
         return arithmetic.to_integer(arithmetic.nearest(number(value)))
-    rounded = maths.round_to(number(value), heap.plain(ndigits, "the number of digits"))
-    return s.with_flavor(rounded, s.flavor_of(value))
+    flavor = s.flavor_of(value)
+    rounded = maths.round_to(s.with_flavor(number(value), flavor), heap.plain(ndigits, "the number of digits"))
+    return s.with_flavor(rounded, flavor)
 
 
 def extreme(of_any: Function, of_numbers: Function) -> Function:
@@ -126,6 +127,8 @@ def shallow_copy(value: Any) -> Any:
         return access.get_item(value, slice(None))
     if isinstance(value, arrays.Array):
         return arrays.copy(value)
+    if isinstance(value, ragged.Uneven):
+        return value.packed().copy()
     return value if isinstance(value, s.Staged) else natively(copy.copy, value)
 
 
@@ -179,10 +182,21 @@ def moving(name: str, writes: bool) -> Function:
     def apply(container: Any, /, *args: Any, **kwargs: Any) -> Any:
         if writes:
             heap.touch(container)
-        result = natively(getattr(container, name), *args, **kwargs)
-        return list(result) if name in ("values", "items") else result
+        return natively(getattr(container, name), *args, **kwargs)
 
     return apply
+
+
+def dict_view(name: str) -> Function:
+    """`values` or `items`, which show what the dict holds when they are read."""
+
+    def view(mapping: Any) -> iteration.Indexed:
+        def item(index: Any) -> Any:
+            return iteration.as_indexed(tuple(getattr(heap.usable(mapping), name)())).item(index)
+
+        return iteration.Indexed(mapping.__len__, item)
+
+    return view
 
 
 def dict_get(mapping: Any, key: Any, default: Any = None) -> Any:

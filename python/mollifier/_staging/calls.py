@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import dataclasses
 import enum
 import functools
@@ -193,7 +194,9 @@ def _interpret(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
     frames.check_depth(frame)
     frame.update(arguments)
     if source.is_generator:
-        return iteration.Lazy(lambda body, stop: statements.run_function(frame, (body, stop)))
+        items = iteration.Lazy(lambda body, stop: statements.run_function(frame, (body, stop)))
+        items.may_be_endless = any(isinstance(node, ast.While) for node in ast.walk(source.node))
+        return items
     return statements.run_function(frame)
 
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import arithmetic, heap, merging
 from . import scalars as s
 from .code import INT, MASK
-from .state import Raised, Refusal, Site, TooLarge, state
+from .state import Excluded, Raised, Refusal, Site, TooLarge, state
 
 # Each pass over a lap widens some types. More than these means that a shape grows without end.
-_MAX_PASSES = 10
+_MAX_PASSES = 20
 # The loops of NumPy's functions are written out up to this length, so that small arrays end up in registers.
 MAX_WRITTEN_OUT = 16
 
@@ -25,11 +25,37 @@ class OneOf(s.Staged):
         self.born = state.clock
         self.origin = tag.origin
 
+    def possible(self, excluded: Excluded) -> list[int]:
+        """The numbers of the options that are left. Where none is, no sample comes, and any will do."""
+        return [number for number in range(len(self.options)) if number not in excluded.get(self.tag.name, ())] or [0]
 
-def _run(body: Callable[[], Any], start: int, laps: int | None) -> merging.Path:
+
+def _together(one: Excluded, other: Excluded) -> Excluded:
+    return one | {tag: options | one.get(tag, frozenset()) for tag, options in other.items()}
+
+
+def _in_common(known: list[Excluded]) -> Excluded:
+    first, *others = known or [{}]
+    common = {tag: options.intersection(*(other.get(tag, ()) for other in others)) for tag, options in first.items()}
+    return {tag: options for tag, options in common.items() if options}
+
+
+def _shown_by(values: merging.Values, outcome: bool) -> Excluded:
+    """What is known where the merge of these truth values is `outcome`."""
+    return _in_common(
+        [
+            _together(path.excluded, value.shows[outcome]) if isinstance(value, s.Scalar) else path.excluded
+            for path, value in values.items()
+            if isinstance(value, s.Scalar) or value == outcome
+        ]
+    )
+
+
+def _run(body: Callable[[], Any], journal: heap.Journal, shown: Excluded) -> merging.Path:
     path = merging.Path()
-    journal = heap.Journal(start, laps)
     spoiled, frame, node = state.spoiled, state.frame, state.node
+    excluded = state.excluded
+    state.excluded = _together(excluded, shown)
     state.journals.append(journal)
     with state.code.inside(path.lines):
         try:
@@ -44,6 +70,7 @@ def _run(body: Callable[[], Any], start: int, laps: int | None) -> merging.Path:
         path.changed[key] = container, heap.contents(container)
         heap.refill(container, saved)
     path.spoiled, state.spoiled = state.spoiled, spoiled
+    path.excluded, state.excluded = state.excluded, excluded
     return path
 
 
@@ -53,7 +80,7 @@ def branch(on: Any, yes: Callable[[], Any], no: Callable[[], Any]) -> Any:
         return yes() if on else no()
     code = state.code
     start = state.tick()
-    arms = [_run(yes, start, 1), _run(no, start, 1)]
+    arms = [_run(yes, heap.Journal(start, 1), on.shows[True]), _run(no, heap.Journal(start, 1), on.shows[False])]
     merge = merging.Merge(state.site(), start, arms, on.origin)
     merge.allocate()
     yields = [merge.yields(arm) for arm in arms]
@@ -72,24 +99,29 @@ def branch(on: Any, yes: Callable[[], Any], no: Callable[[], Any]) -> Any:
         if number.kind == INT and all(map(s.is_number, number.values.values())):
             bounds = [bound for value in number.values.values() for bound in s.bounds_of(value)]
             result.bounded(min(bounds), max(bounds))
+        elif number.kind == MASK:
+            result.shows = _shown_by(number.values, False), _shown_by(number.values, True)
+    state.excluded = _in_common([arm.excluded for arm in arms if not arm.has_failed])
     return merge.apply(numbers)
 
 
-def choose(index: Any, options: list[Any], use: Callable[[Any], Any], first: int = 0) -> Any:
-    """`use(options[index - first])`, for an index in range."""
-    if len(options) == 1:
-        return use(heap.usable(options[0]))
-    half = len(options) // 2
-    return branch(
-        s.less(index, first + half),
-        lambda: choose(index, options[:half], use, first),
-        lambda: choose(index, options[half:], use, first + half),
-    )
+def choose(index: Any, options: list[Any], use: Callable[[Any], Any], numbers: Sequence[int] = ()) -> Any:
+    """`use(options[index])`, for an index in range. If `numbers` are given, it is one of them."""
+    numbers = numbers or range(len(options))
+    if len(numbers) == 1:
+        return use(heap.usable(options[numbers[0]]))
+    low, high = numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]
+    is_low = s.less(index, high[0])
+    if isinstance(is_low, s.Scalar):
+        is_low.shows = {index.name: frozenset(low)}, {index.name: frozenset(high)}
+    return branch(is_low, lambda: choose(index, options, use, low), lambda: choose(index, options, use, high))
 
 
 def distribute(value: Any, use: Callable[[Any], Any]) -> Any:
     """`use(value)`, once for each option if there are several."""
-    return choose(value.tag, value.options, use) if isinstance(value, OneOf) else use(value)
+    if not isinstance(value, OneOf):
+        return use(value)
+    return choose(value.tag, value.options, use, value.possible(state.excluded))
 
 
 def distribute_all(values: list[Any], use: Callable[..., Any]) -> Any:
@@ -106,7 +138,7 @@ def repeat(site: Site, count: Any, lap: Callable[[s.Scalar], Any]) -> None:
     The lap is staged again and again, each time with variables for all that the last time changed, until that is all.
     """
     code = state.code
-    origin = s.NOWHERE if site is None else frozenset([site])
+    origin = s.NOWHERE if site is None else s.SAMPLE if site in state.decisions.sampled else frozenset([site])
     most = s.bounds_of(count)[1] if count is not None else float("inf")
     start = state.tick()
     entry = merging.Path()
@@ -126,7 +158,7 @@ def repeat(site: Site, count: Any, lap: Callable[[s.Scalar], Any]) -> None:
             merge.apply(params)
             return lap(index)
 
-        paths.append(_run(body, start, int(most) if most < s.MAX_INT else None))
+        paths.append(_run(body, heap.Journal(start, int(most) if most < s.MAX_INT else None, site), {}))
         earlier, merge = merge, merging.Merge(site, start, paths, origin, is_loop=True)
         if merge.signature() == earlier.signature():
             merge.memories = earlier.memories
@@ -175,12 +207,12 @@ def _close(
             if number.kind == s.kind_of(first) == s.kind_of(last) == INT:
                 step = arithmetic.difference(last, param)
                 results[slot] = results[slot] if step is None else first + step * count
-    merge.apply(results)
+    merge.apply(results, end if count is None or s.bounds_of(count)[0] > 0 else None)
 
 
-def fold(count: int, first: Any, step: Callable[[Any, Any], Any]) -> Any:
+def fold(count: Any, first: Any, step: Callable[[Any, Any], Any]) -> Any:
     """`step(…step(step(first, 0), 1)…, count - 1)`."""
-    if count <= MAX_WRITTEN_OUT:
+    if not isinstance(count, s.Scalar) and count <= MAX_WRITTEN_OUT:
         for index in range(count):
             first = step(first, index)
         return first
@@ -195,16 +227,16 @@ def fold(count: int, first: Any, step: Callable[[Any, Any], Any]) -> Any:
     return carried["value"]
 
 
-def each(count: int, lap: Callable[[Any], object]) -> None:
+def each(count: Any, lap: Callable[[Any], object]) -> None:
     """Calls `lap` with each index below `count`. It may write to memory, but not to the heap."""
-    if count <= MAX_WRITTEN_OUT:
+    if not isinstance(count, s.Scalar) and count <= MAX_WRITTEN_OUT:
         for position in range(count):
             lap(position)
         return
     code = state.code
-    index = s.Scalar(code.name(), INT, s.NOWHERE).bounded(0, count - 1)
+    index = s.Scalar(code.name(), INT, s.origin_of(count)).bounded(0, s.bounds_of(count)[1] - 1)
     lines: list[str] = []
     with code.inside(lines):
         lap(index)
     go = code.constant(MASK, True)
-    code.nest([code.name()], f"loop {code.constant(INT, count)} {go} {{ {index.name} {code.name()}", [(lines, [go])])
+    code.nest([code.name()], f"loop {s.name_of(count, INT)} {go} {{ {index.name} {code.name()}", [(lines, [go])])

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from . import arrays, buffers, lists, merging, scalars
+from . import arrays, buffers, lists, merging, ragged, scalars
 from .captured import is_library
 from .state import Refusal, Site, state
 
@@ -42,6 +42,8 @@ class Journal:
     start: int
     # The most laps of a loop, or 1 for an arm. It is `None` if samples end the loop.
     laps: int | None
+    # That of a loop.
+    site: Site = None
     saved: dict[int, tuple[Any, dict[Any, Any]]] = field(default_factory=dict)
 
 
@@ -94,6 +96,8 @@ def owner(value: Any) -> Any:
     """What a write to `value` changes: views share it."""
     if isinstance(value, arrays.Array | lists.StoredList):
         return value.buffer
+    if isinstance(value, ragged.Ragged):
+        return value.room.buffer
     while isinstance(value, np.ndarray) and isinstance(value.base, np.ndarray):
         value = value.base
     return value
@@ -145,7 +149,10 @@ class _Adoption:
             self._count += 1
             site = state.site(), self._count
             register(whole, site)
-            if site in state.decisions.stored:
+            if site in state.decisions.records and lists.can_be_stored(whole):
+                self.visit_contents(whole)
+                self._stored[id(whole)] = lists.store_records(whole, site)
+            elif site in state.decisions.stored:
                 self._stored[id(whole)] = self._store(whole, site)
             self.visit_contents(whole)
         stored = self._stored.get(id(whole))
@@ -156,7 +163,7 @@ class _Adoption:
     def _store(self, value: Any, site: Site) -> Any:
         if isinstance(value, np.ndarray):
             return arrays.stored(value)
-        return lists.store(value, site) if type(value) is list and all(map(scalars.is_number, value)) else None
+        return lists.store(value, site) if lists.can_be_stored(value) and lists.has_numbers(value) else None
 
     def visit_contents(self, container: Any) -> None:
         if is_container(container):
@@ -187,7 +194,35 @@ def touch(container: Any) -> None:
     spoil_twins(container)
 
 
+def twins_of(value: Any) -> dict[int, Any]:
+    """All that `value` may be, by their ids."""
+    whole = owner(value)
+    return {key: twin for key, (twin, _) in state.twins.get(id(whole), {}).items()} | {id(whole): whole}
+
+
+class Seal:
+    """A twin of all the items of the list that is made at `site`: see `records`."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+
+    def put_on(self, item: Any) -> Any:
+        for key, twin in twins_of(item).items():
+            if not isinstance(twin, Seal):
+                state.twins.setdefault(key, {})[id(self)] = self, self.site
+                # This keeps the id its own.
+                state.twins.setdefault(id(self), {})[key] = twin, self.site
+        return item
+
+
+def require_unsealed(value: object) -> None:
+    for twin, _ in state.twins.get(id(owner(value)), {}).values():
+        if isinstance(twin, Seal):
+            lists.never_store(twin.site)
+
+
 def spoil_twins(written: object) -> None:
+    require_unsealed(written)
     twins = state.twins.get(id(written), {})
     if not twins.keys() <= state.spoiled.keys():
         state.spoiled = {key: merging.Unusable.alias(site) for key, (_, site) in twins.items()} | state.spoiled
@@ -204,6 +239,8 @@ def usable(value: Any) -> Any:
 
 def reachable(value: Any, found: dict[int, Any]) -> None:
     """Adds all that the loss has made and that can be reached from `value`."""
+    if isinstance(value, types.BuiltinMethodType | types.MethodWrapperType):
+        value = value.__self__
     if isinstance(value, ATOMS) or id(value) in found or id(value) in state.captured.ids:
         return
     found[id(value)] = usable(value)
@@ -211,6 +248,8 @@ def reachable(value: Any, found: dict[int, Any]) -> None:
         items = list(value)
     elif isinstance(value, types.MethodType):
         items = [value.__self__]
+    elif isinstance(value, functools.partial):
+        items = [value.func, *value.args, *value.keywords.values()]
     elif isinstance(value, scalars.Staged) or not is_container(value):
         return
     else:

@@ -9,11 +9,11 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from . import access, arithmetic, arrays, calls, control, heap, lists, merging
+from . import access, arithmetic, arrays, calls, control, heap, lists, merging, ragged
 from . import scalars as s
 from .state import MAX_INSTRUCTIONS, Raised, Refusal, Restart, Site, TooLarge, natively, state
 
@@ -45,6 +45,7 @@ class Lazy(s.Staged):
         self.items = items
         self.born = state.clock
         self._is_used = False
+        self.may_be_endless = False
 
     def use(self) -> None:
         if self._is_used or any(journal.start > self.born and journal.laps != 1 for journal in state.journals):
@@ -82,6 +83,9 @@ def indexed(value: Any) -> Indexed | None:
         return Indexed(lambda: natively(len, value), lambda index: value.start + index * value.step)
     if isinstance(value, lists.StoredList):
         return Indexed(lambda: value.length, value.load)
+    if isinstance(value, ragged.Uneven):
+        rows = value.packed()
+        return Indexed(rows.length, rows.row)
     if isinstance(value, arrays.Array | np.ndarray):
         return Indexed(lambda: access.length(value), lambda index: access.get_item(value, index))
     if isinstance(value, (*heap.SEQUENCES, tuple, str)):
@@ -149,6 +153,14 @@ def _keep(site: Site, count: Any, lap: Callable[[s.Scalar], Any]) -> None:
         raise Restart from None
 
 
+def _cannot_write_out(site: Site) -> NoReturn:
+    if site in state.decisions.sampled:
+        raise state.decisions.unrolled[site]
+    state.decisions.sampled.add(site)
+    del state.decisions.unrolled[site]
+    raise Restart
+
+
 @contextmanager
 def _written_out(site: Site, can_stay: bool) -> Iterator[Iterator[int]]:
     """Counts the laps of a loop that is staged lap by lap."""
@@ -192,7 +204,7 @@ def for_each(site: Site, iterable: Any, body: Body, stop: Stop) -> None:
     count = items.length()
     if isinstance(count, s.Scalar) and site in state.decisions.unrolled:
         if count.origin is s.SAMPLE:
-            raise state.decisions.unrolled[site]
+            _cannot_write_out(site)
         s.require_plain(count.origin, "the length of a loop that must be written out", "keep the data in arrays")
     if isinstance(count, s.Scalar) or (count > _FEW_LAPS and _must_stay(site)):
 
@@ -233,7 +245,7 @@ def while_loop(site: Site, lap: Callable[[], Any]) -> None:
         for _ in laps:
             go = lap()
             if isinstance(go, s.Scalar) and site in state.decisions.unrolled:
-                raise state.decisions.unrolled[site]
+                _cannot_write_out(site)
             if isinstance(go, s.Scalar):
                 state.decisions.rolled.add(site)
                 raise Restart
@@ -241,14 +253,25 @@ def while_loop(site: Site, lap: Callable[[], Any]) -> None:
                 return
 
 
+def _is_generator(value: object) -> bool:
+    return isinstance(value, Lazy) and value.items is None
+
+
+def _first_items(iterator: Any, most: int) -> Indexed:
+    if not _is_generator(iterator):
+        return as_indexed(list(itertools.islice(_native_items(iterator), most)))
+    return as_indexed(calls.prelude("first_items", iterator, most) if iterator.may_be_endless else iterator)
+
+
 def staged_zip(*iterables: Any, strict: bool = False) -> Lazy:
+    iterators = [id(value) for value in iterables if _is_iterator(value)]
+    if len(set(iterators)) < len(iterators):
+        return calls.natively_checked(zip, list(iterables), {"strict": strict})  # type: ignore[no-any-return]
     # An endless iterator, such as `itertools.cycle`, gives as many items as the others have.
-    known = [None if _is_iterator(value) else as_indexed(value) for value in iterables]
+    known = [None if _is_iterator(value) or _is_generator(value) else as_indexed(value) for value in iterables]
     most = min((s.bounds_of(items.length())[1] for items in known if items is not None), default=s.MAX_INT)
     columns = [
-        as_indexed(list(itertools.islice(_native_items(value), int(min(most, s.MAX_INT)) + strict)))
-        if items is None
-        else items
+        _first_items(value, int(min(most + strict, s.MAX_INT))) if items is None else items
         for items, value in zip(known, iterables, strict=True)
     ]
     count = columns[0].length() if columns else 0
@@ -260,7 +283,7 @@ def staged_zip(*iterables: Any, strict: bool = False) -> Lazy:
 
 
 def staged_enumerate(iterable: Any, start: Any = 0) -> Lazy:
-    if isinstance(iterable, Lazy) and iterable.items is None or _is_iterator(iterable):
+    if _is_generator(iterable) or _is_iterator(iterable):
         return calls.prelude("numbered", iterable, start)  # type: ignore[no-any-return]
     items = as_indexed(iterable)
     return Lazy(items=Indexed(items.length, lambda index: (start + index, items.item(index))))

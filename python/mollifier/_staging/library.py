@@ -5,7 +5,9 @@ import collections
 import copy
 import dataclasses
 import datetime
+import enum
 import functools
+import heapq
 import itertools
 import math
 import operator
@@ -18,7 +20,19 @@ from typing import Any
 
 import numpy as np
 
-from . import access, arithmetic, draws, heap, iteration, maths, numpy_functions, operators, prelude
+from . import (
+    access,
+    arithmetic,
+    calls,
+    draws,
+    heap,
+    iteration,
+    maths,
+    numpy_functions,
+    operators,
+    prelude,
+    prelude_statistics,
+)
 from . import builtin_functions as own
 from . import scalars as s
 from .state import state
@@ -101,10 +115,15 @@ FUNCTIONS: dict[Any, Function] = {
     functools.reduce: prelude.reduce,
     itertools.accumulate: prelude.accumulate,
     itertools.chain: prelude.chain,
+    itertools.chain.from_iterable: prelude.flattened,
+    itertools.islice: prelude.islice,
+    **{getattr(heapq, name): getattr(prelude, name) for name in ("heappush", "heappop", "heapreplace", "heapify")},
+    np.vectorize: lambda pyfunc: functools.partial(numpy_functions.vectorized, pyfunc),
     bisect.bisect_right: prelude.bisect_right,
     bisect.bisect_left: prelude.bisect_left,
     statistics.mean: prelude.mean,
     statistics.fmean: prelude.mean,
+    statistics.median: prelude_statistics.median,
 }
 
 ARRAY_METHODS = numpy_functions.methods()
@@ -112,11 +131,15 @@ GENERATOR_METHODS = draws.methods()
 LIST_METHODS: dict[str, Function] = {
     **{name: getattr(prelude, name) for name in _COMPOSED_METHODS},
     "append": own.takes_options(lambda items, item: items.append(item)),
+    "popleft": prelude.popleft,
+    "appendleft": prelude.appendleft,
+    "__getitem__": access.get_item,
     "clear": lambda items: items.resize(0),
     "copy": own.shallow_copy,
 }
 _DICT_METHODS: dict[str, Function] = {
-    **{name: own.moving(name, writes=False) for name in ("keys", "values", "items", "copy")},
+    **{name: own.moving(name, writes=False) for name in ("keys", "copy")},
+    **{name: own.dict_view(name) for name in ("values", "items")},
     **{name: own.moving(name, writes=True) for name in ("pop", "popitem", "clear")},
     "get": own.dict_get,
     "__getitem__": access.get_item,
@@ -133,6 +156,10 @@ def function_for(function: Any) -> Function | None:
         return numpy_functions.ufunc(function)
     if isinstance(function, np.vectorize):
         return lambda *operands: numpy_functions.vectorized(function.pyfunc, *operands)
+    if isinstance(function, enum.EnumType):
+        return lambda value: calls.prelude("member", function, value)
+    if getattr(function, "__module__", None) == "scipy.special._logsumexp":
+        return getattr(prelude_statistics, function.__name__, None)
     if isinstance(function, operator.itemgetter | operator.attrgetter):
         return lambda value: function(value)
     return look_up(FUNCTIONS, function)
@@ -158,7 +185,7 @@ def method_for(receiver: Any, name: str, args: list[Any], is_plain: bool) -> Fun
     if isinstance(receiver, (*heap.SEQUENCES, tuple)):
         if name in ("_replace", "_asdict"):
             return own.moving(name, writes=False)
-        return access.get_item if name == "__getitem__" else LIST_METHODS.get(name)
+        return LIST_METHODS.get(name)
     if isinstance(receiver, dict) and not (isinstance(receiver, collections.Counter) and name == "update"):
         return _DICT_METHODS.get(name)
     if isinstance(receiver, np.ufunc):

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import collections
 import math
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 
-from . import arithmetic, arrays, control, heap, merging
+from . import arithmetic, arrays, control, heap, merging, ragged
 from . import scalars as s
 from .buffers import Buffer, Memory, Table
 from .code import INT, MASK, REAL
@@ -18,6 +19,8 @@ from .state import Raised, Refusal, Restart, Site, state
 _MAX_SELECTED = 8
 # A loop over this many modes is better written out, since each then is plain.
 _MAX_PLAIN_MODES = 64
+# The room of a list that grows in a loop without a bound. Every sample pays for clearing it.
+MAX_GROWN = 4096
 
 
 class StoredList(s.Staged):
@@ -30,11 +33,23 @@ class StoredList(s.Staged):
 
     @property
     def length(self) -> Any:
-        return self.fields["length"]
+        length = self.fields["length"]
+        if not isinstance(length, s.Scalar) or length.high < math.inf:
+            return length
+        # A loop that has changed it may append more further down, for which there is no room yet.
+        is_settled = all(
+            journal.laps == 1 or not self.buffer.born < journal.start <= length.born for journal in state.journals
+        )
+        most = self.buffer.reserved() if is_settled and isinstance(self.buffer, Memory) else math.inf
+        return s.with_flavor(length, length.flavor).bounded(0, most)
+
+    @property
+    def site(self) -> Site:
+        return getattr(self.buffer, "site", None)
 
     def sample(self) -> s.Scalar:
         """A stand-in with the type of its entries."""
-        flavor = state.decisions.flavors.get(getattr(self.buffer, "site", None), s.Flavor.PYTHON)
+        flavor = state.decisions.flavors.get(self.site, s.Flavor.PYTHON)
         return s.Scalar("", self.buffer.kind, s.SAMPLE, flavor)
 
     def load(self, index: Any) -> Any:
@@ -44,7 +59,7 @@ class StoredList(s.Staged):
         if not isinstance(self.buffer, Memory):
             raise heap.refuse_captured()
         if not s.is_number(value):
-            never_store(self)
+            never_store(self.site)
         kind = s.widest([self.buffer.kind, s.kind_of(value)])
         if kind != self.buffer.kind:
             state.decisions.stored[self.buffer.site] = kind
@@ -63,14 +78,19 @@ class StoredList(s.Staged):
     def append(self, value: Any) -> None:
         laps = [journal.laps for journal in state.journals if journal.start > self.buffer.born]
         if None in laps:
-            raise Refusal(
-                "a list grows in a loop that has no bound",
-                "make it at its full length first, or loop over a `range` and `break`",
-            )
+            message = f"a list passed {MAX_GROWN:,} items in a loop without a bound; loop over a `range` and `break`"
+            s.fail_if(s.less_eq(MAX_GROWN, self.length), MemoryError(message))
         self.store(self.length, value)
-        assert isinstance(self.buffer, Memory)
-        self.buffer.reserve(math.prod(count or 0 for count in laps))
+        self._reserve(MAX_GROWN if None in laps else math.prod(count or 0 for count in laps))
         self.resize(self.length + 1)
+
+    def _reserve(self, count: int) -> None:
+        assert isinstance(self.buffer, Memory)
+        self.buffer.reserve(count)
+
+    def as_rows(self, most: int) -> ragged.Ragged:
+        """As `numpy.asarray`, given a bound on its length. It shares the list's memory."""
+        return ragged.Ragged(arrays.Array(self.buffer, np.arange(most), self.offset), self.length)
 
     def part(self, key: slice) -> StoredList:
         """A slice with plain bounds, of a list with a plain length."""
@@ -84,8 +104,12 @@ def is_list(value: object) -> bool:
     return type(value) is list or isinstance(value, StoredList)
 
 
+def can_be_stored(value: Any) -> bool:
+    return type(value) is list or (type(value) is collections.deque and value.maxlen is None)
+
+
 def has_numbers(items: Any) -> bool:
-    return isinstance(items, StoredList) or all(map(s.is_number, items))
+    return type(items) is StoredList if isinstance(items, StoredList) else all(map(s.is_number, items))
 
 
 def is_last(index: Any) -> bool:
@@ -129,23 +153,36 @@ def store(items: list[Any], site: Site) -> StoredList:
     return _from_array(arrays.as_array(list(items)), site)
 
 
-def need_stored(container: list[Any], items: Sequence[Any]) -> None:
-    """Starts again with a list in memory, if that can hold `items`."""
+def store_records(items: Any, site: Site) -> StoredList:
+    # Its class derives from that above, so it cannot be loaded first.
+    from . import records
+
+    return records.Records(items, site)
+
+
+def need_stored(container: Any, items: Sequence[Any], grows: bool = False) -> None:
+    """Starts again with a list in memory, if that can hold `items`. Only a list that `grows` is worth records."""
+    from . import records
+
     birth = state.births.get(id(container))
     decisions = state.decisions
-    is_open = birth is not None and birth.site not in decisions.never_stored and birth.site not in decisions.stored
-    if birth is not None and is_open and all(map(s.is_number, items)):
+    if birth is None or birth.site in (None, *decisions.never_stored, *decisions.stored, *decisions.records):
+        return
+    if all(map(s.is_number, items)):
         decisions.stored[birth.site] = s.widest(map(s.kind_of, items))
+        raise Restart
+    if grows and decisions.keeps_records and (schema := records.schema_of(list(items))):
+        decisions.records[birth.site] = schema
         raise Restart
 
 
-def never_store(stored: StoredList) -> NoReturn:
-    """Starts again with a list on the heap."""
-    site = getattr(stored.buffer, "site", None)
+def never_store(site: Site) -> NoReturn:
+    """Starts again with the list that is made there on the heap."""
     if site in state.decisions.never_stored:
         raise Refusal("a list of numbers gets an item that is none", "keep such items in another list")
     state.decisions.never_stored.add(site)
     state.decisions.stored.pop(site, None)
+    state.decisions.records.pop(site, None)
     raise Restart
 
 

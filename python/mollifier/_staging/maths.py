@@ -77,6 +77,12 @@ def fmod(a: Any, b: Any) -> Any:
     return real("rem", a, b)
 
 
+def _numpy_fmod(a: Any, b: Any) -> Any:
+    if REAL in (s.kind_of(a), s.kind_of(b)):
+        return fmod(a, b)
+    return _signed(absolute(a) % absolute(b), a)
+
+
 def expm1(x: Any) -> Any:
     half = tanh(x * 0.5)
     is_small = s.less(absolute(x), 0.5)
@@ -115,11 +121,28 @@ def logaddexp(a: Any, b: Any) -> Any:
     return s.select(is_finite(larger), larger + log1p(exp(minimum(a, b) - larger)), larger)
 
 
+def _halves(x: Any) -> tuple[Any, Any]:
+    """Two floats of 26 bits that add up to `x`."""
+    spread = x * (2.0**27 + 1)
+    high = spread - (spread - x)
+    return high, x - high
+
+
+def _lost_in_product(a: Any, b: Any) -> Any:
+    """What `a * b` rounds away. Source: Dekker (1971), "A floating-point technique for extending the precision"."""
+    (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
+    return a_high * b_high - a * b + a_high * b_low + a_low * b_high + a_low * b_low
+
+
 def round_to(x: Any, digits: int) -> Any:
+    """Python rounds the number itself, and NumPy its rounded product with a power of ten."""
     if s.kind_of(x) != REAL:
         return x if digits >= 0 else arithmetic.to_integer(round_to(s.widened(x, REAL), digits))
     scale = 10.0 ** abs(digits)
-    return arithmetic.nearest(x * scale) / scale if digits >= 0 else arithmetic.nearest(x / scale) * scale
+    if digits < 0:
+        return arithmetic.nearest(x / scale) * scale
+    lost = 0.0 if s.flavor_of(x) is s.Flavor.NUMPY else _lost_in_product(x, scale)
+    return arithmetic.nearest(x * scale, lost) / scale
 
 
 def _special(name: str) -> Function:
@@ -256,13 +279,13 @@ UFUNCS: dict[str, Function] = {
     "rad2deg": SHARED["degrees"],
     "deg2rad": SHARED["radians"],
     "negative": arithmetic.negative,
-    "positive": lambda x: x,
+    **dict.fromkeys(["positive", "conjugate"], lambda x: x),
     "absolute": absolute,
     "invert": lambda x: s.negation(x) if s.kind_of(x) == MASK else -1 - x,
     "square": lambda x: x * x,
     "reciprocal": lambda x: arithmetic.cast(1 / x, s.kind_of(x) or REAL),
     "float_power": _on_reals(_binary(operator.pow)),
-    "fmod": lambda a, b: arithmetic.cast(fmod(a, b), s.widest([s.kind_of(a), s.kind_of(b)])),
+    "fmod": _numpy_fmod,
     "minimum": minimum,
     "maximum": maximum,
     "fmin": lambda a, b: s.select(is_nan(a), b, arithmetic.least(a, b)),

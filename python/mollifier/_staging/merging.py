@@ -19,10 +19,16 @@ from . import arrays, control, heap, lists
 from . import scalars as s
 from .buffers import Memory
 from .code import INT
-from .state import Refusal, Restart, Site, state
+from .state import Excluded, Refusal, Restart, Site, Unstorable, state
 
 # Deeper objects are most likely cyclic.
 _MAX_DEPTH = 16
+# More options of one shape than this, after a lap, are taken to grow without end.
+_MAX_ALIKE_OPTIONS = 2
+_GROWTH_ADVICE = (
+    "add only items of one shape that are never changed later, "
+    "or make it at its full length first, with a flag for the items in use"
+)
 
 
 class _Sentinel:
@@ -70,6 +76,7 @@ class Path:
     lines: list[str] = field(default_factory=list)
     changed: dict[int, tuple[Any, dict[Any, Any]]] = field(default_factory=dict)
     spoiled: dict[int, Unusable] = field(default_factory=lambda: state.spoiled)
+    excluded: Excluded = field(default_factory=lambda: state.excluded)
     value: Any = UNREAD
     has_failed: bool = False
 
@@ -102,7 +109,15 @@ class Renumbered:
     """The tag of a `OneOf` among other cases, which is computed on its own path."""
 
     tag: Any
-    cases: list[int]
+    # The new number for each old one that is possible.
+    cases: dict[int, int]
+
+    def computed(self) -> Any:
+        if len(self.cases) == 1:
+            return next(iter(self.cases.values()))
+        if all(old == new for old, new in self.cases.items()):
+            return self.tag
+        return lists.pick([self.cases.get(old, 0) for old in range(max(self.cases) + 1)], self.tag)
 
 
 @dataclass(eq=False)
@@ -139,6 +154,8 @@ class Merge:
         self._start = start
         self._origin = origin
         self._is_loop = is_loop
+        crowded = (journal.start for journal in state.journals if journal.site in state.decisions.crowded)
+        self._crowded_from = min(crowded, default=start)
         self._copies: dict[Hashable, Record | Block] = {}
         self._paths = [path for path in paths if not path.has_failed]
         containers = {key: container for path in self._paths for key, (container, _) in path.changed.items()}
@@ -150,12 +167,12 @@ class Merge:
         found = {path: path.contents(container) for path in self._paths}
         keys = list({key: None for items in found.values() for key in items})
         if any(len(items) != len(keys) for items in found.values()):
-            if type(container) is list:
-                lists.need_stored(container, [item for items in found.values() for item in items.values()])
+            if lists.can_be_stored(container):
+                lists.need_stored(container, [item for items in found.values() for item in items.values()], True)
             if not (isinstance(container, heap.Variables) or heap.is_instance(container)):
-                raise Refusal(
+                raise Unstorable(
                     f"the length of a {type(container).__name__} changes here under a condition or in a loop",
-                    "make it at its full length first, or append only numbers to a list",
+                    "give it all its keys first" if isinstance(container, dict) else _GROWTH_ADVICE,
                 )
         columns = {key: {path: items.get(key, UNBOUND) for path, items in found.items()} for key in keys}
         everything = [value for column in columns.values() for value in column.values()]
@@ -193,8 +210,8 @@ class Merge:
         identity = self._identity(value)
         if identity is None or not keeps_apart:
             if arrays.is_array(value):
-                return np.ndarray, value.shape
-            if isinstance(value, lists.StoredList):
+                return np.ndarray, value.shape, arrays.as_array(value).kind
+            if type(value) is lists.StoredList:
                 length = path.contents(value.fields)["length"]
                 if isinstance(length, int):
                     return list, length
@@ -212,29 +229,42 @@ class Merge:
             return Same(next(iter(values.values())), identities.pop())
 
         is_exact = self._site in state.decisions.exact
-        groups: dict[Hashable, Values] = {}
-        keys: dict[Path, list[Hashable]] = {}
-        for path, value in values.items():
+        groups: dict[tuple[Any, int], Values] = {}
+        options = {path: _options(value, path) for path, value in values.items()}
+        # NumPy's truth values do not compute as 0 and 1 do.
+        has_truths = any(_is_numpy_truth(option) for own in options.values() for option in own.values())
+        keys: dict[Path, dict[int, tuple[Any, int]]] = {}
+        for path, own in options.items():
             seen: collections.Counter[Hashable] = collections.Counter()
-            options = value.options if isinstance(value, control.OneOf) else [value]
-            for option in options:
+            for number, option in own.items():
                 # A choice among objects that all exist already needs no copy. Arrays are faster with one.
-                are_all_old = None not in identities or len(options) > 1
+                are_all_old = None not in identities or len(own) > 1
                 keeps_apart = is_exact or (are_all_old and not arrays.is_array(option) and not lists.is_list(option))
-                family = self._family(option, path, keeps_apart)
+                keeps_apart = keeps_apart and heap.born(option) < self._crowded_from
+                is_truth = has_truths and s.kind_of(option) == s.MASK
+                family = "truth" if is_truth else self._family(option, path, keeps_apart)
                 seen[family] += 1
                 key = family, 1 if isinstance(family, tuple) and family[0] == "same" else seen[family]
                 groups.setdefault(key, {})[path] = option
-                keys.setdefault(path, []).append(key)
+                keys.setdefault(path, {})[number] = key
+        if self._is_loop and any(count > _MAX_ALIKE_OPTIONS for _, count in groups):
+            self._make_crowded()
         cases = [self._alike(group, depth) for group in groups.values()]
         if len(cases) == 1:
             return cases[0]
         numbers = {key: number for number, key in enumerate(groups)}
         tags = {path: value.tag if isinstance(value, control.OneOf) else 0 for path, value in values.items()}
-        renumbered = {path: Renumbered(tag, [numbers[key] for key in keys[path]]) for path, tag in tags.items()}
+        renumbered = {
+            path: Renumbered(tag, {old: numbers[key] for old, key in keys[path].items()}) for path, tag in tags.items()
+        }
         tag = Number(renumbered, INT, s.joined(self._origin, s.origin_of(*tags.values())), s.Flavor.PYTHON)
         self.numbers.append(tag)
         return Cases(tag, cases)
+
+    def _make_crowded(self) -> None:
+        if self._site is not None and self._site not in state.decisions.crowded:
+            state.decisions.crowded.add(self._site)
+            raise Restart
 
     def _number(self, values: Values, typical: list[Any]) -> Number:
         origin = s.joined(self._origin, s.origin_of(*typical))
@@ -250,13 +280,14 @@ class Merge:
             return self._number(values, list(values.values()))
         unusable = [path.spoiled.get(id(heap.owner(value))) for path, value in values.items()]
         is_copyable = isinstance(first, tuple) or arrays.is_array(first) or heap.is_container(first)
-        if isinstance(first, lists.StoredList):
+        if type(first) is lists.StoredList:
             is_copyable = all(isinstance(lists.length_on(value, path), int) for path, value in values.items())
         if not is_copyable or depth > _MAX_DEPTH:
             if not self._is_loop and len(values) == 1 and heap.is_plain(first):
                 return Same(first, id(first))
             cause = "this value was made under a condition or in a loop, and cannot leave it"
-            unusable.append(Unusable(cause, "make it before, or use a tuple, a list or an array", self._site))
+            advice = "make it before, or give it one length and a flag for the items in use"
+            unusable.append(Unusable(cause, advice, self._site))
         for why in filter(None, unusable):
             return Same(why, why)
         key = tuple((id(path), id(value)) for path, value in values.items())
@@ -267,8 +298,7 @@ class Merge:
     def _copy(self, values: Values, depth: int) -> Record | Block:
         first = next(iter(values.values()))
         if arrays.is_array(first):
-            kind = s.widest(arrays.as_array(value).kind for value in values.values())
-            self.blocks.append(Block(values, kind, first.shape, False))
+            self.blocks.append(Block(values, arrays.as_array(first).kind, first.shape, False))
             return self.blocks[-1]
         if lists.is_list(first) and (block := self._stored_list(values)):
             self.blocks.append(block)
@@ -288,7 +318,7 @@ class Merge:
         decided = state.decisions.stored.get(self._site)
         if not all(map(s.is_number, items)):
             for value in stored:
-                lists.never_store(value)
+                lists.never_store(value.site)
         elif stored or decided:
             kind = s.widest([decided or s.MASK, *(value.buffer.kind for value in stored), *map(s.kind_of, items)])
             lists.note_flavor(self._site, [*items, *(value.sample() for value in stored)])
@@ -317,7 +347,9 @@ class Merge:
         changes = [
             (id(container), key, describe(form)) for container, forms in self._changes for key, form in forms.items()
         ]
-        return tuple(changes), frozenset(key for key in self.spoiled if self._is_old(key))
+        # It takes a lap for each name through which an object is handed on.
+        twins = [(frozenset(sources), siblings) for sources, siblings in self._kin()]
+        return tuple(changes), tuple(twins), frozenset(key for key in self.spoiled if self._is_old(key))
 
     def _is_old(self, key: int) -> bool:
         return any(heap.born(twins[key][0]) < self._start for twins in state.twins.values() if key in twins)
@@ -341,22 +373,19 @@ class Merge:
             sources = [(to, arrays.copy(old) if old.buffer in self.memories else old) for to, old in sources]
             for target, source in sources:
                 arrays.assign(target, source)
-            return [s.name_of(self._yielded(number.values.get(path, 0)), number.kind) for number in self.numbers]
+            values = [(number.values.get(path, 0), number.kind) for number in self.numbers]
+            return [s.name_of(v.computed() if isinstance(v, Renumbered) else v, kind) for v, kind in values]
 
     def _source(self, value: Any, path: Path) -> arrays.Array:
         if isinstance(value, lists.StoredList):
             return arrays.Array(value.buffer, np.arange(lists.length_on(value, path)), value.offset)
         return arrays.as_array(list(path.contents(value).values()) if type(value) is list else value)
 
-    def _yielded(self, value: Any) -> Any:
-        if not isinstance(value, Renumbered):
-            return value
-        if value.cases == list(range(len(value.cases))):
-            return value.tag
-        return lists.pick(value.cases, value.tag) if isinstance(value.tag, s.Scalar) else value.cases[0]
+    def apply(self, numbers: list[Any], last: Path | None = None) -> Any:
+        """Writes the merged values, given those of the numbers, and returns the merge of the paths' own.
 
-    def apply(self, numbers: list[Any]) -> Any:
-        """Writes the merged values, given those of the numbers, and returns the merge of the paths' own."""
+        After a loop that is sure to have run, `last` is the end of its lap.
+        """
         built: dict[int, Any] = {id(form): number for form, number in zip(self.numbers, numbers, strict=True)}
         for block, memory in zip(self.blocks, self.memories, strict=True):
             array = arrays.Array(memory, np.arange(memory.size).reshape(block.shape))
@@ -368,10 +397,18 @@ class Merge:
             if isinstance(form, Same):
                 return form.value
             if isinstance(form, Cases):
-                return control.OneOf(built[id(form.tag)], [build(case) for case in form.cases])
+                return one_of(form)
             assert isinstance(form, Record)
             built[id(form)] = self._rebuilt(form, {key: build(part) for key, part in form.parts.items()})
             return built[id(form)]
+
+        def one_of(form: Cases) -> Any:
+            is_known = last is not None and last in form.tag.values
+            left = sorted(set(form.tag.values[last].cases.values())) if last and is_known else range(len(form.cases))
+            if len(left) == 1:
+                return build(form.cases[left[0]])
+            tag = Renumbered(built[id(form.tag)], {old: new for new, old in enumerate(left)}).computed()
+            return control.OneOf(tag, [build(form.cases[case]) for case in left])
 
         changes = [(container, {key: build(form) for key, form in forms.items()}) for container, forms in self._changes]
         value = build(self._value)
@@ -381,8 +418,7 @@ class Merge:
             heap.refill(container, {key: item for key, item in items.items() if item is not UNBOUND})
         # Writing the merged contents back is no write of the loss's own.
         state.spoiled = self.spoiled
-        copies = [(heap.owner(built[id(form)]), form.values) for form in self._copies.values()]
-        self._note_twins([(twin, values) for twin, values in copies if not _is_immutable(twin)])
+        self._note_twins([heap.owner(built[id(form)]) for form in self._copies.values()])
         return value
 
     def _rebuilt(self, form: Record, items: dict[Any, Any]) -> Any:
@@ -394,24 +430,46 @@ class Merge:
         heap.refill(twin, items)
         return heap.register(twin, self._site)
 
-    def _note_twins(self, copies: list[tuple[Any, Values]]) -> None:
-        def twins_of(value: Any) -> dict[int, Any]:
-            whole = heap.owner(value)
-            return {key: twin for key, (twin, _) in state.twins.get(id(whole), {}).items()} | {id(whole): whole}
-
-        pairs = []
-        for index, (twin, values) in enumerate(copies):
-            for path, value in values.items():
-                sources = twins_of(value)
+    def _kin(self) -> list[tuple[dict[int, Any], frozenset[int]]]:
+        """For each copy, the older objects that it may be, by their ids, and the earlier copies, by their numbers."""
+        kin = []
+        copies = [form.values for form in self._copies.values()]
+        for index, values in enumerate(copies):
+            sources: dict[int, Any] = {}
+            siblings = set()
+            for path, value in values.items() if not _is_immutable(next(iter(values.values()))) else ():
+                twins = heap.twins_of(value)
                 # What a path made is gone, except as a copy.
-                pairs += [(twin, source) for source in sources.values() if heap.born(source) < self._start]
-                siblings = [
-                    other for other, its in copies[:index] if path in its and id(heap.owner(its[path])) in sources
-                ]
-                pairs += [(twin, sibling) for sibling in siblings]
-        for one, other in pairs:
-            state.twins.setdefault(id(one), {})[id(other)] = other, self._site
-            state.twins.setdefault(id(other), {})[id(one)] = one, self._site
+                sources |= {key: twin for key, twin in twins.items() if heap.born(twin) < self._start}
+                siblings |= {
+                    other
+                    for other, its in enumerate(copies[:index])
+                    if path in its and id(heap.owner(its[path])) in twins
+                }
+            kin.append((sources, frozenset(siblings)))
+        return kin
+
+    def _note_twins(self, copies: list[Any]) -> None:
+        for twin, form, (sources, siblings) in zip(copies, self._copies.values(), self._kin(), strict=True):
+            site = self._blamed(form.values)
+            for other in [*sources.values(), *(copies[number] for number in siblings)]:
+                state.twins.setdefault(id(twin), {})[id(other)] = other, site
+                state.twins.setdefault(id(other), {})[id(twin)] = twin, site
+
+    def _blamed(self, values: Values) -> Site:
+        """Where to keep objects apart, if a copy of `values` goes wrong: here, or else where they became copies."""
+        sites = [site for value in values.values() for _, site in state.twins.get(id(heap.owner(value)), {}).values()]
+        return next((site for site in [self._site, *sites] if site not in state.decisions.exact), self._site)
+
+
+def _options(value: Any, path: Path) -> dict[int, Any]:
+    if not isinstance(value, control.OneOf):
+        return {0: value}
+    return {number: value.options[number] for number in value.possible(path.excluded)}
+
+
+def _is_numpy_truth(value: object) -> bool:
+    return s.kind_of(value) == s.MASK and s.flavor_of(value) is not s.Flavor.PYTHON
 
 
 def _is_immutable(value: object) -> bool:

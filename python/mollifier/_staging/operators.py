@@ -11,7 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from . import access, arithmetic, arrays, calls, control, heap, iteration, linear_algebra, lists, masked, merging
+from . import (
+    access,
+    arithmetic,
+    arrays,
+    calls,
+    control,
+    heap,
+    iteration,
+    linear_algebra,
+    lists,
+    masked,
+    merging,
+    ragged,
+)
 from . import scalars as s
 from .code import MASK
 from .state import Raised, Refusal, natively, state
@@ -21,7 +34,7 @@ _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "
 
 
 def _is_array(value: object) -> bool:
-    return isinstance(value, arrays.Array | masked.Masked | np.ndarray)
+    return isinstance(value, arrays.Array | ragged.Uneven | np.ndarray)
 
 
 def _is_sequence(value: object) -> bool:
@@ -30,7 +43,7 @@ def _is_sequence(value: object) -> bool:
 
 def _mismatch(function: Callable[..., Any], *operands: Any) -> BaseException:
     kinds = " and ".join(f"'{access.type_of(operand).__name__}'" for operand in operands)
-    known = (type(None), str, list, tuple, dict, s.Staged, int, float)
+    known = (type(None), type(...), str, list, tuple, dict, s.Staged, int, float)
     if all(isinstance(operand, known) or heap.is_instance(operand) for operand in operands):
         return Raised(TypeError(f"unsupported operand type(s) for {function.__name__.rstrip('_')}: {kinds}"))
     return Refusal(f"an operator on {kinds} meets the sample", "use floats, integers and arrays of them")
@@ -43,6 +56,8 @@ def truth(value: Any) -> Any:
         return mask if isinstance(mask, s.Scalar) else bool(mask)
     if isinstance(value, control.OneOf):
         return control.distribute(value, truth)
+    if isinstance(value, ragged.Uneven):
+        return truth(value.packed().with_length(1))
     if isinstance(value, arrays.Array):
         natively(bool, value.positions)
         return truth(value.at(0))
@@ -97,20 +112,24 @@ def binary(function: Operator, a: Any, b: Any) -> Any:
 
 
 def in_place(function: Operator, a: Any, b: Any) -> Any:
-    if isinstance(a, control.OneOf):
-        return control.distribute(a, lambda option: in_place(function, option, b))
+    if isinstance(a, control.OneOf) or isinstance(b, control.OneOf):
+        return control.distribute_all([a, b], functools.partial(in_place, function))
     name = f"__i{function.__name__.rstrip('_')}__"
-    if s.kind_of(a) or isinstance(a, masked.Masked) or not hasattr(access.type_of(a), name):
+    if s.kind_of(a) or not hasattr(access.type_of(a), name):
         return binary(function, a, b)
     if access.own_method(a, name):
         return access.call_method(a, name, b)
     if lists.is_list(a) and function is operator.add and not _is_array(b):
         access.call_method(a, "extend", b)
-    elif isinstance(a, arrays.Array | np.ndarray) and not (heap.is_plain((a, b)) and heap.is_local(a)):
+    elif lists.is_list(a) and function is operator.mul and s.kind_of(b):
+        calls.prelude("repeat_in_place", a, b)
+    elif _is_array(a) and not (heap.is_plain((a, b)) and heap.is_local(a)):
         result = binary(function, a, b)
-        kinds = [arrays.as_array(side).kind for side in (a, result)]
+        kinds = [ragged.kind_of(side) for side in (a, result)]
         if s.widest(kinds) != kinds[0]:
             raise Raised(TypeError("cannot cast the result to the array's dtype; make the array with floats"))
+        if isinstance(a, masked.Masked):
+            return a.overwritten(result)
         access.set_item(a, ..., result)
     else:
         return calls.call(getattr(operator, name), [a, b], {})
@@ -172,6 +191,9 @@ def identical(a: Any, b: Any) -> Any:
         if not (a.kind == MASK and isinstance(b, bool) and a.flavor is not s.Flavor.EITHER):
             raise Refusal("`is` compares numbers", "use `==`")
         return a.flavor is s.Flavor.PYTHON and (a if b else s.negation(a))
+    if a is not b and access.type_of(a) is access.type_of(b):
+        heap.require_unsealed(a)
+        heap.require_unsealed(b)
     twins = [{id(heap.owner(side)): None} | state.twins.get(id(heap.owner(side)), {}) for side in (a, b)]
     for one, other in twins, twins[::-1]:
         if a is not b and (twin := other.get(next(iter(one)))):

@@ -18,6 +18,10 @@ def collect(items: Any) -> Any:
     return collected
 
 
+def python_numbers(array: Any) -> Any:
+    return [entry.item() for entry in array]
+
+
 def numbered(items: Any, number: Any) -> Any:
     for item in items:
         yield number, item
@@ -82,6 +86,32 @@ def accumulate(items: Any, func: Any = None, initial: Any = None) -> Any:
 def chain(*iterables: Any) -> Any:
     for items in iterables:
         yield from items
+
+
+def flattened(iterables: Any) -> Any:
+    for items in iterables:
+        yield from items
+
+
+def islice(items: Any, start: Any, stop: Any = ...) -> Any:
+    start, stop = (0, start) if stop is ... else (start or 0, stop)
+    if stop != 0:
+        for position, item in enumerate(items):
+            if position >= start:
+                yield item
+            if position + 1 == stop:
+                return
+
+
+def first_items(items: Any, count: Any) -> Any:
+    return collect(islice(items, count))
+
+
+def member(enumeration: Any, value: Any) -> Any:
+    for option in list(enumeration):
+        if option.value == value:
+            return option
+    raise ValueError("no member of the enum has this value")
 
 
 def any_(items: Any) -> Any:
@@ -179,6 +209,12 @@ def repeated(items: Any, count: Any) -> Any:
     return [item for _ in range(count) for item in items]
 
 
+def repeat_in_place(items: Any, count: Any) -> None:
+    repeats = items * count
+    items.clear()
+    items.extend(repeats)
+
+
 def _slice_bound(bound: Any, length: Any, least: Any) -> Any:
     return min(max(bound + length if bound < 0 else bound, least), length + least)
 
@@ -218,6 +254,54 @@ def insert(items: Any, index: Any, item: Any) -> None:
     for later in range(len(items) - 1, index, -1):
         items[later] = items[later - 1]
     items[index] = item
+
+
+def popleft(items: Any) -> Any:
+    return pop(items, 0)
+
+
+def appendleft(items: Any, item: Any) -> None:
+    insert(items, 0, item)
+
+
+def _rise(items: Any, place: Any, top: Any) -> None:
+    while place > top and items[place] < items[(place - 1) // 2]:
+        parent = (place - 1) // 2
+        items[parent], items[place] = items[place], items[parent]
+        place = parent
+
+
+def _sink(items: Any, top: Any) -> None:
+    """As in `heapq`, the item goes down to a leaf and then rises, which decides where equal items end up."""
+    place = top
+    while 2 * place + 1 < len(items):
+        child = 2 * place + 1
+        if child + 1 < len(items) and not items[child] < items[child + 1]:
+            child += 1
+        items[child], items[place] = items[place], items[child]
+        place = child
+    _rise(items, place, top)
+
+
+def heappush(items: Any, item: Any) -> None:
+    items.append(item)
+    _rise(items, len(items) - 1, 0)
+
+
+def heapreplace(items: Any, item: Any) -> Any:
+    least, items[0] = items[0], item
+    _sink(items, 0)
+    return least
+
+
+def heappop(items: Any) -> Any:
+    last = items.pop()
+    return heapreplace(items, last) if items else last
+
+
+def heapify(items: Any) -> None:
+    for top in reversed(range(len(items) // 2)):
+        _sink(items, top)
 
 
 def index(items: Any, wanted: Any) -> Any:
@@ -307,6 +391,15 @@ def gcd(a: Any, b: Any) -> Any:
 
 def lcm(a: Any, b: Any) -> Any:
     return abs(a * b) // gcd(a, b) if a and b else 0
+
+
+def bitwise(function: Any, a: Any, b: Any) -> Any:
+    """`&`, `|` or `^` of two integers. At last only the bits of their signs are left."""
+    result, weight = 0, 1
+    while not (-1 <= a <= 0 and -1 <= b <= 0):
+        result += weight * function(a % 2 == 1, b % 2 == 1)
+        a, b, weight = a // 2, b // 2, weight * 2
+    return result - weight * function(a < 0, b < 0)
 
 
 def isqrt(n: Any) -> Any:

@@ -1,6 +1,5 @@
 """NumPy's functions that are made of others, in the Python that the stager takes: see `prelude`."""
 
-import operator
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,16 @@ def _restored(lines: Any, shape: Any, axis: Any) -> Any:
     return np.moveaxis(lines.reshape(shape), -1, -1 if axis is None else axis)
 
 
+def _is_less(a: Any, b: Any) -> Any:
+    """`_is_before` as a condition, and without a swap of two NaN."""
+    return (a < b) | (np.isnan(b) & ~np.isnan(a))
+
+
 def sort(a: Any, axis: Any = -1, kind: Any = None) -> Any:
+    if np.ndim(a) == 1:
+        line = np.array(a)
+        prelude.sort_numbers(line, _is_before)
+        return line
     lines, shape = _lines(a, axis)
     for line in lines:
         prelude.sort_numbers(line, _is_before)
@@ -43,17 +51,25 @@ def argsort(a: Any, axis: Any = -1, kind: Any = None, stable: Any = None) -> Any
     lines, shape = _lines(a, axis)
     orders = np.zeros(lines.shape, int)
     for index in range(len(lines)):
-        orders[index] = prelude.order_of(lines[index], operator.lt)
+        orders[index] = prelude.order_of(lines[index], _is_less)
     return _restored(orders, shape, axis)
 
 
+def _accumulate_line(ufunc: Any, line: Any) -> Any:
+    for index in range(1, len(line)):
+        line[index] = ufunc(line[index - 1], line[index])
+    return line
+
+
 def accumulate(ufunc: Any, a: Any, axis: Any = 0) -> Any:
+    a = np.asarray(a)
+    if a.dtype == bool and (ufunc is np.add or ufunc is np.multiply):
+        a = a.astype(int)
+    if a.ndim == 1:
+        return _accumulate_line(ufunc, a.copy())
     lines, shape = _lines(a, axis)
-    if lines.dtype == bool and (ufunc is np.add or ufunc is np.multiply):
-        lines = lines.astype(int)
     for line in lines:
-        for index in range(1, len(line)):
-            line[index] = ufunc(line[index - 1], line[index])
+        _accumulate_line(ufunc, line)
     return _restored(lines, shape, axis)
 
 
@@ -97,42 +113,51 @@ def trace(a: Any) -> Any:
     return np.diagonal(a).sum(-1)
 
 
-def var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
-    deviations = np.asarray(a) - np.mean(a, axis, keepdims=True)
-    squares = np.sum(deviations * deviations, axis, keepdims=keepdims)
-    return squares / (deviations.size // np.size(squares) - ddof)
+def uneven_product(a: Any, b: Any) -> Any:
+    """`a @ b`, where the first axis of one has no one length."""
+    a, b = np.asarray(a), np.asarray(b)
+    maths.require(a.ndim == 1 or b.ndim == 1, "the length of a matrix in a product of two depends on the sample")
+    if b.ndim == 2:
+        return np.sum(a[:, None] * b, 0)
+    if a.shape[-1] != len(b):
+        raise ValueError("matmul: the shapes do not fit")
+    return np.sum(a * b, -1)
 
 
-def std(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
-    return np.sqrt(var(a, axis, ddof=ddof, keepdims=keepdims))
+def kron(a: Any, b: Any) -> Any:
+    rows, columns = np.atleast_2d(a), np.atleast_2d(b)
+    maths.require(rows.ndim == columns.ndim == 2, "`kron` is compiled only for vectors and matrices")
+    blocks = rows[:, None, :, None] * columns[:, None, :]
+    return blocks.reshape(len(rows) * len(columns), -1) if max(np.ndim(a), np.ndim(b)) == 2 else blocks.ravel()
 
 
-def average(a: Any, *, weights: Any = None) -> Any:
-    return np.mean(a) if weights is None else np.sum(np.multiply(a, weights)) / np.sum(weights)
+def convolve(a: Any, v: Any, mode: Any = "full") -> Any:
+    long, short = (np.asarray(a), np.asarray(v)) if len(a) >= len(v) else (np.asarray(v), np.asarray(a))
+    padded = np.pad(long, len(short) - 1)
+    full = np.array([padded[k : k + len(short)] @ short[::-1] for k in range(len(long) + len(short) - 1)])
+    first = {"full": 0, "same": (len(short) - 1) // 2, "valid": len(short) - 1}[mode]
+    return full if mode == "full" else full[first : first + len(long) if mode == "same" else len(long)]
 
 
-def ptp(a: Any, axis: Any = None) -> Any:
-    return np.max(a, axis) - np.min(a, axis)
+def gradient(f: Any, spacing: Any = 1.0) -> Any:
+    maths.require(np.ndim(f) == 1, "`gradient` is compiled only for a vector")
+    widths = np.diff(spacing) if np.ndim(spacing) else np.full(len(f) - 1, spacing)
+    slopes = np.diff(f) / widths
+    inner = (slopes[:-1] * widths[1:] + slopes[1:] * widths[:-1]) / (widths[1:] + widths[:-1])
+    return np.concatenate([slopes[:1], inner, slopes[-1:]])
 
 
-def count_nonzero(a: Any, axis: Any = None) -> Any:
-    return np.sum(np.asarray(a).astype(bool), axis)
+def _slab(a: Any, end: Any, axis: Any) -> Any:
+    """What `diff` puts at one end of `a`, whose `axis` has been moved to the front."""
+    if end is None:
+        return a[:0]
+    return np.moveaxis(np.asarray(end), axis, 0) if np.ndim(end) else np.full((1, *a.shape[1:]), end)
 
 
-def quantile(a: Any, q: Any) -> Any:
-    return interp(np.multiply(q, np.size(a) - 1), np.arange(np.size(a)), sort(a, None))
-
-
-def percentile(a: Any, q: Any) -> Any:
-    return quantile(a, np.divide(q, 100))
-
-
-def median(a: Any) -> Any:
-    return quantile(a, 0.5)
-
-
-def diff(a: Any, n: Any = 1, axis: Any = -1) -> Any:
+def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
     a = np.moveaxis(np.asarray(a), axis, 0)
+    if prepend is not None or append is not None:
+        a = np.concatenate([_slab(a, prepend, axis), a, _slab(a, append, axis)])
     for _ in range(n):
         a = a[1:] != a[:-1] if a.dtype == bool else a[1:] - a[:-1]
     return np.moveaxis(a, 0, axis)
@@ -143,9 +168,10 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0) -> Any:
     return np.sum((dx if x is None else np.diff(x)) * (y[..., 1:] + y[..., :-1]) / 2, -1)
 
 
-def clip(a: Any, min: Any = None, max: Any = None, out: Any = None) -> Any:
-    a = np.asarray(a) if min is None else np.maximum(a, min)
-    a = a if max is None else np.minimum(a, max)
+def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    a = np.positive(a) if low is None else np.maximum(a, low)
+    a = a if high is None else np.minimum(a, high)
     if out is None:
         return a
     out[...] = a
@@ -168,6 +194,53 @@ def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
 
 def array_equal(a: Any, b: Any) -> Any:
     return np.shape(a) == np.shape(b) and bool(np.all(np.equal(a, b)))
+
+
+def isin(element: Any, test_elements: Any) -> Any:
+    return np.any(np.expand_dims(element, -1) == np.ravel(test_elements), -1)
+
+
+def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if np.asarray(x).dtype != float:
+        return np.array(x)[()]
+    largest = np.finfo(float).max
+    x = np.where(np.equal(x, np.inf), largest if posinf is None else posinf, x)
+    x = np.where(np.equal(x, -np.inf), -largest if neginf is None else neginf, x)
+    return np.where(np.isnan(x), nan, x)
+
+
+def sinc(x: Any) -> Any:
+    angle = np.pi * np.where(np.equal(x, 0), 1e-20, x)
+    return np.sin(angle) / angle
+
+
+def flatnonzero(a: Any) -> Any:
+    return np.nonzero(np.ravel(a))[0]
+
+
+def unravel_index(indices: Any, shape: Any) -> Any:
+    if np.any((indices < 0) | (indices >= np.prod(shape))):
+        raise ValueError("an index is out of bounds")
+    return tuple([indices // int(np.prod(shape[axis + 1 :])) % shape[axis] for axis in range(len(shape))])
+
+
+def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
+    key = list(np.indices(arr.shape, sparse=True))
+    key[axis] = indices
+    return arr[tuple(key)]
+
+
+def meshgrid(x: Any, y: Any, *, indexing: Any = "xy") -> Any:
+    first, second = np.broadcast_to(x, (len(y), len(x))), np.broadcast_to(y, (len(x), len(y))).T
+    return (first.copy(), second.copy()) if indexing == "xy" else (first.T.copy(), second.T.copy())
+
+
+def fill_diagonal(a: Any, val: Any) -> None:
+    a[(np.arange(min(a.shape)),) * a.ndim] = val
+
+
+def copyto(dst: Any, src: Any, *, where: Any = True) -> None:
+    np.positive(src, out=dst, where=where)
 
 
 def polyval(p: Any, x: Any) -> Any:
@@ -218,7 +291,9 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
     x = np.asarray(x)
     if ord is None or ord == "fro":
         return np.sqrt(np.sum(x * 1.0 * x, axis, keepdims=keepdims))
-    maths.require(x.ndim == 1 or isinstance(axis, int), "of the norms of a matrix, only Frobenius's is compiled")
+    if x.ndim == 2 and axis is None and not keepdims and ord in (1, np.inf):
+        return np.abs(x).sum(0 if ord == 1 else 1).max()
+    maths.require(x.ndim == 1 or isinstance(axis, int), "this norm of a matrix is not compiled")
     if ord == 0:
         return np.sum(x != 0, axis, keepdims=keepdims) * 1.0
     if abs(ord) == np.inf:
@@ -273,3 +348,23 @@ def inv(a: Any) -> Any:
 def det(a: Any) -> Any:
     a = _square(a)
     return _eliminate(a) * np.prod(np.diagonal(a))
+
+
+def cholesky(a: Any) -> Any:
+    lower = np.tril(_square(a))
+    for column in range(len(lower)):
+        if not s.less(0, lower[column, column]):
+            raise np.linalg.LinAlgError("Matrix is not positive definite")
+        lower[:, column] /= np.sqrt(lower[column, column])
+        for later in range(column + 1, len(lower)):
+            for row in range(later, len(lower)):
+                lower[row, later] -= lower[row, column] * lower[later, column]
+    return lower
+
+
+def matrix_power(a: Any, n: Any) -> Any:
+    factor = inv(a) if n < 0 else np.asarray(a)
+    power = np.eye(len(factor), dtype=factor.dtype)
+    for _ in range(abs(n)):
+        power = power @ factor
+    return power

@@ -10,7 +10,7 @@ import numpy as np
 
 from . import arithmetic
 from .code import INT, MASK, REAL
-from .state import Raised, Refusal, Restart, Site, state
+from .state import Excluded, Raised, Refusal, Restart, Site, state
 
 __all__ = ["INT", "MASK", "REAL"]
 
@@ -72,6 +72,8 @@ class Scalar(Staged):
         self.high: float = 1 if kind == MASK else math.inf
         # An integer is `scale·base + shift`, for the base of this name.
         self.linear = name, 1, 0
+        # What a truth value shows where it is false, and where it is true.
+        self.shows: tuple[Excluded, Excluded] = {}, {}
 
     def bounded(self, low: float, high: float) -> "Scalar":
         self.low = low
@@ -148,6 +150,7 @@ def with_flavor(value: Any, flavor: Flavor) -> Any:
         return value.item() if isinstance(value, np.generic) else value
     twin = Scalar(value.name, value.kind, value.origin, flavor).bounded(value.low, value.high)
     twin.linear = value.linear
+    twin.shows = value.shows
     twin.born = value.born
     return twin
 
@@ -160,6 +163,8 @@ def name_of(value: Any, kind: str) -> str:
     """The value of the program that holds a number as `kind`, which is at least as wide as its own."""
     code = state.code
     if not isinstance(value, Scalar):
+        if kind_of(value) is None:
+            raise Raised(TypeError(f"a number is needed, and not {value!r:.40}"))
         if isinstance(value, int) and abs(value) > (MAX_INT if kind == INT else 10**308):
             raise Refusal(
                 f"an integer of {value.bit_length()} bits meets the sample", "use a float, or stay below 2**61"
@@ -252,7 +257,11 @@ def nonzero(value: Any) -> Any:
 
 
 def negation(mask: Any) -> Any:
-    return emit("not", MASK, MASK, mask) if isinstance(mask, Scalar) else with_flavor(not mask, flavor_of(mask))
+    if not isinstance(mask, Scalar):
+        return with_flavor(not mask, flavor_of(mask))
+    opposite = emit("not", MASK, MASK, mask)
+    opposite.shows = mask.shows[::-1]
+    return opposite
 
 
 def _connect(operation: str, absorbing: bool, a: Any, b: Any) -> Any:

@@ -15,10 +15,13 @@ if TYPE_CHECKING:
     from .frames import Frame
     from .heap import Birth, Journal
     from .merging import Unusable
+    from .records import Schema
     from .scalars import Flavor
 
 # A node of the syntax, with the calls that led to it. It is the same in every attempt.
 Site = Hashable
+# For the name of the tag of a `OneOf`, the options that it cannot be. Such a dict is replaced, and never changed.
+Excluded = dict[str, frozenset[int]]
 # The longest chain of calling lines in a message.
 _MAX_CALLERS = 4
 # Statements and laps that are staged one by one. This many take a few seconds.
@@ -82,12 +85,19 @@ class Decisions:
     rolled: set[Site] = field(default_factory=set)
     # Those of them that cannot, and why.
     unrolled: dict[Site, Refusal] = field(default_factory=dict)
+    # The loops that cannot be written out either, since samples end them. Their laps count as the sample's own.
+    sampled: set[Site] = field(default_factory=set)
     # The lists and arrays that live in the program's memory, and the type of a list's entries.
     stored: dict[Site, str] = field(default_factory=dict)
     flavors: dict[Site, Flavor] = field(default_factory=dict)
     never_stored: set[Site] = field(default_factory=set)
+    # The lists whose items live in memory field by field, and whether there may be such.
+    records: dict[Site, Schema] = field(default_factory=dict)
+    keeps_records: bool = True
     # The branches and loops that must keep mutable objects apart, where they would merge them into a copy.
     exact: set[Site] = field(default_factory=set)
+    # The loops in which no branch may keep apart what the lap has made, since each pass would add to the options.
+    crowded: set[Site] = field(default_factory=set)
 
 
 class State:
@@ -105,6 +115,8 @@ class State:
         self.twins: dict[int, dict[int, tuple[object, Site]]] = {}
         # The objects whose twin has been written. The dict is replaced, and never changed.
         self.spoiled: dict[int, Unusable] = {}
+        # What the conditions that lead here have shown.
+        self.excluded: Excluded = {}
         # The loops that are running lap by lap only for as long as they make no instructions.
         self.probing: list[Site] = []
         self.unrolling: list[Refusal] = []
@@ -154,6 +166,10 @@ class State:
 
 class TooLarge(Refusal):
     """A refusal that writing more loops out cannot mend."""
+
+
+class Unstorable(Refusal):
+    """A list changes its length, and cannot live in memory."""
 
 
 state = State()
