@@ -55,6 +55,21 @@ pub struct Condition {
 }
 
 impl Condition {
+    /// A comparison of two `sides`, with the outcome `holds`.
+    #[doc(hidden)]
+    #[inline]
+    pub fn comparison(place: PlaceId, sides: [f64; 2], holds: bool, depends_on_inputs: bool) -> Self {
+        let tag = Tag::new(place, false).with_flags(holds, depends_on_inputs, sides.contains(&0.0));
+        Self { tag, margin: sides[0] - sides[1] }
+    }
+
+    /// The floor of `argument`.
+    #[doc(hidden)]
+    #[inline]
+    pub fn floor(place: PlaceId, argument: f64, depends_on_inputs: bool) -> Self {
+        Self { tag: Tag::new(place, true).with_flags(false, depends_on_inputs, false), margin: argument }
+    }
+
     /// Where it is in the source.
     pub fn place(&self) -> Place {
         self.place_id().place()
@@ -138,6 +153,19 @@ impl Conditions {
         Self { tags, margins, constant_outputs: 0 }
     }
 
+    #[doc(hidden)]
+    #[inline]
+    pub fn push(&mut self, condition: Condition) {
+        self.tags.push(condition.tag);
+        self.margins.push(condition.margin);
+    }
+
+    #[inline]
+    pub(crate) fn extend(&mut self, tags: impl Iterator<Item = Tag>, margins: impl Iterator<Item = f64>) {
+        self.tags.extend(tags);
+        self.margins.extend(margins);
+    }
+
     /// How many there are.
     #[inline]
     pub fn len(&self) -> usize {
@@ -212,26 +240,17 @@ mod tests {
         let mut conditions = Conditions::default();
         for index in 0..100 {
             let usual = if index % 10 == 0 { floor(2.5) } else { comparison(1, 1.0) };
-            push(&mut conditions, change(index).unwrap_or(usual));
+            conditions.push(change(index).unwrap_or(usual));
         }
         conditions
     }
 
-    fn push(conditions: &mut Conditions, condition: Condition) {
-        conditions.tags.push(condition.tag);
-        conditions.margins.push(condition.margin);
-    }
-
     fn comparison(line: u32, left: f64) -> Condition {
-        let tag = Tag::new(Place::new("loss.py", line, 1).into(), false).with_flags(left > 0.5, true, left == 0.0);
-        Condition { tag, margin: left - 0.5 }
+        Condition::comparison(Place::new("loss.py", line, 1).into(), [left, 0.5], left > 0.5, true)
     }
 
     fn floor(argument: f64) -> Condition {
-        Condition {
-            tag: Tag::new(Place::new("loss.py", 7, 1).into(), true).with_flags(false, true, false),
-            margin: argument,
-        }
+        Condition::floor(Place::new("loss.py", 7, 1).into(), argument, true)
     }
 
     #[test]
@@ -245,7 +264,7 @@ mod tests {
         }
         assert_eq!((parting(40, floor(2.9)), parting(40, floor(3.0))), (None, Some(40)));
         let mut longer = usual.clone();
-        push(&mut longer, floor(0.0));
+        longer.push(floor(0.0));
         assert_eq!((usual.first_difference(&longer), longer.first_difference(&usual)), (Some(100), Some(100)));
     }
 }

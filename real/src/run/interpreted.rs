@@ -103,13 +103,13 @@ impl Interpreted {
         let tag_of = |source: &Source| Tag::new(source.place.into(), source.condition == Condition::Floor);
         let tags = &self.tags.get_or_init(|| code.sources().iter().map(tag_of).collect())[..];
         let tag = |&Recorded { source, holds, depends_on_inputs, has_zero_side, .. }: &Recorded| {
-            tags[source as usize].with_flags(holds, depends_on_inputs, has_zero_side)
+            tags[source as usize].with_flags(holds, depends_on_inputs, has_zero_side & !depends_on_inputs)
         };
         let dependence = &results.outputs[answers.values.len()..];
         for i in 0..outcome.as_ref().map_or_else(|failure| failure.index, |()| batch.len()) {
             let record = results.records.get(i).map_or(&[][..], Vec::as_slice);
-            let margins = record.iter().map(|recorded| recorded.margin).collect();
-            let mut conditions = Conditions::from_columns(record.iter().map(tag).collect(), margins);
+            let mut conditions = Conditions::default();
+            conditions.extend(record.iter().map(tag), record.iter().map(|recorded| recorded.margin));
             conditions.constant_outputs = dependence.chunks(batch.len()).filter(|row| !row[i].is_nan()).count();
             answers.conditions.push(conditions);
         }
