@@ -56,7 +56,7 @@ pub enum Verb {
 /// The loss, and the point to look at it from.
 #[derive(Debug, Args)]
 pub struct Subject {
-    /// A built-in problem (see `mollifier problems`) or a scene file
+    /// A built-in problem (see `mollifier problems`), a scene file, or FILE.py:FUNCTION if pip installed this command
     #[arg(required_unless_present = "command", conflicts_with = "command")]
     pub problem: Option<String>,
     #[command(flatten)]
@@ -112,6 +112,9 @@ pub struct Execution {
     /// The floats that the loss computes with
     #[arg(long, value_enum, default_value_t = Precision::F64)]
     pub precision: Precision,
+    /// How often a loop that the sample ends may go round before it is an error [default: 1000000]
+    #[arg(long, value_name = "LAPS", value_parser = count, allow_negative_numbers = true)]
+    pub lap_limit: Option<u64>,
 }
 
 #[derive(Debug, Args)]

@@ -34,8 +34,10 @@ pub use warning::Warning;
 /// What the other crates of `mollifier` and its macros need, and users do not.
 #[doc(hidden)]
 pub mod internal {
-    pub use mollifier_real::run::{Answers, Batch, Failure, Mode, PlaceId, Site, philox, vectorized};
+    pub use mollifier_ir::llvm::{Compiler, MachineCode};
+    pub use mollifier_real::run::{Answers, Batch, Failure, Mode, PlaceId, Site, Traced, philox, vectorized};
 
+    pub use crate::accelerator::{Accelerator, Launch, Launched};
     pub use crate::cluster::{Cluster, SampleLayout};
     pub use crate::concentration::Concentration;
     pub use crate::error::listed;

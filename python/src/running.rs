@@ -8,14 +8,18 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use std::{process, thread};
 
-use mollifier::Smoothing;
+use mollifier::internal::Cluster;
+use mollifier::{Loss, Smoothing};
 use pyo3::panic::PanicException;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::callback::Callback;
-use crate::convert::raise;
+use crate::callback::{Callback, Compiled};
+use crate::convert::{buffer, raise};
+use crate::device::Device;
 use crate::problem::Problem;
+use crate::program::Program;
+use crate::slot::Current;
 use crate::smoothing::Settings;
 
 /// How often the caller looks for Ctrl-C.
@@ -23,7 +27,7 @@ const POLL: Duration = Duration::from_millis(20);
 /// How long it then waits for the work to stop. A single long evaluation is left to end by itself.
 const GRACE: Duration = Duration::from_millis(300);
 /// That of a main thread on Linux.
-const STACK_BYTES: usize = 8 << 20;
+pub const STACK_BYTES: usize = 8 << 20;
 const MOST_THREADS: usize = 1024;
 
 /// The first exception of a call. Once there is one, Python is not called again and the work is cancelled.
@@ -103,34 +107,75 @@ pub fn interruptibly<T: Send + 'static>(
 #[derive(Debug, FromPyObject)]
 pub enum Subject<'py> {
     Python(Callback),
-    Native(Bound<'py, Problem>),
+    Compiled(Compiled),
+    Problem(Bound<'py, Problem>),
+    Program(Bound<'py, Program>),
 }
 
-/// Does `work` with a loss and its smoothing. A Python loss is called on this thread, and only a native one gets others.
+/// The loss during one call, and the cluster that evaluates it, if any.
+struct Running {
+    problem: Arc<mollifier::Problem>,
+    cluster: Option<Arc<dyn Cluster>>,
+}
+
+impl Running {
+    fn new(loss: impl Loss + Send + 'static) -> Self {
+        Self { problem: Arc::new(mollifier::Problem::new("", loss, &[], 0.0)), cluster: None }
+    }
+
+    fn with_cluster((loss, cluster): (impl Loss + Send + 'static, Option<impl Cluster + 'static>)) -> Self {
+        Self { cluster: cluster.map(|cluster| Arc::new(cluster) as _), ..Self::new(loss) }
+    }
+}
+
+impl Subject<'_> {
+    fn bind(self, halt: &Arc<Halt>) -> PyResult<Running> {
+        Ok(match self {
+            Self::Python(callback) => Running::with_cluster(callback.bind(halt)),
+            Self::Compiled(compiled) => Running::with_cluster(compiled.bind(halt)),
+            Self::Problem(problem) => Running { problem: problem.get().0.clone(), cluster: None },
+            Self::Program(program) => Running::new(Current::new(program.get().loss(Device::Cpu)?)),
+        })
+    }
+}
+
+/// Does `work` with a loss and its smoothing. Python is called on this thread, and only native work gets others.
 pub fn run<T: Send + 'static>(
     py: Python<'_>,
     subject: Subject<'_>,
     settings: &Settings,
     work: impl FnOnce(&Smoothing, &mollifier::Problem, &Halt) -> mollifier::Result<T> + Send + 'static,
 ) -> PyResult<T> {
-    let (halt, is_native) = (Arc::<Halt>::default(), matches!(subject, Subject::Native(_)));
-    let (watched, shared) = (halt.clone(), halt.clone());
-    let mut smoothing = settings.smoothing()?.progress(move |_| watched.flow());
+    let halt = Arc::<Halt>::default();
+    let is_python = matches!(subject, Subject::Python(_));
+    let Running { problem, cluster } = subject.bind(&halt)?;
+    let is_native = !is_python && cluster.is_none();
+    let watched = halt.clone();
+    let mut smoothing = settings.smoothing()?.progress(move |_| {
+        // A program on a cluster records its conditions on this thread, where Python then sees no Ctrl-C by itself.
+        if !is_python && !is_native {
+            watched.call(|py| py.check_signals());
+        }
+        watched.flow()
+    });
     if is_native {
         smoothing = smoothing.pool(pool(py, settings.threads)?);
     }
-    let problem = match subject {
-        Subject::Native(problem) => problem.get().0.clone(),
-        Subject::Python(callback) => {
-            let (loss, cluster) = callback.bind(&halt);
-            if let Some(cluster) = cluster {
-                smoothing = smoothing.with_cluster(Arc::new(cluster));
-            }
-            Arc::new(mollifier::Problem::new("", loss, &[], 0.0))
-        }
-    };
+    if let Some(cluster) = cluster {
+        smoothing = smoothing.with_cluster(cluster);
+    }
+    let shared = halt.clone();
     let work = move || work(&smoothing, &problem, &shared);
     let result = if is_native { interruptibly(py, &halt, work)? } else { py.detach(work) };
     halt.check()?;
-    result.map_err(raise)
+    result.map_err(|error| with_point(py, &error).unwrap_or_else(|error| error))
+}
+
+/// The exception for `error`. If the loss failed, it holds the flat point, which Python gives its structure.
+fn with_point(py: Python<'_>, error: &mollifier::Error) -> PyResult<PyErr> {
+    let exception = raise(error);
+    if let mollifier::Error::Loss { point, .. } = error {
+        exception.value(py).setattr("_flat_point", buffer(py, point)?)?;
+    }
+    Ok(exception)
 }

@@ -8,7 +8,7 @@ use crate::place_id::PlaceId;
 use crate::random::vectorized;
 
 /// All of a condition but its margin: the id of its place, above four flags.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Tag(u32);
 
 impl Tag {
@@ -167,6 +167,12 @@ impl Conditions {
     pub fn push(&mut self, condition: Condition) {
         self.tags.push(condition.tag);
         self.margins.push(condition.margin);
+    }
+
+    #[inline]
+    pub(crate) fn extend(&mut self, tags: impl Iterator<Item = Tag>, margins: impl Iterator<Item = f64>) {
+        self.tags.extend(tags);
+        self.margins.extend(margins);
     }
 
     /// How many there are.

@@ -1,12 +1,15 @@
 //! A loss that is a program of the IR.
 
+use std::sync::Arc;
+
 use mollifier_ir::Program;
 use mollifier_ir::interpreter::LANES;
+use mollifier_ir::llvm::Compiler;
 use mollifier_real::run::{self, Answers, Batch, Failure, Traced};
 
 use super::{BatchSize, Evaluate, Loss, Offers};
 
-/// A program of the IR as a [`Loss`], which the interpreter runs. Its conditions are the program's marks.
+/// A program of the IR as a [`Loss`], which the interpreter or machine code runs. Its conditions are the program's marks.
 #[derive(Debug)]
 pub struct Interpreted {
     code: run::Interpreted,
@@ -16,7 +19,13 @@ pub struct Interpreted {
 impl Interpreted {
     /// Wraps a program. Each pass runs when its result is first needed.
     pub fn new(program: Program) -> Self {
-        Self { draws: program.draws(), code: run::Interpreted::new(program) }
+        Self { draws: program.draws(), code: run::Interpreted::new(program, None) }
+    }
+
+    /// Wraps a program that runs as machine code, with the same bits. `compiler` is called for each purpose and
+    /// precision when that is first needed, on the thread that needs it.
+    pub fn with_compiler(program: Program, compiler: Arc<dyn Compiler>) -> Self {
+        Self { draws: program.draws(), code: run::Interpreted::new(program, Some(compiler)) }
     }
 }
 

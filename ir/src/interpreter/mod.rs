@@ -12,13 +12,14 @@ use std::ops::Range;
 use code::Code;
 use machine::Machine;
 pub use num_traits::Float;
+pub(crate) use registers::{convert, has, lanes_of};
 
 use crate::{Condition, Draw, Error, Function, Place, Program, Reason, passes};
 
 /// The most samples in a block: a mask is one word.
 pub const LANES: usize = u64::BITS as usize;
 /// A block has fewer samples if their registers and arrays would have more entries than this, which are 32 MiB.
-const BLOCK_MEMORY: usize = 1 << 22;
+pub(crate) const BLOCK_MEMORY: usize = 1 << 22;
 
 /// What the interpreter leaves to its caller, so that it gives the same bits as the caller's own compiled code.
 ///
@@ -58,11 +59,33 @@ impl std::fmt::Debug for Launch<'_> {
 pub struct Recorded {
     /// An index into [`Interpreter::sources`].
     pub source: u32,
-    /// The two sides of a comparison, or the real whose floor is taken and 0.
-    pub sides: [f64; 2],
-    /// The outcome of a comparison.
+    /// The left side of a comparison less the right, or the real whose floor is taken.
+    pub margin: f64,
+    /// The outcome of a comparison, and whether one of its sides is 0.
     pub holds: bool,
+    pub has_zero_side: bool,
     pub depends_on_inputs: bool,
+}
+
+impl Recorded {
+    /// Of a floor, only the first side counts.
+    #[inline(always)]
+    pub(crate) fn new(
+        condition: Condition,
+        source: u32,
+        sides: [f64; 2],
+        holds: bool,
+        depends_on_inputs: bool,
+    ) -> Self {
+        let [left, right] = sides;
+        match condition {
+            Condition::Comparison => {
+                let has_zero_side = (left == 0.0) | (right == 0.0);
+                Self { source, margin: left - right, holds, has_zero_side, depends_on_inputs }
+            }
+            Condition::Floor => Self { source, margin: left, holds: false, has_zero_side: false, depends_on_inputs },
+        }
+    }
 }
 
 /// An instruction that records.
@@ -80,6 +103,16 @@ pub struct Results {
     /// The record of each sample, if the program has conditions to record.
     pub records: Vec<Vec<Recorded>>,
     pub drew: bool,
+}
+
+impl Results {
+    /// Makes room for a launch.
+    pub fn prepare(&mut self, samples: usize, outputs: usize, records: bool) {
+        self.outputs.resize(outputs * samples, 0.0);
+        self.records.clear();
+        self.records.resize(if records { samples } else { 0 }, Vec::new());
+        self.drew = false;
+    }
 }
 
 /// The first sample that gave no result. The results before it hold.
@@ -112,6 +145,11 @@ impl Interpreter {
         &self.0.sources
     }
 
+    /// About how many values, other than arrays, are needed at once.
+    pub fn live_scalars(&self) -> usize {
+        self.0.scalars
+    }
+
     /// Runs every sample in the precision `T`. It is inlined, so that it gets the caller's vector instructions.
     ///
     /// # Panics
@@ -119,10 +157,7 @@ impl Interpreter {
     #[inline(always)]
     pub fn run<T: Float>(&self, launch: &Launch<'_>, results: &mut Results) -> Result<(), Failure> {
         let samples = launch.streams.len();
-        results.outputs.resize(self.0.outputs.len() * samples, 0.0);
-        results.records.clear();
-        results.records.resize(if self.0.sources.is_empty() { 0 } else { samples }, Vec::new());
-        results.drew = false;
+        results.prepare(samples, self.0.outputs.len(), !self.0.sources.is_empty());
 
         let lanes = (BLOCK_MEMORY / self.0.sizes.total().max(1)).clamp(1, LANES).min(samples);
         let mut machine = Machine::<T>::new(&self.0, launch, results, lanes);

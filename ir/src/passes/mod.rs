@@ -10,12 +10,14 @@ mod fold;
 mod forward;
 mod graph;
 mod promote;
+mod recomputable;
 mod reverse;
 mod reverse_blocks;
 
 pub use conditions::{margin, record};
 pub use expand::expand;
 pub use forward::forward;
+pub(crate) use graph::reachable;
 pub use reverse::reverse;
 
 use crate::verify::{Author, verify};

@@ -1,13 +1,16 @@
 //! Evaluating a program of the IR on a batch, as the drivers evaluate compiled Rust.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use mollifier_ir::interpreter::{self, Fault, Interpreter, LANES, Launch, Library, Results};
-use mollifier_ir::{Cause, Error, Program, passes};
+use mollifier_ir::interpreter::{self, Fault, LANES, Launch, Library, Recorded, Results, Source};
+use mollifier_ir::llvm::Compiler;
+use mollifier_ir::{Cause, Condition, Error, Program, passes};
 
-use super::{Answers, Batch, Condition, Conditions, Failure, Kernel, MemoryBound, Mode, PlaceId, Precision, Width};
-use crate::backend::{Draw, Function, Packed};
+use super::executable::Executable;
+use super::{Answers, Batch, Conditions, Failure, Kernel, MemoryBound, Mode, Precision, Width};
+use crate::backend::{Draw, Function, MAX_LANES, Packed};
 use crate::backends::forward::DIRECTIONS;
+use crate::conditions::Tag;
 use crate::{memory_bound, random, session};
 
 /// One sample's tape may take 1 GiB, and its record about as much.
@@ -15,23 +18,26 @@ const MOST_TAPED: usize = 1 << 27;
 const MOST_RECORDED: usize = 1 << 25;
 
 /// The code for one purpose, which is made when it is first needed.
-type Lazy = OnceLock<Result<Interpreter, Error>>;
+type Lazy = OnceLock<Result<Executable, Error>>;
 
 /// A program, with what the passes have made of it.
 #[derive(Debug)]
 pub struct Interpreted {
     program: Program,
+    compiler: Option<Arc<dyn Compiler>>,
     values: Lazy,
     forward: Lazy,
     reverse: Lazy,
     record: Lazy,
     margin: Lazy,
+    /// That of each source of `record`.
+    tags: OnceLock<Vec<Tag>>,
 }
 
 impl Interpreted {
-    pub fn new(program: Program) -> Self {
+    pub fn new(program: Program, compiler: Option<Arc<dyn Compiler>>) -> Self {
         let [values, forward, reverse, record, margin] = Default::default();
-        Self { program, values, forward, reverse, record, margin }
+        Self { program, compiler, values, forward, reverse, record, margin, tags: OnceLock::new() }
     }
 
     pub fn program(&self) -> &Program {
@@ -43,12 +49,13 @@ impl Interpreted {
         lazy: &'a Lazy,
         batch: &Batch<'_>,
         pass: fn(Program) -> Result<Program, Error>,
-    ) -> Result<&'a Interpreter, Failure> {
+    ) -> Result<&'a Executable, Failure> {
         if batch.inputs != self.program.inputs() {
             let cause = format!("it takes {} inputs, not {}", self.program.inputs(), batch.inputs);
             return Err(Failure { index: 0, cause: cause.into() });
         }
-        let made = lazy.get_or_init(|| pass(self.program.clone()).map(Interpreter::new));
+        let made =
+            lazy.get_or_init(|| pass(self.program.clone()).map(|made| Executable::new(made, self.compiler.clone())));
         made.as_ref().map_err(|error| Failure { index: 0, cause: error.clone().into() })
     }
 
@@ -93,20 +100,16 @@ impl Interpreted {
         answers.conditions.clear();
         let code = self.code(&self.record, batch, passes::record)?;
         let (results, outcome) = run(code, batch, 0, answers);
-        let places: Vec<PlaceId> = code.sources().iter().map(|source| source.place.into()).collect();
+        let tag_of = |source: &Source| Tag::new(source.place.into(), source.condition == Condition::Floor);
+        let tags = &self.tags.get_or_init(|| code.sources().iter().map(tag_of).collect())[..];
+        let tag = |&Recorded { source, holds, depends_on_inputs, has_zero_side, .. }: &Recorded| {
+            tags[source as usize].with_flags(holds, depends_on_inputs, has_zero_side & !depends_on_inputs)
+        };
         let dependence = &results.outputs[answers.values.len()..];
         for i in 0..outcome.as_ref().map_or_else(|failure| failure.index, |()| batch.len()) {
+            let record = results.records.get(i).map_or(&[][..], Vec::as_slice);
             let mut conditions = Conditions::default();
-            for recorded in results.records.get(i).into_iter().flatten() {
-                let interpreter::Recorded { source, sides, holds, depends_on_inputs } = *recorded;
-                let place = places[source as usize];
-                conditions.push(match code.sources()[source as usize].condition {
-                    mollifier_ir::Condition::Comparison => {
-                        Condition::comparison(place, sides, holds, depends_on_inputs)
-                    }
-                    mollifier_ir::Condition::Floor => Condition::floor(place, sides[0], depends_on_inputs),
-                });
-            }
+            conditions.extend(record.iter().map(tag), record.iter().map(|recorded| recorded.margin));
             conditions.constant_outputs = dependence.chunks(batch.len()).filter(|row| !row[i].is_nan()).count();
             answers.conditions.push(conditions);
         }
@@ -136,7 +139,7 @@ impl Interpreted {
 
 /// Runs `code`, whose first outputs become the values of `answers`.
 fn run(
-    code: &Interpreter,
+    code: &Executable,
     batch: &Batch<'_>,
     direction: usize,
     answers: &mut Answers,
@@ -153,13 +156,7 @@ fn run(
         library: &Elementary { width: batch.width, precision: batch.precision },
     };
     let mut results = Results::default();
-    let outcome = random::vectorized(
-        #[inline(always)]
-        || match batch.precision {
-            Precision::F32 => code.run::<f32>(&launch, &mut results),
-            Precision::F64 => code.run::<f64>(&launch, &mut results),
-        },
-    );
+    let outcome = code.run(batch.precision, &launch, &mut results);
     let values = answers.values.len();
     answers.values.copy_from_slice(&results.outputs[..values]);
     answers.notes.drew |= results.drew;
@@ -217,7 +214,7 @@ impl Library for Elementary {
                 P::vectorize(
                     #[inline(always)]
                     || {
-                        for (first, out) in (0..).step_by(P::LEN).zip(out.chunks_mut(P::LEN)) {
+                        for (first, out) in (0..).step_by(MAX_LANES).zip(out.chunks_mut(MAX_LANES)) {
                             random::draws::<P>(draw, &streams[first..], &positions[first..], out);
                         }
                     },
