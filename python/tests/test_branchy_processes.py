@@ -77,8 +77,9 @@ def test_a_failure_on_a_worker_is_that_of_a_local_run(client: Client) -> None:
 
 
 def test_a_future_of_the_loss_is_not_run_as_plain_python(client: Client) -> None:
+    future: Any = client.submit(branchy, ledge)
     with pytest.raises(mollifier.Error, match="a future cannot stand for"):
-        mollifier.estimate(client.submit(branchy, ledge), AT, sigma=SIGMA, executor=client)
+        mollifier.estimate(future, AT, sigma=SIGMA, executor=client)
 
 
 def test_diagnose_on_workers_names_the_line(client: Client) -> None:
