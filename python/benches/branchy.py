@@ -24,7 +24,7 @@ TURNS = 15
 DISCS = ((-0.25, -0.08, 0.16), (0.08, 0.22, 0.17), (0.38, -0.16, 0.15))
 
 
-def pinball(launch: Any) -> float:
+def pinball(launch: Any) -> Any:
     """The scene `pinball-bank`: reals, and branches that are seldom taken."""
     x, y, vx, vy = -0.86, -0.36, launch[0], launch[1]
     for _ in range(96):
@@ -84,17 +84,14 @@ CASES: list[tuple[Callable[..., float], Any, float]] = [
 ]
 
 
-def in_numba(loss: Callable[..., float]) -> Any:
-    one = numba.njit(loss)
-
-    @numba.njit(parallel=True)
+def in_numba(one: Any, parallel: bool) -> Any:
     def batch(points: Any) -> Any:
         values = np.empty(len(points))
         for i in numba.prange(len(points)):
             values[i] = one(points[i])
         return values
 
-    return batch
+    return numba.njit(batch, parallel=parallel)
 
 
 def seconds_of(run: Callable[[], object]) -> float:
@@ -117,7 +114,9 @@ def measure(loss: Callable[..., float], point: Any, sigma: float) -> None:
     }
     # A generator cannot be shared by the threads of `prange`.
     if not draws:
-        runs["Numba"] = partial(estimate, in_numba(loss), samples=SAMPLES, batched=True, batch_size=SAMPLES)
+        one = numba.njit(loss)
+        for name, parallel in ("Numba, one thread", False), ("Numba", True):
+            runs[name] = partial(estimate, in_numba(one, parallel), samples=SAMPLES, batched=True, batch_size=SAMPLES)
     print(loss.__name__)
     for name in [name for name in ("branchy", "Numba") if name in runs]:
         print(f"  first result of {name}: {seconds_of(partial(runs[name], samples=FIRST_SAMPLES)):.2f} s")
