@@ -43,6 +43,9 @@ class Method(s.Staged):
         self.receiver = receiver
         self.born = state.clock
 
+    def parts(self) -> tuple[Any, ...]:
+        return self.function, self.receiver
+
 
 def type_of(value: Any) -> type:
     """The type that the value has in Python."""
@@ -170,7 +173,7 @@ def set_item(container: Any, key: Any, value: Any) -> None:
     elif isinstance(container, ragged.Ragged):
         control.distribute(value, lambda option: ragged.put(container, key, option))
     elif isinstance(container, masked.Masked):
-        container.refuse()
+        raise Refusal("what a mask has picked is written at an index", "make a copy of it first, with `.copy()`")
     elif isinstance(container, (*heap.SEQUENCES, lists.StoredList)):
         _set_in_list(container, key, value)
     else:

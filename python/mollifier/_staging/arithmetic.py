@@ -101,6 +101,7 @@ def _on_integers(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
     if max(-low, high) > s.MAX_INT and min(sizes) > (1 if function is operator.mul else _SMALL_STEP):
         size = real("abs", real("mul", a, b) if function is operator.mul else result)
         s.fail_if(s.less(float(s.MAX_INT), size), OverflowError(_OVERFLOW))
+        result.may_overflow = function is operator.mul
     return result
 
 

@@ -300,8 +300,16 @@ def _is_whole_axis(part: Any) -> bool:
     return isinstance(part, slice) and part.start is None and part.stop is None and part.step is None
 
 
+def _row_first(array: Array, parts: list[Any]) -> tuple[Array, list[Any]]:
+    """Takes the integers at the start, if that brings a slice whose bounds are not plain to the first axis."""
+    is_staged = any(isinstance(part, slice) and arithmetic.is_staged(part.start, part.stop) for part in parts)
+    while is_staged and array.ndim > 1 and s.kind_of(parts[0]) == INT:
+        array, parts = get(array, parts[0]), parts[1:]
+    return array, parts
+
+
 def get(array: Array, key: Any) -> Any:
-    parts = _parts(key)
+    array, parts = _row_first(array, _parts(key))
     if _is_uneven(array, parts):
         return ragged.get(ragged.whole(array), tuple(parts))
     if len(parts) == array.ndim == 2 and _is_whole_axis(parts[0]) and isinstance(parts[1], Array):
@@ -315,7 +323,7 @@ def get(array: Array, key: Any) -> Any:
 
 
 def put(array: Array, key: Any, value: Any) -> None:
-    parts = _parts(key)
+    array, parts = _row_first(array, _parts(key))
     if _is_uneven(array, parts):
         ragged.put(ragged.whole(array), tuple(parts), value)
         return

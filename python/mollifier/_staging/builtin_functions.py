@@ -187,18 +187,6 @@ def moving(name: str, writes: bool) -> Function:
     return apply
 
 
-def dict_view(name: str) -> Function:
-    """`values` or `items`, which show what the dict holds when they are read."""
-
-    def view(mapping: Any) -> iteration.Indexed:
-        def item(index: Any) -> Any:
-            return iteration.as_indexed(tuple(getattr(heap.usable(mapping), name)())).item(index)
-
-        return iteration.Indexed(mapping.__len__, item)
-
-    return view
-
-
 def dict_get(mapping: Any, key: Any, default: Any = None) -> Any:
     return access.with_key(mapping, key, mapping.__getitem__, lambda: default)
 

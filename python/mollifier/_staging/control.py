@@ -12,6 +12,10 @@ from .state import Excluded, Raised, Refusal, Site, TooLarge, state
 
 # Each pass over a lap widens some types. More than these means that a shape grows without end.
 _MAX_PASSES = 20
+# The factorial of this still is an integer of the program.
+_MAX_FACTORS = 19
+# A product of more factors would be too large even for a float, so such a loop does something else.
+_MAX_LAPS_OF_PRODUCTS = 1024
 # The loops of NumPy's functions are written out up to this length, so that small arrays end up in registers.
 MAX_WRITTEN_OUT = 16
 
@@ -124,6 +128,13 @@ def distribute(value: Any, use: Callable[[Any], Any]) -> Any:
     return choose(value.tag, value.options, use, value.possible(state.excluded))
 
 
+def narrowed(value: Any) -> Any:
+    """The one option that is left, if the conditions that lead here have ruled out the others."""
+    if isinstance(value, OneOf) and len(left := value.possible(state.excluded)) == 1:
+        return value.options[left[0]]
+    return value
+
+
 def distribute_all(values: list[Any], use: Callable[..., Any]) -> Any:
     for index, value in enumerate(values):
         if isinstance(value, OneOf):
@@ -161,12 +172,22 @@ def repeat(site: Site, count: Any, lap: Callable[[s.Scalar], Any]) -> None:
         paths.append(_run(body, heap.Journal(start, int(most) if most < s.MAX_INT else None, site), {}))
         earlier, merge = merge, merging.Merge(site, start, paths, origin, is_loop=True)
         if merge.signature() == earlier.signature():
+            if _MAX_FACTORS < most <= _MAX_LAPS_OF_PRODUCTS:
+                _write_out_products(site, merge, paths[-1])
             merge.memories = earlier.memories
             code.lines += entry.lines
             return _close(merge, count, [index, *params], firsts, entry, paths[-1])
     raise Refusal(
         "a value has another type or shape in each lap of this loop", "make it at its full size before the loop"
     )
+
+
+def _write_out_products(site: Site, merge: merging.Merge, end: merging.Path) -> None:
+    """An integer that each lap multiplies, such as a factorial, soon overflows. Python's own have no limit."""
+    for number in merge.numbers:
+        value = number.values.get(end)
+        if isinstance(value, s.Scalar) and value.may_overflow and site in value.origin:
+            s.require_plain(value.origin, "an integer that may pass 2**61", "use a float")
 
 
 def _close(

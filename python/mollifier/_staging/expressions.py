@@ -49,7 +49,7 @@ def evaluate(node: ast.expr, frame: Frame) -> Any:
     handler = _HANDLERS.get(type(node))
     if handler is None:
         raise Refusal(f"`{ast.unparse(node)}` is not compiled", "write it with `return`, loops and lists")
-    value = heap.usable(handler(node, frame))
+    value = heap.usable(control.narrowed(handler(node, frame)))
     if not isinstance(node, ast.Name):
         value = heap.adopt(value)
     state.frame, state.node = outer
@@ -186,13 +186,19 @@ def _assign_value(node: ast.NamedExpr, frame: Frame) -> Any:
     return value
 
 
-def _formatted(node: ast.FormattedValue, frame: Frame) -> str:
-    value = evaluate(node.value, frame)
-    if state.is_in_message and not heap.is_plain(value):
-        return "…"
-    value = heap.plain(value, "a value in a string", "keep the number itself")
+def _formatted(node: ast.FormattedValue, frame: Frame) -> Any:
     convert: Any = {-1: lambda value: value, ord("s"): str, ord("r"): repr, ord("a"): ascii}[node.conversion]
-    return natively(format, convert(value), evaluate(node.format_spec, frame) if node.format_spec else "")  # type: ignore[no-any-return]
+
+    def text(value: Any) -> Any:
+        value = heap.plain(value, "a value in a string", "keep the number itself")
+        return natively(format, convert(value), evaluate(node.format_spec, frame) if node.format_spec else "")
+
+    value = evaluate(node.value, frame)
+    return "…" if state.is_in_message and not heap.is_plain(value) else control.distribute(value, text)
+
+
+def _joined(node: ast.JoinedStr, frame: Frame) -> Any:
+    return control.distribute_all([evaluate(part, frame) for part in node.values], lambda *parts: "".join(parts))
 
 
 def _slice(node: ast.Slice, frame: Frame) -> slice:
@@ -226,7 +232,7 @@ _HANDLERS: dict[type, Callable[[Any, Frame], Any]] = {
     ast.SetComp: lambda node, frame: natively(set, iteration.unpacked(_generator(node, frame))),
     ast.DictComp: lambda node, frame: calls.prelude("updated", heap.adopt({}), _generator(node, frame)),
     ast.NamedExpr: _assign_value,
-    ast.JoinedStr: lambda node, frame: "".join(evaluate(part, frame) for part in node.values),
+    ast.JoinedStr: _joined,
     ast.FormattedValue: _formatted,
     ast.Yield: lambda node, frame: statements.hand_over(node.value and evaluate(node.value, frame), frame),
     ast.YieldFrom: lambda node, frame: statements.hand_over_all(evaluate(node.value, frame), frame),

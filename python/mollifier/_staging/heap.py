@@ -96,8 +96,8 @@ def owner(value: Any) -> Any:
     """What a write to `value` changes: views share it."""
     if isinstance(value, arrays.Array | lists.StoredList):
         return value.buffer
-    if isinstance(value, ragged.Ragged):
-        return value.room.buffer
+    if isinstance(value, ragged.Uneven):
+        return value.buffer()
     while isinstance(value, np.ndarray) and isinstance(value.base, np.ndarray):
         value = value.base
     return value
@@ -200,6 +200,11 @@ def twins_of(value: Any) -> dict[int, Any]:
     return {key: twin for key, (twin, _) in state.twins.get(id(whole), {}).items()} | {id(whole): whole}
 
 
+def pair(one: object, other: object, site: Site) -> None:
+    state.twins.setdefault(id(one), {})[id(other)] = other, site
+    state.twins.setdefault(id(other), {})[id(one)] = one, site
+
+
 class Seal:
     """A twin of all the items of the list that is made at `site`: see `records`."""
 
@@ -207,11 +212,9 @@ class Seal:
         self.site = site
 
     def put_on(self, item: Any) -> Any:
-        for key, twin in twins_of(item).items():
+        for twin in twins_of(item).values():
             if not isinstance(twin, Seal):
-                state.twins.setdefault(key, {})[id(self)] = self, self.site
-                # This keeps the id its own.
-                state.twins.setdefault(id(self), {})[key] = twin, self.site
+                pair(self, twin, self.site)
         return item
 
 

@@ -37,6 +37,20 @@ class Indexed(s.Staged):
         self.born = state.clock
 
 
+class DictView(Indexed):
+    """`values` or `items`, which show what the dict holds when they are read."""
+
+    def __init__(self, name: str, mapping: Any) -> None:
+        def item(index: Any) -> Any:
+            return as_indexed(tuple(getattr(heap.usable(mapping), name)())).item(index)
+
+        super().__init__(mapping.__len__, item)
+        self._parts = name, mapping
+
+    def parts(self) -> tuple[Any, ...]:
+        return self._parts
+
+
 class Lazy(s.Staged):
     """An iterator, such as a generator expression. `run` hands its items to a body until it is told to stop."""
 
@@ -54,9 +68,9 @@ class Lazy(s.Staged):
 
 
 def staged_range(*args: Any) -> Any:
-    if not arithmetic.is_staged(*args):
+    if not any(isinstance(arg, s.Staged) for arg in args):
         return natively(range, *args)
-    bounds = [lists.as_integer(arg) for arg in args]
+    bounds = [control.distribute(arg, lists.as_integer) for arg in args]
     start, stop, step = [0, *bounds, 1] if len(bounds) == 1 else [*bounds, 1][:3]
     s.fail_if(s.equal(step, 0), ValueError("range() arg 3 must not be zero"))
     span = arithmetic.difference(stop, start)
@@ -76,6 +90,12 @@ def indexed(value: Any) -> Indexed | None:
     value = heap.usable(value)
     if isinstance(value, Indexed):
         return value
+    if isinstance(value, control.OneOf):
+        count = control.distribute(value, lambda option: as_indexed(option).length())
+        return Indexed(
+            lambda: count,
+            lambda index: control.distribute(value, lambda option: as_indexed(option).item(index)),
+        )
     if isinstance(value, Lazy) and value.items is not None:
         value.use()
         return value.items

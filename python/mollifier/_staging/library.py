@@ -44,10 +44,10 @@ _COMPOSED_METHODS = "extend", "pop", "insert", "index", "remove", "count", "sort
 
 # For any arguments.
 ALWAYS: dict[Any, Function] = {
-    range: iteration.staged_range,
-    zip: iteration.staged_zip,
-    enumerate: iteration.staged_enumerate,
-    reversed: iteration.staged_reversed,
+    range: own.takes_options(iteration.staged_range),
+    zip: own.takes_options(iteration.staged_zip),
+    enumerate: own.takes_options(iteration.staged_enumerate),
+    reversed: own.takes_options(iteration.staged_reversed),
     map: prelude.mapped,
     filter: prelude.filtered,
     len: access.length,
@@ -139,7 +139,7 @@ LIST_METHODS: dict[str, Function] = {
 }
 _DICT_METHODS: dict[str, Function] = {
     **{name: own.moving(name, writes=False) for name in ("keys", "copy")},
-    **{name: own.dict_view(name) for name in ("values", "items")},
+    **{name: functools.partial(iteration.DictView, name) for name in ("values", "items")},
     **{name: own.moving(name, writes=True) for name in ("pop", "popitem", "clear")},
     "get": own.dict_get,
     "__getitem__": access.get_item,

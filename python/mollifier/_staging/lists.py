@@ -219,6 +219,8 @@ def window(key: slice, length: Any) -> tuple[Any, int | None]:
 
 def pick(items: Sequence[Any], index: s.Scalar) -> Any:
     """`items[index]`, for an index in range."""
+    if not items:
+        raise Raised(IndexError("index out of range"))
     if all(map(s.is_number, items)):
         return _pick_number(items, index)
     first = items[0]

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from . import arrays, calls, ragged
+from . import arrays, calls, heap, ragged
 from . import scalars as s
+from .buffers import Buffer
 from .code import MASK
 from .state import Raised, Refusal, state
 
@@ -47,14 +48,20 @@ class Masked(ragged.Uneven):
         self.mask = mask
         self.kind = entries.kind
         self.row_shape = entries.shape[mask.ndim :]
-        self.born = state.clock
+
+    def buffer(self) -> Buffer:
+        return self.entries.buffer
 
     def length(self) -> Any:
         return s.with_flavor(calls.prelude("count_true", self.mask), s.Flavor.PYTHON)
 
     def packed(self) -> ragged.Ragged:
         rows = self.entries.view(self.entries.positions.reshape(self.mask.size, *self.row_shape))
-        return ragged.compacted(ragged.whole(rows), self.mask.at)
+        packed = ragged.compacted(ragged.whole(rows), self.mask.at)
+        # In Python the two are one array.
+        for twin in heap.twins_of(self).values():
+            heap.pair(heap.owner(packed), twin, state.site())
+        return packed
 
     def filled(self, filler: Any) -> arrays.Array:
         on = _spread(self.mask, self.entries.ndim)

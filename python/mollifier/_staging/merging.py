@@ -174,6 +174,9 @@ class Merge:
                     f"the length of a {type(container).__name__} changes here under a condition or in a loop",
                     "give it all its keys first" if isinstance(container, dict) else _GROWTH_ADVICE,
                 )
+        is_plain_dict = isinstance(container, dict) and not isinstance(container, heap.Variables)
+        if is_plain_dict and any(list(items) != keys for items in found.values()):
+            raise Refusal("the order of a dict's keys changes under a condition or in a loop", "assign to the key")
         columns = {key: {path: items.get(key, UNBOUND) for path, items in found.items()} for key in keys}
         everything = [value for column in columns.values() for value in column.values()]
         if len(self._paths) > 3 and isinstance(container, heap.SEQUENCES) and all(map(s.is_number, everything)):
@@ -405,10 +408,11 @@ class Merge:
         def one_of(form: Cases) -> Any:
             is_known = last is not None and last in form.tag.values
             left = sorted(set(form.tag.values[last].cases.values())) if last and is_known else range(len(form.cases))
+            options = [build(case) for case in form.cases]
             if len(left) == 1:
-                return build(form.cases[left[0]])
+                return options[left[0]]
             tag = Renumbered(built[id(form.tag)], {old: new for new, old in enumerate(left)}).computed()
-            return control.OneOf(tag, [build(form.cases[case]) for case in left])
+            return control.OneOf(tag, [options[case] for case in left])
 
         changes = [(container, {key: build(form) for key, form in forms.items()}) for container, forms in self._changes]
         value = build(self._value)
@@ -453,8 +457,7 @@ class Merge:
         for twin, form, (sources, siblings) in zip(copies, self._copies.values(), self._kin(), strict=True):
             site = self._blamed(form.values)
             for other in [*sources.values(), *(copies[number] for number in siblings)]:
-                state.twins.setdefault(id(twin), {})[id(other)] = other, site
-                state.twins.setdefault(id(other), {})[id(twin)] = twin, site
+                heap.pair(twin, other, site)
 
     def _blamed(self, values: Values) -> Site:
         """Where to keep objects apart, if a copy of `values` goes wrong: here, or else where they became copies."""

@@ -270,7 +270,7 @@ def _interpolated(x: Any, xp: Any, fp: Any) -> Any:
         return fp[0] + 0.0
     x = np.minimum(np.maximum(x, xp[0]), xp[-1])
     cell = 0
-    for bit in reversed(range((len(xp) - 2).bit_length())):
+    for bit in reversed(range(int(s.bounds_of(len(xp))[1] - 2).bit_length())):
         probe = min(cell + 2**bit, len(xp) - 2)
         cell = s.select(s.less_eq(xp[probe], x), probe, cell)
     width = xp[cell + 1] - xp[cell]

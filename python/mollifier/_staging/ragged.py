@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from . import arithmetic, arrays, control, heap, lists
 from . import scalars as s
 from .state import Raised, natively
+
+if TYPE_CHECKING:
+    from .buffers import Buffer
 
 ADVICE = "keep one shape with `numpy.where(mask, a, b)`, or loop over the entries"
 
@@ -25,6 +28,9 @@ class Uneven(s.Staged):
         raise NotImplementedError
 
     def packed(self) -> Ragged:
+        raise NotImplementedError
+
+    def buffer(self) -> Buffer:
         raise NotImplementedError
 
     def refuse(self) -> NoReturn:
@@ -61,6 +67,9 @@ class Ragged(Uneven):
 
     def packed(self) -> Ragged:
         return self
+
+    def buffer(self) -> Buffer:
+        return self.room.buffer
 
     def row(self, index: Any) -> Any:
         """For an index from 0, and in range."""

@@ -72,6 +72,8 @@ class Scalar(Staged):
         self.high: float = 1 if kind == MASK else math.inf
         # An integer is `scale·base + shift`, for the base of this name.
         self.linear = name, 1, 0
+        # Whether it is a product of integers that may pass `MAX_INT`.
+        self.may_overflow = False
         # What a truth value shows where it is false, and where it is true.
         self.shows: tuple[Excluded, Excluded] = {}, {}
 

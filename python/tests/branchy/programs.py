@@ -105,6 +105,23 @@ class Tank:
         return self.level
 
 
+class Bag:
+    def __init__(self, items):
+        self.items = list(items)
+
+    def __iter__(self):
+        return iter(self.items)
+
+    def __len__(self):
+        return len(self.items)
+
+    def __getitem__(self, index):
+        return self.items[index]
+
+    def __add__(self, other):
+        return Bag(a + b for a, b in zip(self, other, strict=True))
+
+
 # Control
 
 
@@ -1058,3 +1075,321 @@ def a_list_is_returned_early(x):
         return peaks
 
     return sum(climb(x)) + (sum(climb(x[::-1])) if x[0] > 0 else 0)
+
+
+# Arrays whose length depends on the sample
+
+
+def a_slice_is_a_view(x):
+    y = np.arange(8.0)
+    part = y[int(x[0]) : int(x[1]) + 4]
+    y += x[2]
+    part *= 2
+    part[::2] = x[3]
+    if len(part) > 1:
+        part[-1] = part[::-1][1] + part[1:].sum()
+    return y
+
+
+def slices_overlap(x):
+    y, k = x.copy(), abs(int(x[0])) + 1
+    y[k:] = y[:-k]
+    y[:k] += y[:k][::-1]
+    y[1 : k + 1] -= y[:k]
+    return y
+
+
+def rows_of_a_slice(x):
+    grid = np.outer(x, x[:3])
+    part = grid[: int(x[0]) + 3]
+    part[:, 1] = 1
+    part -= x[3:]
+    extra = part.sum(1) @ part + (part @ x[:3]).sum() + part[..., 0].sum() + part[:, 1:].sum()
+    return extra + part.sum(0) + part.shape[0] + np.sum(part.max(axis=1, keepdims=True) - part) + grid[0]
+
+
+def columns_of_a_slice(x):
+    grid, total = np.outer(x[:2], x), 0.0
+    for t in range(1, 6):
+        total += grid[:, :t].sum() + grid[0, :t].mean() + grid[1][t::-1].sum()
+        grid[1, t:] *= 0.5
+    return total
+
+
+def a_mask_picks_a_copy(x):
+    y = x.copy()
+    high = y > 0
+    part = same = y[high]
+    y *= 2
+    high[0] = False
+    part += 1
+    return [same.sum(), y.sum(), len(part)]
+
+
+def packed_entries_go_back(x):
+    y = x.copy()
+    high = y > 0
+    y[high] = np.cumsum(y[high])
+    y[~high] = np.sort(y[~high])[::-1]
+    return y
+
+
+def masks_of_two_axes(x):
+    grid = x.reshape(2, 3).copy()
+    rows, columns = np.nonzero(grid > 0)
+    return [grid[grid > 0].sum(axis=0), (rows * columns).sum(), grid[grid > -2].max(), (grid > 1)[grid > -2].max()]
+
+
+def neighbors(x):
+    position = np.column_stack([x, x[::-1] ** 2 / 3])
+    total = np.zeros(2)
+    for one in position:
+        distance = np.linalg.norm(position - one, axis=1)
+        near = (distance > 0) & (distance < 3)
+        if near.any():
+            total += np.sum((position[near] - one) / distance[near, None] ** 2, axis=0) + position[near].mean(axis=0)
+    return total
+
+
+def a_loop_over_rows_writes_them(x):
+    grid = np.outer(x, x[:2])
+    for row in grid[: int(x[0])]:
+        row += 1
+    return grid[:, 0]
+
+
+def two_lists_grow_from_each_other(x):
+    first, second = [x[0]], []
+    for value in x[:5]:
+        for item in first:
+            if item > value:
+                second.append(item)
+        if second:
+            first.append(np.mean(second) + value)
+    return sum(first) + len(second)
+
+
+def a_list_doubles(x):
+    items = [x[0]]
+    for value in x:
+        if value > 0:
+            items.extend([item + value for item in items])
+    return sum(items) + len(items)
+
+
+# More corners
+
+
+def a_truth_is_counted(x):
+    hit, hits = False, 0
+    for value in x:
+        hit = hit or value > 1
+        hits += hit
+    return hits + hit * x[0] + (x[0] > 0 and x[1]) + (x[2] > 0 or 2) + max(x[3] > 0, 0)
+
+
+def a_list_of_truths(x):
+    flags = [False] * 12
+    for k, value in enumerate(x):
+        flags[k + int(value)] = value > 0
+    return sum(flags) + np.sum(x[np.array(flags)[:6]]) + flags.count(True) + np.mean(flags)
+
+
+def integers_stay_integers_in_a_list(x):
+    record = [0, 0.0]
+    for value in x:
+        if value > 0:
+            record[0] += 1
+            record[1] += value
+    return x[record[0] - 1] + record[1]
+
+
+def a_mixed_list_at_an_index(x):
+    spec = [(2, 0.5), (3, 1.5), (1, 2.5)]
+    count, size = spec[int(x[0]) % 3]
+    return sum(size * x[k] for k in range(count))
+
+
+def a_default_is_shared(x):
+    def note(value, seen=[]):  # noqa: B006
+        seen.append(value)
+        return sum(seen)
+
+    return note(x[0]) + note(x[1])
+
+
+def a_plain_helper_writes_under_a_condition(x):
+    counts, array = [0], np.zeros(2)
+    for value in x:
+        if value > 0:
+            _bump(counts, array)
+    return array + counts[0]
+
+
+def _bump(counts, array):
+    counts[0] += 1
+    array[0] += counts[0]
+
+
+def a_plain_object_changes_under_a_condition(x):
+    body = Body(0.0, 1.0)
+    move = body.move
+    for value in x:
+        if value > 0:
+            move(0.5)
+    return body.position * x[0]
+
+
+def a_set_of_plain_keys(x):
+    seen, total = set(), 0.0
+    for k in range(8):
+        if k % 3 not in seen:
+            total += x[k % 6]
+        seen.add(k % 3)
+    return total
+
+
+def an_order_of_two_dicts(x):
+    stock = {"a": x[0], "b": x[1]} if x[2] > 0 else {"b": x[3], "a": x[4]}
+    return list(stock.values())
+
+
+def a_finished_loop_keeps_its_counter(x):
+    k = count = 0
+    for k in range(3, 20, 4):
+        count += 2
+        if x[0] > k / 8:
+            continue
+        count -= 1
+    return k + count
+
+
+def an_empty_loop_leaves_the_start(x):
+    total = None
+    for value in x[: int(x[0])]:
+        total = value
+    return -1.0 if total is None else total
+
+
+def negative_zero(x):
+    zero = 0.0 * x[0]
+    return [np.copysign(1, value) for value in (zero, -zero, abs(zero), np.sum([1.0]) * zero, np.floor(zero), zero + 0)]
+
+
+def nan_compares_false(x):
+    y = np.sqrt(x[0])
+    return [y > 1, not y <= 1, y != y, bool(y), 1 if y < 1 else 2, np.sign(y), np.clip(y, 0, 1), min(1, y), max(y, 1)]
+
+
+def infinity_as_a_start(x):
+    best, where = math.inf, -1
+    for k, value in enumerate(x):
+        if abs(value) < best:
+            best, where = abs(value), k
+    return best + x[where] + (1 / best if best else 0) + 5 % math.inf + x[0] // math.inf + min(x[1] % math.inf, 9)
+
+
+def large_integers_compare_exactly(x):
+    n = 2**55 + int(x[0])
+    return [n % 3, n > 2**55, n - 2**55, (n // 4) % 2, abs(-n) % 2, min(n, 2**55) % 2, int(n) % 2, round(n) % 2]
+
+
+def a_series_with_factorials(x):
+    return sum(x[0] ** k / math.factorial(k) for k in range(25))
+
+
+def a_series_with_a_running_factorial(x):
+    total, factorial = 1.0, 1
+    for k in range(1, 25):
+        factorial *= k
+        total += x[0] ** k / factorial
+    return total
+
+
+def an_object_that_is_iterated(x):
+    return sum(Bag(x)) + len(Bag(x)) + Bag(x)[int(x[0])] + (x[1] in Bag(x)) + sum(Bag(x[:2]) + Bag(x[2:4]))
+
+
+def strings_are_built_from_modes(x):
+    side = "left" if x[0] > 0 else "right"
+    speeds = {"left_speed": x[1], "right_speed": x[2]}
+    return speeds[side + "_speed"] + speeds[f"{side}_speed"] + getattr(Pair(x[3], x[4]), side)
+
+
+def one_of_several_sequences(x):
+    items = [x[1], x[2]] if x[0] > 1 else x[1:] if x[0] > -1 else ()
+    count = None if x[1] > 2 else int(x[1])
+    total = sum(k * item for k, item in enumerate(items)) + sum(a * b for a, b in zip(reversed(items), x, strict=False))
+    return total + (sum(range(count)) if x[1] <= 2 else 0) + np.sum(items) + len(items)
+
+
+def a_method_of_one_of_two_arrays(x):
+    array = x[:2] if x[0] > 0 else x[1:]
+    return array.min() + array.copy().sum() + array[-1] + (array * 2).max() + np.linalg.norm(array) + array.size
+
+
+def a_tuple_of_results_or_none(x):
+    def hit(value):
+        if abs(value) < 2:
+            return value, np.array([value, 1.0]), "near" if abs(value) < 1 else "far"
+        return None
+
+    hits = [found for value in x if (found := hit(value)) is not None]
+    nearest = min(hits, key=lambda found: abs(found[0]), default=None)
+    return nearest[1] * (nearest[2] == "near") if nearest else np.zeros(2)
+
+
+def a_result_as_a_dict_of_lists(x):
+    def run(rate):
+        times, values, t = [0.0], [1.0], 0.0
+        while t < 3:
+            t += 0.2 + abs(rate) / 4
+            times.append(t)
+            values.append(values[-1] * 0.9 + rate)
+        return {"t": np.array(times), "y": np.array(values)}
+
+    out = run(x[0])
+    late = out["y"][out["t"] > 1]
+    area = np.trapezoid(out["y"], out["t"]) + np.sum(out["y"][:-1] * np.diff(out["t"]))
+    return area + late.mean() + out["t"][np.argmax(out["y"])] + np.interp(1.5, out["t"], out["y"])
+
+
+def a_list_of_agents_with_arrays(x):
+    agents = [SimpleNamespace(at=np.array([value, 0.0]), goal=x[:2]) for value in x[:5]]
+    for _ in range(8):
+        for agent in agents:
+            step = agent.goal - agent.at
+            if np.linalg.norm(step) > 0.5:
+                agent.at += 0.2 * step
+    return np.mean([agent.at for agent in agents], axis=0)
+
+
+def a_schedule_by_priority(x):
+    free, late = np.zeros(2), 0.0
+    for job in np.argsort(x, kind="stable"):
+        machine = free.argmin()
+        free[machine] += 1 + abs(x[job])
+        late += max(0, free[machine] - DATA[job] - 3)
+    return late
+
+
+def a_lattice(x):
+    spins = np.where(np.outer(x[:4], x[2:]) > 0, 1, -1)
+    for t in range(10):
+        i, j = t % 4, int(abs(x[t % 6]) * 2) % 4
+        field = sum(spins[(i + di) % 4, (j + dj) % 4] for di, dj in [(0, 1), (1, 0), (0, -1), (-1, 0)])
+        if field * spins[i, j] < x[0]:
+            spins[i, j] *= -1
+    return (spins * np.roll(spins, 1, axis=0)).sum() + spins[i, max(j - 1, 0) : j + 2].sum()
+
+
+def a_bisection(x):
+    def root(f, low, high):
+        for _ in range(60):
+            middle = (low + high) / 2
+            low, high = (middle, high) if f(middle) < 0 else (low, middle)
+            if high - low < 1e-3:
+                return middle
+        raise RuntimeError("no convergence")
+
+    return root(lambda y: y**3 + y - x[0], -3, 3) + x[1]

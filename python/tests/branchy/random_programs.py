@@ -30,11 +30,13 @@ def loss(x):
     one, two = Thing(h), Thing(1.0)
     things = [one, two, Thing(-1.0)]
     pair, mode, maybe = (f, 2.0), "a", None
+    log, rows = [(1, "b", g)], [np.ones(4)]
 
     def state():
         numbers = [f, g, h, m, n, flag, sum(long), sum(grown), len(grown), table["a"], table["b"], wide[3] + wide[17]]
         numbers += [one.value, two.value, one.items[0], things[2].value, mode == "a", 9 if maybe is None else maybe]
-        return np.concatenate([numbers, p, q, u, v, pair, grid[1], grid[:, 0]])
+        numbers += [sum(k * value for k, name, value in log if name == "b"), len(rows)]
+        return np.concatenate([numbers, p, q, u, v, pair, grid[1], grid[:, 0], rows[-1]])
 
 """
 # A word in angle brackets stands for one of its own choices. Those before the `|` end the recursion.
@@ -44,7 +46,8 @@ _GRAMMAR = {
         (<real> + <int>) ; (<real> if <test> else <real>) ; <list>[<index>] ; <array>[<index>] ; long[<int> % 12] ;
         grid[<int> % 3, <index>] ; wide[<int> % 20] ; max(<list>) ; <array>.min() ; pair[<int> % 2] ; (<real>) % 1.5 ;
         (2.0 if maybe is None else maybe) ; <thing>.absorb(<real>) ; sum(t for t in <list> if t > <real>) * 0.25 ;
-        sorted(<list>)[1] ; grown[<int> % len(grown)] ; table["a" if <test> else "b"]""",
+        sorted(<list>)[1] ; grown[<int> % len(grown)] ; table["a" if <test> else "b"] ;
+        log[<int> % len(log)][2] ; wide[<int> : <int>].max(initial=0.5) ; np.max(grown) ; u[v > <real>].sum()""",
     "int": """m ; n ; 1 ; -2 ; 3 ; len(grown) ; <counter> |
         (<int> + <int>) ; (<int> - <int>) ; (<int> * 3 % 7) ; (<int> // -2) ; (<int> % -3) ; int(<test>) ;
         round(min(max(<real>, -4.0), 4.0)) ; int(<array>.argmax()) ; max(<int>, <int>) ; abs(<int>)""",
@@ -67,7 +70,9 @@ _GRAMMAR = {
         u[1:] = <array>[:-1] ; v[v > <real>] = <real> ; grid[<int> % 3] = <array> ; wide[1:] -= 0.25 * wide[:-1] ;
         table[<mode>] = <real> ; table[mode] += <real> ; mode = <mode> ; maybe = <real> ; maybe = None ;
         <thing>.value = <real> ; <thing>.absorb(<real>) ; one = <thing> ; two = Thing(<real>) ; one, two = two, one ;
-        one.items = <new_list> ; pair = (pair[1], <real>) ; assert <test> or x[1] < 2""",
+        one.items = <new_list> ; pair = (pair[1], <real>) ; assert <test> or x[1] < 2 ;
+        log.append((<int>, <mode>, <real>)) ; rows.append(<array>.copy()) ; wide[<int> : <int>] -= <real> ;
+        grid[<array>[1:] > <real>] *= 0.5""",
 }
 _MAX_NESTING = 3
 _EXPRESSION_DEPTH = 2
@@ -119,8 +124,6 @@ class _Writer:
             "for K, two in enumerate(things):",
             "K = 0\nwhile K < 5 and <test>:\n    K += 1",
         ]
-        # A list cannot grow in a loop that has no bound.
-        heads = heads[:-1] if any("append" in statement for statement in self._statements) else heads
         head = self._filled(self._random.choice(heads)).replace("K", counter).splitlines()
         self._counters.append(counter)
         body = self.block(nesting + 1)

@@ -22,6 +22,7 @@ LOOPS = {
     "entries": "y = np.sqrt(np.mean(np.maximum(DATA * y, x[1]).cumsum() ** 2))",
     "list": "a = [y]\nfor t in range(n): a.append(0.5 * a[-1] + DATA[t])\ny = np.std(a)",
     "window": "a = DATA * y\nfor t in range(1, n): y += a[max(0, t - 5) : t].mean()",
+    "row": "a = np.outer(x, DATA)\nfor t in range(1, n): y += a[1, :t].max()",
     "best": "b = None\nfor a in DATA:\n    c = {'y': y * a}\n    if not b or c['y'] > b['y']: b = c\ny = b['y']",
     "dict": "d = {'a': y, 'b': 0}\nfor a in DATA:\n    for key in d: d[key] = 0.5 * d[key] + a\ny = d['a']",
     "arrays": "v, vs = x, []\nfor a in DATA:\n    v = 0.5 * v + a\n    vs.append(v)\ny = np.array(vs)[:, 0].max()",

@@ -36,6 +36,19 @@ _THINGS = "things = [Thing(v=v) for v in x]\n"
             "test for the case with `if`",
             "return 1 / int(x[0]) if int(x[0]) else 0",
         ),
+        *(
+            (
+                f"p = x[x > -2]\n{write}\nreturn p.sum() + q.sum()",
+                "copy",
+                f"p = x[x > -2].copy()\n{write}\nreturn q.sum()",
+            )
+            for write in ("p[0] = 7; q = p", "q = p[1:]; q *= 2", "q = p[1:]; p *= 2", "q = np.asarray(p); q[0] = 7")
+        ),
+        (
+            "d = {'a': x[0], 'b': 1}\nif x[1] > 0: d['a'] = d.pop('a') + 1\nreturn list(d.values())",
+            "assign to the key",
+            "d = {'a': x[0], 'b': 1}\nif x[1] > 0: d['a'] += 1\nreturn list(d.values())",
+        ),
         ("return np.ones(2, np.int8) * x[0]", r"astype\(int\)", "return np.ones(2, np.int8).astype(int) * x[0]"),
         ("return x[max(0.0, int(x[0])) // 1]", "wrap it in `int`", "return x[int(max(0.0, int(x[0])) // 1)]"),
         ("return x[x > 0].reshape(-1, 1).sum()", "numpy.where", "return np.where(x > 0, x, 0).reshape(-1, 1).sum()"),

@@ -9,7 +9,7 @@ from differential import assert_agrees, in_a_loop
 CASES = {
     name: function
     for name, function in inspect.getmembers(programs, inspect.isfunction)
-    if function.__module__ == programs.__name__
+    if function.__module__ == programs.__name__ and not name.startswith("_")
 }
 NATIVE = set(list(CASES)[::8])
 
