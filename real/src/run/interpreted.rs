@@ -108,7 +108,7 @@ impl Interpreted {
         let dependence = &results.outputs[answers.values.len()..];
         for i in 0..outcome.as_ref().map_or_else(|failure| failure.index, |()| batch.len()) {
             let record = results.records.get(i).map_or(&[][..], Vec::as_slice);
-            let mut conditions = Conditions::default();
+            let mut conditions = Conditions::recycled();
             conditions.extend(record.iter().map(tag), record.iter().map(|recorded| recorded.margin));
             conditions.constant_outputs = dependence.chunks(batch.len()).filter(|row| !row[i].is_nan()).count();
             answers.conditions.push(conditions);
