@@ -351,7 +351,7 @@ class Merge:
             (id(container), key, describe(form)) for container, forms in self._changes for key, form in forms.items()
         ]
         # It takes a lap for each name through which an object is handed on.
-        twins = [(frozenset(sources), siblings) for sources, siblings in self._kin()]
+        twins = [(frozenset(map(_lasting_name, sources.values())), siblings) for sources, siblings in self._kin()]
         return tuple(changes), tuple(twins), frozenset(key for key in self.spoiled if self._is_old(key))
 
     def _is_old(self, key: int) -> bool:
@@ -463,6 +463,11 @@ class Merge:
         """Where to keep objects apart, if a copy of `values` goes wrong: here, or else where they became copies."""
         sites = [site for value in values.values() for _, site in state.twins.get(id(heap.owner(value)), {}).values()]
         return next((site for site in [self._site, *sites] if site not in state.decisions.exact), self._site)
+
+
+def _lasting_name(twin: object) -> Hashable:
+    """Each pass over a lap makes its lists anew, and so their seals."""
+    return twin.site if isinstance(twin, heap.Seal) else id(twin)
 
 
 def _options(value: Any, path: Path) -> dict[int, Any]:
