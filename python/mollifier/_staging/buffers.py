@@ -98,10 +98,14 @@ class Table(Buffer):
         return entry.bounded(low, high) if self.kind == INT else s.less(0, entry.bounded(0, 1))
 
     def store(self, index: Any, value: Any) -> None:
-        birth = state.births.get(id(self.source))
-        if birth is None:
+        self.move_to_memory()
+        if id(self.source) not in state.births:
             raise heap.refuse_captured()
-        if birth.site in state.decisions.stored:
-            raise Refusal("this array cannot be written here", "make a copy of it first")
-        state.decisions.stored[birth.site] = self.kind
-        raise Restart
+        raise Refusal("this array cannot be written here", "make a copy of it first")
+
+    def move_to_memory(self) -> None:
+        """Starts again with its source in the program's memory, if the loss has made that."""
+        birth = state.births.get(id(self.source))
+        if birth is not None and birth.site not in state.decisions.stored:
+            state.decisions.stored[birth.site] = self.kind
+            raise Restart

@@ -113,7 +113,8 @@ def choose(index: Any, options: list[Any], use: Callable[[Any], Any], numbers: S
     """`use(options[index])`, for an index in range. If `numbers` are given, it is one of them."""
     numbers = numbers or range(len(options))
     if len(numbers) == 1:
-        return use(heap.usable(options[numbers[0]]))
+        # What has no birth by the end of its arm would count as captured.
+        return heap.adopt(use(heap.usable(options[numbers[0]])))
     low, high = numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]
     is_low = s.less(index, high[0])
     if isinstance(is_low, s.Scalar):

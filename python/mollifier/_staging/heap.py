@@ -94,10 +94,9 @@ def refill(container: Any, items: dict[Any, Any]) -> None:
 
 def owner(value: Any) -> Any:
     """What a write to `value` changes: views share it."""
-    if isinstance(value, arrays.Array | lists.StoredList):
-        return value.buffer
-    if isinstance(value, ragged.Uneven):
-        return value.buffer()
+    if isinstance(value, arrays.Array | lists.StoredList | ragged.Uneven):
+        buffer = value.buffer() if isinstance(value, ragged.Uneven) else value.buffer
+        return buffer.source if isinstance(buffer, buffers.Table) else buffer
     while isinstance(value, np.ndarray) and isinstance(value.base, np.ndarray):
         value = value.base
     return value

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import collections
 import copy
+import types
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -17,8 +18,9 @@ import numpy as np
 
 from . import arrays, control, heap, lists
 from . import scalars as s
-from .buffers import Memory
+from .buffers import Memory, Table
 from .code import INT
+from .forms import Block, Cases, Form, Number, Record, Renumbered, Same, View
 from .state import Excluded, Refusal, Restart, Site, Unstorable, state
 
 # Deeper objects are most likely cyclic.
@@ -87,62 +89,6 @@ class Path:
 Values = dict[Path, Any]
 
 
-@dataclass(eq=False)
-class Same:
-    value: Any
-    identity: Hashable
-
-
-@dataclass(eq=False)
-class Number:
-    values: Values
-    kind: str
-    origin: s.Origin
-    flavor: s.Flavor
-
-    def scalar(self, name: str, origin: s.Origin = s.NOWHERE) -> s.Scalar:
-        return s.Scalar(name, self.kind, s.joined(self.origin, origin), self.flavor)
-
-
-@dataclass
-class Renumbered:
-    """The tag of a `OneOf` among other cases, which is computed on its own path."""
-
-    tag: Any
-    # The new number for each old one that is possible.
-    cases: dict[int, int]
-
-    def computed(self) -> Any:
-        if len(self.cases) == 1:
-            return next(iter(self.cases.values()))
-        if all(old == new for old, new in self.cases.items()):
-            return self.tag
-        return lists.pick([self.cases.get(old, 0) for old in range(max(self.cases) + 1)], self.tag)
-
-
-@dataclass(eq=False)
-class Record:
-    values: Values
-    parts: dict[Any, Form]
-
-
-@dataclass(eq=False)
-class Block:
-    values: Values
-    kind: str
-    shape: tuple[int, ...]
-    is_list: bool
-
-
-@dataclass(eq=False)
-class Cases:
-    tag: Number
-    cases: list[Form]
-
-
-Form = Same | Number | Record | Block | Cases
-
-
 class Merge:
     """The form of all that the paths changed, and of their values."""
 
@@ -192,6 +138,8 @@ class Merge:
             return type(value), value
         if isinstance(value, Unusable):
             return value
+        if isinstance(value, types.MethodType):
+            return self._identity((value.__func__, value.__self__))
         if items := (value if isinstance(value, tuple) else isinstance(value, s.Staged) and value.parts()):
             parts = tuple(map(self._identity, items))
             return None if None in parts else (type(value), parts)
@@ -204,12 +152,25 @@ class Merge:
             return value.ctypes.data, value.shape, value.strides, value.dtype
         return value.name if isinstance(value, s.Scalar) else id(value)
 
+    def _view_family(self, value: Any) -> Any:
+        """That of a `View`, or `None` if the value is to be none. A copy is faster, so it is tried first."""
+        if not (self._site in state.decisions.exact and isinstance(value, arrays.Array)):
+            return None
+        if heap.born(value) >= self._start or self._identity(value) is not None:
+            return None
+        if isinstance(value.buffer, Table):
+            value.buffer.move_to_memory()
+            return None
+        return "view", id(value.buffer), value.shape, value.positions.tobytes()
+
     def _family(self, value: Any, path: Path, keeps_apart: bool) -> Any:
         """Values of one family have one form."""
         if s.is_number(value):
             return "number"
         if isinstance(value, tuple):
             return type(value), len(value)
+        if view := self._view_family(value):
+            return view
         identity = self._identity(value)
         if identity is None or not keeps_apart:
             if arrays.is_array(value):
@@ -281,6 +242,9 @@ class Merge:
             return Same(first, identities.pop())
         if s.is_number(first):
             return self._number(values, list(values.values()))
+        if self._view_family(first):
+            offsets = {path: value.offset for path, value in values.items()}
+            return View(first, self._number(offsets, list(offsets.values())))
         unusable = [path.spoiled.get(id(heap.owner(value))) for path, value in values.items()]
         is_copyable = isinstance(first, tuple) or arrays.is_array(first) or heap.is_container(first)
         if type(first) is lists.StoredList:
@@ -343,6 +307,8 @@ class Merge:
                 return form.kind, form.origin, form.flavor
             if isinstance(form, Cases):
                 return describe(form.tag), tuple(map(describe, form.cases))
+            if isinstance(form, View):
+                return self._view_family(form.model), describe(form.offset)
             if isinstance(form, Block):
                 return form.kind, form.shape, form.is_list
             return type(next(iter(form.values.values()))), tuple((k, describe(part)) for k, part in form.parts.items())
@@ -401,6 +367,8 @@ class Merge:
                 return form.value
             if isinstance(form, Cases):
                 return one_of(form)
+            if isinstance(form, View):
+                return arrays.Array(form.model.buffer, form.model.positions, built[id(form.offset)])
             assert isinstance(form, Record)
             built[id(form)] = self._rebuilt(form, {key: build(part) for key, part in form.parts.items()})
             return built[id(form)]

@@ -694,6 +694,24 @@ def a_view_of_plain_data_that_changes(x):
     return row * x[1]
 
 
+def a_view_of_plain_data_leaves_its_arm(x):
+    grid, row = np.arange(9.0).reshape(3, 3), np.ones(3)
+    if x[1] > 0:
+        row = grid[int(x[0])]
+    row *= x[2]
+    return grid[:, 1] + row
+
+
+def a_view_is_carried_through_a_loop(x):
+    grid = np.outer(x[:3], x[3:])
+    row = grid[0]
+    for value in x:
+        row += value
+        if value > 0:
+            row = grid[int(value) % 3]
+    return grid[:, 0] + row
+
+
 def overlapping_slices(x):
     a, b, c = x.copy(), x.copy(), np.outer(x[:2], x[2:4])
     a[1:] = a[:-1]
@@ -1326,6 +1344,12 @@ def one_of_several_sequences(x):
 def a_method_of_one_of_two_arrays(x):
     array = x[:2] if x[0] > 0 else x[1:]
     return array.min() + array.copy().sum() + array[-1] + (array * 2).max() + np.linalg.norm(array) + array.size
+
+
+def a_list_from_one_of_two_arrays(x):
+    items = (x[:2] if x[0] > 0 else x[1:]).tolist()
+    items[0] += 1
+    return sum(items)
 
 
 def a_tuple_of_results_or_none(x):
