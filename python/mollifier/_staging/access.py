@@ -122,6 +122,8 @@ def _missing(mapping: Any, key: Any) -> Any:
 def get_item(container: Any, key: Any) -> Any:
     if isinstance(container, control.OneOf) or isinstance(key, control.OneOf):
         return control.distribute_all([container, key], get_item)
+    # Computing the key may have written its twin.
+    heap.usable(container)
     if own_method(container, "__getitem__"):
         return call_method(container, "__getitem__", key)
     if isinstance(container, dict):

@@ -87,7 +87,19 @@ def staged_range(*args: Any) -> Any:
 
 
 def indexed(value: Any) -> Indexed | None:
-    value = heap.usable(value)
+    items = _indexed(heap.usable(value))
+    if items is None or isinstance(value, Indexed | Lazy | range | str):
+        return items
+
+    def item(index: Any) -> Any:
+        # An earlier lap may have written its twin.
+        heap.usable(value)
+        return items.item(index)
+
+    return Indexed(items.length, item)
+
+
+def _indexed(value: Any) -> Indexed | None:
     if isinstance(value, Indexed):
         return value
     if isinstance(value, control.OneOf):

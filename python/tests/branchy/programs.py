@@ -601,6 +601,14 @@ def a_name_for_an_old_or_a_new_object(x):
     return old.position + 3 * chosen.position + (chosen is old)
 
 
+def a_loop_sees_writes_through_another_name(x):
+    a, b, total = [x[0], 1.0, 2.0], [x[1], 3.0, 4.0], 0.0
+    for item in a if x[2] > 0 else b:
+        a[-1] += x[3]
+        total += item
+    return total
+
+
 def swapped_buffers(x):
     old, new = x.copy(), np.zeros(6)
     first = old
