@@ -15,8 +15,10 @@ pub mod cuda;
 #[doc(hidden)]
 mod error;
 #[doc(hidden)]
+#[cfg(feature = "interpreter")]
 pub mod interpreter;
 #[doc(hidden)]
+#[cfg(feature = "interpreter")]
 pub mod llvm;
 #[doc(hidden)]
 mod op;

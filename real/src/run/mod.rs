@@ -4,7 +4,9 @@ mod batch;
 mod copies;
 mod direct;
 mod drivers;
+#[cfg(feature = "interpreter")]
 mod executable;
+#[cfg(feature = "interpreter")]
 mod interpreted;
 mod precompiled;
 mod record;
@@ -13,6 +15,7 @@ mod width;
 pub use batch::{Answers, Batch, Failure, Mode, Notes, Precision};
 pub use copies::{differentiate, evaluate, evaluate_scalar};
 pub use direct::directly;
+#[cfg(feature = "interpreter")]
 pub use interpreted::Interpreted;
 pub use precompiled::{Library, find_compiled, table};
 pub use record::Recorder;

@@ -2,7 +2,6 @@
 
 use fearless_simd::Level;
 
-use super::Precision;
 use crate::backend::Packed;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use crate::backends::lanes::Lanes;
@@ -74,10 +73,11 @@ impl Width {
     }
 
     /// [`dispatch`](Self::dispatch), in either precision.
-    pub(crate) fn dispatch_in<K: Kernel>(self, precision: Precision, kernel: K) -> K::Output {
+    #[cfg(feature = "interpreter")]
+    pub(crate) fn dispatch_in<K: Kernel>(self, precision: super::Precision, kernel: K) -> K::Output {
         match precision {
-            Precision::F32 => dispatch!(self, kernel, f32),
-            Precision::F64 => self.dispatch(kernel),
+            super::Precision::F32 => dispatch!(self, kernel, f32),
+            super::Precision::F64 => self.dispatch(kernel),
         }
     }
 }
