@@ -24,7 +24,7 @@ pub struct Inertia {
 }
 
 impl Inertia {
-    pub(crate) const NONE: Self = Self::new(0.0, [0.0; 3], [0.0; 3]);
+    const NONE: Self = Self::new(0.0, [0.0; 3], [0.0; 3]);
 
     /// An inertia whose principal axes are the body's.
     pub const fn new(mass: f64, centre: [f64; 3], moments: [f64; 3]) -> Self {
@@ -65,11 +65,25 @@ impl Geom {
 }
 
 impl Body {
+    /// What a body without mass has. MuJoCo takes its pose in the parent for that of the inertial frame in the body,
+    /// and measures the softness of its contacts there.
+    pub(crate) fn no_inertia(&self) -> Inertia {
+        Inertia { centre: self.position, orientation: to_wxyz(from_wxyz(self.orientation)), ..Inertia::NONE }
+    }
+
+    /// Its inertia, with a unit quaternion.
+    pub(crate) fn own_inertia(&self) -> Inertia {
+        match self.inertia {
+            Some(given) => Inertia { orientation: to_wxyz(from_wxyz(given.orientation)), ..given },
+            None => self.inertia_of_geoms(),
+        }
+    }
+
     /// The sum of the geoms, by the parallel-axis rule. A lone geom keeps its own frame.
     fn inertia_of_geoms(&self) -> Inertia {
         let parts: Vec<Inertia> = self.geoms.iter().filter_map(Geom::inertia).collect();
         if parts.len() < 2 {
-            return parts.first().copied().unwrap_or(Inertia::NONE);
+            return parts.first().copied().unwrap_or_else(|| self.no_inertia());
         }
         let mass: f64 = parts.iter().map(|part| part.mass).sum();
         let centre = parts.iter().map(|part| Vector::from(part.centre) * part.mass).sum::<Vector>() / mass;
@@ -82,12 +96,8 @@ impl Body {
 impl Description {
     /// Each body's inertia, with a unit quaternion, after `total_mass`. The world has none.
     pub(crate) fn inertias(&self) -> Vec<Inertia> {
-        let of_body = |body: &Body| match body.inertia {
-            Some(given) => Inertia { orientation: to_wxyz(from_wxyz(given.orientation)), ..given },
-            None => body.inertia_of_geoms(),
-        };
         let mut inertias = vec![Inertia::NONE];
-        inertias.extend(self.bodies.iter().skip(1).map(of_body));
+        inertias.extend(self.bodies.iter().skip(1).map(Body::own_inertia));
         let sum: f64 = inertias.iter().map(|inertia| inertia.mass).sum();
         if let Some(total) = self.total_mass.filter(|_| sum > 0.0) {
             for inertia in &mut inertias {

@@ -1,13 +1,20 @@
 //! A rigid-body model as plain data: what an MJCF file says, with defaults applied and angles in radians.
 
+mod actuator;
+mod constraints;
 mod inertia;
 mod options;
 mod parts;
+mod tendon;
 mod validate;
+mod validate_links;
 
+pub use actuator::{Actuator, Dynamics, Transmission};
+pub use constraints::{ContactPair, Equality, EqualityKind};
 pub use inertia::Inertia;
 pub use options::{Cone, Flags, Ground, Integrator, Options};
-pub use parts::{Actuator, Body, Geom, Joint, JointKind, Softness};
+pub use parts::{Body, Geom, Joint, JointKind, Softness};
+pub use tendon::{Site, Tendon, TendonPath, Waypoint};
 
 /// Everything that defines a model. Quaternions are `[w, x, y, z]`, and angles are in radians.
 ///
@@ -22,10 +29,18 @@ pub struct Description {
     pub bodies: Vec<Body>,
     /// One for each control.
     pub actuators: Vec<Actuator>,
+    /// Lengths along which forces can act.
+    pub tendons: Vec<Tendon>,
+    /// Constraints that hold two things together.
+    pub equalities: Vec<Equality>,
+    /// Pairs of geoms with a contact law of their own.
+    pub pairs: Vec<ContactPair>,
     /// Pairs of bodies that never collide.
     pub excluded: Vec<[usize; 2]>,
     /// Scales every mass and inertia so that the masses sum to this.
     pub total_mass: Option<f64>,
+    /// What its file asks for that is done otherwise than in MuJoCo, each with the file and line.
+    pub warnings: Vec<String>,
 }
 
 impl Default for Description {
@@ -34,8 +49,12 @@ impl Default for Description {
             options: Options::default(),
             bodies: vec![Body { name: "world".into(), ..Body::new(0) }],
             actuators: Vec::new(),
+            tendons: Vec::new(),
+            equalities: Vec::new(),
+            pairs: Vec::new(),
             excluded: Vec::new(),
             total_mass: None,
+            warnings: Vec::new(),
         }
     }
 }

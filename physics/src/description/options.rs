@@ -23,6 +23,8 @@ pub struct Options {
     pub density: f64,
     /// The viscosity of the medium: 0.
     pub viscosity: f64,
+    /// The velocity of the medium: none.
+    pub wind: [f64; 3],
     /// The ground penalty per vertex: none. MJCF cannot say it.
     pub ground: Option<Ground>,
     /// Which parts of the physics are on: all.
@@ -41,13 +43,15 @@ impl Default for Options {
             iterations: 100,
             density: 0.0,
             viscosity: 0.0,
+            wind: [0.0; 3],
             ground: None,
             flags: Flags::default(),
         }
     }
 }
 
-/// MJCF's flags, all true by default. `constraint="disable"` clears `contact`, `limit` and `frictionloss`.
+/// MJCF's flags, all true by default. `constraint="disable"` clears `contact`, `limit`, `frictionloss` and
+/// `equality`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
@@ -56,19 +60,21 @@ pub struct Flags {
     pub gravity: bool,
     /// Geoms collide.
     pub contact: bool,
-    /// Joints keep to their ranges.
+    /// Joints and tendons keep to their ranges.
     pub limit: bool,
-    /// Joints have dry friction.
+    /// Joints and tendons have dry friction.
     pub frictionloss: bool,
+    /// Equalities act.
+    pub equality: bool,
     /// A body does not collide with its parent.
     pub filterparent: bool,
     /// A constraint's time constant is at least two steps.
     pub refsafe: bool,
     /// Euler steps treat joint damping implicitly.
     pub eulerdamp: bool,
-    /// Joint springs act.
+    /// Springs act. Without springs and dampers, neither do the medium and the compensation of gravity.
     pub spring: bool,
-    /// Joint dampers act.
+    /// Dampers act.
     pub damper: bool,
     /// Actuators act.
     pub actuation: bool,
@@ -83,6 +89,7 @@ impl Default for Flags {
             contact: true,
             limit: true,
             frictionloss: true,
+            equality: true,
             filterparent: true,
             refsafe: true,
             eulerdamp: true,
@@ -123,6 +130,21 @@ pub enum Integrator {
     Euler,
     /// The classic Runge-Kutta method of order four.
     Rk4,
+    /// Euler, implicit in the velocity for every force but those of constraints.
+    Implicit,
+    /// The same without Coriolis and centrifugal forces, except on free bodies that have no joints below them.
+    ImplicitFast,
+}
+
+impl Integrator {
+    /// MJCF's names.
+    #[doc(hidden)]
+    pub const NAMES: [(&str, Self); 4] = [
+        ("Euler", Self::Euler),
+        ("RK4", Self::Rk4),
+        ("implicit", Self::Implicit),
+        ("implicitfast", Self::ImplicitFast),
+    ];
 }
 
 /// The shape of the friction cone.

@@ -1,6 +1,6 @@
-//! Bodies, joints, geoms and actuators. Each constructor fills in MuJoCo's defaults.
+//! Bodies, joints and geoms. Each constructor fills in MuJoCo's defaults.
 
-use super::Inertia;
+use super::{Inertia, Site};
 use crate::geometry::{NO_ROTATION, Shape};
 
 /// A rigid body.
@@ -22,6 +22,14 @@ pub struct Body {
     pub joints: Vec<Joint>,
     /// Its shapes.
     pub geoms: Vec<Geom>,
+    /// Frames on it, for tendons and actuators.
+    pub sites: Vec<Site>,
+    /// Whether it is placed from outside. It must then be a child of the world, without joints.
+    pub is_mocap: bool,
+    /// The share of its weight that an upward force at its centre of mass carries: 0.
+    pub gravity_compensation: f64,
+    /// Whether a lone body on slides takes its inverse weights from its mass alone, as in MuJoCo: true.
+    pub may_be_simple: bool,
 }
 
 impl Body {
@@ -35,6 +43,10 @@ impl Body {
             inertia: None,
             joints: Vec::new(),
             geoms: Vec::new(),
+            sites: Vec::new(),
+            is_mocap: false,
+            gravity_compensation: 0.0,
+            may_be_simple: true,
         }
     }
 }
@@ -105,6 +117,12 @@ pub struct Joint {
     pub friction_loss: f64,
     /// How dry friction yields.
     pub friction_softness: Softness,
+    /// A time constant and a damping ratio, which take the place of `stiffness` and `damping`.
+    pub spring_damper: Option<[f64; 2]>,
+    /// What the sum of the actuators' forces on a hinge or a slide is clamped to.
+    pub actuator_force_range: Option<[f64; 2]>,
+    /// Whether the compensation of gravity counts in that sum.
+    pub actuators_compensate_gravity: bool,
 }
 
 impl Joint {
@@ -125,6 +143,9 @@ impl Joint {
             armature: 0.0,
             friction_loss: 0.0,
             friction_softness: Softness::default(),
+            spring_damper: None,
+            actuator_force_range: None,
+            actuators_compensate_gravity: false,
         }
     }
 }
@@ -156,6 +177,8 @@ pub struct Geom {
     pub priority: i32,
     /// A contact acts within the sum of the two margins: 0.
     pub margin: f64,
+    /// If the sum of the two gaps is negative, a contact starts to act that much later: 0.
+    pub gap: f64,
     /// The coefficients of sliding, spinning and rolling: `[1, 0.005, 0.0001]`.
     pub friction: [f64; 3],
     /// How its contacts yield.
@@ -177,57 +200,9 @@ impl Geom {
             condim: 3,
             priority: 0,
             margin: 0.0,
+            gap: 0.0,
             friction: [1.0, 0.005, 0.0001],
             softness: Softness::default(),
         }
-    }
-}
-
-/// Applies `gear · clamp(gain·u − stiffness·gear·q − damping·gear·v)` to a hinge or a slide, for the control `u`.
-#[derive(Clone, Debug)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[non_exhaustive]
-pub struct Actuator {
-    /// Empty if it has none.
-    pub name: String,
-    /// The joint's number: joints count by body, then in order.
-    pub joint: usize,
-    /// The ratio of the transmission: 1.
-    pub gear: f64,
-    /// Force per unit of control.
-    pub gain: f64,
-    /// Feedback from the position.
-    pub stiffness: f64,
-    /// Feedback from the speed.
-    pub damping: f64,
-    /// What the control is clamped to.
-    pub control_range: Option<[f64; 2]>,
-    /// What the force is clamped to, before the gear.
-    pub force_range: Option<[f64; 2]>,
-}
-
-impl Actuator {
-    /// The control is a force.
-    pub fn motor(joint: usize) -> Self {
-        Self {
-            name: String::new(),
-            joint,
-            gear: 1.0,
-            gain: 1.0,
-            stiffness: 0.0,
-            damping: 0.0,
-            control_range: None,
-            force_range: None,
-        }
-    }
-
-    /// The control is a position to hold, with the stiffness `kp` and the damping `kv`.
-    pub fn position(joint: usize, kp: f64, kv: f64) -> Self {
-        Self { gain: kp, stiffness: kp, damping: kv, ..Self::motor(joint) }
-    }
-
-    /// The control is a speed to hold, with the gain `kv`.
-    pub fn velocity(joint: usize, kv: f64) -> Self {
-        Self { gain: kv, damping: kv, ..Self::motor(joint) }
     }
 }

@@ -1,9 +1,9 @@
-//! Everything that can be wrong with a description.
+//! What can be wrong with a description: its size, its options and its tree of bodies.
 
 use std::collections::HashSet;
 use std::fmt::Display;
 
-use super::{Actuator, Body, Cone, Description, Geom, Inertia, Joint, JointKind, Options, Softness};
+use super::{Body, Cone, Description, Geom, Inertia, Joint, JointKind, Options, Site, Softness, TendonPath};
 use crate::error::{InvalidModel, require, require_numbers};
 use crate::geometry::{NO_ROTATION, Shape};
 
@@ -11,13 +11,16 @@ const MAX_BODIES: usize = 1_000;
 const MAX_DEGREES_OF_FREEDOM: usize = 1_000;
 const MAX_GEOMS: usize = 10_000;
 const MAX_ACTUATORS: usize = 10_000;
+const MAX_TENDONS: usize = 10_000;
+const MAX_TENDON_PARTS: usize = 100_000;
+const MAX_EQUALITIES: usize = 10_000;
 const MAX_ITERATIONS: usize = 10_000;
 /// Products of a few numbers of this size are still finite.
 const MAX_NUMBER: f64 = 1e30;
 /// The least mass and moment of a body that moves, as in MuJoCo.
 const MIN_INERTIA: f64 = 1e-15;
 
-type Checked = Result<(), InvalidModel>;
+pub(super) type Checked = Result<(), InvalidModel>;
 
 impl Description {
     /// Fails with the path of the first field that cannot be simulated, such as `bodies[2].geoms[0].size`.
@@ -31,15 +34,7 @@ impl Description {
             moves.push(index > 0 && (moves[body.parent] || !body.joints.is_empty()));
             within(format_args!("bodies[{index}]"), body.validate(moves[index], self.options.cone))?;
         }
-        let kinds: Vec<JointKind> = self.bodies.iter().flat_map(|body| &body.joints).map(|joint| joint.kind).collect();
-        for (index, actuator) in self.actuators.iter().enumerate() {
-            within(format_args!("actuators[{index}]"), actuator.validate(&kinds))?;
-        }
-        for (index, pair) in self.excluded.iter().enumerate() {
-            require(pair.iter().all(|&body| body < self.bodies.len()), format_args!("excluded[{index}]"), || {
-                format!("must name two of the {} bodies, but is {pair:?}", self.bodies.len())
-            })?;
-        }
+        self.validate_links()?;
         self.validate_names()?;
         self.validate_masses()
     }
@@ -50,11 +45,18 @@ impl Description {
             JointKind::Ball => 3,
             JointKind::Slide | JointKind::Hinge => 1,
         });
+        let tendon_parts = self.tendons.iter().map(|tendon| match &tendon.path {
+            TendonPath::Fixed(terms) => terms.len(),
+            TendonPath::Spatial(points) => points.len(),
+        });
         for (field, what, count, limit) in [
             ("bodies", "bodies besides the world", self.bodies.len().saturating_sub(1), MAX_BODIES),
             ("bodies", "degrees of freedom", freedoms.sum(), MAX_DEGREES_OF_FREEDOM),
             ("bodies", "geoms", self.bodies.iter().map(|body| body.geoms.len()).sum(), MAX_GEOMS),
             ("actuators", "actuators", self.actuators.len(), MAX_ACTUATORS),
+            ("tendons", "tendons", self.tendons.len(), MAX_TENDONS),
+            ("tendons", "joints, sites, geoms and pulleys", tendon_parts.sum(), MAX_TENDON_PARTS),
+            ("equalities", "equalities", self.equalities.len(), MAX_EQUALITIES),
         ] {
             require(count <= limit, field, || format!("hold {count} {what}, but the limit is {limit}"))?;
         }
@@ -104,9 +106,14 @@ impl Description {
                 }
             }
         }
-        let mut actuators = self.actuators.iter().enumerate();
-        actuators
-            .try_for_each(|(index, actuator)| unique("actuator", &actuator.name, &format_args!("actuators[{index}]")))
+        for (index, actuator) in self.actuators.iter().enumerate() {
+            unique("actuator", &actuator.name, &format_args!("actuators[{index}]"))?;
+        }
+        for (index, equality) in self.equalities.iter().enumerate() {
+            unique("equality", &equality.name, &format_args!("equalities[{index}]"))?;
+        }
+        let mut pairs = self.pairs.iter().enumerate();
+        pairs.try_for_each(|(index, pair)| unique("pair", &pair.name, &format_args!("pairs[{index}]")))
     }
 
     /// A body with a joint needs inertia, its own or that of a body welded to it.
@@ -141,6 +148,7 @@ impl Options {
         })?;
         not_negative(&[self.density], "density")?;
         not_negative(&[self.viscosity], "viscosity")?;
+        finite(&self.wind, "wind")?;
         self.ground.map_or(Ok(()), |ground| {
             not_negative(&[ground.stiffness], "ground.stiffness")?;
             not_negative(&[ground.dissipation], "ground.dissipation")
@@ -153,6 +161,13 @@ impl Body {
         finite(&self.position, "position")?;
         direction(&self.orientation, "orientation")?;
         within("inertia", self.inertia.as_ref().map_or(Ok(()), Inertia::validate))?;
+        finite(&[self.gravity_compensation], "gravity_compensation")?;
+        require(!self.is_mocap || (self.parent == 0 && self.joints.is_empty()), "is_mocap", || {
+            "needs a child of the world that has no joints".into()
+        })?;
+        for (index, site) in self.sites.iter().enumerate() {
+            within(format_args!("sites[{index}]"), site.validate())?;
+        }
         let mut after_ball = false;
         for (index, joint) in self.joints.iter().enumerate() {
             let path = format_args!("joints[{index}]");
@@ -168,6 +183,13 @@ impl Body {
         }
         let mut geoms = self.geoms.iter().enumerate();
         geoms.try_for_each(|(index, geom)| within(format_args!("geoms[{index}]"), geom.validate(moves, cone)))
+    }
+}
+
+impl Site {
+    pub(crate) fn validate(&self) -> Checked {
+        finite(&self.position, "position")?;
+        direction(&self.orientation, "orientation")
     }
 }
 
@@ -192,7 +214,6 @@ impl Joint {
         match (self.kind, self.range) {
             (JointKind::Free, range) => {
                 require(range.is_none(), "range", || "cannot limit a free joint".into())?;
-                require(self.stiffness == 0.0, "stiffness", || "is not supported on a free joint".into())?;
             }
             (JointKind::Ball, Some([low, _])) => {
                 require(low == 0.0, "range", || "must start at 0 for a ball joint".into())?;
@@ -206,6 +227,12 @@ impl Joint {
         not_negative(&[self.damping], "damping")?;
         not_negative(&[self.armature], "armature")?;
         not_negative(&[self.friction_loss], "friction_loss")?;
+        positive(self.spring_damper.as_slice().as_flattened(), "spring_damper")?;
+        range(self.actuator_force_range, "actuator_force_range")?;
+        let is_scalar = matches!(self.kind, JointKind::Hinge | JointKind::Slide);
+        require(is_scalar || self.actuator_force_range.is_none(), "actuator_force_range", || {
+            "needs a hinge or a slide".into()
+        })?;
         within("limit_softness", self.limit_softness.validate())?;
         within("friction_softness", self.friction_softness.validate())
     }
@@ -222,20 +249,19 @@ impl Geom {
         direction(&self.orientation, "orientation")?;
         not_negative(self.mass.as_slice(), "mass")?;
         not_negative(&[self.density], "density")?;
-        require(matches!(self.condim, 1 | 3 | 4 | 6), "condim", || {
-            format!("must be 1, 3, 4 or 6, but is {}", self.condim)
-        })?;
+        condim(self.condim)?;
         require(self.condim <= 3 || cone == Cone::Pyramidal, "condim", || {
             format!("above 3 is not supported with the elliptic cone, but is {}", self.condim)
         })?;
         finite(&[self.margin], "margin")?;
+        finite(&[self.gap], "gap")?;
         not_negative(&self.friction, "friction")?;
         within("softness", self.softness.validate())
     }
 }
 
 impl Softness {
-    fn validate(&self) -> Checked {
+    pub(super) fn validate(&self) -> Checked {
         finite(&self.solref, "solref")?;
         require((self.solref[0] > 0.0) == (self.solref[1] > 0.0), "solref", || {
             format!("must be two positive numbers or two that are not, but is {:?}", self.solref)
@@ -244,24 +270,12 @@ impl Softness {
     }
 }
 
-impl Actuator {
-    fn validate(&self, joints: &[JointKind]) -> Checked {
-        let kind = joints.get(self.joint);
-        require(matches!(kind, Some(JointKind::Hinge | JointKind::Slide)), "joint", || match kind {
-            Some(kind) => format!("must be a hinge or a slide, but is a {} joint", format!("{kind:?}").to_lowercase()),
-            None => format!("must be below the number of joints, {}, but is {}", joints.len(), self.joint),
-        })?;
-        finite(&[self.gear], "gear")?;
-        finite(&[self.gain], "gain")?;
-        finite(&[self.stiffness], "stiffness")?;
-        finite(&[self.damping], "damping")?;
-        range(self.control_range, "control_range")?;
-        range(self.force_range, "force_range")
-    }
+pub(super) fn condim(condim: usize) -> Checked {
+    require(matches!(condim, 1 | 3 | 4 | 6), "condim", || format!("must be 1, 3, 4 or 6, but is {condim}"))
 }
 
 /// Puts `path` in front of the field at fault.
-fn within(path: impl Display, checked: Checked) -> Checked {
+pub(super) fn within(path: impl Display, checked: Checked) -> Checked {
     checked.map_err(|error| InvalidModel { field: format!("{path}.{}", error.field), ..error })
 }
 
@@ -272,25 +286,25 @@ fn bounded(numbers: &[f64], field: &str, kind: &str, test: fn(f64) -> bool) -> C
     })
 }
 
-fn finite(numbers: &[f64], field: &str) -> Checked {
+pub(super) fn finite(numbers: &[f64], field: &str) -> Checked {
     bounded(numbers, field, "finite", |_| true)
 }
 
-fn positive(numbers: &[f64], field: &str) -> Checked {
+pub(super) fn positive(numbers: &[f64], field: &str) -> Checked {
     bounded(numbers, field, "positive", |x| x > 0.0)
 }
 
-fn not_negative(numbers: &[f64], field: &str) -> Checked {
+pub(super) fn not_negative(numbers: &[f64], field: &str) -> Checked {
     bounded(numbers, field, "zero or positive", |x| x >= 0.0)
 }
 
 /// An axis or a quaternion, which will be normalised.
-fn direction(numbers: &[f64], field: &str) -> Checked {
+pub(super) fn direction(numbers: &[f64], field: &str) -> Checked {
     finite(numbers, field)?;
     require(numbers.iter().any(|x| x.abs() > 1e-14), field, || "must not be zero".into())
 }
 
-fn range(range: Option<[f64; 2]>, field: &str) -> Checked {
+pub(super) fn range(range: Option<[f64; 2]>, field: &str) -> Checked {
     range.map_or(Ok(()), |[low, high]| {
         require(low < high, field, || format!("must run from low to high, but runs from {low} to {high}"))?;
         require_numbers(&[low, high], field, "finite", |_| true)

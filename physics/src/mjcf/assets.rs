@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::Result;
 use super::defaults::Defaults;
 use super::element::{Attribute, Element};
-use super::model::invalid;
-use super::{Result, xml};
+use super::locate::invalid;
+use super::settings::Compiler;
 use crate::geometry::{HeightField, Mesh, Shape};
 
 /// The most mesh vertices and grid points of a whole model.
@@ -27,25 +28,26 @@ impl Default for MeshRecord {
 
 impl MeshRecord {
     /// Takes over the element's attributes, apart from `others`.
-    pub fn apply(&mut self, element: &Element, others: &[&str]) -> Result<()> {
-        for attribute in element.attributes().filter(|attribute| !others.contains(&attribute.name)) {
+    pub fn apply(&mut self, element: &Element, others: &[&str]) {
+        element.each_attribute(others, &mut |attribute| {
             match attribute.name {
                 "scale" => attribute.set_all(&mut self.scale)?,
                 "inertia" => attribute.keyword(&[("convex", ())])?,
                 // The hull does not depend on these.
                 "face" | "normal" | "texcoord" | "facetexcoord" | "smoothnormal" | "content_type" => {}
-                _ => attribute.other()?,
+                _ => attribute.other(),
             }
-        }
-        element.childless()
+            Ok(())
+        });
+        element.childless();
     }
 
-    fn mesh(&self, element: &Element, folder: &Path) -> Result<Mesh> {
+    fn mesh(&self, element: &Element, compiler: &Compiler, folder: &Path) -> Result<Mesh> {
         let mut record = self.clone();
-        record.apply(element, &["name", "class", "file", "vertex"])?;
+        record.apply(element, &["name", "class", "file", "vertex"]);
         match (element.get("file"), element.get("vertex")) {
             (Some(file), None) => {
-                let path = folder.join(xml::path(file.text));
+                let path = compiler.asset_path(element, file.text, folder);
                 let stem = path.file_stem().unwrap_or_default().to_string_lossy();
                 let name = element.get("name").map_or(&*stem, |name| name.text);
                 Mesh::load(name, &path, record.scale).map_err(|error| file.error(format_args!("is invalid: {error}")))
@@ -67,29 +69,31 @@ impl MeshRecord {
 pub(super) struct Assets(HashMap<(&'static str, String), Shape>);
 
 impl Assets {
-    /// Mesh files are relative to `folder`.
+    /// The main file is in `folder`.
     pub fn read<'a>(
         sections: impl Iterator<Item = &'a Element>,
         defaults: &Defaults<'_>,
+        compiler: &Compiler,
         folder: &Path,
     ) -> Result<Self> {
         let (mut shapes, mut points) = (HashMap::new(), 0);
         for section in sections {
-            section.allow(&[])?;
+            section.allow(&[]);
             for element in &section.children {
                 let (name, shape) = match element.tag.as_str() {
                     "mesh" => {
-                        let mesh = defaults.select(element, "class", defaults.main())?.mesh.mesh(element, folder)?;
+                        let record = &defaults.select(element, "class", defaults.main()).mesh;
+                        let Some(mesh) = element.notes.keep(record.mesh(element, compiler, folder)) else { continue };
                         points += mesh.vertices().len();
                         (mesh.name().to_owned(), Shape::Mesh(Arc::new(mesh)))
                     }
                     "hfield" => {
-                        let field = height_field(element)?;
+                        let Some(field) = element.notes.keep(height_field(element)) else { continue };
                         points += field.points();
                         (element.required("name")?.text.to_owned(), Shape::HeightField(Arc::new(field)))
                     }
                     _ => {
-                        section.other(element)?;
+                        section.other(element);
                         continue;
                     }
                 };
@@ -104,13 +108,18 @@ impl Assets {
     }
 
     pub fn shape(&self, kind: &'static str, name: Attribute<'_>) -> Result<Shape> {
-        self.0.get(&(kind, name.text.to_owned())).cloned().ok_or_else(|| name.unknown(kind))
+        match self.0.get(&(kind, name.text.to_owned())) {
+            Some(shape) => Ok(shape.clone()),
+            None if name.notes().is_clean() => Err(name.unknown(kind)),
+            // The asset is likely to be in what was refused, and the model will not be used.
+            None => Ok(Shape::Plane),
+        }
     }
 }
 
 fn height_field(element: &Element) -> Result<HeightField> {
-    element.allow(&["name", "nrow", "ncol", "size", "elevation"])?;
-    element.childless()?;
+    element.allow(&["name", "nrow", "ncol", "size", "elevation"]);
+    element.childless();
     let (rows, columns) = (element.required("nrow")?.integer()?, element.required("ncol")?.integer()?);
     let elevation = element.get("elevation").map_or(Ok(Vec::new()), Attribute::numbers)?;
     HeightField::new(rows, columns, element.required("size")?.array()?, &elevation)

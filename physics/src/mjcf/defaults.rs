@@ -5,10 +5,14 @@ use std::collections::HashMap;
 use super::Result;
 use super::actuator::ActuatorRecord;
 use super::assets::MeshRecord;
-use super::element::Element;
+use super::element::{Attribute, Element};
+use super::equality::EqualityRecord;
+use super::force_law::{SUPPORTED, UNSUPPORTED};
 use super::geom::GeomRecord;
 use super::joint::JointRecord;
+use super::pair::PairRecord;
 use super::settings::Compiler;
+use super::site::SiteRecord;
 use super::tendon::TendonRecord;
 
 const MAX_CLASSES: usize = 10_000;
@@ -17,28 +21,34 @@ const MAIN: &str = "main";
 /// What each kind of element starts from.
 #[derive(Clone, Default)]
 pub(super) struct Class<'a> {
-    pub joint: JointRecord,
+    pub joint: JointRecord<'a>,
     pub geom: GeomRecord<'a>,
-    pub actuator: ActuatorRecord,
+    pub site: SiteRecord,
+    pub actuator: ActuatorRecord<'a>,
     pub mesh: MeshRecord,
     pub tendon: TendonRecord<'a>,
+    pub equality: EqualityRecord,
+    pub pair: PairRecord<'a>,
 }
 
 impl<'a> Class<'a> {
-    fn apply(&mut self, default: &'a Element, compiler: &Compiler) -> Result<()> {
-        default.allow(&["class"])?;
+    fn apply(&mut self, default: &'a Element, compiler: &Compiler) {
+        default.allow(&["class"]);
         for child in &default.children {
             match child.tag.as_str() {
-                "default" => {}
-                "joint" => self.joint.apply(child, &[])?,
-                "geom" => self.geom.apply(child, &[], compiler)?,
-                "motor" | "position" | "velocity" => self.actuator.apply(child, &[])?,
-                "mesh" => self.mesh.apply(child, &[])?,
-                "tendon" => self.tendon.apply(child, &[])?,
-                _ => default.other(child)?,
+                // Only flexes read the second, and they are refused.
+                "default" | "flex" => {}
+                "joint" => self.joint.apply(child, &[]),
+                "geom" => self.geom.apply(child, &[], compiler),
+                "site" => self.site.apply(child, compiler),
+                "mesh" => self.mesh.apply(child, &[]),
+                "tendon" => self.tendon.apply(child, &[]),
+                "equality" => self.equality.apply(child, &[]),
+                "pair" => self.pair.apply(child, &[]),
+                tag if SUPPORTED.contains(&tag) || UNSUPPORTED.contains(&tag) => self.actuator.apply(child, &[]),
+                _ => default.other(child),
             }
         }
-        Ok(())
     }
 }
 
@@ -54,7 +64,10 @@ impl<'a> Defaults<'a> {
             let mut pending = vec![(section, MAIN, MAIN)];
             while let Some((default, name, parent)) = pending.pop() {
                 let mut class = classes[parent].clone();
-                class.apply(default, compiler)?;
+                if !std::ptr::eq(default, section) {
+                    class.actuator.nest();
+                }
+                class.apply(default, compiler);
                 if classes.insert(name, class).is_some() && !std::ptr::eq(default, section) {
                     return Err(default.error(format_args!("`class` must be unique, but {name:?} is repeated")));
                 } else if classes.len() > MAX_CLASSES {
@@ -73,7 +86,9 @@ impl<'a> Defaults<'a> {
     }
 
     /// The class that an element names in `attribute`, or else the one that it inherits.
-    pub fn select<'s>(&'s self, element: &Element, attribute: &str, inherited: &'s Class<'a>) -> Result<&'s Class<'a>> {
-        element.get(attribute).map_or(Ok(inherited), |name| self.0.get(name.text).ok_or_else(|| name.unknown("class")))
+    pub fn select<'s>(&'s self, element: &Element, attribute: &str, inherited: &'s Class<'a>) -> &'s Class<'a> {
+        let named =
+            |name: Attribute<'_>| element.notes.keep(self.0.get(name.text).ok_or_else(|| name.unknown("class")));
+        element.get(attribute).and_then(named).unwrap_or(inherited)
     }
 }

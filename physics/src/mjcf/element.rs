@@ -5,6 +5,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use super::Result;
+use super::notes::Notes;
 use crate::source::{self, ReadError};
 
 /// Elements that motion does not depend on, wherever they stand.
@@ -33,6 +34,8 @@ pub(super) struct Element {
     /// The name, the value and the line of each.
     pub attributes: Vec<(String, String, usize)>,
     pub children: Vec<Element>,
+    /// Those of the whole model.
+    pub notes: Rc<Notes>,
 }
 
 impl Element {
@@ -54,22 +57,35 @@ impl Element {
         self.get("name").map(|name| name.text.to_owned()).unwrap_or_default()
     }
 
+    /// Reads each attribute but `others`, and notes the faults.
+    pub fn each_attribute<'a>(&'a self, others: &[&str], read: &mut dyn FnMut(Attribute<'a>) -> Result<()>) {
+        for attribute in self.attributes().filter(|attribute| !others.contains(&attribute.name)) {
+            self.notes.keep(read(attribute));
+        }
+    }
+
     /// Refuses every attribute but these and the ignored ones.
-    pub fn allow(&self, names: &[&str]) -> Result<()> {
-        self.attributes().filter(|attribute| !names.contains(&attribute.name)).try_for_each(Attribute::other)
+    pub fn allow(&self, names: &[&str]) {
+        self.attributes().filter(|attribute| !names.contains(&attribute.name)).for_each(Attribute::other);
+    }
+
+    pub fn not_both(&self, names: [&str; 2]) -> Result<()> {
+        match names.map(|name| self.get(name)) {
+            [Some(_), Some(second)] => Err(second.error(format_args!("cannot stand with `{}`", names[0]))),
+            _ => Ok(()),
+        }
     }
 
     /// Refuses every child but the ignored ones.
-    pub fn childless(&self) -> Result<()> {
-        self.children.iter().try_for_each(|child| self.other(child))
+    pub fn childless(&self) {
+        self.children.iter().for_each(|child| self.other(child));
     }
 
     /// Passes over a child that is ignored, and refuses any other.
-    pub fn other(&self, child: &Element) -> Result<()> {
-        if IGNORED_ELEMENTS.contains(&child.tag.as_str()) {
-            return Ok(());
+    pub fn other(&self, child: &Element) {
+        if !IGNORED_ELEMENTS.contains(&child.tag.as_str()) {
+            self.notes.refuse(child.error(format_args!("is not supported in <{}>", self.tag)));
         }
-        Err(child.error(format_args!("is not supported in <{}>", self.tag)))
     }
 
     pub fn error(&self, problem: impl Display) -> ReadError {
@@ -89,25 +105,62 @@ pub(super) struct Attribute<'a> {
     line: usize,
 }
 
-impl Attribute<'_> {
+impl<'a> Attribute<'a> {
+    pub fn notes(self) -> &'a Notes {
+        &self.element.notes
+    }
+
     pub fn error(self, problem: impl Display) -> ReadError {
         let problem = format_args!("`{}` {problem}", source::shortened(self.name));
         ReadError { line: Some(self.line), ..self.element.error(problem) }
     }
 
     /// Passes over an attribute that is ignored, and refuses any other.
-    pub fn other(self) -> Result<()> {
-        if IGNORED_ATTRIBUTES.contains(&self.name) { Ok(()) } else { Err(self.error("is not a supported attribute")) }
+    pub fn other(self) {
+        if !IGNORED_ATTRIBUTES.contains(&self.name) {
+            self.notes().refuse(self.error("is not a supported attribute"));
+        }
+    }
+
+    /// Refuses a value that MuJoCo takes.
+    pub fn refuse(self) {
+        self.notes().refuse(self.error(format_args!("is {:?}, which is not supported", source::shortened(self.text))));
+    }
+
+    pub fn warn(self, difference: &str) {
+        self.notes().warn(self.error(difference));
+    }
+
+    pub fn is_zero(self) -> Result<bool> {
+        Ok(self.numbers()?.iter().all(|&number| number == 0.0))
+    }
+
+    fn number(self, word: &str) -> Result<f64> {
+        source::number(word).map_err(|problem| self.error(format_args!("is invalid: {problem}")))
     }
 
     pub fn numbers(self) -> Result<Vec<f64>> {
-        let number = |word| source::number(word).map_err(|problem| self.error(format_args!("is invalid: {problem}")));
-        self.text.split_whitespace().map(number).collect()
+        self.text.split_whitespace().map(|word| self.number(word)).collect()
     }
 
     /// Exactly `N` numbers.
     pub fn array<const N: usize>(self) -> Result<[f64; N]> {
-        self.numbers()?.try_into().map_err(|numbers: Vec<f64>| {
+        self.exactly(self.numbers()?)
+    }
+
+    /// The ends of a range. One that is infinite becomes the largest number.
+    pub fn range(self) -> Result<[f64; 2]> {
+        let end = |word: &str| match word.parse::<f64>() {
+            Ok(end) if end.is_infinite() && !word.contains(|letter: char| letter.is_ascii_digit()) => {
+                Ok(f64::MAX.copysign(end))
+            }
+            _ => self.number(word),
+        };
+        self.exactly(self.text.split_whitespace().map(end).collect::<Result<_>>()?)
+    }
+
+    fn exactly<const N: usize>(self, numbers: Vec<f64>) -> Result<[f64; N]> {
+        numbers.try_into().map_err(|numbers: Vec<f64>| {
             self.error(format_args!(
                 "must hold {N} number{}, but holds {}",
                 if N == 1 { "" } else { "s" },
@@ -156,6 +209,10 @@ impl Attribute<'_> {
         })
     }
 
+    pub fn truth(self) -> Result<bool> {
+        self.keyword(&[("true", true), ("false", false)])
+    }
+
     /// `None` for `auto`.
     pub fn switch(self) -> Result<Option<bool>> {
         self.keyword(&[("true", Some(true)), ("false", Some(false)), ("auto", None)])
@@ -164,5 +221,52 @@ impl Attribute<'_> {
     /// The error for a name that nothing has.
     pub fn unknown(self, kind: &str) -> ReadError {
         self.error(format_args!("is {:?}, but no {kind} has that name", source::shortened(self.text)))
+    }
+}
+
+/// The attributes of a class or an element whose values are not supported. They count only for an element that
+/// is left with them.
+#[derive(Clone, Default)]
+pub(super) struct Unsupported<'a>(Vec<Attribute<'a>>);
+
+impl<'a> Unsupported<'a> {
+    pub fn unless(&mut self, attribute: Attribute<'a>, is_supported: bool) {
+        self.0.retain(|earlier| earlier.name != attribute.name);
+        self.0.extend((!is_supported).then_some(attribute));
+    }
+
+    pub fn unless_zero(&mut self, attribute: Attribute<'a>) -> Result<()> {
+        self.unless(attribute, attribute.is_zero()?);
+        Ok(())
+    }
+
+    /// Sets the first coefficient of a polynomial force, whose others must be zero.
+    pub fn set_linear(&mut self, attribute: Attribute<'a>, target: &mut f64) -> Result<()> {
+        let mut coefficients = [*target, 0.0, 0.0];
+        attribute.set_leading(&mut coefficients)?;
+        *target = coefficients[0];
+        // A single number leaves the other coefficients as the class has them.
+        if attribute.text.split_whitespace().count() > 1 {
+            self.unless(attribute, coefficients[1..] == [0.0; 2]);
+        }
+        Ok(())
+    }
+
+    pub fn set_keyword<T: Copy>(&mut self, attribute: Attribute<'a>, choices: &[(&str, T)], target: &mut T) {
+        let value = attribute.keyword(choices).ok();
+        self.unless(attribute, value.is_some());
+        *target = value.unwrap_or(*target);
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|attribute| attribute.name == name)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn refuse(&self) {
+        self.0.iter().copied().for_each(Attribute::refuse);
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Result;
 use super::assets::Assets;
-use super::element::{Attribute, Element};
+use super::element::{Attribute, Element, Unsupported};
 use super::settings::{Compiler, ORIENTATIONS, turn_from_z};
 use crate::description::{Geom, Inertia};
 use crate::geometry::{Directions, Shape, Tensor, Vector, to_wxyz};
@@ -18,24 +18,34 @@ pub(super) struct GeomRecord<'a> {
     from_to: Option<Attribute<'a>>,
     mesh: Option<Attribute<'a>>,
     height_field: Option<Attribute<'a>>,
+    unsupported: Unsupported<'a>,
 }
 
 impl Default for GeomRecord<'_> {
     fn default() -> Self {
         let geom = Geom::new(Shape::Plane);
-        Self { geom, kind: "sphere", size: [0.0; 3], group: 0, from_to: None, mesh: None, height_field: None }
+        Self {
+            geom,
+            kind: "sphere",
+            size: [0.0; 3],
+            group: 0,
+            from_to: None,
+            mesh: None,
+            height_field: None,
+            unsupported: Unsupported::default(),
+        }
     }
 }
 
 impl<'a> GeomRecord<'a> {
     /// Takes over the element's attributes, apart from `others`.
-    pub fn apply(&mut self, element: &'a Element, others: &[&str], compiler: &Compiler) -> Result<()> {
+    pub fn apply(&mut self, element: &'a Element, others: &[&str], compiler: &Compiler) {
         let geom = &mut self.geom;
-        geom.orientation = compiler.orientation(element)?.unwrap_or(geom.orientation);
+        geom.orientation = element.notes.keep(compiler.orientation(element)).flatten().unwrap_or(geom.orientation);
         // MuJoCo's masks are signed.
         let mask =
             |attribute: Attribute<'_>| attribute.integer().or_else(|_| attribute.integer().map(i32::cast_unsigned));
-        for attribute in element.attributes().filter(|attribute| !others.contains(&attribute.name)) {
+        element.each_attribute(others, &mut |attribute| {
             match attribute.name {
                 "type" => self.kind = attribute.keyword(&Shape::KINDS.map(|kind| (kind, kind)))?,
                 "size" => attribute.set_leading(&mut self.size)?,
@@ -48,40 +58,42 @@ impl<'a> GeomRecord<'a> {
                 "condim" => geom.condim = attribute.integer()?,
                 "priority" => geom.priority = attribute.integer()?,
                 "margin" => attribute.set(&mut geom.margin)?,
-                // The gap only widens detection.
-                "gap" => attribute.set(&mut 0.0)?,
+                "gap" => attribute.set(&mut geom.gap)?,
                 "friction" => attribute.set_leading(&mut geom.friction)?,
                 "solref" => attribute.set_leading(&mut geom.softness.solref)?,
                 "solimp" => attribute.set_leading(&mut geom.softness.solimp)?,
                 "mesh" => self.mesh = element.get("mesh"),
                 "hfield" => self.height_field = element.get("hfield"),
                 "group" => self.group = attribute.integer()?,
+                "adhesion" | "surfacevel" => self.unsupported.unless_zero(attribute)?,
+                "fluidshape" => self.unsupported.set_keyword(attribute, &[("none", ())], &mut ()),
+                "shellinertia" => self.unsupported.unless(attribute, !attribute.truth()?),
+                // MuJoCo ignores the first, and the others serve only what is refused.
+                "solmix" | "fluidcoef" | "fitscale" => {}
                 name if ORIENTATIONS.contains(&name) => {}
-                _ => attribute.other()?,
+                _ => attribute.other(),
             }
-        }
-        element.childless()
+            Ok(())
+        });
+        element.childless();
     }
 
     /// The geom of an element that starts from this record.
     pub fn geom(&self, element: &'a Element, compiler: &Compiler, assets: &Assets) -> Result<Geom> {
         let mut record = self.clone();
-        record.apply(element, &["name", "class"], compiler)?;
+        record.apply(element, &["name", "class"], compiler);
+        record.unsupported.refuse();
         if let Some(from_to) = record.from_to {
             record.stretch(from_to)?;
         }
         let shape = record.shape(element, assets)?;
-        // MuJoCo weighs only the groups from 0 to 5.
-        let mass = if (0..=5).contains(&record.group) { record.geom.mass } else { Some(0.0) };
+        let mass = if compiler.heavy_groups.contains(&f64::from(record.group)) { record.geom.mass } else { Some(0.0) };
         Ok(Geom { name: element.name(), shape, mass, ..record.geom })
     }
 
     /// Sets the pose and the length from two end points.
     fn stretch(&mut self, from_to: Attribute<'_>) -> Result<()> {
-        let ends: [f64; 6] = from_to.array()?;
-        let [from, to] = [0, 3].map(|first| Vector::from_fn(|axis, _| ends[first + axis]));
-        let direction = (from - to).direction().ok_or_else(|| from_to.error("must hold two different points"))?;
-        let half_length = (from - to).norm() / 2.0;
+        let (position, orientation, half_length) = between(from_to)?;
         self.size = match self.kind {
             "capsule" | "cylinder" => [self.size[0], half_length, 0.0],
             "box" | "ellipsoid" => [self.size[0], self.size[0], half_length],
@@ -92,8 +104,8 @@ impl<'a> GeomRecord<'a> {
         if self.geom.position != [0.0; 3] {
             return Err(from_to.error("and `pos` both give the position"));
         }
-        self.geom.position = ((from + to) / 2.0).into();
-        self.geom.orientation = to_wxyz(turn_from_z(direction));
+        self.geom.position = position;
+        self.geom.orientation = orientation;
         Ok(())
     }
 
@@ -120,10 +132,18 @@ impl<'a> GeomRecord<'a> {
     }
 }
 
+/// The position, the orientation and the half length that a `fromto` gives.
+pub(super) fn between(from_to: Attribute<'_>) -> Result<([f64; 3], [f64; 4], f64)> {
+    let ends: [f64; 6] = from_to.array()?;
+    let [from, to] = [0, 3].map(|first| Vector::from_fn(|axis, _| ends[first + axis]));
+    let direction = (from - to).direction().ok_or_else(|| from_to.error("must hold two different points"))?;
+    Ok((((from + to) / 2.0).into(), to_wxyz(turn_from_z(direction)), (from - to).norm() / 2.0))
+}
+
 /// The inertia that an `inertial` gives.
 pub(super) fn inertial(element: &Element, compiler: &Compiler) -> Result<Inertia> {
-    element.allow(&[&["pos", "mass", "diaginertia", "fullinertia"][..], &ORIENTATIONS].concat())?;
-    element.childless()?;
+    element.allow(&[&["pos", "mass", "diaginertia", "fullinertia"][..], &ORIENTATIONS].concat());
+    element.childless();
     let [mass] = element.required("mass")?.array()?;
     let centre = element.required("pos")?.array()?;
     let moments = element.get("diaginertia");

@@ -5,13 +5,22 @@ mod actuator;
 mod assets;
 mod defaults;
 mod element;
+mod equality;
+mod force_law;
 mod geom;
 mod joint;
+mod locate;
 mod model;
+mod names;
+mod notes;
+mod options;
+mod pair;
 mod settings;
+mod site;
 mod tendon;
 #[cfg(test)]
 mod tests;
+mod world;
 mod xml;
 
 use std::path::Path;
@@ -26,7 +35,7 @@ impl Description {
     ///
     /// # Errors
     /// If a file cannot be read, the model is invalid, or it uses something that changes the physics and is not
-    /// supported. The error names the element or attribute, its file and its line.
+    /// supported. The error has a line for each kind of fault, with the element or attribute, its file and its line.
     pub fn load(path: impl AsRef<Path>) -> std::result::Result<Self, ReadError> {
         let path = path.as_ref();
         read(&source::read_text(path)?, Some(path))

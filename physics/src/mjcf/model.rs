@@ -1,216 +1,170 @@
 //! The sections of a model, put together.
 
-use std::collections::HashMap;
 use std::path::Path;
 
+use super::Result;
+use super::actuator::Targets;
 use super::assets::Assets;
 use super::defaults::{Class, Defaults};
 use super::element::Element;
-use super::settings::{self, Compiler, ORIENTATIONS};
-use super::{Result, geom, joint};
-use crate::description::{Body, Description, Inertia};
-use crate::error::InvalidModel;
-use crate::source::ReadError;
+use super::equality::Places;
+use super::force_law::SUPPORTED;
+use super::locate::{Origins, invalid, locate};
+use super::names::Names;
+use super::options::Settings;
+use super::settings::Compiler;
+use super::world::World;
+use crate::description::Description;
 
-const SECTIONS: [&str; 8] = ["compiler", "option", "default", "asset", "worldbody", "actuator", "contact", "tendon"];
+const SECTIONS: [&str; 9] =
+    ["compiler", "option", "default", "asset", "worldbody", "actuator", "contact", "tendon", "equality"];
 
 /// The valid description of the model at `root`, whose main file is in `folder`.
 pub(super) fn describe(root: &Element, folder: &Path) -> Result<Description> {
     if root.tag != "mujoco" {
         return Err(root.error("is not an MJCF model, whose root is <mujoco>"));
     }
-    root.allow(&["model"])?;
+    root.allow(&["model"]);
     for section in &root.children {
         match section.tag.as_str() {
-            "deformable" => section.childless()?,
-            "equality" | "extension" if section.children.is_empty() => {}
+            "deformable" | "extension" => section.childless(),
             tag if SECTIONS.contains(&tag) => {}
-            _ => root.other(section)?,
+            _ => root.other(section),
         }
     }
     let sections = |tag: &'static str| root.children.iter().filter(move |section| section.tag == tag);
-    let compiler = Compiler::read(sections("compiler"))?;
-    let options = settings::options(sections("option"))?;
+    let entries = |tag: &'static str| {
+        sections(tag).for_each(|section| section.allow(&[]));
+        sections(tag)
+            .flat_map(|section| section.children.iter().map(move |element| (section, element)))
+            .collect::<Vec<_>>()
+    };
+    let compiler = Compiler::read(sections("compiler"));
+    let Settings { options, disabled_groups } = Settings::read(sections("option"));
     let defaults = Defaults::read(sections("default"), &compiler)?;
-    let assets = Assets::read(sections("asset"), &defaults, &folder.join(&compiler.mesh_folder))?;
-    let description = Description { options, total_mass: compiler.total_mass, ..Description::default() };
-    let mut reader = Reader { compiler: &compiler, defaults: &defaults, assets, description, origins: HashMap::new() };
-    sections("worldbody").try_for_each(|section| reader.world(section))?;
-    reader.actuators(sections("actuator"))?;
-    reader.exclusions(sections("contact"))?;
-    sections("tendon").try_for_each(|section| reader.tendons(section))?;
-    reader.description.validate().map_err(|error| reader.locate(root, &error))?;
-    Ok(reader.description)
+    let assets = Assets::read(sections("asset"), &defaults, &compiler, folder)?;
+    let mut description = Description { options, total_mass: compiler.total_mass, ..Description::default() };
+    let mut origins = Origins::new();
+    let mut world = World {
+        compiler: &compiler,
+        defaults: &defaults,
+        assets: &assets,
+        description: &mut description,
+        origins: &mut origins,
+        sites: Vec::new(),
+    };
+    sections("worldbody").for_each(|section| world.read(section));
+    let names = world.names();
+    let mut reader = Reader { compiler: &compiler, defaults: &defaults, description, origins, names };
+    reader.tendons(&entries("tendon"));
+    reader.actuators(&entries("actuator"), &disabled_groups);
+    reader.equalities(&entries("equality"));
+    reader.contacts(&entries("contact"));
+    root.notes.verdict()?;
+    reader.description.validate().map_err(|error| locate(&reader.origins, root, &error))?;
+    Ok(Description { warnings: root.notes.warnings(), ..reader.description })
 }
 
-struct Reader<'a> {
-    compiler: &'a Compiler,
-    defaults: &'a Defaults<'a>,
-    assets: Assets,
+/// Each element of some sections, after its section.
+type Entries<'a> = [(&'a Element, &'a Element)];
+
+/// Reads the sections that refer to the tree of bodies.
+struct Reader<'r, 'a> {
+    compiler: &'r Compiler,
+    defaults: &'r Defaults<'a>,
     description: Description,
-    /// The element that each part comes from, by its path in the description.
-    origins: HashMap<String, &'a Element>,
+    origins: Origins<'a>,
+    names: Names<'a>,
 }
 
-impl<'a> Reader<'a> {
-    fn world(&mut self, section: &'a Element) -> Result<()> {
-        section.allow(&[])?;
-        let mut pending = vec![(section, None, self.defaults.main())];
-        while let Some((element, parent, inherited)) = pending.pop() {
-            let class = self.defaults.select(element, "childclass", inherited)?;
-            let index = parent.map_or(Ok(0), |parent| self.body(element, parent))?;
-            self.contents(element, index, class)?;
-            let bodies = element.children.iter().rev().filter(|child| child.tag == "body");
-            pending.extend(bodies.map(|child| (child, Some(index), class)));
-        }
-        Ok(())
+impl<'r, 'a> Reader<'r, 'a> {
+    fn class(&self, element: &Element) -> &'r Class<'a> {
+        self.defaults.select(element, "class", self.defaults.main())
     }
 
-    /// Adds an empty body, and gives its number.
-    fn body(&mut self, element: &'a Element, parent: usize) -> Result<usize> {
-        element.allow(&[&["name", "pos", "childclass"][..], &ORIENTATIONS].concat())?;
-        let mut body = Body { name: element.name(), ..Body::new(parent) };
-        element.get("pos").map_or(Ok(()), |position| position.set_all(&mut body.position))?;
-        body.orientation = self.compiler.orientation(element)?.unwrap_or(body.orientation);
-        let index = self.description.bodies.len();
-        self.description.bodies.push(body);
-        self.origins.insert(format!("bodies[{index}]"), element);
-        Ok(index)
+    /// A tendon that exerts no force by itself may be only drawn, so its faults count only if it is used.
+    fn tendons(&mut self, entries: &Entries<'a>) {
+        let parts = self.description.parts();
+        for &(section, element) in entries {
+            if !matches!(element.tag.as_str(), "fixed" | "spatial") {
+                section.other(element);
+                continue;
+            }
+            let mut record = self.class(element).tendon.clone();
+            record.apply(element, &["name", "class"]);
+            let notes = &element.notes;
+            let was_clean = notes.is_clean();
+            let tendon = notes.apart(|| {
+                let tendon = record.tendon(element, self.compiler, &self.names)?;
+                if was_clean && notes.is_clean() {
+                    tendon.validate(&parts).map_err(|error| invalid(element, &error.field, &error))?;
+                }
+                Ok(tendon)
+            });
+            if let Err(faults) = &tendon
+                && record.acts()
+            {
+                faults.iter().cloned().for_each(|fault| notes.refuse(fault));
+            }
+            let tendons = &mut self.description.tendons;
+            let number = tendon.map(|tendon| {
+                self.origins.insert(format!("tendons[{}]", tendons.len()), element);
+                tendons.push(tendon);
+                tendons.len() - 1
+            });
+            self.names.tendons.add(element, number);
+        }
     }
 
-    /// Reads the joints, the geoms and the inertia of a body.
-    fn contents(&mut self, element: &'a Element, index: usize, inherited: &'a Class<'a>) -> Result<()> {
-        let (body, compiler) = (&mut self.description.bodies[index], self.compiler);
-        for child in &element.children {
-            let class = || self.defaults.select(child, "class", inherited);
-            let field = match child.tag.as_str() {
-                "geom" => {
-                    body.geoms.push(class()?.geom.geom(child, compiler, &self.assets)?);
-                    format!("geoms[{}]", body.geoms.len() - 1)
-                }
-                tag @ ("joint" | "freejoint") if index > 0 => {
-                    let joint =
-                        if tag == "joint" { class()?.joint.joint(child, compiler) } else { joint::free_joint(child) };
-                    body.joints.push(joint?);
-                    format!("joints[{}]", body.joints.len() - 1)
-                }
-                "inertial" if index > 0 => match body.inertia.replace(geom::inertial(child, compiler)?) {
-                    Some(_) => return Err(child.error("is given twice in one body")),
-                    None => "inertia".into(),
-                },
-                "body" => continue,
-                _ => {
-                    element.other(child)?;
-                    continue;
-                }
-            };
-            self.origins.insert(format!("bodies[{index}].{field}"), child);
+    fn actuators(&mut self, entries: &Entries<'a>, disabled_groups: &[i32]) {
+        let Description { bodies, tendons, .. } = &self.description;
+        let targets = Targets {
+            names: &self.names,
+            joint_ranges: bodies.iter().flat_map(|body| &body.joints).map(|joint| joint.range).collect(),
+            tendon_ranges: tendons.iter().map(|tendon| tendon.range).collect(),
+            disabled_groups,
+        };
+        for &(section, element) in entries {
+            if !SUPPORTED.contains(&element.tag.as_str()) {
+                section.other(element);
+                continue;
+            }
+            let actuator = self.class(element).actuator.actuator(element, self.compiler, &targets);
+            self.origins.insert(format!("actuators[{}]", self.description.actuators.len()), element);
+            self.description.actuators.extend(element.notes.keep(actuator));
         }
-        match compiler.inertia_from_geoms {
-            Some(true) if body.geoms.iter().any(|geom| geom.inertia().is_some()) => body.inertia = None,
-            Some(false) if index > 0 => body.inertia = body.inertia.or(Some(Inertia::NONE)),
-            _ => {}
-        }
-        Ok(())
     }
 
-    fn actuators(&mut self, sections: impl Iterator<Item = &'a Element>) -> Result<()> {
-        let Description { bodies, actuators, .. } = &mut self.description;
-        let joints = bodies.iter().flat_map(|body| &body.joints).map(|joint| joint.name.as_str()).zip(0..).collect();
-        for section in sections {
-            section.allow(&[])?;
-            for element in &section.children {
-                if !matches!(element.tag.as_str(), "motor" | "position" | "velocity") {
-                    section.other(element)?;
-                    continue;
+    fn equalities(&mut self, entries: &Entries<'a>) {
+        let places = Places::new(&self.description.bodies);
+        for &(_, element) in entries {
+            let equality = self.class(element).equality.equality(element, &self.names, &places);
+            self.origins.insert(format!("equalities[{}]", self.description.equalities.len()), element);
+            self.description.equalities.extend(element.notes.keep(equality));
+        }
+    }
+
+    fn contacts(&mut self, entries: &Entries<'a>) {
+        for &(section, element) in entries {
+            match element.tag.as_str() {
+                "pair" => {
+                    let pair = self.class(element).pair.pair(element, &self.names);
+                    self.origins.insert(format!("pairs[{}]", self.description.pairs.len()), element);
+                    self.description.pairs.extend(element.notes.keep(pair));
                 }
-                let class = self.defaults.select(element, "class", self.defaults.main())?;
-                self.origins.insert(format!("actuators[{}]", actuators.len()), element);
-                actuators.push(class.actuator.actuator(element, self.compiler, &joints)?);
+                "exclude" => {
+                    let bodies = self.exclusion(element);
+                    self.description.excluded.extend(element.notes.keep(bodies));
+                }
+                _ => section.other(element),
             }
         }
-        Ok(())
     }
 
-    fn exclusions(&mut self, sections: impl Iterator<Item = &'a Element>) -> Result<()> {
-        let Description { bodies, excluded, .. } = &mut self.description;
-        let numbers: HashMap<&str, usize> = bodies.iter().map(|body| body.name.as_str()).zip(0..).collect();
-        for section in sections {
-            section.allow(&[])?;
-            for element in &section.children {
-                if element.tag != "exclude" {
-                    section.other(element)?;
-                    continue;
-                }
-                element.allow(&["name", "body1", "body2"])?;
-                element.childless()?;
-                let body = |attribute| {
-                    let name = element.required(attribute)?;
-                    numbers.get(name.text).copied().ok_or_else(|| name.unknown("body"))
-                };
-                excluded.push([body("body1")?, body("body2")?]);
-            }
-        }
-        Ok(())
-    }
-
-    fn tendons(&self, section: &'a Element) -> Result<()> {
-        section.allow(&[])?;
-        section.children.iter().try_for_each(|element| match element.tag.as_str() {
-            "fixed" | "spatial" => {
-                self.defaults.select(element, "class", self.defaults.main())?.tendon.ignore(element, self.compiler)
-            }
-            _ => section.other(element),
-        })
-    }
-
-    /// Points a fault of the description at the element that caused it.
-    fn locate(&self, root: &Element, error: &InvalidModel) -> ReadError {
-        let path = error.field.as_str();
-        let part =
-            path.rmatch_indices('.').find_map(|(dot, _)| Some((*self.origins.get(&path[..dot])?, &path[dot + 1..])));
-        let (element, field) = part.unwrap_or_else(|| {
-            let field = path.trim_start_matches("options.");
-            let mut sections =
-                root.children.iter().rev().filter(|section| SECTIONS[..2].contains(&section.tag.as_str()));
-            (sections.find(|section| section.get(attribute_of(field, section)).is_some()).unwrap_or(root), field)
-        });
-        invalid(element, field, error)
-    }
-}
-
-/// A fault in the `field` of what `element` describes, in MJCF's words.
-pub(super) fn invalid(element: &Element, field: &str, error: &InvalidModel) -> ReadError {
-    let name = attribute_of(field, element);
-    match element.get(name) {
-        Some(attribute) => attribute.error(&error.problem),
-        None => element.error(format_args!("`{name}` {}", error.problem)),
-    }
-}
-
-/// MJCF's name for a field of the description.
-fn attribute_of<'a>(field: &'a str, element: &Element) -> &'a str {
-    match field {
-        "position" | "centre" => "pos",
-        "kind" | "shape" => "type",
-        "shape.size" => "size",
-        "moments" if element.get("fullinertia").is_some() => "fullinertia",
-        "moments" => "diaginertia",
-        "reference" => "ref",
-        "spring_reference" => "springref",
-        "friction_loss" => "frictionloss",
-        "softness.solref" => "solref",
-        "softness.solimp" => "solimp",
-        "limit_softness.solref" => "solreflimit",
-        "limit_softness.solimp" => "solimplimit",
-        "friction_softness.solref" => "solreffriction",
-        "friction_softness.solimp" => "solimpfriction",
-        "control_range" => "ctrlrange",
-        "force_range" => "forcerange",
-        "total_mass" => "settotalmass",
-        "vertices" => "vertex",
-        "rows" => "nrow",
-        "columns" => "ncol",
-        other => other,
+    fn exclusion(&self, element: &Element) -> Result<[usize; 2]> {
+        element.allow(&["name", "body1", "body2"]);
+        element.childless();
+        let body = |attribute| self.names.bodies.number(element.required(attribute)?);
+        Ok([body("body1")?, body("body2")?])
     }
 }

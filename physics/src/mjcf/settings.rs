@@ -1,12 +1,12 @@
-//! The `compiler` and `option` sections, and the values whose meaning the compiler's settings decide.
+//! The `compiler` section, and the values whose meaning its settings decide.
 
-use std::path::PathBuf;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 
-use nalgebra::Vector4;
+use nalgebra::{Isometry3, Vector4};
 
 use super::element::{Attribute, Element};
 use super::{Result, xml};
-use crate::description::{Cone, Integrator, Options};
 use crate::geometry::{AXES, Directions, Rotation, Vector, from_wxyz, rotation_about, to_wxyz};
 
 /// The ways to give an orientation.
@@ -15,6 +15,13 @@ pub(super) const ORIENTATIONS: [&str; 5] = ["quat", "axisangle", "euler", "xyaxe
 /// MuJoCo takes a shorter vector for zero.
 const MIN_LENGTH: f64 = 1e-7;
 
+/// A position and an orientation.
+pub(super) type Frame = Isometry3<f64>;
+
+pub(super) fn frame(position: [f64; 3], orientation: [f64; 4]) -> Frame {
+    Frame::from_parts(position.into(), from_wxyz(orientation))
+}
+
 pub(super) struct Compiler {
     /// Radians per unit of angle.
     pub angle: f64,
@@ -22,44 +29,82 @@ pub(super) struct Compiler {
     /// `None` for `auto`.
     pub inertia_from_geoms: Option<bool>,
     pub total_mass: Option<f64>,
+    /// The groups of the geoms that have mass.
+    pub heavy_groups: RangeInclusive<f64>,
+    pub least_mass: f64,
+    pub least_moment: f64,
+    pub balances_inertia: bool,
+    pub aligns_free_bodies: bool,
     auto_limits: bool,
-    pub mesh_folder: PathBuf,
+    mesh_folder: PathBuf,
+    strips_paths: bool,
 }
 
 impl Compiler {
-    pub fn read<'a>(sections: impl Iterator<Item = &'a Element>) -> Result<Self> {
-        let degree = 1f64.to_radians();
+    pub fn read<'a>(sections: impl Iterator<Item = &'a Element>) -> Self {
         let mut compiler = Self {
-            angle: degree,
+            angle: 1f64.to_radians(),
             euler_sequence: *b"xyz",
             inertia_from_geoms: None,
             total_mass: None,
+            heavy_groups: 0.0..=5.0,
+            least_mass: 0.0,
+            least_moment: 0.0,
+            balances_inertia: false,
+            aligns_free_bodies: false,
             auto_limits: true,
             mesh_folder: PathBuf::new(),
+            strips_paths: false,
         };
         for section in sections {
-            section.childless()?;
-            for attribute in section.attributes() {
-                match attribute.name {
-                    "angle" => compiler.angle = attribute.keyword(&[("degree", degree), ("radian", 1.0)])?,
-                    "eulerseq" => {
-                        let letters = <[u8; 3]>::try_from(attribute.text.as_bytes()).ok();
-                        compiler.euler_sequence = letters
-                            .filter(|letters| letters.iter().all(|letter| b"xyzXYZ".contains(letter)))
-                            .ok_or_else(|| attribute.error("must be three of the letters x, y, z, X, Y and Z"))?;
-                    }
-                    "inertiafromgeom" => compiler.inertia_from_geoms = attribute.switch()?,
-                    "settotalmass" => compiler.total_mass = Some(attribute.array::<1>()?[0]).filter(|&mass| mass > 0.0),
-                    "autolimits" => compiler.auto_limits = attribute.keyword(&[("true", true), ("false", false)])?,
-                    "coordinate" => attribute.keyword(&[("local", ())])?,
-                    "meshdir" => compiler.mesh_folder = xml::path(attribute.text),
-                    "assetdir" if section.get("meshdir").is_none() => compiler.mesh_folder = xml::path(attribute.text),
-                    "assetdir" | "texturedir" | "usethread" => {}
-                    _ => attribute.other()?,
-                }
-            }
+            // Only muscles need a `lengthrange`.
+            section.children.iter().filter(|child| child.tag != "lengthrange").for_each(|child| section.other(child));
+            section.each_attribute(&[], &mut |attribute| compiler.set(section, attribute));
         }
-        Ok(compiler)
+        compiler
+    }
+
+    fn set(&mut self, section: &Element, attribute: Attribute<'_>) -> Result<()> {
+        match attribute.name {
+            "angle" => self.angle = attribute.keyword(&[("degree", 1f64.to_radians()), ("radian", 1.0)])?,
+            "eulerseq" => {
+                let letters = <[u8; 3]>::try_from(attribute.text.as_bytes()).ok();
+                self.euler_sequence = letters
+                    .filter(|letters| letters.iter().all(|letter| b"xyzXYZ".contains(letter)))
+                    .ok_or_else(|| attribute.error("must be three of the letters x, y, z, X, Y and Z"))?;
+            }
+            "inertiafromgeom" => self.inertia_from_geoms = attribute.switch()?,
+            "inertiagrouprange" => self.heavy_groups = attribute.array().map(|[low, high]| low..=high)?,
+            "settotalmass" => self.total_mass = Some(attribute.array::<1>()?[0]).filter(|&mass| mass > 0.0),
+            "boundmass" => attribute.set(&mut self.least_mass)?,
+            "boundinertia" => attribute.set(&mut self.least_moment)?,
+            "balanceinertia" => self.balances_inertia = attribute.truth()?,
+            "alignfree" => self.aligns_free_bodies = attribute.truth()?,
+            "autolimits" => self.auto_limits = attribute.truth()?,
+            "coordinate" => attribute.keyword(&[("local", ())])?,
+            "meshdir" => self.mesh_folder = xml::path(attribute.text),
+            "assetdir" if section.get("meshdir").is_none() => self.mesh_folder = xml::path(attribute.text),
+            "strippath" => self.strips_paths = attribute.truth()?,
+            "discardvisual" if attribute.truth()? => {
+                attribute.warn("is ignored, so geoms may have other numbers than in MuJoCo");
+            }
+            "fusestatic" if attribute.truth()? => attribute
+                .warn("is ignored, so bodies without joints keep their numbers, and their own softness of contact"),
+            "discardvisual" | "fusestatic" | "assetdir" | "texturedir" | "usethread" | "fitaabb" => {}
+            "saveinertial" | "savecompiled" | "savecanonical" | "conflict" | "passthrough" => {}
+            _ => attribute.other(),
+        }
+        Ok(())
+    }
+
+    /// Where the file of an asset is, in a model whose main file is in `folder`. MuJoCo looks in `meshdir`, and then
+    /// beside the file that names it.
+    pub fn asset_path(&self, element: &Element, name: &str, folder: &Path) -> PathBuf {
+        let given = xml::path(name);
+        let name = given.file_name().filter(|_| self.strips_paths).map_or(&*given, Path::new);
+        let usual = folder.join(&self.mesh_folder).join(name);
+        let own = element.file.as_deref().and_then(Path::parent).filter(|own| *own != folder);
+        own.map(|own| own.join(name)).filter(|beside| !usual.exists() && beside.exists()).unwrap_or(usual)
     }
 
     /// The orientation that an element gives, if it gives one.
@@ -109,7 +154,7 @@ impl Compiler {
         if limit.limited.is_none() && !self.auto_limits && limit.range != [0.0; 2] {
             return Err(element.error(format_args!("has `{range}` but not `{switch}`, and `autolimits` is false")));
         }
-        Ok(limit.limited.unwrap_or(limit.range[0] < limit.range[1]).then_some(limit.range))
+        Ok(limit.applies().then_some(limit.range))
     }
 }
 
@@ -121,6 +166,20 @@ pub(super) struct Limit {
     pub range: [f64; 2],
 }
 
+impl Limit {
+    /// An empty value sets nothing, as in MuJoCo.
+    pub fn set_range(&mut self, attribute: Attribute<'_>) -> Result<()> {
+        if !attribute.text.trim().is_empty() {
+            self.range = attribute.range()?;
+        }
+        Ok(())
+    }
+
+    pub fn applies(&self) -> bool {
+        self.limited.unwrap_or(self.range[0] < self.range[1])
+    }
+}
+
 /// The shortest turn from +z to a unit vector; for −z, half a turn about x.
 pub(super) fn turn_from_z(direction: Vector) -> Rotation {
     let axis = Vector::z().cross(&direction);
@@ -128,65 +187,4 @@ pub(super) fn turn_from_z(direction: Vector) -> Rotation {
         sin if sin < MIN_LENGTH => rotation_about(Vector::x(), 0f64.atan2(direction[2])),
         sin => rotation_about(axis / sin, sin.atan2(direction[2])),
     }
-}
-
-pub(super) fn options<'a>(sections: impl Iterator<Item = &'a Element>) -> Result<Options> {
-    let mut options = Options::default();
-    let mut constraints = true;
-    for section in sections {
-        section.attributes().try_for_each(|attribute| set_option(&mut options, attribute))?;
-        for child in &section.children {
-            if child.tag != "flag" {
-                section.other(child)?;
-                continue;
-            }
-            child.childless()?;
-            for attribute in child.attributes() {
-                let flags = &mut options.flags;
-                let mut ignored = false;
-                let flag = match attribute.name {
-                    "gravity" => &mut flags.gravity,
-                    "contact" => &mut flags.contact,
-                    "limit" => &mut flags.limit,
-                    "frictionloss" => &mut flags.frictionloss,
-                    "filterparent" => &mut flags.filterparent,
-                    "refsafe" => &mut flags.refsafe,
-                    "eulerdamp" => &mut flags.eulerdamp,
-                    "spring" => &mut flags.spring,
-                    "damper" => &mut flags.damper,
-                    "actuation" => &mut flags.actuation,
-                    "clampctrl" => &mut flags.clampctrl,
-                    "constraint" => &mut constraints,
-                    "energy" | "sensor" | "warmstart" | "midphase" | "island" => &mut ignored,
-                    _ => return Err(attribute.error("is not a supported flag")),
-                };
-                *flag = attribute.keyword(&[("enable", true), ("disable", false)])?;
-            }
-        }
-    }
-    options.flags.contact &= constraints;
-    options.flags.limit &= constraints;
-    options.flags.frictionloss &= constraints;
-    Ok(options)
-}
-
-fn set_option(options: &mut Options, attribute: Attribute<'_>) -> Result<()> {
-    match attribute.name {
-        "timestep" => attribute.set(&mut options.timestep)?,
-        "gravity" => attribute.set_all(&mut options.gravity)?,
-        "integrator" => {
-            options.integrator = attribute.keyword(&[("Euler", Integrator::Euler), ("RK4", Integrator::Rk4)])?
-        }
-        "cone" => options.cone = attribute.keyword(&[("pyramidal", Cone::Pyramidal), ("elliptic", Cone::Elliptic)])?,
-        "impratio" => attribute.set(&mut options.impratio)?,
-        "tolerance" => attribute.set(&mut options.tolerance)?,
-        "iterations" => options.iterations = attribute.integer()?,
-        "density" => attribute.set(&mut options.density)?,
-        "viscosity" => attribute.set(&mut options.viscosity)?,
-        // All three solvers share one optimum.
-        "solver" => attribute.keyword(&[("Newton", ()), ("CG", ()), ("PGS", ())])?,
-        "jacobian" | "magnetic" | "ls_iterations" | "ls_tolerance" | "ccd_iterations" | "ccd_tolerance" => {}
-        _ => attribute.other()?,
-    }
-    Ok(())
 }

@@ -1,50 +1,120 @@
-//! Tendons, which are ignored if they exert no force and refused otherwise.
+//! The `fixed` and `spatial` elements.
 
 use super::Result;
-use super::element::{Attribute, Element};
+use super::element::{Element, Unsupported};
+use super::names::Names;
 use super::settings::{Compiler, Limit};
-
-/// The attributes that give a tendon a force unless they are zero.
-const FORCES: [&str; 4] = ["stiffness", "damping", "armature", "frictionloss"];
+use crate::description::{Tendon, TendonPath, Waypoint};
 
 /// A tendon as its class and its element leave it.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct TendonRecord<'a> {
+    /// All but the name, the path and the ranges.
+    tendon: Tendon,
     limit: Limit,
-    /// Those of [`FORCES`] that are not zero.
-    forces: [Option<Attribute<'a>>; 4],
+    actuator_limit: Limit,
+    unsupported: Unsupported<'a>,
+}
+
+impl Default for TendonRecord<'_> {
+    fn default() -> Self {
+        Self {
+            tendon: Tendon::new(TendonPath::Fixed(Vec::new())),
+            limit: Limit::default(),
+            actuator_limit: Limit::default(),
+            unsupported: Unsupported::default(),
+        }
+    }
 }
 
 impl<'a> TendonRecord<'a> {
     /// Takes over the element's attributes, apart from `others`.
-    pub fn apply(&mut self, element: &'a Element, others: &[&str]) -> Result<()> {
-        for attribute in element.attributes().filter(|attribute| !others.contains(&attribute.name)) {
-            if let Some(index) = FORCES.iter().position(|&name| name == attribute.name) {
-                self.forces[index] = attribute.numbers()?.iter().any(|&x| x != 0.0).then_some(attribute);
-                continue;
-            }
+    pub fn apply(&mut self, element: &'a Element, others: &[&str]) {
+        let tendon = &mut self.tendon;
+        element.each_attribute(others, &mut |attribute| {
             match attribute.name {
-                "range" => attribute.set_all(&mut self.limit.range)?,
+                "range" => self.limit.set_range(attribute)?,
                 "limited" => self.limit.limited = attribute.switch()?,
-                "width" | "margin" | "springlength" => {}
-                "solreflimit" | "solimplimit" | "solreffriction" | "solimpfriction" => {}
-                _ => attribute.other()?,
+                "actuatorfrcrange" => self.actuator_limit.set_range(attribute)?,
+                "actuatorfrclimited" => self.actuator_limit.limited = attribute.switch()?,
+                "margin" => attribute.set(&mut tendon.margin)?,
+                "solreflimit" => attribute.set_leading(&mut tendon.limit_softness.solref)?,
+                "solimplimit" => attribute.set_leading(&mut tendon.limit_softness.solimp)?,
+                "solreffriction" => attribute.set_leading(&mut tendon.friction_softness.solref)?,
+                "solimpfriction" => attribute.set_leading(&mut tendon.friction_softness.solimp)?,
+                "frictionloss" => attribute.set(&mut tendon.friction_loss)?,
+                "stiffness" => self.unsupported.set_linear(attribute, &mut tendon.stiffness)?,
+                "damping" => self.unsupported.set_linear(attribute, &mut tendon.damping)?,
+                "springlength" => {
+                    let lengths = if let Ok([one]) = attribute.array() { [one; 2] } else { attribute.array()? };
+                    tendon.spring_length = Some(lengths).filter(|&lengths| lengths != [-1.0; 2]);
+                }
+                "armature" | "springyield" => self.unsupported.unless_zero(attribute)?,
+                "width" | "tensionref" => {}
+                _ => attribute.other(),
             }
-        }
-        Ok(())
+            Ok(())
+        });
     }
 
-    /// Fails if an element that starts from this record exerts a force.
-    pub fn ignore(&self, element: &'a Element, compiler: &Compiler) -> Result<()> {
-        let mut record = self.clone();
-        record.apply(element, &["name", "class"]).map_err(|mut error| {
-            error.problem += " of a tendon";
-            error
-        })?;
-        let limit = compiler.range(record.limit, element, ["limited", "range"])?.map(|_| "range");
-        match record.forces.iter().flatten().map(|force| force.name).chain(limit).next() {
-            Some(name) => Err(element.error(format_args!("is a tendon with `{name}`, which is not supported"))),
-            None => Ok(()),
-        }
+    /// Whether it exerts a force by itself, without an actuator or an equality.
+    pub fn acts(&self) -> bool {
+        let Tendon { stiffness, damping, friction_loss, .. } = self.tendon;
+        [stiffness, damping, friction_loss] != [0.0; 3] || self.limit.applies() || !self.unsupported.is_empty()
     }
+
+    /// The tendon of the element that was applied last.
+    pub fn tendon(&self, element: &Element, compiler: &Compiler, names: &Names<'_>) -> Result<Tendon> {
+        self.unsupported.refuse();
+        let points = element.children.iter();
+        let path = if element.tag == "fixed" {
+            TendonPath::Fixed(points.filter_map(|point| element.notes.keep(term(point, names))).collect())
+        } else {
+            TendonPath::Spatial(points.filter_map(|point| element.notes.keep(waypoint(point, names))).collect())
+        };
+        Ok(Tendon {
+            name: element.name(),
+            path,
+            range: compiler.range(self.limit, element, ["limited", "range"])?,
+            actuator_force_range: compiler.range(
+                self.actuator_limit,
+                element,
+                ["actuatorfrclimited", "actuatorfrcrange"],
+            )?,
+            ..self.tendon.clone()
+        })
+    }
+}
+
+fn term(element: &Element, names: &Names<'_>) -> Result<(usize, f64)> {
+    if element.tag != "joint" {
+        return Err(element.error("is not supported in <fixed>"));
+    }
+    element.allow(&["joint", "coef"]);
+    let [factor] = element.required("coef")?.array()?;
+    Ok((names.joints.number(element.required("joint")?)?, factor))
+}
+
+fn waypoint(element: &Element, names: &Names<'_>) -> Result<Waypoint> {
+    if let Some(capstan) = element.get("capstan")
+        && !capstan.is_zero()?
+    {
+        capstan.refuse();
+    }
+    Ok(match element.tag.as_str() {
+        "site" => {
+            element.allow(&["site", "capstan"]);
+            Waypoint::Site(names.sites.number(element.required("site")?)?)
+        }
+        "geom" => {
+            element.allow(&["geom", "sidesite", "capstan"]);
+            let geom = names.geoms.number(element.required("geom")?)?;
+            Waypoint::Wrap { geom, side: names.sites.optional(element, "sidesite")? }
+        }
+        "pulley" => {
+            element.allow(&["divisor"]);
+            Waypoint::Pulley(element.required("divisor")?.array::<1>()?[0])
+        }
+        _ => return Err(element.error("is not supported in <spatial>")),
+    })
 }

@@ -197,18 +197,27 @@ fn an_inertial_replaces_the_geoms_unless_the_compiler_says_otherwise() {
 #[test]
 fn refusals_name_the_cause_and_its_line() {
     for (sections, name) in [
-        ("<equality><joint joint1='a'/></equality>", "<equality>"),
-        ("<tendon><fixed stiffness='5'/></tendon>", "tendon with `stiffness`"),
-        ("<default><tendon range='0 1'/></default><tendon><spatial/></tendon>", "tendon with `range`"),
-        ("<contact><pair geom1='a' geom2='b'/></contact>", "<pair>"),
+        ("<equality><flex flex='a'/></equality>", "<flex>"),
+        ("<equality><joint joint1='a' joint2='a'/></equality>", "`joint2` must be another"),
+        ("<equality><weld body1='world'/></equality>", "two different bodies"),
+        ("<tendon><fixed stiffness='5'/></tendon>", "must not be empty"),
+        ("<tendon><fixed armature='5'><joint joint='a' coef='1'/></fixed></tendon>", "`armature`"),
+        ("<default><tendon range='0 1'/></default><tendon><spatial><site site='s'/></spatial></tendon>", "no site has"),
+        ("<contact><pair geom1='a' geom2='b'/></contact>", "no geom has that name"),
         ("<deformable><flex/></deformable>", "<flex>"),
-        ("<actuator><general joint='a'/></actuator>", "<general>"),
+        ("<actuator><muscle joint='a'/></actuator>", "<muscle>"),
+        ("<default><muscle/></default><actuator><general joint='a'/></actuator>", "<muscle>"),
+        ("<actuator><general joint='a' gaintype='muscle'/></actuator>", "`gaintype` is \"muscle\""),
+        ("<actuator><general joint='a' actrange='0 1'/></actuator>", "`actrange`"),
+        ("<actuator><position joint='a' inheritrange='1'/></actuator>", "`inheritrange`"),
+        ("<actuator><position joint='a' kv='1' dampratio='1'/></actuator>", "`dampratio`"),
+        ("<actuator><damper joint='a'/></actuator>", "`ctrlrange`"),
         ("<actuator><motor tendon='t'/></actuator>", "`tendon`"),
         ("<actuator><motor joint='a' kp='3'/></actuator>", "`kp`"),
         ("<actuator><motor joint='b'/></actuator>", "no joint has that name"),
         ("<actuator><motor joint='a' ctrllimited='true'/></actuator>", "`ctrlrange`"),
-        ("<option integrator='implicit'/>", "\"implicit\""),
-        ("<option wind='1 0 0'/>", "`wind`"),
+        ("<option integrator='discrete'/>", "\"discrete\""),
+        ("<option fricmix='min'/>", "`fricmix`"),
         ("<option timestpe='.01'/>", "`timestpe`"),
         ("<option timestep='0,01'/>", "with a point"),
         ("<option timestep='-1'/>", "<option> `timestep` must be positive"),
@@ -217,15 +226,15 @@ fn refusals_name_the_cause_and_its_line() {
         ("<option timestep='1' timestep='2'/>", "twice"),
         ("<option><flag override='enable'/></option>", "`override`"),
         ("<compiler coordinate='global'/>", "`coordinate`"),
-        ("<compiler boundmass='1'/>", "`boundmass`"),
-        ("<default><geom solmix='2'/></default>", "`solmix`"),
+        ("<compiler boundmas='1'/>", "`boundmas`"),
+        ("<default><geom solmax='2'/></default>", "`solmax`"),
         ("<default><default class='a'/><default class='a'/></default>", "unique"),
         ("<asset><mesh name='m' vertex='0 0 0 1 0 0 0 1 0 1 1 0'/></asset>", "`vertex` must enclose a volume"),
         ("<asset><hfield name='h' nrow='1' ncol='2' size='1 1 1 1'/></asset>", "`nrow`"),
-        ("<worldbody><frame/></worldbody>", "<frame>"),
+        ("<worldbody><frame scale='2'/></worldbody>", "`scale`"),
         ("<worldbody><joint/></worldbody>", "<joint>"),
-        ("<worldbody><body mocap='true'/></worldbody>", "`mocap`"),
-        ("<worldbody><body><joint type='free' stiffness='1'/><geom size='1'/></body></worldbody>", "`stiffness`"),
+        ("<worldbody><body><body mocap='true'/></body></worldbody>", "`mocap`"),
+        ("<worldbody><body><freejoint align='true'/><geom size='1'/></body></worldbody>", "`align`"),
         ("<option cone='elliptic'/><worldbody><geom size='1' condim='4'/></worldbody>", "`condim`"),
         ("<option></flag>", "malformed XML"),
     ] {
@@ -251,6 +260,33 @@ fn refusals_name_the_cause_and_its_line() {
 }
 
 #[test]
+fn one_refusal_lists_all_that_is_missing() {
+    let text = hinge(
+        "<geom size='1' fluidshape='ellipsoid'/><geom size='2'\nfluidshape='ellipsoid'/><flexcomp/>",
+        "<option integrator='discrete'/>\n<actuator><muscle joint='a'/><motor joint='in the flex' delay='1'/></actuator>",
+    );
+    assert_eq!(
+        Description::parse(&text).unwrap_err().to_string(),
+        "line 4: <option> `integrator` is \"discrete\", which is not supported: use one of Euler, RK4, implicit, implicitfast
+line 2: <geom> `fluidshape` is \"ellipsoid\", which is not supported (and 1 more like it)
+line 3: <flexcomp> is not supported in <body>
+line 5: <muscle> is not supported in <actuator>
+line 5: <motor> `delay` is \"1\", which is not supported"
+    );
+}
+
+#[test]
+fn what_nothing_uses_is_not_refused() {
+    let unused = "<default><default class='wet'><geom fluidshape='ellipsoid'/><muscle force='2'/></default></default>
+        <tendon><spatial name='t'><site site='s'/></spatial></tendon>";
+    let site = "<site name='s' poss='1 0 0'/>";
+    assert!(Description::parse(&hinge(site, unused)).unwrap().tendons.is_empty());
+    assert_refused(&hinge(site, &format!("{unused}<actuator><motor tendon='t'/></actuator>")), &["`poss`"]);
+    assert_refused(&hinge("<geom size='1' class='wet'/>", unused), &["`fluidshape`"]);
+    Description::parse(&hinge("<geom size='1' class='wet' fluidshape='none'/>", unused)).unwrap();
+}
+
+#[test]
 fn faults_of_a_model_built_in_code_name_the_field() {
     let mut good = Description::default();
     for parent in [0, 1, 0] {
@@ -271,7 +307,6 @@ fn faults_of_a_model_built_in_code_name_the_field() {
     assert_eq!(field(|bad| bad.bodies[2].orientation = [0.0; 4]), "bodies[2].orientation");
     assert_eq!(field(|bad| bad.bodies[2].geoms[0].margin = f64::NAN), "bodies[2].geoms[0].margin");
     assert_eq!(field(|bad| bad.bodies[2].joints[0].kind = JointKind::Free), "bodies[2].joints[0].kind");
-    assert_eq!(field(|bad| bad.bodies[3].joints[0].kind = JointKind::Ball), "actuators[0].joint");
     assert_eq!(field(|bad| bad.actuators[0].joint = 3), "actuators[0].joint");
     assert_eq!(field(|bad| bad.excluded.push([0, 4])), "excluded[0]");
     assert_eq!(field(|bad| bad.total_mass = Some(0.0)), "total_mass");
@@ -283,7 +318,9 @@ fn files_as_people_save_them_read_alike() {
     let path = folder.path().join("bras articulé 2.xml");
     let commented = format!("<!-- größer -- <b> -->\n<?xml version='1.0'?>\n\n{ARM}\n<!-- end -->\n");
     let wide = |unit: fn(u16) -> [u8; 2]| format!("\u{feff}{ARM}").encode_utf16().flat_map(unit).collect::<Vec<u8>>();
-    let want = format!("{:?}", Description::parse(ARM).unwrap());
+    // Warnings name the file and the line.
+    let shown = |description| format!("{:?}", Description { warnings: Vec::new(), ..description });
+    let want = shown(Description::parse(ARM).unwrap());
     for bytes in [
         format!("\u{feff}{ARM}").into_bytes(),
         ARM.replace('\n', "\r\n").into_bytes(),
@@ -296,7 +333,7 @@ fn files_as_people_save_them_read_alike() {
         wide(u16::to_be_bytes),
     ] {
         fs::write(&path, bytes).unwrap();
-        assert_eq!(format!("{:?}", Description::load(&path).unwrap()), want);
+        assert!(shown(Description::load(&path).unwrap()) == want);
     }
     for ending in ["\r\n", "\r"] {
         assert_refused(&format!("\u{feff}{}", hinge("", "<flex/>").replace('\n', ending)), &["line 3: "]);

@@ -9,6 +9,7 @@ use quick_xml::{Reader, escape};
 
 use super::Result;
 use super::element::Element;
+use super::notes::Notes;
 use crate::source::{self, MAX_BYTES, ReadError};
 
 /// Room for the longest chain of bodies.
@@ -21,7 +22,7 @@ const MAX_INCLUDE_DEPTH: usize = 32;
 /// The root of a model whose main file is in `folder`.
 pub(super) fn document(text: &str, file: Option<&Path>, folder: &Path) -> Result<Element> {
     let files = file.map(identity).into_iter().collect();
-    Parser { folder, files, bytes: 0, elements: 0, includes: 0 }.root(text, file, 0)
+    Parser { folder, files, notes: Rc::default(), bytes: 0, elements: 0, includes: 0 }.root(text, file, 0)
 }
 
 /// The same for every path to one file.
@@ -38,6 +39,7 @@ pub(super) fn path(text: &str) -> PathBuf {
 struct Parser<'a> {
     folder: &'a Path,
     files: HashSet<PathBuf>,
+    notes: Rc<Notes>,
     bytes: usize,
     elements: usize,
     /// How many includes are open.
@@ -64,7 +66,7 @@ impl Parser<'_> {
             let offset = reader.buffer_position() as usize;
             match reader.read_event().map_err(|error| source.malformed(offset, error))? {
                 Event::Start(start) => {
-                    let element = source.element(&start, offset)?;
+                    let element = source.element(&start, offset, self.notes.clone())?;
                     self.elements += 1;
                     if root.is_some() {
                         return Err(element.error("stands after the end of the root element"));
@@ -93,8 +95,8 @@ impl Parser<'_> {
     }
 
     fn include(&mut self, element: &Element, depth: usize) -> Result<Vec<Element>> {
-        element.allow(&["file"])?;
-        element.childless()?;
+        element.allow(&["file"]);
+        element.childless();
         let attribute = element.required("file")?;
         // MuJoCo looks beside the main file, and then beside the file that includes.
         let name = path(attribute.text);
@@ -140,9 +142,9 @@ impl Source {
     }
 
     /// The element whose `<` is at `offset`.
-    fn element(&self, start: &BytesStart<'_>, offset: usize) -> Result<Element> {
+    fn element(&self, start: &BytesStart<'_>, offset: usize, notes: Rc<Notes>) -> Result<Element> {
         let (tag, file, line) = (start.name().as_ref().to_owned(), self.file.clone(), self.line(offset));
-        let mut element = Element { tag, file, line, attributes: Vec::new(), children: Vec::new() };
+        let mut element = Element { tag, file, line, attributes: Vec::new(), children: Vec::new(), notes };
         for attribute in start.attributes().with_checks(false) {
             let attribute = attribute.map_err(|error| element.error(format_args!("is malformed XML: {error}")))?;
             let key = attribute.key.as_ref();

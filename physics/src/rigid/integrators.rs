@@ -23,7 +23,7 @@ pub fn advance<B: Backend>(
     let model: &Model = simulation.own.model;
     let time = model.options().timestep;
     match model.options().integrator {
-        Integrator::Euler => {
+        Integrator::Euler | Integrator::Implicit | Integrator::ImplicitFast => {
             add(&mut state.qvel, time, &acceleration);
             state.displace(model, &scaled(time, &state.qvel));
         }

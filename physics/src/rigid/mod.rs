@@ -23,6 +23,7 @@ mod model;
 mod newton;
 mod numbers;
 mod pairs;
+mod pending;
 mod problem;
 mod queries;
 mod rollout;
@@ -45,7 +46,8 @@ pub use trajectory::Trajectory;
 pub use view::View;
 
 pub use crate::description::{
-    Actuator, Body, Cone, Description, Flags, Geom, Ground, Inertia, Integrator, Joint, JointKind, Options, Softness,
+    Actuator, Body, Cone, ContactPair, Description, Dynamics, Equality, EqualityKind, Flags, Geom, Ground, Inertia,
+    Integrator, Joint, JointKind, Options, Site, Softness, Tendon, TendonPath, Transmission, Waypoint,
 };
 pub use crate::geometry::{HeightField, Mesh, Shape};
 pub use crate::source::ReadError;
