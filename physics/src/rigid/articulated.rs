@@ -57,7 +57,7 @@ pub struct Articulated<B: Backend> {
     axes: Vec<Spatial<B>>,
     inertias: Vec<Apparent<B>>,
     /// For each degree of freedom, the inertia that it meets, and the force that a unit torque on it passes up.
-    pub pivots: Vec<(Real<B>, Spatial<B>)>,
+    pivots: Vec<(Real<B>, Spatial<B>)>,
 }
 
 impl<B: Backend> Default for Articulated<B> {

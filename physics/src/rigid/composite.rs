@@ -1,31 +1,33 @@
 //! The mass matrix, by composite rigid bodies.
 
-use mollifier_real::{Backend, Matrix, branchy};
+use mollifier_real::{Backend, Real, branchy};
 
 use super::kinematics::Kinematics;
+use super::layout::Layout;
 use super::spatial::Mass;
 use super::tree::Tree;
 
-/// Writes the entries of `matrix` that are not always zero. `subtrees` is room to work in.
+/// Writes `matrix`, which is laid out as the model's. `subtrees` is room to work in.
 #[branchy]
 #[inline(never)]
 pub fn mass_matrix<B: Backend>(
     tree: &Tree,
+    layout: &Layout,
     kinematics: &Kinematics<B>,
     subtrees: &mut Vec<Mass<B>>,
-    matrix: &mut Matrix<B>,
+    matrix: &mut [Real<B>],
 ) {
     subtrees.clone_from(&kinematics.masses);
     for (body, link) in tree.links.iter().enumerate().rev() {
         for dof in link.dofs.clone() {
             let momentum = subtrees[body].times(&kinematics.axes[dof]);
-            for other in tree.ancestry(Some(dof)) {
+            let line = &layout.lines[dof];
+            let places = line.left().start..line.diagonal() + 1;
+            for (entry, &other) in matrix[places.clone()].iter_mut().zip(&layout.columns[places]) {
                 let axis = &kinematics.axes[other];
-                let entry = if tree.dofs[other].turns { axis.dot(&momentum) } else { axis.linear.dot(momentum.linear) };
-                matrix[(dof, other)] = entry;
-                matrix[(other, dof)] = entry;
+                *entry = if tree.dofs[other].turns { axis.dot(&momentum) } else { axis.linear.dot(momentum.linear) };
             }
-            matrix[(dof, dof)] += tree.dofs[dof].armature;
+            matrix[line.diagonal()] += tree.dofs[dof].armature;
         }
         if tree.links[link.parent].moves() {
             subtrees[link.parent] = subtrees[link.parent].joined(&subtrees[body]);

@@ -3,17 +3,21 @@
 use mollifier_real::{Backend, Real, Vec3, branchy};
 
 use super::collision::Touch;
-use super::cone::Cone as EllipticCone;
+use super::cone::Cone;
 use super::impedance::soften;
 use super::kinematics::Kinematics;
-use super::numbers::polar;
-use super::pairs::Pair;
-use super::problem::{Law, Problem};
+use super::numbers::{by_precision, polar};
+use super::pairs::{Pair, Span};
+use super::rows::{Law, Rows, Single};
 use super::spatial::Spatial;
+use super::tree::Tree;
 use super::{Model, Parameters};
-use crate::description::Cone;
+use crate::description;
 
 const LEAST_FRICTION: f64 = 1e-5;
+/// A pyramid grows harder as its friction falls. In `f32`, that would round the masses out of the Hessian, so its
+/// inverse weight is no less than this share of the bodies' own. With `impratio` 1, that begins at a friction of 0.02.
+const LEAST_SINGLE_SHARE: f64 = 1e-3;
 
 /// The force that a unit of one row's force puts on the second of two bodies.
 #[derive(Clone, Copy, Debug)]
@@ -23,20 +27,19 @@ struct Push<B: Backend> {
     direction: Vec3<B>,
 }
 
-/// What the rows of one contact share.
-struct Site<'m, B: Backend> {
-    dofs: &'m [usize],
-    bodies: [usize; 2],
-    /// The second body's motion against the first's at the point, times the damping.
-    damped: Spatial<B>,
-    weight: Real<B>,
-}
-
 #[derive(Debug)]
 pub struct Contacts<B: Backend> {
-    /// How each degree of freedom of one contact moves its second body against its first, at its point.
-    motions: Vec<Spatial<B>>,
+    /// How each degree of freedom of one contact moves its point, on the body that it moves.
+    motions: Vec<Vec3<B>>,
     pushes: Vec<Push<B>>,
+}
+
+/// The friction of a contact's side: two of sliding, one of spinning, and two of rolling.
+#[branchy]
+#[inline(never)]
+fn friction<B: Backend>(pair: &Pair, parameters: &Parameters<B>, side: usize) -> Real<B> {
+    let kind: usize = [0, 0, 1, 2, 2][side];
+    parameters.frictions[pair.frictions[0]][kind].max(parameters.frictions[pair.frictions[1]][kind]).max(LEAST_FRICTION)
 }
 
 #[branchy]
@@ -55,86 +58,60 @@ impl<B: Backend> Contacts<B> {
         model: &'m Model,
         (parameters, kinematics, velocities): (&Parameters<B>, &Kinematics<B>, &[Spatial<B>]),
         touch: &Touch<'m, B>,
-        problem: &mut Problem<'m, B>,
+        rows: &mut Rows<'m, B>,
     ) {
-        let (pair, tree, options): (&Pair, &super::tree::Tree, &crate::description::Options) =
-            (touch.pair, &model.tree, model.options());
-        let (span, [a, b]) =
-            (&model.contacts.spans[pair.span], [tree.parts[pair.geoms[0]].body, tree.parts[pair.geoms[1]].body]);
+        let pair: &Pair = touch.pair;
+        let tree: &Tree = &model.tree;
+        let span: &Span = &model.contacts.spans[pair.span];
+        let bodies: [usize; 2] = [tree.parts[pair.geoms[0]].body, tree.parts[pair.geoms[1]].body];
         self.motions.clear();
-        for (&dof, &moves_first) in span.dofs.iter().zip(&span.moves_first) {
-            let motion = Spatial {
-                angular: kinematics.axes[dof].angular,
-                linear: kinematics.point_velocity(tree, dof, touch.point),
-            };
-            self.motions.push(if moves_first { motion * Real::from(-1.0) } else { motion });
+        for &dof in &span.dofs {
+            self.motions.push(kinematics.point_velocity(tree, dof, touch.point));
         }
-        let mut damped = Spatial::<B>::zero();
-        for (body, sign) in [(a, -1.0), (b, 1.0)] {
+        // The second body's motion against the first's, at the point.
+        let mut relative = Spatial::<B>::zero();
+        for (body, sign) in [(bodies[0], -1.0), (bodies[1], 1.0)] {
             if tree.links[body].moves() {
                 let linear = velocities[body].at(touch.point - kinematics.origins[body]);
-                damped +=
-                    Spatial { angular: velocities[body].angular, linear } * Real::from(sign * pair.impedance.damping);
+                relative += Spatial { angular: velocities[body].angular, linear } * Real::from(sign);
             }
         }
 
-        let [first, second] = [&parameters.frictions[pair.frictions[0]], &parameters.frictions[pair.frictions[1]]];
-        let (sliding, is_elliptic) = (first[0].max(second[0]).max(LEAST_FRICTION), options.cone == Cone::Elliptic);
-        let ratio = sliding * sliding / options.impratio;
-        let mut inverse_weight = Real::<B>::from(tree.links[a].inverse_weight + tree.links[b].inverse_weight);
-        if pair.condim > 1 && !is_elliptic {
-            inverse_weight *= 2.0 * ratio * (1.0 + sliding * sliding);
+        let row: usize = rows.len();
+        let mut inverse_weight =
+            Real::<B>::from(tree.links[bodies[0]].inverse_weight + tree.links[bodies[1]].inverse_weight);
+        let is_round: bool = model.options().cone == description::Cone::Elliptic;
+        let mut ratio = Real::<B>::default();
+        let mut axes = [touch.normal; 3];
+        if pair.condim > 1 {
+            axes = frame(touch);
+            let square = friction(pair, parameters, 0).powi(2);
+            ratio = square / model.options().impratio;
+            if !is_round {
+                inverse_weight *= (2.0 * ratio * (1.0 + square)).max(by_precision::<B>(0.0, LEAST_SINGLE_SHARE));
+            }
         }
         let (weight, spring) = soften(&pair.impedance, touch.acts, pair.margin - touch.distance, inverse_weight);
-        let (site, normal) = (Site { dofs: &span.dofs, bodies: [a, b], damped, weight }, touch.normal);
-        if pair.condim == 1 {
-            self.add_row(&site, Law::Push, (&normal, None), spring, problem);
+        if pair.condim > 1 {
+            rows.cones.push(Cone { row, size: pair.condim, weight, is_round, ratio });
         } else {
-            let frame = frame(touch);
-            if is_elliptic {
-                problem.cones.push(EllipticCone { row: problem.rows.len(), weight, ratio });
-                self.add_row(&site, Law::Cone, (&normal, None), spring, problem);
-                for tangent in &frame[1..] {
-                    self.add_row(&site, Law::Cone, (&(tangent * sliding), None), Real::default(), problem);
-                }
-            } else {
-                for tangent in &frame[1..] {
-                    let side = tangent * sliding;
-                    self.add_row(&site, Law::Push, (&(normal + side), None), spring, problem);
-                    self.add_row(&site, Law::Push, (&(normal - side), None), spring, problem);
-                }
-                for i in 0..pair.condim - 3 {
-                    let kind = if i == 0 { 1 } else { 2 };
-                    let torque = frame[i] * first[kind].max(second[kind]).max(LEAST_FRICTION);
-                    self.add_row(&site, Law::Push, (&normal, Some(&torque)), spring, problem);
-                    self.add_row(&site, Law::Push, (&normal, Some(&-torque)), spring, problem);
-                }
+            rows.singles.push(Single { row, law: Law::Push, weight });
+        }
+        for index in 0..pair.condim {
+            let is_force: bool = index < 3;
+            let direction = if index == 0 { axes[0] } else { axes[index % 3] * friction(pair, parameters, index - 1) };
+            let opposite = -direction;
+            for (i, &moves_first) in span.moves_first.iter().enumerate() {
+                let motion = if is_force { &self.motions[i] } else { &kinematics.axes[span.dofs[i]].angular };
+                rows.jacobian.push(motion.dot(if moves_first { &opposite } else { &direction }));
+            }
+            let speed = direction.dot(if is_force { &relative.linear } else { &relative.angular });
+            let target = speed * -pair.impedance.damping;
+            rows.close(&span.dofs, if index == 0 { target + spring } else { target });
+            if is_force {
+                self.pushes.push(Push { row: row + index, bodies, direction });
             }
         }
-    }
-
-    /// Adds the row whose force acts as `direction` at the point, and perhaps as a torque.
-    #[inline(never)]
-    fn add_row<'m>(
-        &mut self,
-        site: &Site<'m, B>,
-        law: Law,
-        (direction, torque): (&Vec3<B>, Option<&Vec3<B>>),
-        spring: Real<B>,
-        problem: &mut Problem<'m, B>,
-    ) {
-        let (first, mut target) = (problem.jacobian.len(), spring - direction.dot(site.damped.linear));
-        for motion in &self.motions {
-            problem.jacobian.push(direction.dot(motion.linear));
-        }
-        for torque in torque.into_iter() {
-            target -= torque.dot(site.damped.angular);
-            for (entry, motion) in problem.jacobian[first..].iter_mut().zip(&self.motions) {
-                *entry += torque.dot(motion.angular);
-            }
-        }
-        self.pushes.push(Push { row: problem.rows.len(), bodies: site.bodies, direction: *direction });
-        problem.close_row(site.dofs, law, target, site.weight);
     }
 
     /// The sum of the contact forces on a body, given the force of each row.

@@ -1,19 +1,25 @@
 //! From a state and a control to an acceleration, on one back end.
+//!
+//! [`Evaluation::prepare`] states the equations, and is compiled for every back end. [`Evaluation::solve`] finds their
+//! root, and is compiled only for those without derivatives. A new force or a new kind of row goes into the first alone.
 
-use mollifier_real::{Backend, Cholesky, Mask, Real, Vec3, Vector, branchy};
+use mollifier_real::{Backend, Mask, Real, Vec3, Vector, branchy};
 
 use super::articulated::{self, Articulated};
 use super::collision::Collisions;
 use super::contacts::Contacts;
 use super::forces::Forces;
+use super::implicit::Implicit;
 use super::kinematics::Kinematics;
+use super::layout::Layout;
 use super::newton::{self, Stop};
 use super::problem::Problem;
+use super::rows::Rows;
 use super::spatial::{Mass, Spatial};
 use super::{Model, Parameters, State, composite, limits};
 
 pub struct Outcome<B: Backend> {
-    /// The rate of change of the velocity, with Euler's implicit damping.
+    /// The rate of change of the velocity, with the integrator's implicit damping.
     pub rate: Vector<B>,
     pub iterations: Real<B::Plain>,
     pub is_converged: Mask<B>,
@@ -25,17 +31,25 @@ pub struct Evaluation<'m, B: Backend> {
     pub parameters: Parameters<B>,
     pub kinematics: Kinematics<B>,
     pub forces: Forces<B>,
-    pub problem: Problem<'m, B>,
-    /// The mass matrix with the implicit damping, factored in one of two ways.
-    pub articulated: Articulated<B::Plain>,
-    pub damped: Option<Cholesky<B>>,
-    pub carried: Vec<Spatial<B>>,
-    subtrees: Vec<Mass<B>>,
+    pub rows: Rows<'m, B>,
     collisions: Collisions<'m, B>,
     contacts: Contacts<B>,
+    /// Room for some spatial numbers of each body.
+    pub carried: Vec<Spatial<B>>,
+
+    // Only `solve` fills the rest.
+    /// The force without constraints.
+    force: Vec<Real<B>>,
+    mass: Vec<Real<B>>,
+    subtrees: Vec<Mass<B>>,
+    /// The degrees of freedom of the rows that join branches of the tree, and the layout that has room for them.
+    couplings: Vec<&'m [usize]>,
+    merged: Layout,
+    /// The mass matrix with the implicit damping, factored in one of two ways.
+    pub articulated: Articulated<B::Plain>,
+    pub implicit: Implicit<B>,
 }
 
-#[branchy]
 impl<'m, B: Backend> Evaluation<'m, B> {
     #[inline(never)]
     pub fn new(model: &'m Model, parameters: Parameters<B>) -> Self {
@@ -43,17 +57,30 @@ impl<'m, B: Backend> Evaluation<'m, B> {
             model,
             kinematics: Kinematics::new(&model.tree),
             forces: Forces::new(model),
-            problem: Problem::new(if model.is_constrained { model.nv() } else { 0 }),
-            articulated: Articulated::default(),
-            damped: None,
-            carried: Vec::new(),
-            subtrees: Vec::new(),
+            rows: Rows::new(),
             collisions: Collisions::new(model, &parameters),
             contacts: Contacts::new(),
+            carried: Vec::new(),
+            force: Vec::new(),
+            mass: Vec::new(),
+            subtrees: Vec::new(),
+            couplings: Vec::new(),
+            merged: Layout::default(),
+            articulated: Articulated::default(),
+            implicit: Implicit::default(),
             parameters,
         }
     }
 
+    /// What the last solve minimized, unless the model is articulated.
+    pub fn problem(&self) -> Problem<'_, B> {
+        let merged = (!self.couplings.is_empty()).then_some(&self.merged);
+        Problem { layout: &self.model.layout, mass: &self.mass, force: &self.force, rows: &self.rows, merged }
+    }
+}
+
+#[branchy]
+impl<'m, B: Backend> Evaluation<'m, B> {
     /// Places the bodies and builds the rows. Returns the force without constraints, less `M·acceleration`.
     #[inline(never)]
     pub fn prepare(&mut self, state: &State<B>, control: &[Real<B>], acceleration: &[Real<B>]) -> Vector<B> {
@@ -62,13 +89,13 @@ impl<'m, B: Backend> Evaluation<'m, B> {
         self.kinematics.find_centres(&model.tree, &self.parameters);
         let force = self.forces.sum(model, (&self.parameters, &self.kinematics), state, control, acceleration);
         if model.is_constrained {
-            self.problem.clear();
+            self.rows.clear();
             self.contacts.clear();
-            limits::add_rows(model, state, &mut self.problem);
+            limits::add_rows(model, state, &mut self.rows);
             self.collisions.find(model, &self.parameters, &self.kinematics);
             for touch in &self.collisions.touches {
                 let bodies = (&self.parameters, &self.kinematics, &self.forces.velocities[..]);
-                self.contacts.add_rows(model, bodies, touch, &mut self.problem);
+                self.contacts.add_rows(model, bodies, touch, &mut self.rows);
             }
         }
         force
@@ -78,42 +105,31 @@ impl<'m, B: Backend> Evaluation<'m, B> {
     #[inline(never)]
     pub fn solve(&mut self, state: &mut State<B>, control: &[Real<B>]) -> Outcome<B> {
         let model: &'m Model = self.model;
-        let (tree, time, force) = (&model.tree, model.implicit_time(), self.prepare(state, control, &[]));
+        let tree = &model.tree;
+        let force = self.prepare(state, control, &[]);
         self.kinematics.weigh(tree, &self.parameters);
-        if model.is_constrained {
-            self.problem.force = force;
-            composite::mass_matrix(tree, &self.kinematics, &mut self.subtrees, &mut self.problem.mass);
-            let (fall, iterations) = (model.options().tolerance * model.mass_trace, model.options().iterations);
-            let found = newton::minimize(&self.problem, &state.guess, Stop { fall, iterations });
-            state.guess = found.acceleration;
-            let rate = if time > 0.0 { self.damp(&state.guess, time) } else { state.guess.clone() };
-            Outcome { rate, iterations: found.iterations, is_converged: found.is_converged }
-        } else {
-            articulated::factorize(&mut self.articulated, tree, &self.kinematics, time);
+        if model.is_articulated() {
+            articulated::factorize(&mut self.articulated, tree, &self.kinematics, model.implicit_time());
             let rate = articulated::solve(&self.articulated, tree, &force, &mut self.carried);
             Outcome { rate, iterations: Real::default(), is_converged: Mask::from(true) }
+        } else {
+            self.force.clear();
+            self.force.extend_from_slice(&force);
+            self.mass.resize(model.layout.columns.len(), Real::default());
+            composite::mass_matrix(tree, &model.layout, &self.kinematics, &mut self.subtrees, &mut self.mass);
+            self.merged.make_room(&model.layout, &self.rows.supports, &mut self.couplings);
+            let stop =
+                Stop { fall: model.options().tolerance * model.mass_trace, iterations: model.options().iterations };
+            let found = newton::minimize(&self.problem(), &state.guess, stop);
+            state.guess = found.acceleration;
+            let rate = self.implicit.rate(model, &self.mass, &state.guess);
+            Outcome { rate, iterations: found.iterations, is_converged: found.is_converged }
         }
-    }
-
-    /// `(M + time·damping)⁻¹ M a`.
-    #[inline(always)]
-    fn damp(&mut self, acceleration: &Vector<B>, time: f64) -> Vector<B> {
-        let model: &Model = self.model;
-        let (mut matrix, mut result) = (self.problem.mass.clone(), acceleration.clone());
-        for (i, dof) in model.tree.dofs.iter().enumerate() {
-            matrix[(i, i)] += time * dof.damping;
-            result[i] *= time * dof.damping;
-        }
-        let lost = self.damped.insert(matrix.cholesky()).solve(&result);
-        for i in 0..result.len() {
-            result[i] = acceleration[i] - lost[i];
-        }
-        result
     }
 
     /// The sum of the contact forces on a body, at the acceleration that the solve found.
     #[inline(never)]
     pub fn contact_force(&self, acceleration: &[Real<B>], body: usize) -> Vec3<B> {
-        self.contacts.force_on(body, &self.problem.forces(&self.problem.rates(acceleration, true)))
+        self.contacts.force_on(body, &self.rows.forces(&self.rows.violations(acceleration)))
     }
 }

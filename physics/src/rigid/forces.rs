@@ -32,8 +32,8 @@ impl<B: Backend> Forces<B> {
         }
     }
 
-    /// The generalized force, by the recursive Newton–Euler algorithm. If an `acceleration` is given, the force that
-    /// the bodies need for it is taken off.
+    /// The generalized force, by the recursive Newton–Euler algorithm. With derivatives, `M·acceleration` is taken
+    /// off. Without them, `acceleration` must be empty.
     #[inline(never)]
     pub fn sum(
         &mut self,
@@ -53,7 +53,7 @@ impl<B: Backend> Forces<B> {
                     if tree.dofs[first].parent.is_some() {
                         drift += velocity.carry_motion(&motion);
                     }
-                    if !acceleration.is_empty() {
+                    if Real::<B>::HAS_DERIVATIVE && !acceleration.is_empty() {
                         drift += along(&axes[group.clone()], &acceleration[first..], turns);
                     }
                     velocity += motion;
@@ -71,53 +71,9 @@ impl<B: Backend> Forces<B> {
             self.press_ground(model, ground, parameters, kinematics);
         }
         let mut force = joint_forces(model, state, control);
-        self.bear(tree, kinematics, -1.0, &mut force);
+        bear(tree, kinematics, &mut self.loads, &mut force);
+        subtract_armature(tree, acceleration, &mut force);
         force
-    }
-
-    /// `M·acceleration`, without the armature.
-    #[inline(never)]
-    pub fn inertial(
-        &mut self,
-        tree: &Tree,
-        (parameters, kinematics): (&Parameters<B>, &Kinematics<B>),
-        acceleration: &[Real<B>],
-    ) -> Vector<B> {
-        for (body, link) in tree.links.iter().enumerate() {
-            if link.moves() {
-                let mut drift =
-                    if tree.links[link.parent].moves() { self.drifts[link.parent] } else { Spatial::zero() };
-                for group in &link.groups {
-                    drift += along(
-                        &kinematics.axes[group.clone()],
-                        &acceleration[group.start..],
-                        tree.dofs[group.start].turns,
-                    );
-                }
-                let (rotation, centre) = (&kinematics.poses[body].rotation, kinematics.centres[body]);
-                self.loads[body] = load(&parameters.inertias[body], rotation, centre, None, &drift);
-                self.drifts[body] = drift;
-            }
-        }
-        let mut force = Vector::zeros(acceleration.len());
-        self.bear(tree, kinematics, 1.0, &mut force);
-        force
-    }
-
-    /// Adds `sign` times what each degree of freedom bears of the loads.
-    #[inline(never)]
-    fn bear(&mut self, tree: &Tree, kinematics: &Kinematics<B>, sign: f64, force: &mut [Real<B>]) {
-        for (body, link) in tree.links.iter().enumerate().rev() {
-            let load = self.loads[body];
-            for dof in link.dofs.clone() {
-                let axis = &kinematics.axes[dof];
-                let share = if tree.dofs[dof].turns { axis.dot(&load) } else { axis.linear.dot(load.linear) };
-                force[dof] = share.mul_add(sign, force[dof]);
-            }
-            if tree.links[link.parent].moves() {
-                self.loads[link.parent] += load;
-            }
-        }
     }
 
     /// Adds the force with which each mesh vertex presses on the plane `z = 0`.
@@ -141,10 +97,65 @@ impl<B: Backend> Forces<B> {
     }
 }
 
+/// Takes `M·acceleration` off a generalized force. `room` is for two spatial numbers of each body.
+#[branchy]
+#[inline(never)]
+pub fn subtract_inertial<B: Backend>(
+    tree: &Tree,
+    (parameters, kinematics): (&Parameters<B>, &Kinematics<B>),
+    acceleration: &[Real<B>],
+    room: &mut Vec<Spatial<B>>,
+    force: &mut [Real<B>],
+) {
+    room.clear();
+    room.resize(2 * tree.links.len(), Spatial::zero());
+    let (drifts, loads) = room.split_at_mut(tree.links.len());
+    for (body, link) in tree.links.iter().enumerate() {
+        if link.moves() {
+            let mut drift = drifts[link.parent];
+            for group in &link.groups {
+                let turns: bool = tree.dofs[group.start].turns;
+                drift += along(&kinematics.axes[group.clone()], &acceleration[group.start..], turns);
+            }
+            let rotation = &kinematics.poses[body].rotation;
+            loads[body] = load(&parameters.inertias[body], rotation, kinematics.centres[body], None, &drift);
+            drifts[body] = drift;
+        }
+    }
+    bear(tree, kinematics, loads, force);
+    subtract_armature(tree, acceleration, force);
+}
+
+#[branchy]
+#[inline(never)]
+fn subtract_armature<B: Backend>(tree: &Tree, acceleration: &[Real<B>], force: &mut [Real<B>]) {
+    for ((force, acceleration), dof) in force.iter_mut().zip(acceleration).zip(&tree.dofs) {
+        if dof.armature != 0.0 {
+            *force -= acceleration * dof.armature;
+        }
+    }
+}
+
+/// Takes off what each degree of freedom bears of the loads.
+#[branchy]
+#[inline(never)]
+fn bear<B: Backend>(tree: &Tree, kinematics: &Kinematics<B>, loads: &mut [Spatial<B>], force: &mut [Real<B>]) {
+    for (body, link) in tree.links.iter().enumerate().rev() {
+        let load = loads[body];
+        for dof in link.dofs.clone() {
+            let axis = &kinematics.axes[dof];
+            force[dof] -= if tree.dofs[dof].turns { axis.dot(&load) } else { axis.linear.dot(load.linear) };
+        }
+        if tree.links[link.parent].moves() {
+            loads[link.parent] += load;
+        }
+    }
+}
+
 /// The motion of some axes at these rates.
 #[branchy]
 #[inline(always)]
-fn along<B: Backend>(axes: &[Spatial<B>], rates: &[Real<B>], turns: bool) -> Spatial<B> {
+pub fn along<B: Backend>(axes: &[Spatial<B>], rates: &[Real<B>], turns: bool) -> Spatial<B> {
     let mut motion = Spatial { angular: Vec3::<B>::zero(), linear: axes[0].linear * rates[0] };
     if turns {
         motion.angular = axes[0].angular * rates[0];

@@ -35,6 +35,11 @@ impl Impedance {
         let ends = if width > LEAST { [first, last] } else { [0.5 * (first + last); 2] };
         Self { ends, width, middle, power: power.max(1.0), stiffness, damping }
     }
+
+    /// The weight `1/R` of a row that has no depth, as friction has none.
+    pub fn weight_at_touch(&self, inverse_weight: f64) -> f64 {
+        (inverse_weight * (1.0 - self.ends[0]) / self.ends[0]).max(LEAST).recip()
+    }
 }
 
 #[branchy]

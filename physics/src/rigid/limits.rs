@@ -1,53 +1,91 @@
-//! The rows of joint limits and of friction in joints.
+//! The rows of limits and of dry friction.
 
-use mollifier_real::{Backend, Mask, Real, Vec3, branchy};
+use mollifier_real::{Backend, Real, Vec3, branchy};
 
-use super::impedance::soften;
+use super::impedance::{Impedance, soften};
 use super::numbers::{logarithm, polar, unit_quaternion, vector};
-use super::problem::{Law, Problem};
+use super::rows::{Law, Rows};
 use super::{Model, State};
 use crate::description::JointKind;
 
+/// One number that follows from the positions, such as a joint's angle or a tendon's length.
+#[derive(Clone, Copy, Debug)]
+pub struct Coordinate<'a, 'm, B: Backend> {
+    pub value: &'a Real<B>,
+    pub speed: &'a Real<B>,
+    /// Its derivatives in some degrees of freedom, which are in order.
+    pub entries: &'a [Real<B>],
+    pub dofs: &'m [usize],
+    pub inverse_weight: f64,
+}
+
 #[branchy]
-#[inline(never)]
-pub fn add_rows<'m, B: Backend>(model: &'m Model, state: &State<B>, problem: &mut Problem<'m, B>) {
-    for coupling in &model.tree.joints {
-        let (joint, dof, q) = (&coupling.joint, coupling.dof, &state.qpos[coupling.qpos..]);
-        let inverse_weight = Real::<B>::from(model.tree.dofs[dof].inverse_weight);
-        if let Some([low, high]) = joint.range {
-            if joint.kind == JointKind::Ball {
-                let (angle, axis) = polar(&logarithm(&unit_quaternion(q)), &Vec3::new(1.0, 0.0, 0.0));
-                let distance = low.max(high) - angle;
-                let acts = distance < joint.margin;
-                if acts.detach().might_hold() {
-                    let (weight, spring) = soften(&coupling.limit, acts, joint.margin - distance, inverse_weight);
-                    let target = spring + coupling.limit.damping * axis.dot(vector(&state.qvel[dof..]));
-                    problem.jacobian.extend_from_slice(&(-axis).to_array());
-                    problem.close_row(&model.all_dofs[dof..dof + 3], Law::Push, target, weight);
-                }
-            } else {
-                for (sign, bound) in [(1.0f64, low), (-1.0, high)] {
-                    let distance = (q[0] - bound) * sign;
-                    let acts = distance < joint.margin;
-                    if acts.detach().might_hold() {
-                        let (weight, spring) = soften(&coupling.limit, acts, joint.margin - distance, inverse_weight);
-                        let target = spring - coupling.limit.damping * sign * state.qvel[dof];
-                        problem.jacobian.push(Real::from(sign));
-                        problem.close_row(&model.all_dofs[dof..=dof], Law::Push, target, weight);
-                    }
-                }
+impl<'m, B: Backend> Coordinate<'_, 'm, B> {
+    /// Adds the row that keeps it above `bound`, or below that if `sign` is −1.
+    #[inline(always)]
+    fn add_bound(&self, sign: f64, bound: f64, margin: f64, law: &Impedance, rows: &mut Rows<'m, B>) {
+        let distance = (self.value - bound) * sign;
+        let acts = distance < margin;
+        if acts.detach().might_hold() {
+            let (weight, spring) = soften(law, acts, margin - distance, Real::from(self.inverse_weight));
+            for entry in self.entries {
+                rows.jacobian.push(entry * sign);
+            }
+            rows.close_single(self.dofs, Law::Push, spring - law.damping * sign * self.speed, weight);
+        }
+    }
+
+    /// Adds the rows that keep it within a range, of which an end may be infinite.
+    #[inline(never)]
+    pub fn add_limits(&self, [low, high]: [f64; 2], margin: f64, law: &Impedance, rows: &mut Rows<'m, B>) {
+        for (sign, bound) in [(1.0f64, low), (-1.0, high)] {
+            if bound.is_finite() {
+                self.add_bound(sign, bound, margin, law, rows);
             }
         }
     }
+
+    /// Adds the row of a dry friction whose force is at most `most`.
+    #[inline(never)]
+    pub fn add_friction(&self, most: Real<B>, law: &Impedance, rows: &mut Rows<'m, B>) {
+        let weight = Real::<B>::from(law.weight_at_touch(self.inverse_weight));
+        rows.jacobian.extend_from_slice(self.entries);
+        rows.close_single(self.dofs, Law::Friction(most), -law.damping * self.speed, weight);
+    }
+}
+
+#[branchy]
+#[inline(never)]
+pub fn add_rows<'m, B: Backend>(model: &'m Model, state: &State<B>, rows: &mut Rows<'m, B>) {
+    let one = [Real::<B>::from(1.0)];
     for (index, dof) in model.tree.dofs.iter().enumerate() {
         let coupling = &model.tree.joints[dof.joint];
-        if coupling.joint.friction_loss > 0.0 {
-            let (weight, _) =
-                soften(&coupling.friction, Mask::from(true), Real::default(), Real::from(dof.inverse_weight));
-            let (law, target) =
-                (Law::Friction(coupling.joint.friction_loss), -coupling.friction.damping * state.qvel[index]);
-            problem.jacobian.push(Real::from(1.0));
-            problem.close_row(&model.all_dofs[index..=index], law, target, weight);
+        let joint = &coupling.joint;
+        let coordinate = Coordinate {
+            value: &state.qpos[coupling.qpos],
+            speed: &state.qvel[index],
+            entries: &one,
+            dofs: &model.all_dofs[index..=index],
+            inverse_weight: dof.inverse_weight,
+        };
+        if let Some([low, high]) = joint.range {
+            if joint.kind != JointKind::Ball {
+                coordinate.add_limits([low, high], joint.margin, &coupling.limit, rows);
+            } else if index == coupling.dof {
+                let turn = logarithm(&unit_quaternion(&state.qpos[coupling.qpos..]));
+                let (angle, axis) = polar(&turn, &Vec3::new(1.0, 0.0, 0.0));
+                let swing = Coordinate {
+                    value: &angle,
+                    speed: &axis.dot(vector(&state.qvel[index..])),
+                    entries: &axis.to_array(),
+                    dofs: &model.all_dofs[index..index + 3],
+                    inverse_weight: dof.inverse_weight,
+                };
+                swing.add_limits([f64::NEG_INFINITY, low.max(high)], joint.margin, &coupling.limit, rows);
+            }
+        }
+        if joint.friction_loss > 0.0 {
+            coordinate.add_friction(Real::from(joint.friction_loss), &coupling.friction, rows);
         }
     }
 }

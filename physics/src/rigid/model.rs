@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::RigidError;
+use super::layout::Layout;
 use super::pairs::Pairs;
 use super::tree::Tree;
 use crate::description::{Description, Integrator, JointKind, Options};
@@ -17,6 +18,8 @@ use crate::geometry::{Mesh, Shape};
 pub struct Model {
     pub(super) description: Description,
     pub(super) tree: Tree,
+    /// That of the mass matrix.
+    pub(super) layout: Layout,
     pub(super) contacts: Pairs,
     /// Each mesh once.
     pub(super) meshes: Vec<Arc<Mesh>>,
@@ -48,8 +51,9 @@ impl Model {
         let is_constrained =
             !contacts.pairs.is_empty() || joints.any(|joint| joint.range.is_some() || joint.friction_loss > 0.0);
         let all_dofs = (0..tree.dofs.len()).collect();
+        let layout = Layout::new(&tree);
         let mut model =
-            Self { description, tree, contacts, meshes, mesh_geoms, all_dofs, is_constrained, mass_trace: 0.0 };
+            Self { description, tree, layout, contacts, meshes, mesh_geoms, all_dofs, is_constrained, mass_trace: 0.0 };
         model.recompute_weights()?;
         Ok(model)
     }
@@ -71,6 +75,11 @@ impl Model {
 
     pub(super) fn options(&self) -> &Options {
         &self.description.options
+    }
+
+    /// Whether the articulated-body algorithm serves, which knows only of bodies and of diagonal terms.
+    pub(super) fn is_articulated(&self) -> bool {
+        !self.is_constrained
     }
 
     /// The time over which joint damping is implicit: Euler's step, or 0.

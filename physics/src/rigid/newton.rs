@@ -2,8 +2,10 @@
 
 use mollifier_real::{Backend, Mask, Real, Vector, branchy};
 
-use super::numbers::{below, constant, frozen, vector};
+use super::numbers::{below, by_precision};
 use super::problem::Problem;
+use super::rows::{Law, Rows};
+use super::sparse::{self, Factors};
 
 /// A line search ends sooner unless rounding stalls it.
 const MOST_PROBES: f64 = 60.0;
@@ -24,16 +26,33 @@ pub struct Solution<B: Backend> {
     pub is_converged: Mask<B>,
 }
 
+/// One iteration moves by `length·direction`.
+pub struct Move<B: Backend> {
+    pub direction: Vector<B>,
+    pub length: Real<B>,
+    /// Those of the Hessian.
+    pub factors: Vector<B>,
+    /// Twice the fall in cost that a quadratic would have.
+    decrement: Real<B>,
+    /// Whether the length is from a search, and if so the cost's curvature there.
+    pub searches: Mask<B>,
+    pub curvature: Real<B>,
+}
+
 #[branchy]
 #[inline(never)]
 pub fn minimize<B: Backend>(problem: &Problem<'_, B>, guess: &Vector<B>, stop: Stop) -> Solution<B> {
-    let (floor, has_rows) = (rounding(problem, guess), problem.has_rows());
+    let floor = rounding(problem, guess);
+    let has_rows = problem.rows.any_acts();
     let is_fixed = has_rows & (stop.fall == 0.0);
     let mut acceleration = guess.clone();
-    let (mut iterations, mut is_converged, mut goes_on) =
-        (Real::<B>::default(), Mask::<B>::default(), Mask::<B>::from(true));
+    let mut iterations = Real::<B>::default();
+    let mut is_converged = Mask::<B>::default();
+    let mut goes_on = Mask::<B>::from(true);
     while goes_on {
-        is_converged = iterate(problem, &mut acceleration, floor, stop.fall);
+        let found = find_move(problem, &acceleration, floor);
+        acceleration.add_scaled(found.length, &found.direction);
+        is_converged = !(found.searches & below(Real::from(2.0 * stop.fall), found.decrement));
         iterations += 1.0;
         goes_on = (is_fixed | !is_converged) & below(iterations, stop.iterations as f64);
     }
@@ -42,67 +61,83 @@ pub fn minimize<B: Backend>(problem: &Problem<'_, B>, guess: &Vector<B>, stop: S
 
 /// The size of a change in cost that rounding could explain.
 #[branchy]
-#[inline(always)]
-fn rounding<B: Backend>(problem: &Problem<'_, B>, guess: &[Real<B>]) -> Real<B> {
-    let mut energy = Real::<B::Plain>::default();
-    for row in &problem.rows {
-        energy += row.weight.detach() * row.target.detach() * row.target.detach();
+#[inline(never)]
+pub fn rounding<B: Backend>(problem: &Problem<'_, B>, guess: &[Real<B>]) -> Real<B> {
+    let rows = problem.rows;
+    let mut energy = Real::<B>::default();
+    for single in &rows.singles {
+        energy += single.weight * rows.targets[single.row].powi(2);
     }
-    for (i, force) in problem.force.iter().enumerate() {
-        let (mass, force, guess) = (problem.mass[(i, i)].detach(), force.detach(), guess[i].detach());
+    for cone in &rows.cones {
+        for target in &rows.targets[cone.rows()] {
+            energy += cone.weight * target * target;
+        }
+    }
+    for ((force, guess), line) in problem.force.iter().zip(guess).zip(&problem.layout.lines) {
+        let mass = problem.mass[line.diagonal()];
         energy += force * force / mass + mass * guess * guess;
     }
-    constant::<B>(energy * squared_noise::<B::Plain>())
+    energy * squared_noise::<B>()
 }
 
-/// The square of the relative error that a few operations leave. The comparison tells `f64` from `f32`.
+/// The square of the relative error that a few operations leave.
 #[branchy]
 fn squared_noise<B: Backend>() -> Real<B> {
-    let one = Real::<B>::from(1.0);
-    below(one, one + 1e-10).select(1e-26, 4e-12)
+    by_precision(1e-26, 4e-12)
 }
 
-/// Takes one step, and returns whether that reached the minimum.
+/// Newton's direction from `acceleration`, and the length at which the cost is least.
 #[branchy]
 #[inline(never)]
-fn iterate<B: Backend>(problem: &Problem<'_, B>, acceleration: &mut Vector<B>, floor: Real<B>, fall: f64) -> Mask<B> {
-    let z = problem.rates(acceleration, true);
-    let residual = problem.residual(acceleration, &z);
-    let step = problem.hessian(&z).cholesky().solve(&residual);
-    let (decrement, rates) = (residual.dot(&step), problem.rates(&step, false));
-    // A full step along which the cost stays one quadratic ends at the minimum.
-    let searches = leaves_quadratic(problem, &z, &rates) & below(floor, decrement);
-    let mut length = Real::<B>::from(1.0);
-    if searches {
-        let momentum = problem.mass.mul_vector(&step);
-        let start = step.dot(&problem.force) - momentum.dot(&*acceleration);
-        let line = Line { problem, z: &z, rates: &rates, start, inertia: momentum.dot(&step) };
-        length = line.minimum(floor * decrement);
+pub fn find_move<B: Backend>(problem: &Problem<'_, B>, acceleration: &[Real<B>], floor: Real<B>) -> Move<B> {
+    let rows = problem.rows;
+    let z = rows.violations(acceleration);
+    let mut smooth = sparse::times(problem.layout, problem.mass, acceleration);
+    for (smooth, force) in smooth.iter_mut().zip(problem.force) {
+        *smooth = force - *smooth;
     }
-    acceleration.add_scaled(-length, &step);
-    !(searches & below(Real::from(2.0 * fall), decrement))
+    let mut excess = smooth.clone();
+    rows.exert(&rows.forces(&z), &mut excess);
+    let factors = problem.factorize_hessian(&z);
+    let mut direction = excess.clone();
+    sparse::solve(Factors::symmetric(problem.hessian_layout(), &factors), &mut direction);
+    let decrement = excess.dot(&direction);
+    let rates = rows.rates(&direction);
+    // A full step along which the cost stays one quadratic ends at the minimum.
+    let searches = leaves_quadratic(rows, &z, &rates) & below(floor, decrement);
+    let mut length = Real::<B>::from(1.0);
+    let mut curvature = Real::<B>::from(1.0);
+    if searches {
+        let inertia = sparse::times(problem.layout, problem.mass, &direction).dot(&direction);
+        let line = Line { rows, z: &z, rates: &rates, start: -smooth.dot(&direction), inertia };
+        let found = line.minimum(floor * decrement);
+        length = found.0;
+        curvature = found.1;
+    }
+    Move { direction, length, factors, decrement, searches, curvature }
 }
 
-/// Whether any row changes its law between `z` and `z − rates`, or follows a curved one.
+/// Whether any row changes its law between `z` and `z + rates`, or follows a curved one.
 #[branchy]
 #[inline(always)]
-fn leaves_quadratic<B: Backend>(problem: &Problem<'_, B>, z: &[Real<B>], rates: &[Real<B>]) -> Mask<B> {
+fn leaves_quadratic<B: Backend>(rows: &Rows<'_, B>, z: &[Real<B>], rates: &[Real<B>]) -> Mask<B> {
     let mut leaves = Mask::<B>::default();
-    for (i, row) in problem.rows.iter().enumerate() {
-        let ((before, was_stiff), (after, is_stiff)) = (row.force(z[i]), row.force(z[i] - rates[i]));
-        leaves |= (was_stiff ^ is_stiff) | (!is_stiff & below(before * after, 0.0));
+    for single in &rows.singles {
+        if !matches!(single.law, Law::Hold) {
+            let (before, was_stiff) = single.force(z[single.row]);
+            let (after, is_stiff) = single.force(z[single.row] + rates[single.row]);
+            leaves |= (was_stiff ^ is_stiff) | (!is_stiff & below(before * after, 0.0));
+        }
     }
-    for cone in &problem.cones {
-        let start = vector(&z[cone.row..]);
-        let (before, after) = (cone.grip(&start), cone.grip(&(start - vector(&rates[cone.row..]))));
-        leaves |= before.slips | after.slips | (before.sticks ^ after.sticks);
+    for cone in &rows.cones {
+        leaves |= cone.leaves_quadratic(&z[cone.rows()], &rates[cone.rows()]);
     }
     leaves
 }
 
-/// The cost along a step.
-struct Line<'a, 'm, B: Backend> {
-    problem: &'a Problem<'m, B>,
+/// The cost along a direction.
+struct Line<'a, B: Backend> {
+    rows: &'a Rows<'a, B>,
     z: &'a [Real<B>],
     rates: &'a [Real<B>],
     /// The slope at the start and the curvature, both without the rows.
@@ -111,32 +146,34 @@ struct Line<'a, 'm, B: Backend> {
 }
 
 #[branchy]
-impl<B: Backend> Line<'_, '_, B> {
+impl<B: Backend> Line<'_, B> {
     /// The slope and the curvature at a length.
     #[inline(never)]
     fn probe(&self, length: Real<B>) -> (Real<B>, Real<B>) {
-        let (mut slope, mut curvature) = (self.start + length * self.inertia, self.inertia);
-        for ((row, z), rate) in self.problem.rows.iter().zip(self.z).zip(self.rates) {
-            let (force, is_stiff) = row.force(z - length * rate);
-            slope += rate * force;
-            curvature += is_stiff.select(row.weight * rate * rate, 0.0);
+        let mut slope = self.start + length * self.inertia;
+        let mut curvature = self.inertia;
+        for single in &self.rows.singles {
+            let rate = self.rates[single.row];
+            let (force, is_stiff) = single.force(self.z[single.row] + length * rate);
+            slope -= rate * force;
+            curvature += is_stiff.select(single.weight * rate * rate, 0.0);
         }
-        for cone in &self.problem.cones {
-            let rate = vector(&self.rates[cone.row..]);
-            let grip = cone.grip(&(vector(&self.z[cone.row..]) - rate * length));
-            slope += rate.dot(grip.force);
-            for (stiffness, direction) in grip.springs {
-                curvature += stiffness * direction.dot(rate).powi(2);
-            }
+        for cone in &self.rows.cones {
+            let own = cone.probe(&self.z[cone.rows()], &self.rates[cone.rows()], length);
+            slope += own.0;
+            curvature += own.1;
         }
         (slope, curvature)
     }
 
-    /// The length at which the squared slope is below `flat`, or as low as floats allow, by Newton's method within a bracket.
+    /// The length at which the squared slope is below `flat`, or as low as floats allow, and the curvature there.
+    /// It takes Newton's method within a bracket.
     #[inline(never)]
-    fn minimum(&self, flat: Real<B>) -> Real<B> {
-        let (mut length, mut low, mut high) = (Real::<B>::from(1.0), Real::<B>::default(), Real::<B>::from(UNBOUNDED));
-        let ((mut slope, mut curvature), mut probes) = (self.probe(length), Real::<B>::default());
+    fn minimum(&self, flat: Real<B>) -> (Real<B>, Real<B>) {
+        let mut length = Real::<B>::from(1.0);
+        let (mut low, mut high) = (Real::<B>::default(), Real::<B>::from(UNBOUNDED));
+        let (mut slope, mut curvature) = self.probe(length);
+        let mut probes = Real::<B>::default();
         let (mut last_move, mut earlier_move) = (high, high);
         let noise = squared_noise::<B>();
         while below(flat + noise * (curvature * length).powi(2), slope * slope) & below(probes, MOST_PROBES) {
@@ -147,7 +184,7 @@ impl<B: Backend> Line<'_, '_, B> {
             let middle = below(high, UNBOUNDED).select(0.5 * (low + high), 2.0 * length);
             // Between two flat stretches, Newton's method alone would go back and forth.
             let gains = below(low, next) & below(next, high) & below((next - length).abs(), 0.5 * earlier_move);
-            let next = frozen(gains.select(next, middle));
+            let next = gains.select(next, middle);
             earlier_move = last_move;
             last_move = (next - length).abs();
             length = next;
@@ -156,6 +193,6 @@ impl<B: Backend> Line<'_, '_, B> {
             curvature = probed.1;
             probes += 1.0;
         }
-        Real::with_derivative(length.detach(), &[(slope, -curvature.detach().recip())])
+        (length, curvature)
     }
 }

@@ -1,6 +1,6 @@
 //! Small helpers over the library's numbers.
 
-use mollifier_real::{Backend, IntoReal, Mask, Quat, Real, Vec3, branchy};
+use mollifier_real::{Backend, IntoReal, Mask, Quat, Real, Vec3, Vector, branchy};
 
 /// A squared length below this has no direction.
 pub const TINY: f64 = 1e-30;
@@ -12,6 +12,25 @@ pub fn below<B: Backend>(a: Real<B>, b: impl IntoReal<B>) -> Mask<B> {
     Mask::from_detached(a < b)
 }
 
+/// The first number in `f64`, and the second in `f32`.
+#[branchy]
+pub fn by_precision<B: Backend>(double: f64, single: f64) -> Real<B> {
+    let one = Real::<B>::from(1.0);
+    below(one, one + 1e-10).select(double, single)
+}
+
+/// Zeros, of which there are at least `len`, since buffers of a few lengths are easier to reuse.
+#[branchy]
+pub fn padded<B: Backend>(len: usize) -> Vector<B> {
+    Vector::zeros(len.next_multiple_of((len.next_power_of_two() / 4).max(8)))
+}
+
+#[branchy]
+#[inline(never)]
+pub fn constants<B: Backend>(values: &[Real<B::Plain>]) -> Vector<B> {
+    Vector::from_fn(values.len(), |i| constant::<B>(values[i]))
+}
+
 #[branchy]
 pub fn constant<B: Backend>(value: Real<B::Plain>) -> Real<B> {
     Real::with_derivative(value, &[])
@@ -20,12 +39,6 @@ pub fn constant<B: Backend>(value: Real<B::Plain>) -> Real<B> {
 #[branchy]
 pub fn constant_vector<B: Backend>(value: Vec3<B::Plain>) -> Vec3<B> {
     Vec3::new(constant::<B>(value.x), constant::<B>(value.y), constant::<B>(value.z))
-}
-
-/// The same value without a derivative.
-#[branchy]
-pub fn frozen<B: Backend>(x: Real<B>) -> Real<B> {
-    constant(x.detach())
 }
 
 #[branchy]

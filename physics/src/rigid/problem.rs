@@ -1,191 +1,85 @@
 //! The convex problem whose minimum is the acceleration: `½ aᵀM a − fᵀa + s(J a − target)`.
+//!
+//! It is solved on numbers without derivatives only.
 
-use mollifier_real::{Backend, Mask, Matrix, Real, Vec3, Vector, branchy};
+use mollifier_real::{Backend, Real, Vector, branchy};
 
-use super::cone::Cone;
-use super::numbers::{TINY, below, vector};
+use super::cone::{Cone, MOST_ROWS};
+use super::layout::Layout;
+use super::numbers::{below, padded};
+use super::rows::Rows;
+use super::sparse;
 
-/// How a row's force follows from its violation `z`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Law {
-    /// `max(0, −weight·z)`.
-    Push,
-    /// `−weight·z`, up to this size.
-    Friction(f64),
-    /// It is one of a [`Cone`]'s three.
-    Cone,
+#[derive(Clone, Copy, Debug)]
+pub struct Problem<'a, B: Backend> {
+    pub layout: &'a Layout,
+    pub mass: &'a [Real<B>],
+    pub force: &'a [Real<B>],
+    pub rows: &'a Rows<'a, B>,
+    /// The Hessian's layout, if rows join branches of the tree.
+    pub merged: Option<&'a Layout>,
 }
 
-/// Where a row's Jacobian is.
-#[derive(Clone, Copy, Debug)]
-pub struct Support<'m> {
-    /// The degrees of freedom in which it is not zero, in order.
-    pub dofs: &'m [usize],
-    /// The place of its first entry.
-    pub first: usize,
-    pub law: Law,
-}
-
-/// One row. For a sample on which it does not act, its weight is zero.
-#[derive(Clone, Copy, Debug)]
-pub struct Row<'m, B: Backend> {
-    pub support: Support<'m>,
-    pub target: Real<B>,
-    pub weight: Real<B>,
+impl<'a, B: Backend> Problem<'a, B> {
+    pub fn hessian_layout(&self) -> &'a Layout {
+        self.merged.unwrap_or(self.layout)
+    }
 }
 
 #[branchy]
-impl<B: Backend> Row<'_, B> {
-    /// The force at a violation, and whether it changes with that.
-    pub fn force(&self, z: Real<B>) -> (Real<B>, Mask<B>) {
-        let (law, spring): (Law, Real<B>) = (self.support.law, -(self.weight * z));
-        match law {
-            Law::Push => {
-                let pushes = below(Real::default(), spring);
-                (pushes.select(spring, 0.0), pushes)
-            }
-            Law::Friction(most) => (spring.clamp(-most, most), below(spring.abs(), most)),
-            Law::Cone => (Real::default(), Mask::default()),
-        }
-    }
-}
-
-#[derive(Debug)]
-pub struct Problem<'m, B: Backend> {
-    pub mass: Matrix<B>,
-    pub force: Vector<B>,
-    pub rows: Vec<Row<'m, B>>,
-    pub cones: Vec<Cone<B>>,
-    pub jacobian: Vec<Real<B>>,
-}
-
-#[branchy]
-impl<'m, B: Backend> Problem<'m, B> {
+impl<B: Backend> Problem<'_, B> {
+    /// The factors of the cost's Hessian at the violations `z`.
     #[inline(never)]
-    pub fn new(n: usize) -> Self {
-        Self {
-            mass: Matrix::zeros(n, n),
-            force: Vector::zeros(n),
-            rows: Vec::new(),
-            cones: Vec::new(),
-            jacobian: Vec::new(),
-        }
-    }
-
-    /// Removes the rows.
-    pub fn clear(&mut self) {
-        self.rows.clear();
-        self.cones.clear();
-        self.jacobian.clear();
-    }
-
-    /// Makes a row of the last entries of the Jacobian.
-    pub fn close_row(&mut self, dofs: &'m [usize], law: Law, target: Real<B>, weight: Real<B>) {
-        let support = Support { dofs, first: self.jacobian.len() - dofs.len(), law };
-        self.rows.push(Row { support, target, weight });
-    }
-
-    fn entries(&self, support: &Support<'_>) -> &[Real<B>] {
-        &self.jacobian[support.first..][..support.dofs.len()]
-    }
-
-    /// Which samples have a row that acts.
-    pub fn has_rows(&self) -> Mask<B> {
-        let mut any = Mask::<B>::default();
-        for row in &self.rows {
-            any |= !below(row.weight, TINY);
-        }
-        any
-    }
-
-    /// `J x`, less the targets if asked. Zeros follow, since buffers of a few lengths are easier to reuse.
-    #[inline(never)]
-    pub fn rates(&self, x: &[Real<B>], from_targets: bool) -> Vector<B> {
-        let mut rates = Vector::<B>::zeros(self.rows.len().next_power_of_two().max(4));
-        for (rate, row) in rates.iter_mut().zip(&self.rows) {
-            let mut sum = if from_targets { -row.target } else { Real::default() };
-            for (entry, &dof) in self.entries(&row.support).iter().zip(row.support.dofs) {
-                sum = entry.mul_add(x[dof], sum);
+    pub fn factorize_hessian(&self, z: &[Real<B>]) -> Vector<B> {
+        let (layout, rows) = (self.hessian_layout(), self.rows);
+        let mut hessian = if let Some(merged) = self.merged {
+            let mut wider = padded::<B>(merged.columns.len());
+            for (&entry, &place) in self.mass.iter().zip(&merged.places) {
+                wider[place] = entry;
             }
-            *rate = sum;
-        }
-        rates
-    }
-
-    /// The force of each row at the violations `z`.
-    #[inline(never)]
-    pub fn forces(&self, z: &Vector<B>) -> Vector<B> {
-        let mut forces = z.clone();
-        for (force, row) in forces.iter_mut().zip(&self.rows) {
-            *force = row.force(*force).0;
-        }
-        for cone in &self.cones {
-            forces[cone.row..][..3].copy_from_slice(&cone.grip(&vector(&z[cone.row..])).force.to_array());
-        }
-        forces
-    }
-
-    /// The gradient of the cost at `a`, whose violations are `z`.
-    #[inline(never)]
-    pub fn residual(&self, a: &[Real<B>], z: &Vector<B>) -> Vector<B> {
-        let mut residual = self.mass.mul_vector(a);
-        for (residual, force) in residual.iter_mut().zip(&self.force) {
-            *residual -= force;
-        }
-        self.subtract_rows(z, &mut residual);
-        residual
-    }
-
-    /// Takes off the generalized force of the rows at the violations `z`.
-    #[inline(always)]
-    pub fn subtract_rows(&self, z: &Vector<B>, residual: &mut [Real<B>]) {
-        for (force, row) in self.forces(z).iter().zip(&self.rows) {
-            let reaction = -force;
-            for (entry, &dof) in self.entries(&row.support).iter().zip(row.support.dofs) {
-                residual[dof] = entry.mul_add(reaction, residual[dof]);
+            wider
+        } else {
+            Vector::from_slice(self.mass)
+        };
+        for single in &rows.singles {
+            let support = &rows.supports[single.row];
+            let is_stiff = single.force(z[single.row]).1;
+            if support.dofs.len() == 1 || is_stiff.detach().might_hold() {
+                let weight = is_stiff.select(single.weight, 0.0);
+                sparse::add_outer(layout, &mut hessian, support.dofs, weight, rows.entries(support));
             }
         }
-    }
-
-    /// The Hessian of the cost. Without derivatives, only its lower triangle is right, which is all that Cholesky reads.
-    #[inline(never)]
-    pub fn hessian(&self, z: &[Real<B>]) -> Matrix<B> {
-        let mut hessian = self.mass.clone();
-        for (row, &z) in self.rows.iter().zip(z) {
-            let is_stiff = row.force(z).1;
-            if is_stiff.detach().might_hold() {
-                stiffen(&mut hessian, row.support.dofs, is_stiff.select(row.weight, 0.0), self.entries(&row.support));
-            }
+        for cone in &rows.cones {
+            self.add_cone(cone, &z[cone.rows()], &mut hessian);
         }
-        for cone in &self.cones {
-            let (rows, grip) = (&self.rows[cone.row..], cone.grip(&vector(&z[cone.row..])));
-            let [a, b, c] =
-                [self.entries(&rows[0].support), self.entries(&rows[1].support), self.entries(&rows[2].support)];
-            for (stiffness, direction) in grip.springs {
-                let entries = Vector::from_fn(a.len(), |i| direction.dot(Vec3::new(a[i], b[i], c[i])));
-                stiffen(&mut hessian, rows[0].support.dofs, stiffness, &entries);
-            }
-        }
-        let is_differentiated: bool = Real::<B>::HAS_DERIVATIVE;
-        if is_differentiated {
-            for i in 0..hessian.rows() {
-                for k in 0..i {
-                    hessian[(k, i)] = hessian[(i, k)];
-                }
-            }
-        }
+        sparse::factorize(layout, &mut hessian);
         hessian
     }
-}
 
-/// Adds `weight·entries·entriesᵀ` to the lower triangle.
-#[branchy]
-#[inline(always)]
-fn stiffen<B: Backend>(hessian: &mut Matrix<B>, dofs: &[usize], weight: Real<B>, entries: &[Real<B>]) {
-    for (i, &dof) in dofs.iter().enumerate() {
-        let (line, scaled) = (hessian.row_mut(dof), weight * entries[i]);
-        for (entry, &other) in entries[..=i].iter().zip(dofs) {
-            line[other] += scaled * entry;
+    #[inline(never)]
+    fn add_cone(&self, cone: &Cone<B>, z: &[Real<B>], hessian: &mut [Real<B>]) {
+        let stiffness = cone.stiffness(z);
+        if below(Real::default(), stiffness.normal).detach().might_hold() {
+            let lines = &self.hessian_layout().lines;
+            let support = &self.rows.supports[cone.row];
+            let count: usize = support.dofs.len();
+            let entries = &self.rows.jacobian[support.first..][..cone.size * count];
+            let [normal, first, second] =
+                [&entries[..count], &entries[count..][..count], &entries[2 * count..][..count]];
+            let mut pull = [Real::<B>::default(); MOST_ROWS];
+            for (i, &dof) in support.dofs.iter().enumerate() {
+                for (row, pull) in pull[..cone.size].iter_mut().enumerate() {
+                    *pull = entries[row * count + i];
+                }
+                stiffness.apply(&mut pull[..cone.size]);
+                for (j, &other) in support.dofs[..=i].iter().enumerate() {
+                    let mut sum = pull[0] * normal[j] + pull[1] * first[j] + pull[2] * second[j];
+                    for row in 3..cone.size {
+                        sum += pull[row] * entries[row * count + j];
+                    }
+                    hessian[lines[dof].meeting(&lines[other])] += sum;
+                }
+            }
         }
     }
 }

@@ -31,6 +31,11 @@ impl<B: Backend> State<B> {
         }
     }
 
+    #[inline(never)]
+    pub(super) fn detach(&self) -> State<B::Plain> {
+        State { qpos: self.qpos.detach(), qvel: self.qvel.detach(), guess: self.guess.detach() }
+    }
+
     /// Moves the positions as the velocity `change` would in one second. This is how to make an orientation an input.
     #[inline(never)]
     pub fn displace(&mut self, model: &Model, change: &[Real<B>]) {

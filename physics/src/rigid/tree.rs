@@ -28,6 +28,7 @@ pub struct Link {
     pub inertia: [f64; 10],
     pub has_aligned_inertia: bool,
     pub inverse_weight: f64,
+    pub inverse_turning_weight: f64,
     pub fluid: Option<FluidBox>,
 }
 
@@ -114,6 +115,7 @@ impl Tree {
                 inertia: inertia.numbers(),
                 has_aligned_inertia: inertia.orientation[1..].iter().all(|part| part.abs() < 1e-6),
                 inverse_weight: 0.0,
+                inverse_turning_weight: 0.0,
                 fluid: FluidBox::new(&inertia, &description.options),
             };
             for joint in &body.joints {

@@ -1,11 +1,11 @@
 //! The inverse weights: how easily each body and degree of freedom is accelerated at the reference pose.
 
-use mollifier_real::{Matrix, Real, Vector};
+use mollifier_real::{Vec3, Vector};
 
-use super::articulated::{self, Articulated};
 use super::kinematics::Kinematics;
+use super::layout::Layout;
 use super::tree::Tree;
-use super::{Model, Parameters, RigidError, composite};
+use super::{Model, Parameters, RigidError, composite, sparse};
 use crate::description::JointKind;
 use crate::error::require;
 
@@ -21,53 +21,81 @@ fn is_simple(tree: &Tree, body: usize) -> bool {
     link.moves() && parent.parent == 0 && !parent.moves() && !has_child && is_centred && slides_along_axes
 }
 
+/// The inverse of the mass matrix at one pose.
+struct Mobility<'a> {
+    layout: &'a Layout,
+    factors: Vector<f64>,
+}
+
+impl Mobility<'_> {
+    /// `forceᵀ·M⁻¹·force`, for a generalized force that is given as pairs of a degree of freedom and a size.
+    fn along(&self, force: &mut dyn Iterator<Item = (usize, f64)>) -> f64 {
+        let mut rest = vec![0.0; self.layout.lines.len()];
+        force.for_each(|(dof, size)| rest[dof] += size);
+        let mut sum = 0.0;
+        for (dof, line) in self.layout.lines.iter().enumerate().rev() {
+            let own = rest[dof];
+            if own != 0.0 {
+                sum += own * own * self.factors[line.diagonal()].to_f64();
+                for (entry, &column) in self.factors[line.left()].iter().zip(&self.layout.columns[line.left()]) {
+                    rest[column] += own * entry.to_f64();
+                }
+            }
+        }
+        sum
+    }
+
+    /// The mean over the world's axes, for a vector that each of a body's degrees of freedom gives.
+    fn mean(&self, tree: &Tree, body: usize, motion: &dyn Fn(usize) -> Vec3<f64>) -> f64 {
+        let along =
+            |axis: usize| self.along(&mut tree.chain(body).map(|dof| (dof, motion(dof).to_array()[axis].to_f64())));
+        (along(0) + along(1) + along(2)) / 3.0
+    }
+}
+
 impl Model {
     /// Computes the inverse weights from the bodies' present inertias.
     pub fn recompute_weights(&mut self) -> Result<(), RigidError> {
-        let (tree, n) = (&self.tree, self.nv());
-        let (mut kinematics, mut inverse) = (Kinematics::<f64>::new(tree), Articulated::default());
+        let (tree, layout) = (&self.tree, &self.layout);
+        let mut kinematics = Kinematics::<f64>::new(tree);
         kinematics.place(tree, &Vector::from_slice(&tree.qpos));
         let parameters = Parameters::new(self);
         kinematics.find_centres(tree, &parameters);
         kinematics.weigh(tree, &parameters);
-        let mut mass = Matrix::zeros(n, n);
-        composite::mass_matrix(tree, &kinematics, &mut Vec::new(), &mut mass);
-        articulated::factorize(&mut inverse, tree, &kinematics, 0.0);
+        let mut factors = Vector::zeros(layout.columns.len());
+        composite::mass_matrix(tree, layout, &kinematics, &mut Vec::new(), &mut factors);
+        let diagonal: Vec<f64> = layout.lines.iter().map(|line| factors[line.diagonal()].to_f64()).collect();
+        sparse::factorize(layout, &mut factors);
         for (index, dof) in tree.dofs.iter().enumerate().rev() {
-            let pivot = inverse.pivots[index].0.to_f64();
+            let pivot = factors[layout.lines[index].diagonal()].to_f64().recip();
             let name = &tree.joints[dof.joint].joint.name;
             let field = if name.is_empty() { format!("joint {}", dof.joint) } else { format!("joint {name}") };
-            require(pivot.is_finite() && pivot > 1e-13 * mass[(index, index)].to_f64().max(1e-9), field, || {
+            require(pivot.is_finite() && pivot > 1e-13 * diagonal[index].max(1e-9), field, || {
                 "moves no mass that other joints do not; give its body a mass, or the joint an armature".to_owned()
             })?;
         }
 
-        let mut room = Vec::new();
-        let mut mobility =
-            |force: Vector<f64>| articulated::solve(&inverse, tree, &force, &mut room).dot(&force).to_f64();
-        let mut dofs: Vec<f64> = (0..n).map(|i| mobility(Vector::from_fn(n, |k| f64::from(k == i)))).collect();
+        let mobility = Mobility { layout, factors };
+        let mut dofs: Vec<f64> = (0..self.nv()).map(|dof| mobility.along(&mut [(dof, 1.0)].into_iter())).collect();
         let mut bodies = Vec::new();
         for (body, link) in tree.links.iter().enumerate() {
-            let mut push = |axis: usize| {
-                let mut force = Vector::zeros(n);
-                for dof in tree.chain(body) {
-                    force[dof] = kinematics.axes[dof].at(kinematics.centres[body]).to_array()[axis];
-                }
-                Real::<f64>::from(mobility(force))
-            };
-            let mut weight = ((push(0) + push(1) + push(2)) / 3.0).to_f64();
+            let mut moving = mobility.mean(tree, body, &|dof| kinematics.axes[dof].at(kinematics.centres[body]));
+            let mut turning = mobility.mean(tree, body, &|dof| kinematics.axes[dof].angular);
             for group in link.groups.iter().cloned() {
                 let mean = dofs[group.clone()].iter().sum::<f64>() / group.len() as f64;
                 dofs[group].fill(mean);
             }
             if is_simple(tree, body) {
-                weight = link.inertia[0].max(super::impedance::LEAST).recip();
-                dofs[link.dofs.clone()].fill(weight);
+                moving = link.inertia[0].max(super::impedance::LEAST).recip();
+                turning = 0.0;
+                dofs[link.dofs.clone()].fill(moving);
             }
-            bodies.push(weight);
+            bodies.push((moving, turning));
         }
-        self.mass_trace = (0..n).map(|i| mass[(i, i)].to_f64()).sum();
-        self.tree.links.iter_mut().zip(bodies).for_each(|(link, weight)| link.inverse_weight = weight);
+        self.mass_trace = diagonal.iter().sum();
+        for (link, weights) in self.tree.links.iter_mut().zip(bodies) {
+            (link.inverse_weight, link.inverse_turning_weight) = weights;
+        }
         self.tree.dofs.iter_mut().zip(dofs).for_each(|(dof, weight)| dof.inverse_weight = weight);
         Ok(())
     }

@@ -25,7 +25,6 @@ pub use refusals::{Inert, Probe, keeps_length, plain_condition, unreachable, unr
 
 use crate::backend::Machine;
 use crate::backends::survey::{self, Lines};
-use crate::memory_bound;
 pub use crate::select::{Slot, Visitor};
 pub use crate::{Backend, Mask, Maybe, Select, fail};
 
@@ -88,10 +87,8 @@ pub fn annotated<B: Backend>(file: &'static str, first: u32, last: u32) {
     }
 }
 
-/// Has these samples recorded one at a time, because conditions follow that some would not reach by themselves.
+/// Whether a number's derivative says no more than whether it depends on the inputs, as the recorder's does.
 #[inline(always)]
-pub fn record_apart<B: Backend>() {
-    if B::Plain::HAS_LANES && B::is_recording() {
-        memory_bound::cut_short();
-    }
+pub const fn follows_dependence<B: Backend>() -> bool {
+    B::RECORDING && !B::Plain::TRACING
 }

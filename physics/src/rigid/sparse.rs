@@ -1,0 +1,114 @@
+//! Products, factors and solves for matrices that are stored as a [`Layout`] says.
+
+use mollifier_real::{Backend, Real, Vector, branchy};
+
+use super::layout::Layout;
+use super::numbers::constant;
+
+/// `matrix·x`, for a symmetric matrix.
+#[branchy]
+#[inline(never)]
+pub fn times<B: Backend>(layout: &Layout, matrix: &[Real<B>], x: &[Real<B>]) -> Vector<B> {
+    let mut product = Vector::<B>::zeros(x.len());
+    for (dof, line) in layout.lines.iter().enumerate() {
+        let own = x[dof];
+        let mut sum = matrix[line.diagonal()] * own;
+        for (entry, &column) in matrix[line.left()].iter().zip(&layout.columns[line.left()]) {
+            sum += entry * x[column];
+            product[column] += entry * own;
+        }
+        product[dof] = sum;
+    }
+    product
+}
+
+/// Adds `weight·entries·entriesᵀ` to a symmetric matrix. The layout must have a place for each two of the `dofs`.
+#[branchy]
+#[inline(always)]
+pub fn add_outer<B: Backend>(
+    layout: &Layout,
+    matrix: &mut [Real<B>],
+    dofs: &[usize],
+    weight: Real<B>,
+    entries: &[Real<B>],
+) {
+    for (i, &dof) in dofs.iter().enumerate() {
+        let line = &layout.lines[dof];
+        let scaled = weight * entries[i];
+        for (entry, &other) in entries[..=i].iter().zip(dofs) {
+            matrix[line.meeting(&layout.lines[other])] += scaled * entry;
+        }
+    }
+}
+
+/// Replaces a symmetric matrix by the factors of `LᵀD L`: `−L` left of the diagonal, and `1/D` on it.
+#[branchy]
+#[inline(never)]
+pub fn factorize<B: Backend>(layout: &Layout, matrix: &mut [Real<B>]) {
+    for &dof in layout.order.iter().rev() {
+        let left = layout.lines[dof].left();
+        let (above, line) = matrix[..=left.end].split_at_mut(left.start);
+        let inverse = line[left.len()].recip();
+        line[left.len()] = inverse;
+        let opposite = -inverse;
+        for (i, &column) in layout.columns[left].iter().enumerate().rev() {
+            let end: usize = layout.lines[column].diagonal();
+            let ratio = line[i] * opposite;
+            for (target, entry) in above[end - i..=end].iter_mut().zip(&line[..=i]) {
+                *target += ratio * entry;
+            }
+            line[i] = ratio;
+        }
+    }
+}
+
+/// The factors of a matrix.
+#[derive(Clone, Copy, Debug)]
+pub struct Factors<'a, T> {
+    pub layout: &'a Layout,
+    /// As [`factorize`] leaves them.
+    pub lower: &'a [T],
+    /// The transpose of the other triangle, which for a symmetric matrix is the same.
+    pub upper: &'a [T],
+}
+
+impl<'a, T> Factors<'a, T> {
+    pub fn symmetric(layout: &'a Layout, factors: &'a [T]) -> Self {
+        Self { layout, lower: factors, upper: factors }
+    }
+}
+
+/// Replaces `x` by `matrix⁻¹·x`.
+#[branchy]
+#[inline(never)]
+pub fn solve<B: Backend>(factors: Factors<'_, Real<B>>, x: &mut [Real<B>]) {
+    substitute(factors, x, |entry: Real<B>| entry);
+}
+
+/// The same for an `x` with derivatives, to which the matrix is a constant.
+#[branchy]
+#[inline(never)]
+pub fn solve_with_derivatives<B: Backend>(factors: Factors<'_, Real<B::Plain>>, x: &mut [Real<B>]) {
+    substitute(factors, x, |entry: Real<B::Plain>| constant::<B>(entry));
+}
+
+#[branchy]
+#[inline(always)]
+fn substitute<B: Backend, T: Copy>(factors: Factors<'_, T>, x: &mut [Real<B>], lift: impl Fn(T) -> Real<B>) {
+    let layout: &Layout = factors.layout;
+    for &dof in layout.order.iter().rev() {
+        let line = &layout.lines[dof];
+        let own = x[dof];
+        for (&entry, &column) in factors.upper[line.left()].iter().zip(&layout.columns[line.left()]) {
+            x[column] = lift(entry).mul_add(own, x[column]);
+        }
+    }
+    for &dof in &layout.order {
+        let line = &layout.lines[dof];
+        let mut sum = lift(factors.lower[line.diagonal()]) * x[dof];
+        for (&entry, &column) in factors.lower[line.left()].iter().zip(&layout.columns[line.left()]) {
+            sum = lift(entry).mul_add(x[column], sum);
+        }
+        x[dof] = sum;
+    }
+}
