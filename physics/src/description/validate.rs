@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 
-use super::{Body, Cone, Description, Geom, Inertia, Joint, JointKind, Options, Site, Softness, TendonPath};
+use super::{Body, Description, Geom, Inertia, Joint, JointKind, Options, Site, Softness, TendonPath};
 use crate::error::{InvalidModel, require, require_numbers};
 use crate::geometry::{NO_ROTATION, Shape};
 
@@ -32,7 +32,7 @@ impl Description {
         let mut moves = Vec::new();
         for (index, body) in self.bodies.iter().enumerate() {
             moves.push(index > 0 && (moves[body.parent] || !body.joints.is_empty()));
-            within(format_args!("bodies[{index}]"), body.validate(moves[index], self.options.cone))?;
+            within(format_args!("bodies[{index}]"), body.validate(moves[index]))?;
         }
         self.validate_links()?;
         self.validate_names()?;
@@ -157,7 +157,7 @@ impl Options {
 }
 
 impl Body {
-    fn validate(&self, moves: bool, cone: Cone) -> Checked {
+    fn validate(&self, moves: bool) -> Checked {
         finite(&self.position, "position")?;
         direction(&self.orientation, "orientation")?;
         within("inertia", self.inertia.as_ref().map_or(Ok(()), Inertia::validate))?;
@@ -182,7 +182,7 @@ impl Body {
             within(path, joint.validate())?;
         }
         let mut geoms = self.geoms.iter().enumerate();
-        geoms.try_for_each(|(index, geom)| within(format_args!("geoms[{index}]"), geom.validate(moves, cone)))
+        geoms.try_for_each(|(index, geom)| within(format_args!("geoms[{index}]"), geom.validate(moves)))
     }
 }
 
@@ -239,7 +239,7 @@ impl Joint {
 }
 
 impl Geom {
-    fn validate(&self, moves: bool, cone: Cone) -> Checked {
+    fn validate(&self, moves: bool) -> Checked {
         let terrain = matches!(self.shape, Shape::Plane | Shape::HeightField(_));
         require(!(terrain && moves), "shape", || format!("is {}, so its body must not move", self.shape.kind()))?;
         let count = self.shape.size_count();
@@ -250,9 +250,6 @@ impl Geom {
         not_negative(self.mass.as_slice(), "mass")?;
         not_negative(&[self.density], "density")?;
         condim(self.condim)?;
-        require(self.condim <= 3 || cone == Cone::Pyramidal, "condim", || {
-            format!("above 3 is not supported with the elliptic cone, but is {}", self.condim)
-        })?;
         finite(&[self.margin], "margin")?;
         finite(&[self.gap], "gap")?;
         not_negative(&self.friction, "friction")?;

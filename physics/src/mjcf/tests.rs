@@ -235,7 +235,6 @@ fn refusals_name_the_cause_and_its_line() {
         ("<worldbody><joint/></worldbody>", "<joint>"),
         ("<worldbody><body><body mocap='true'/></body></worldbody>", "`mocap`"),
         ("<worldbody><body><freejoint align='true'/><geom size='1'/></body></worldbody>", "`align`"),
-        ("<option cone='elliptic'/><worldbody><geom size='1' condim='4'/></worldbody>", "`condim`"),
         ("<option></flag>", "malformed XML"),
     ] {
         assert_refused(&hinge("", sections), &["line 3: ", name]);

@@ -107,7 +107,11 @@ impl<B: Backend> Contacts<B> {
             }
             let speed = direction.dot(if is_force { &relative.linear } else { &relative.angular });
             let target = speed * -pair.impedance.damping;
-            rows.close(&span.dofs, if index == 0 { target + spring } else { target });
+            rows.add(
+                &span.dofs,
+                rows.jacobian.len() - span.dofs.len(),
+                if index == 0 { target + spring } else { target },
+            );
             if is_force {
                 self.pushes.push(Push { row: row + index, bodies, direction });
             }

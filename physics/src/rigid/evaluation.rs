@@ -16,7 +16,7 @@ use super::newton::{self, Stop};
 use super::problem::Problem;
 use super::rows::Rows;
 use super::spatial::{Mass, Spatial};
-use super::{Model, Parameters, State, composite, limits};
+use super::{Model, Parameters, State, composite, equalities, limits};
 
 pub struct Outcome<B: Backend> {
     /// The rate of change of the velocity, with the integrator's implicit damping.
@@ -91,6 +91,7 @@ impl<'m, B: Backend> Evaluation<'m, B> {
         if model.is_constrained {
             self.rows.clear();
             self.contacts.clear();
+            equalities::add_rows(model, (&self.kinematics, &self.forces.velocities), state, &mut self.rows);
             limits::add_rows(model, state, &mut self.rows);
             self.collisions.find(model, &self.parameters, &self.kinematics);
             for touch in &self.collisions.touches {

@@ -16,7 +16,7 @@ pub struct Impedance {
     width: f64,
     middle: f64,
     power: f64,
-    stiffness: f64,
+    pub stiffness: f64,
     pub damping: f64,
 }
 
@@ -53,7 +53,29 @@ fn raised<B: Backend>(x: Real<B>, power: f64) -> Real<B> {
     }
 }
 
-/// The weight `1/R` of a row that `acts` at this `depth`, and the acceleration that its spring asks for.
+/// The impedance at a depth.
+#[branchy]
+#[inline(never)]
+pub fn impedance_at<B: Backend>(law: &Impedance, depth: Real<B>) -> Real<B> {
+    let mut impedance: Real<B> = law.ends[0];
+    if law.ends[0] != law.ends[1] {
+        let x = (depth / law.width).clamp(0.0, 1.0);
+        let is_deep = !below(x, law.middle);
+        let share = is_deep.select(1.0 - law.middle, law.middle);
+        let bend = raised(is_deep.select(1.0 - x, x) / share, law.power) * share;
+        impedance += is_deep.select(1.0 - bend, bend) * (law.ends[1] - law.ends[0]);
+    }
+    impedance
+}
+
+/// A row's weight `1/R`.
+#[branchy]
+#[inline(never)]
+pub fn weigh<B: Backend>(impedance: Real<B>, inverse_weight: Real<B>) -> Real<B> {
+    impedance / (inverse_weight * (1.0 - impedance)).max(LEAST * impedance)
+}
+
+/// The weight of a row that `acts` at this `depth`, and the acceleration that its spring asks for.
 #[branchy]
 #[inline(never)]
 pub fn soften<B: Backend>(
@@ -63,14 +85,6 @@ pub fn soften<B: Backend>(
     inverse_weight: Real<B>,
 ) -> (Real<B>, Real<B>) {
     let depth = acts.select(depth, 0.0);
-    let mut impedance: Real<B> = law.ends[0];
-    if law.ends[0] != law.ends[1] {
-        let x = (depth / law.width).clamp(0.0, 1.0);
-        let is_deep = !below(x, law.middle);
-        let share = is_deep.select(1.0 - law.middle, law.middle);
-        let bend = raised(is_deep.select(1.0 - x, x) / share, law.power) * share;
-        impedance += is_deep.select(1.0 - bend, bend) * (law.ends[1] - law.ends[0]);
-    }
-    let compliance = (inverse_weight * (1.0 - impedance) / impedance).max(LEAST);
-    (acts.select(compliance.recip(), 0.0), impedance * depth * law.stiffness)
+    let impedance = impedance_at(law, depth);
+    (acts.select(weigh(impedance, inverse_weight), 0.0), impedance * depth * law.stiffness)
 }

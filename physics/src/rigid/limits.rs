@@ -19,6 +19,21 @@ pub struct Coordinate<'a, 'm, B: Backend> {
     pub inverse_weight: f64,
 }
 
+impl<'a, 'm, B: Backend> Coordinate<'a, 'm, B> {
+    /// That of a degree of freedom. Its value has a meaning only for a hinge or a slide.
+    #[inline(always)]
+    pub fn of_dof(model: &'m Model, state: &'a State<B>, index: usize, one: &'a [Real<B>; 1]) -> Self {
+        let dof = &model.tree.dofs[index];
+        Self {
+            value: &state.qpos[model.tree.joints[dof.joint].qpos],
+            speed: &state.qvel[index],
+            entries: one,
+            dofs: &model.all_dofs[index..=index],
+            inverse_weight: dof.inverse_weight,
+        }
+    }
+}
+
 #[branchy]
 impl<'m, B: Backend> Coordinate<'_, 'm, B> {
     /// Adds the row that keeps it above `bound`, or below that if `sign` is −1.
@@ -28,10 +43,11 @@ impl<'m, B: Backend> Coordinate<'_, 'm, B> {
         let acts = distance < margin;
         if acts.detach().might_hold() {
             let (weight, spring) = soften(law, acts, margin - distance, Real::from(self.inverse_weight));
+            let first: usize = rows.jacobian.len();
             for entry in self.entries {
                 rows.jacobian.push(entry * sign);
             }
-            rows.close_single(self.dofs, Law::Push, spring - law.damping * sign * self.speed, weight);
+            rows.add_single(self.dofs, first, Law::Push, spring - law.damping * sign * self.speed, weight);
         }
     }
 
@@ -49,8 +65,9 @@ impl<'m, B: Backend> Coordinate<'_, 'm, B> {
     #[inline(never)]
     pub fn add_friction(&self, most: Real<B>, law: &Impedance, rows: &mut Rows<'m, B>) {
         let weight = Real::<B>::from(law.weight_at_touch(self.inverse_weight));
+        let first: usize = rows.jacobian.len();
         rows.jacobian.extend_from_slice(self.entries);
-        rows.close_single(self.dofs, Law::Friction(most), -law.damping * self.speed, weight);
+        rows.add_single(self.dofs, first, Law::Friction(most), -law.damping * self.speed, weight);
     }
 }
 
@@ -61,13 +78,7 @@ pub fn add_rows<'m, B: Backend>(model: &'m Model, state: &State<B>, rows: &mut R
     for (index, dof) in model.tree.dofs.iter().enumerate() {
         let coupling = &model.tree.joints[dof.joint];
         let joint = &coupling.joint;
-        let coordinate = Coordinate {
-            value: &state.qpos[coupling.qpos],
-            speed: &state.qvel[index],
-            entries: &one,
-            dofs: &model.all_dofs[index..=index],
-            inverse_weight: dof.inverse_weight,
-        };
+        let coordinate = Coordinate::of_dof(model, state, index, &one);
         if let Some([low, high]) = joint.range {
             if joint.kind != JointKind::Ball {
                 coordinate.add_limits([low, high], joint.margin, &coupling.limit, rows);

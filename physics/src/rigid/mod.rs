@@ -12,6 +12,7 @@ mod cone;
 mod contacts;
 mod convex;
 mod derivative;
+mod equalities;
 mod error;
 mod evaluation;
 mod fluid;

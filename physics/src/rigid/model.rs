@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::RigidError;
+use super::equalities::{self, Bond};
 use super::layout::Layout;
 use super::pairs::Pairs;
 use super::tree::Tree;
@@ -21,13 +22,14 @@ pub struct Model {
     /// That of the mass matrix.
     pub(super) layout: Layout,
     pub(super) contacts: Pairs,
+    pub(super) bonds: Vec<Bond>,
     /// Each mesh once.
     pub(super) meshes: Vec<Arc<Mesh>>,
     /// Each mesh geom that moves, and its place in `meshes`.
     pub(super) mesh_geoms: Vec<(usize, usize)>,
     /// `0..nv`, to cut lists of degrees of freedom from.
     pub(super) all_dofs: Vec<usize>,
-    /// Whether any contact, limit or friction loss can ever act.
+    /// Whether any contact, equality, limit or friction loss can ever act.
     pub(super) is_constrained: bool,
     /// The trace of the mass matrix at the reference pose, which scales the tolerance.
     pub(super) mass_trace: f64,
@@ -48,12 +50,24 @@ impl Model {
             mesh_geoms.extend(tree.links[part.body].moves().then_some((geom, place)));
         }
         let mut joints = tree.joints.iter().map(|coupling| &coupling.joint);
-        let is_constrained =
-            !contacts.pairs.is_empty() || joints.any(|joint| joint.range.is_some() || joint.friction_loss > 0.0);
+        let bonds = equalities::compile(&description, &tree);
+        let is_constrained = !contacts.pairs.is_empty()
+            || !bonds.is_empty()
+            || joints.any(|joint| joint.range.is_some() || joint.friction_loss > 0.0);
         let all_dofs = (0..tree.dofs.len()).collect();
         let layout = Layout::new(&tree);
-        let mut model =
-            Self { description, tree, layout, contacts, meshes, mesh_geoms, all_dofs, is_constrained, mass_trace: 0.0 };
+        let mut model = Self {
+            description,
+            tree,
+            layout,
+            contacts,
+            bonds,
+            meshes,
+            mesh_geoms,
+            all_dofs,
+            is_constrained,
+            mass_trace: 0.0,
+        };
         model.recompute_weights()?;
         Ok(model)
     }

@@ -1,6 +1,6 @@
 //! What a description can say, and the simulation does not do.
 
-use crate::description::{Description, Integrator, JointKind, Transmission};
+use crate::description::{Description, EqualityKind, Integrator, JointKind, Transmission};
 use crate::error::{InvalidModel, require};
 
 pub fn refuse(description: &Description) -> Result<(), InvalidModel> {
@@ -11,7 +11,10 @@ pub fn refuse(description: &Description) -> Result<(), InvalidModel> {
     without(!description.pairs.is_empty(), "pairs")?;
     without(bodies.iter().flat_map(|body| &body.geoms).any(|geom| geom.gap < 0.0), "a negative gap")?;
 
-    without(!description.equalities.is_empty(), "equalities")?;
+    without(
+        description.equalities.iter().any(|it| matches!(it.kind, EqualityKind::Tendon { .. })),
+        "equalities of tendons",
+    )?;
     without(tendons.iter().any(|it| it.range.is_some() || it.friction_loss > 0.0), "limits and friction of tendons")?;
 
     without(tendons.iter().any(|it| it.stiffness != 0.0 || it.damping != 0.0), "springs and dampers of tendons")?;

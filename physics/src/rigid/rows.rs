@@ -51,7 +51,7 @@ impl<B: Backend> Single<B> {
     }
 }
 
-/// To add a row, push its entries onto `jacobian`, and close it.
+/// A row's entries are pushed onto `jacobian` before it is added.
 #[derive(Debug)]
 pub struct Rows<'m, B: Backend> {
     pub jacobian: Vec<Real<B>>,
@@ -87,18 +87,18 @@ impl<B: Backend> Rows<'_, B> {
 
 #[branchy]
 impl<'m, B: Backend> Rows<'m, B> {
-    /// Makes a row of the last entries of the Jacobian, for a cone.
+    /// Makes a row of the Jacobian's entries from `first` on. It must be in a cone or among the singles.
     #[inline(never)]
-    pub fn close(&mut self, dofs: &'m [usize], target: Real<B>) {
-        self.supports.push(Support { dofs, first: self.jacobian.len() - dofs.len() });
+    pub fn add(&mut self, dofs: &'m [usize], first: usize, target: Real<B>) {
+        self.supports.push(Support { dofs, first });
         self.targets.push(target);
     }
 
-    /// Makes a row that acts alone of the last entries of the Jacobian.
+    /// The same for a row that acts alone.
     #[inline(never)]
-    pub fn close_single(&mut self, dofs: &'m [usize], law: Law<B>, target: Real<B>, weight: Real<B>) {
+    pub fn add_single(&mut self, dofs: &'m [usize], first: usize, law: Law<B>, target: Real<B>, weight: Real<B>) {
         self.singles.push(Single { row: self.len(), law, weight });
-        self.close(dofs, target);
+        self.add(dofs, first, target);
     }
 
     /// Which samples have a row that acts.

@@ -78,7 +78,7 @@ pub struct Tree {
     pub qpos: Vec<f64>,
 }
 
-fn unit<const N: usize>(numbers: [f64; N]) -> [f64; N] {
+pub fn unit<const N: usize>(numbers: [f64; N]) -> [f64; N] {
     let length = numbers.iter().fold(0.0, |length: f64, &number| length.hypot(number));
     numbers.map(|number| number / length)
 }
