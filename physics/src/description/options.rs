@@ -31,6 +31,11 @@ pub struct Options {
     pub flags: Flags,
 }
 
+impl Options {
+    /// With fewer iterations, a solve often stops short. Robots on the ground take up to about this many.
+    pub(crate) const ENOUGH_ITERATIONS: usize = 10;
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {

@@ -4,13 +4,14 @@
 //! no matrix is ever built or factored with derivatives. A solve that has not converged is differentiated as its
 //! iterations ran, and the same theorem serves for each direction and for each length.
 
-use mollifier_real::{Backend, Mask, Real, Vector, branchy};
+use mollifier_real::{Backend, Continuity, Mask, Real, Vector, branchy, sample_by_sample};
 
 use super::evaluation::{Evaluation, Outcome};
 use super::numbers::{below, constant, constants};
 use super::problem::Problem;
 use super::sparse::{self, Factors};
 use super::{Model, State, articulated, forces, implicit, newton};
+use crate::description::Options;
 
 /// What is differentiated.
 pub struct Solved<'a, 'm, B: Backend> {
@@ -99,6 +100,16 @@ impl<B: Backend> Iterations<'_, '_, B> {
         let floor = newton::rounding(&self.problem, &guess.detach());
         let most: usize = self.own.model.options().iterations;
         let mut acceleration = guess.clone();
+        if most < Options::ENOUGH_ITERATIONS {
+            let start = newton::choose_start(&self.problem, &guess.detach());
+            if start.is_free.might_hold() {
+                let mut change = self.imbalance(&constants(&start.acceleration), &[]);
+                sparse::solve_with_derivatives(Factors::symmetric(self.problem.layout, &start.factors), &mut change);
+                for (guess, free) in acceleration.iter_mut().zip(&moved(&start.acceleration, &change)) {
+                    *guess = Mask::<B>::from_detached(start.is_free).select(free, *guess);
+                }
+            }
+        }
         let mut count = Real::<B>::default();
         while wanted & below(count, most as f64) {
             acceleration = self.iterate(&acceleration, floor);
@@ -171,7 +182,13 @@ pub fn attach_dependence<'m, B: Backend>(
     for force in excess.iter().chain(&own.rows.forces(&own.rows.violations(&at))) {
         sum += force;
     }
+    if (!solved.outcome.is_converged).might_hold() {
+        // Short of convergence, the result jumps where a row changes its law, and no condition follows that.
+        sample_by_sample(&[sum], &mut [], Continuity::MayJump, ignore);
+    }
     let changes = Vector::<B>::from_fn(at.len(), |_| sum);
     state.guess = moved(solved.acceleration, &changes);
     moved(&solved.outcome.rate, &changes)
 }
+
+fn ignore(_: &[f64], _: &mut [f64]) {}

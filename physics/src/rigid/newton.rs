@@ -6,6 +6,7 @@ use super::numbers::{below, by_precision};
 use super::problem::Problem;
 use super::rows::{Law, Rows};
 use super::sparse::{self, Factors};
+use crate::description::Options;
 
 /// A line search ends sooner unless rounding stalls it.
 const MOST_PROBES: f64 = 60.0;
@@ -45,7 +46,11 @@ pub fn minimize<B: Backend>(problem: &Problem<'_, B>, guess: &Vector<B>, stop: S
     let floor = rounding(problem, guess);
     let has_rows = problem.rows.any_acts();
     let is_fixed = has_rows & (stop.fall == 0.0);
-    let mut acceleration = guess.clone();
+    let mut acceleration = if stop.iterations < Options::ENOUGH_ITERATIONS {
+        choose_start(problem, guess).acceleration
+    } else {
+        guess.clone()
+    };
     let mut iterations = Real::<B>::default();
     let mut is_converged = Mask::<B>::default();
     let mut goes_on = Mask::<B>::from(true);
@@ -57,6 +62,34 @@ pub fn minimize<B: Backend>(problem: &Problem<'_, B>, guess: &Vector<B>, stop: S
         goes_on = (is_fixed | !is_converged) & below(iterations, stop.iterations as f64);
     }
     Solution { acceleration, iterations: has_rows.select(iterations, 0.0).detach(), is_converged }
+}
+
+/// Where a solve of few iterations starts.
+pub struct Start<B: Backend> {
+    pub acceleration: Vector<B>,
+    /// Whether that is the acceleration without constraints, and not the guess.
+    pub is_free: Mask<B>,
+    /// Those of the mass matrix.
+    pub factors: Vector<B>,
+}
+
+/// The guess or the acceleration without constraints, whichever costs less, as in MuJoCo. To a solve that has the
+/// iterations to converge, the choice is not worth its time.
+#[branchy]
+#[inline(never)]
+pub fn choose_start<B: Backend>(problem: &Problem<'_, B>, guess: &Vector<B>) -> Start<B> {
+    let mut factors = Vector::from_slice(problem.mass);
+    sparse::factorize(problem.layout, &mut factors);
+    let mut acceleration = Vector::from_slice(problem.force);
+    sparse::solve(Factors::symmetric(problem.layout, &factors), &mut acceleration);
+    let mut offset = guess.clone();
+    offset.add_scaled(-1.0, &acceleration);
+    let inertial = 0.5 * sparse::times(problem.layout, problem.mass, &offset).dot(&offset);
+    let is_free = below(problem.rows.cost(&acceleration), inertial + problem.rows.cost(guess));
+    for (free, guess) in acceleration.iter_mut().zip(guess) {
+        *free = is_free.select(*free, guess);
+    }
+    Start { acceleration, is_free, factors }
 }
 
 /// The size of a change in cost that rounding could explain.

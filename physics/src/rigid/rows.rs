@@ -150,6 +150,20 @@ impl<'m, B: Backend> Rows<'m, B> {
         forces
     }
 
+    /// The cost of the rows at an acceleration, whose slope is minus their forces.
+    #[inline(never)]
+    pub fn cost(&self, acceleration: &[Real<B>]) -> Real<B> {
+        let z = self.violations(acceleration);
+        let forces = self.forces(&z);
+        let mut twice = -forces.dot(&z);
+        for single in &self.singles {
+            if matches!(single.law, Law::Friction(_)) {
+                twice -= forces[single.row] * (z[single.row] + forces[single.row] / single.weight);
+            }
+        }
+        0.5 * twice
+    }
+
     /// The forces at `z + change`, to first order.
     #[inline(never)]
     pub fn linearized_forces(&self, z: &[Real<B>], change: &[Real<B>]) -> Vector<B> {
