@@ -1,5 +1,6 @@
 //! From flags to a problem and its settings.
 
+use std::io::{self, Write};
 use std::path::Path;
 
 use mollifier::internal::Noise;
@@ -14,7 +15,16 @@ use crate::python::Function;
 pub fn named(name: &str) -> Result<Problem, Failure> {
     let is_built_in = Problem::catalogue().any(|(known, _)| known == name);
     let is_file = Path::new(name).exists() || name.contains(['.', '/', '\\']);
-    Ok(if is_file && !is_built_in { Problem::load(name)? } else { Problem::built_in(name)? })
+    let problem = if is_file && !is_built_in { Problem::load(name)? } else { Problem::built_in(name)? };
+    warn(&problem.model_warnings());
+    Ok(problem)
+}
+
+/// Prints what loading a model had to say. A closed standard error is no reason to stop.
+pub fn warn(warnings: &[String]) {
+    for warning in warnings {
+        let _ = writeln!(io::stderr(), "warning: {warning}");
+    }
 }
 
 impl Subject {

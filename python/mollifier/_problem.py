@@ -1,6 +1,7 @@
 """Losses that run natively."""
 
 import math
+import warnings
 from os import PathLike
 from typing import Any, Unpack
 
@@ -45,7 +46,10 @@ class Problem(Independent):
     @staticmethod
     def load(path: str | PathLike[str], *, device: Device = "cpu") -> "Problem":
         """The problem that a scene file describes."""
-        return Problem(_native.Problem.load(path, device))
+        native = _native.Problem.load(path, device)
+        if differences := native.describe()["warnings"]:
+            warnings.warn("\n".join(differences), RuntimeWarning, stacklevel=2)
+        return Problem(native)
 
     def __call__(self, points: object, *, seed: int = 0, **settings: Unpack[NativeSettings]) -> Any:
         """The unsmoothed loss, on the CPU, at a point or at many along leading axes."""

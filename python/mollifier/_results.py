@@ -237,9 +237,9 @@ class Minimum(_Printed, Mapping[str, Any]):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Trajectory(Independent):
-    """One rollout. `qpos` and `qvel` have a row for the start and one after each step, and `ctrl` one for each step.
+    """One rollout. `qpos`, `qvel` and `act` have a row for the start and one after each step.
 
-    `iterations` are the least and the most that a contact solve took.
+    `ctrl` has one for each step. `iterations` are the least and the most that a contact solve took.
     """
 
     qpos: Floats
@@ -247,10 +247,11 @@ class Trajectory(Independent):
     ctrl: Floats
     loss: float
     iterations: tuple[int, int]
+    act: Floats = field(default_factory=lambda: np.zeros((0, 0)))
 
 
 def read_trajectory(record: Record) -> Trajectory:
-    for key in "qpos", "qvel", "ctrl":
+    for key in "qpos", "qvel", "act", "ctrl":
         numbers, shape = record[key]
         record[key] = np.frombuffer(numbers).reshape(shape)
     return Trajectory(**record)

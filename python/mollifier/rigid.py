@@ -1,6 +1,7 @@
 """Rigid bodies with MuJoCo's contact physics: rollouts of MJCF models, and their exact gradients."""
 
-from dataclasses import KW_ONLY, dataclass
+import warnings
+from dataclasses import KW_ONLY, dataclass, field
 from os import PathLike
 from typing import Any, Literal, TypedDict, Unpack
 
@@ -18,7 +19,7 @@ __all__ = ["Case", "Distance", "Gradient", "Model", "Trajectory"]
 
 
 class _Options(TypedDict, total=False):
-    integrator: Literal["Euler", "RK4"]
+    integrator: Literal["Euler", "RK4", "implicit", "implicitfast"]
     tolerance: float
     iterations: int
     ground: tuple[float, float]
@@ -29,6 +30,15 @@ def _array(name: str, value: object, shape: Shape) -> Floats:
     if array.shape != shape:
         raise Error(f"{name} has shape {array.shape}, but shape {shape} was expected")
     return array
+
+
+def _table(numbers: list[float], width: int) -> Floats:
+    array = np.array(numbers, float)
+    return array if width == 1 else array.reshape(-1, width)
+
+
+def _empty() -> Floats:
+    return np.zeros(0)
 
 
 def _options(function: str, given: Any) -> dict[str, Any]:
@@ -56,8 +66,8 @@ class Distance(Independent):
 class Gradient(Independent):
     """A case's loss and its derivatives. `qpos` has one for each degree of freedom: quaternions use their tangent.
 
-    `inertias` has ten for each body, and `frictions` and `sizes` three for each geom. With the ground penalty,
-    `vertices` has three for each vertex, by the mesh's name.
+    Those in parameters have the names and shapes of the model's own. `sizes` has three for each geom. With the ground
+    penalty, `vertices` has three for each vertex, by the mesh's name.
     """
 
     loss: float
@@ -68,10 +78,28 @@ class Gradient(Independent):
     frictions: Floats
     sizes: Floats
     vertices: dict[str, Floats]
+    act: Floats = field(default_factory=_empty)
+    pair_frictions: Floats = field(default_factory=_empty)
+    dampings: Floats = field(default_factory=_empty)
+    stiffnesses: Floats = field(default_factory=_empty)
+    armatures: Floats = field(default_factory=_empty)
+    friction_losses: Floats = field(default_factory=_empty)
+    gains: Floats = field(default_factory=_empty)
+    biases: Floats = field(default_factory=_empty)
+    gears: Floats = field(default_factory=_empty)
+    tendon_stiffnesses: Floats = field(default_factory=_empty)
+    tendon_dampings: Floats = field(default_factory=_empty)
+    mocap_poses: Floats = field(default_factory=_empty)
 
 
 class Model(Independent):
-    """A compiled MJCF model. `qpos` is its reference pose. Bodies, joints and geoms are numbered as in MuJoCo."""
+    """A compiled MJCF model. `qpos` is its reference pose. Its parts are numbered as in MuJoCo.
+
+    `na` counts the actuators that have an activation. `warnings` says where it is simulated otherwise than in MuJoCo.
+
+    Each list of parameters is a copy, and has a setter for one entry. As in a gradient, how soft the constraints are
+    does not change with a setter, until `recompute_weights`.
+    """
 
     def __init__(self, native: _native.Model) -> None:
         """Not for users: see `load` and `parse`."""
@@ -80,20 +108,27 @@ class Model(Independent):
         self.nq: int = len(self.qpos)
         self.nv: int = facts["nv"]
         self.nu: int = facts["nu"]
+        self.na: int = facts["na"]
+        self.warnings: list[str] = facts["warnings"]
+
+    def _warned(self) -> "Model":
+        if self.warnings:
+            warnings.warn("\n".join(self.warnings), RuntimeWarning, stacklevel=3)
+        return self
 
     @staticmethod
     def load(path: str | PathLike[str], **options: Unpack[_Options]) -> "Model":
         """Reads an MJCF file.
 
         `integrator`, `tolerance` and `iterations` replace the file's options. `ground=(stiffness, dissipation)` turns
-        on the penalty for each mesh vertex below the ground.
+        on the penalty for each mesh vertex below the ground. One warning lists all that differs from MuJoCo.
         """
-        return Model(_native.Model.load(path, _options("Model.load", options)))
+        return Model(_native.Model.load(path, _options("Model.load", options)))._warned()
 
     @staticmethod
     def parse(text: str, **options: Unpack[_Options]) -> "Model":
         """Reads MJCF text. The options are those of `load`."""
-        return Model(_native.Model.parse(text, _options("Model.parse", options)))
+        return Model(_native.Model.parse(text, _options("Model.parse", options)))._warned()
 
     def body(self, name: str) -> int:
         """The number of the body with this name."""
@@ -107,14 +142,140 @@ class Model(Independent):
         """Where the joint with this name starts in `qpos`, and in `qvel`."""
         return self._inner.joint(name)
 
+    def actuator(self, name: str) -> int:
+        """The number of the actuator with this name."""
+        return self._inner.actuator(name)
+
+    def tendon(self, name: str) -> int:
+        """The number of the tendon with this name."""
+        return self._inner.tendon(name)
+
+    def _get(self, name: str) -> Floats:
+        return _table(*self._inner.parameter(name))
+
+    def _set(self, name: str, index: int, numbers: Floats) -> None:
+        self._inner.set(name, index, numbers.ravel().tolist())
+
     @property
     def inertias(self) -> Floats:
-        """A copy of each body's mass, centre, and tensor as xx, yy, zz, xy, xz, yz."""
-        return np.array(self._inner.describe()["inertias"])
+        """Each body's mass, centre, and tensor as xx, yy, zz, xy, xz, yz."""
+        return self._get("inertias")
 
     def set_inertia(self, body: int, numbers: object) -> None:
-        """Replaces a body's ten numbers. As in a gradient, how soft the constraints are does not change with them."""
-        self._inner.set_inertia(whole("body", body), _array("numbers", numbers, (10,)).tolist())
+        """Replaces a row of `inertias`."""
+        self._set("inertias", whole("body", body), _array("numbers", numbers, (10,)))
+
+    @property
+    def frictions(self) -> Floats:
+        """Each geom's sliding, spinning and rolling friction."""
+        return self._get("frictions")
+
+    def set_friction(self, geom: int, numbers: object) -> None:
+        """Replaces a row of `frictions`."""
+        self._set("frictions", whole("geom", geom), _array("numbers", numbers, (3,)))
+
+    @property
+    def pair_frictions(self) -> Floats:
+        """Each contact pair's five coefficients of friction."""
+        return self._get("pair_frictions")
+
+    def set_pair_friction(self, pair: int, numbers: object) -> None:
+        """Replaces a row of `pair_frictions`."""
+        self._set("pair_frictions", whole("pair", pair), _array("numbers", numbers, (5,)))
+
+    @property
+    def dampings(self) -> Floats:
+        """The damping of each degree of freedom."""
+        return self._get("dampings")
+
+    def set_damping(self, dof: int, value: float) -> None:
+        """Replaces an entry of `dampings`."""
+        self._set("dampings", whole("dof", dof), _array("value", value, ()))
+
+    @property
+    def stiffnesses(self) -> Floats:
+        """The stiffness of each degree of freedom."""
+        return self._get("stiffnesses")
+
+    def set_stiffness(self, dof: int, value: float) -> None:
+        """Replaces an entry of `stiffnesses`."""
+        self._set("stiffnesses", whole("dof", dof), _array("value", value, ()))
+
+    @property
+    def armatures(self) -> Floats:
+        """The armature of each degree of freedom."""
+        return self._get("armatures")
+
+    def set_armature(self, dof: int, value: float) -> None:
+        """Replaces an entry of `armatures`."""
+        self._set("armatures", whole("dof", dof), _array("value", value, ()))
+
+    @property
+    def friction_losses(self) -> Floats:
+        """The dry friction of each degree of freedom."""
+        return self._get("friction_losses")
+
+    def set_friction_loss(self, dof: int, value: float) -> None:
+        """Replaces an entry of `friction_losses`."""
+        self._set("friction_losses", whole("dof", dof), _array("value", value, ()))
+
+    @property
+    def gains(self) -> Floats:
+        """Each actuator's `gainprm`."""
+        return self._get("gains")
+
+    def set_gain(self, actuator: int, numbers: object) -> None:
+        """Replaces a row of `gains`."""
+        self._set("gains", whole("actuator", actuator), _array("numbers", numbers, (3,)))
+
+    @property
+    def biases(self) -> Floats:
+        """Each actuator's `biasprm`. A position servo has `[0, -kp, -kv]`, and `kp` in its gain too."""
+        return self._get("biases")
+
+    def set_bias(self, actuator: int, numbers: object) -> None:
+        """Replaces a row of `biases`."""
+        self._set("biases", whole("actuator", actuator), _array("numbers", numbers, (3,)))
+
+    @property
+    def gears(self) -> Floats:
+        """Each actuator's `gear`."""
+        return self._get("gears")
+
+    def set_gear(self, actuator: int, numbers: object) -> None:
+        """Replaces a row of `gears`."""
+        self._set("gears", whole("actuator", actuator), _array("numbers", numbers, (6,)))
+
+    @property
+    def tendon_stiffnesses(self) -> Floats:
+        """Each tendon's stiffness."""
+        return self._get("tendon_stiffnesses")
+
+    def set_tendon_stiffness(self, tendon: int, value: float) -> None:
+        """Replaces an entry of `tendon_stiffnesses`."""
+        self._set("tendon_stiffnesses", whole("tendon", tendon), _array("value", value, ()))
+
+    @property
+    def tendon_dampings(self) -> Floats:
+        """Each tendon's damping."""
+        return self._get("tendon_dampings")
+
+    def set_tendon_damping(self, tendon: int, value: float) -> None:
+        """Replaces an entry of `tendon_dampings`."""
+        self._set("tendon_dampings", whole("tendon", tendon), _array("value", value, ()))
+
+    @property
+    def mocap_poses(self) -> Floats:
+        """Each mocap body's position and quaternion, in the order of the bodies."""
+        return self._get("mocap_poses")
+
+    def set_mocap_pose(self, mocap: int, numbers: object) -> None:
+        """Replaces a row of `mocap_poses`."""
+        self._set("mocap_poses", whole("mocap", mocap), _array("numbers", numbers, (7,)))
+
+    def recompute_weights(self) -> None:
+        """Makes the constraints as soft as they would be in a file with the present inertias and armatures."""
+        self._inner.recompute_weights()
 
     def distance(self, qpos: object, geoms: tuple[int, int]) -> Distance:
         """How two geoms lie against each other in a pose, however far apart they are."""
@@ -130,7 +291,7 @@ class Model(Independent):
 class Case(Independent):
     """A rollout under `ctrl`, which has a row of `nu` controls for each step, even if `nu` is 0.
 
-    It starts from `qpos` and `qvel`, by default at rest in the reference pose. Its loss is
+    It starts from `qpos`, `qvel` and the activations `act`, by default at rest in the reference pose. Its loss is
     `½ Σ weight·(x − target)²`, where `x` is the final `qpos` and then `qvel`. The target is 0 by default.
     """
 
@@ -139,6 +300,7 @@ class Case(Independent):
     _: KW_ONLY
     qpos: Any = None
     qvel: Any = None
+    act: Any = None
     target: Any = None
     weight: Any = None
 
@@ -150,7 +312,8 @@ class Case(Independent):
             raise Error("the case has no loss: give it a weight for each number of qpos and qvel")
         state = np.zeros(model.nq + model.nv)
         record: dict[str, Any] = {"steps": len(ctrl), "ctrl": ctrl.tobytes()}
-        for name, default in ("qpos", model.qpos), ("qvel", np.zeros(model.nv)), ("target", state), ("weight", state):
+        start = {"qpos": model.qpos, "qvel": np.zeros(model.nv), "act": np.zeros(model.na)}
+        for name, default in {**start, "target": state, "weight": state}.items():
             given = getattr(self, name)
             record[name] = (default if given is None else _array(name, given, default.shape)).tolist()
         return record
@@ -163,6 +326,7 @@ class Case(Independent):
         """The plain gradient of the loss in everything, from one backward pass."""
         record = self.model._inner.gradient(self._record(True))
         loss, vertices = record.pop("loss"), {name: np.array(rows) for name, rows in record.pop("vertices")}
+        record |= {name: _table(*table) for name, table in record.pop("parameters")}
         return Gradient(loss=loss, vertices=vertices, **{key: np.array(value) for key, value in record.items()})
 
     def rollout(self, *, device: Device = "cpu") -> Problem:

@@ -104,6 +104,7 @@ impl Problem {
             point: buffer(py, &self.0.point)?,
             sigma: buffer(py, self.0.sigma.as_slice())?,
             bounds: self.0.bounds.as_ref().map(|pairs| pairs.iter().map(|&[low, high]| (low, high)).collect::<Vec<_>>()),
+            warnings: self.0.model_warnings(),
             outputs: self.0.loss.outputs(),
         })
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use mollifier::rigid::{self, Description, Ground, Integrator, Trajectory};
+use mollifier::rigid::{self, Description, Ground, Integrator, Kind, Trajectory};
 use mollifier::{Backend, Context, Objective, Program, Real};
 use pyo3::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use crate::pickle::{self, Reduced};
 use crate::problem::{Origin, Problem};
 use crate::results::Record;
 use crate::running::{Halt, interruptibly};
-use crate::saved_model::SavedModel;
+use crate::saved_model::{SavedModel, SavedNumbers};
 
 #[derive(Debug, FromPyObject)]
 #[pyo3(from_item_all)]
@@ -31,6 +31,7 @@ pub struct Case {
     ctrl: Numbers,
     qpos: Vec<f64>,
     qvel: Vec<f64>,
+    act: Vec<f64>,
     target: Vec<f64>,
     weight: Vec<f64>,
 }
@@ -58,28 +59,31 @@ impl Objective for Owned {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(into = "SavedModel", try_from = "SavedModel")]
 #[pyclass(module = "mollifier._native")]
-pub struct Model(pub Arc<rigid::Model>);
+pub struct Model {
+    pub inner: Arc<rigid::Model>,
+    /// The parameters from which the inverse weights were last computed, unless they are the description's.
+    pub weighed: Option<Arc<SavedNumbers>>,
+}
 
 impl Model {
     fn new(mut description: Description, given: Options) -> PyResult<Self> {
         let options = &mut description.options;
-        options.integrator = match given.integrator.as_deref() {
-            Some("Euler") => Integrator::Euler,
-            Some("RK4") => Integrator::Rk4,
-            Some(other) => return Err(raise(format!("integrator `{other}` is unknown; use Euler or RK4"))),
-            None => options.integrator,
-        };
+        if let Some(name) = given.integrator {
+            let unknown = || raise(format!("integrator `{name}` is unknown; use Euler, RK4, implicit or implicitfast"));
+            options.integrator = Integrator::NAMES.iter().find(|(known, _)| *known == name).ok_or_else(unknown)?.1;
+        }
         options.tolerance = given.tolerance.unwrap_or(options.tolerance);
         options.iterations = given.iterations.unwrap_or(options.iterations);
         options.ground = given.ground.map(|(stiffness, dissipation)| Ground::new(stiffness, dissipation));
-        Ok(Self(Arc::new(rigid::Model::new(description).map_err(raise)?)))
+        Ok(Self { inner: Arc::new(rigid::Model::new(description).map_err(raise)?), weighed: None })
     }
 
     fn own(&self, given: Case) -> Owned {
-        let mut case = rigid::Case::new(&self.0, given.steps);
+        let mut case = rigid::Case::new(&self.inner, given.steps);
         case.ctrl.iter_mut().flatten().zip(given.ctrl.0).for_each(|(control, given)| *control = given);
         (case.qpos, case.qvel, case.target, case.weight) = (given.qpos, given.qvel, given.target, given.weight);
-        Owned { model: self.0.clone(), case }
+        case.act = given.act;
+        Owned { model: self.inner.clone(), case }
     }
 
     /// The loss of a case as a function of its controls.
@@ -100,10 +104,18 @@ pub fn trajectory<'py>(py: Python<'py>, trajectory: &Trajectory) -> Record<'py> 
     dict!(py, {
         qpos: table(steps + 1, Trajectory::qpos)?,
         qvel: table(steps + 1, Trajectory::qvel)?,
+        act: table(steps + 1, Trajectory::act)?,
         ctrl: table(steps, Trajectory::control)?,
         loss: trajectory.loss,
         iterations: <(usize, usize)>::from(trajectory.iterations),
     })
+}
+
+/// Numbers, and how many make a row.
+type Table<'a> = (&'a [f64], usize);
+
+fn kind(name: &str) -> PyResult<Kind> {
+    Kind::ALL.into_iter().find(|kind| kind.name == name).ok_or_else(|| raise(format!("`{name}` is no parameter")))
 }
 
 #[pymethods]
@@ -120,31 +132,51 @@ impl Model {
 
     fn describe<'py>(&self, py: Python<'py>) -> Record<'py> {
         dict!(py, {
-            nv: self.0.nv(),
-            nu: self.0.nu(),
-            qpos: self.0.qpos(),
-            inertias: self.0.inertias(),
+            nv: self.inner.nv(),
+            nu: self.inner.nu(),
+            qpos: self.inner.qpos(),
+            na: self.inner.na(),
+            warnings: self.inner.warnings(),
         })
     }
 
     fn body(&self, name: &str) -> PyResult<usize> {
-        self.0.body(name).map_err(raise)
+        self.inner.body(name).map_err(raise)
     }
 
     fn geom(&self, name: &str) -> PyResult<usize> {
-        self.0.geom(name).map_err(raise)
+        self.inner.geom(name).map_err(raise)
     }
 
     fn joint(&self, name: &str) -> PyResult<(usize, usize)> {
-        self.0.joint(name).map_err(raise)
+        self.inner.joint(name).map_err(raise)
     }
 
-    fn set_inertia(&mut self, body: usize, numbers: [f64; 10]) -> PyResult<()> {
-        Arc::make_mut(&mut self.0).set_inertia(body, numbers).map_err(raise)
+    fn actuator(&self, name: &str) -> PyResult<usize> {
+        self.inner.actuator(name).map_err(raise)
+    }
+
+    fn tendon(&self, name: &str) -> PyResult<usize> {
+        self.inner.tendon(name).map_err(raise)
+    }
+
+    fn parameter(&self, name: &str) -> PyResult<Table<'_>> {
+        let kind = kind(name)?;
+        Ok((self.inner.numbers(kind), kind.width))
+    }
+
+    fn set(&mut self, name: &str, index: usize, numbers: Vec<f64>) -> PyResult<()> {
+        Arc::make_mut(&mut self.inner).set(kind(name)?, index, &numbers).map_err(raise)
+    }
+
+    fn recompute_weights(&mut self) -> PyResult<()> {
+        Arc::make_mut(&mut self.inner).recompute_weights().map_err(raise)?;
+        self.weighed = Some(Arc::new(SavedNumbers::new(&self.inner)));
+        Ok(())
     }
 
     fn distance<'py>(&self, py: Python<'py>, qpos: Vec<f64>, geoms: [usize; 2]) -> Record<'py> {
-        let found = self.0.distance(&qpos, geoms).map_err(raise)?;
+        let found = self.inner.distance(&qpos, geoms).map_err(raise)?;
         dict!(py, {
             distance: found.distance,
             gradient: found.gradient,
@@ -161,15 +193,16 @@ impl Model {
     fn gradient<'py>(&self, py: Python<'py>, case: Case) -> Record<'py> {
         let Owned { model, case } = self.own(case);
         let gradient = interruptibly(py, &Halt::default(), move || case.gradient(&model))?.map_err(raise)?;
+        let parameters: Vec<(&str, Table<'_>)> =
+            Kind::ALL.iter().map(|&kind| (kind.name, (gradient.numbers(kind), kind.width))).collect();
         dict!(py, {
             loss: gradient.loss,
-            qpos: gradient.qpos,
-            qvel: gradient.qvel,
-            ctrl: gradient.ctrl,
-            inertias: gradient.inertias,
-            frictions: gradient.frictions,
-            sizes: gradient.sizes,
-            vertices: self.0.meshes().iter().map(|mesh| mesh.name()).zip(gradient.vertices).collect::<Vec<_>>(),
+            qpos: &gradient.qpos,
+            qvel: &gradient.qvel,
+            act: &gradient.act,
+            ctrl: &gradient.ctrl,
+            parameters: parameters,
+            vertices: self.inner.meshes().iter().map(|mesh| mesh.name()).zip(&gradient.vertices).collect::<Vec<_>>(),
         })
     }
 

@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use mollifier::rigid::{self, Description, Geom, HeightField, Mesh, RigidError, Shape};
+use mollifier::rigid::{self, Description, Geom, HeightField, Kind, Mesh, RigidError, Shape};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -100,16 +100,42 @@ impl SavedDescription {
     }
 }
 
-/// Inertias that were set after compiling are not in the description, and must not change how soft constraints are.
+/// A model's parameters of each kind.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SavedNumbers(Vec<Vec<f64>>);
+
+impl SavedNumbers {
+    pub fn new(model: &rigid::Model) -> Self {
+        Self(Kind::ALL.iter().map(|&kind| model.numbers(kind).to_vec()).collect())
+    }
+
+    fn restore(&self, model: &mut rigid::Model) -> Result<(), RigidError> {
+        for (&kind, saved) in Kind::ALL.iter().zip(&self.0) {
+            for (index, entry) in saved.chunks(kind.width).enumerate() {
+                if model.numbers(kind).chunks(kind.width).nth(index) != Some(entry) {
+                    model.set(kind, index, entry)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Parameters that were set after compiling are not in the description, and must not change how soft constraints are.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SavedModel {
     description: SavedDescription,
-    inertias: Vec<[f64; 10]>,
+    weighed: Option<SavedNumbers>,
+    numbers: SavedNumbers,
 }
 
 impl From<Model> for SavedModel {
-    fn from(Model(model): Model) -> Self {
-        Self { description: SavedDescription::new(model.description()), inertias: model.inertias() }
+    fn from(Model { inner, weighed }: Model) -> Self {
+        Self {
+            description: SavedDescription::new(inner.description()),
+            weighed: weighed.map(Arc::unwrap_or_clone),
+            numbers: SavedNumbers::new(&inner),
+        }
     }
 }
 
@@ -118,11 +144,11 @@ impl TryFrom<SavedModel> for Model {
 
     fn try_from(saved: SavedModel) -> Result<Self, RigidError> {
         let mut model = rigid::Model::new(saved.description.description())?;
-        for (body, (compiled, edited)) in model.inertias().into_iter().zip(saved.inertias).enumerate() {
-            if edited != compiled {
-                model.set_inertia(body, edited)?;
-            }
+        if let Some(weighed) = &saved.weighed {
+            weighed.restore(&mut model)?;
+            model.recompute_weights()?;
         }
-        Ok(Self(Arc::new(model)))
+        saved.numbers.restore(&mut model)?;
+        Ok(Self { inner: Arc::new(model), weighed: saved.weighed.map(Arc::new) })
     }
 }

@@ -107,7 +107,7 @@ def test_a_rigid_scene_gives_its_trajectory() -> None:
     ("attempt", "message"),
     [
         (lambda model: Model.parse("<mujoco><worldbody><bdy/></worldbody></mujoco>"), "bdy"),
-        (lambda model: Model.parse(BALL, integrator="implicit"), "use Euler or RK4"),  # type: ignore[arg-type]
+        (lambda model: Model.parse(BALL, integrator="discrete"), "use Euler, RK4"),  # type: ignore[arg-type]
         (lambda model: Case(model, np.zeros((5, 3))).trajectory(), r"shape \(5, 3\).* \(steps, 2\)"),
         (lambda model: Case(model, CTRL, qpos=[0]).trajectory(), r"qpos has shape \(1,\).* \(2,\)"),
         (lambda model: Case(model, CTRL * np.nan).trajectory(), "ctrl"),

@@ -30,6 +30,12 @@ impl Problem {
         self.maneuver.as_ref().map(|maneuver| maneuver.trajectory(x)).transpose()
     }
 
+    /// Where its rigid bodies are simulated otherwise than in MuJoCo.
+    #[doc(hidden)]
+    pub fn model_warnings(&self) -> Vec<String> {
+        self.maneuver.as_ref().map(Maneuver::warnings).unwrap_or_default()
+    }
+
     /// The text of the scene that it came from, and the model that the scene names.
     #[doc(hidden)]
     pub fn scene(&self) -> Option<(&str, Option<&Description>)> {

@@ -51,6 +51,7 @@ impl TryFrom<f64> for Whole {
 pub struct Case {
     qpos: Option<Vec<f64>>,
     qvel: Option<Vec<f64>>,
+    act: Option<Vec<f64>>,
     pub ctrl: Option<Vec<Vec<f64>>>,
     #[serde(default)]
     pub options: Options,
@@ -81,6 +82,10 @@ enum IntegratorName {
     Euler,
     #[serde(rename = "RK4")]
     Rk4,
+    #[serde(rename = "implicit")]
+    Implicit,
+    #[serde(rename = "implicitfast")]
+    ImplicitFast,
 }
 
 #[derive(Deserialize)]
@@ -105,6 +110,8 @@ impl Options {
         options.integrator = match self.integrator {
             Some(IntegratorName::Euler) => Integrator::Euler,
             Some(IntegratorName::Rk4) => Integrator::Rk4,
+            Some(IntegratorName::Implicit) => Integrator::Implicit,
+            Some(IntegratorName::ImplicitFast) => Integrator::ImplicitFast,
             None => options.integrator,
         };
         options.tolerance = self.tolerance.unwrap_or(options.tolerance);
@@ -118,6 +125,7 @@ impl Case {
     pub fn complete(self, model: &Model, steps: usize) -> rigid::Case {
         let mut case = rigid::Case::new(model, steps);
         (case.qpos, case.qvel) = (self.qpos.unwrap_or(case.qpos), self.qvel.unwrap_or(case.qvel));
+        case.act = self.act.unwrap_or(case.act);
         case.ctrl = self.ctrl.unwrap_or(case.ctrl);
         if let Some(Loss { target, weight }) = self.loss {
             (case.target, case.weight) = (target, weight);

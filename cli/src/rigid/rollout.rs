@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::Args;
-use mollifier::rigid::{Case, Description, Gradient, Model, Trajectory};
+use mollifier::rigid::{Case, Description, Gradient, Kind, Model, Trajectory};
 use mollifier::{Program, Smoothing};
 use serde_json::{Map, Value, json};
 
@@ -67,12 +67,24 @@ struct Batch {
 }
 
 fn gradient_json(model: &Model, gradient: &Gradient) -> Value {
-    let Gradient { qpos, qvel, ctrl, inertias, frictions, sizes, vertices, .. } = gradient;
-    let mut object =
-        json!({ "qpos": qpos, "qvel": qvel, "ctrl": ctrl, "inertia": inertias, "friction": frictions, "size": sizes });
+    let mut object = json!({ "qpos": gradient.qpos, "qvel": gradient.qvel, "ctrl": gradient.ctrl });
+    if model.na() > 0 {
+        object["act"] = gradient.act.clone().into();
+    }
+    for kind in Kind::ALL {
+        let numbers = gradient.numbers(kind);
+        if kind.width == 1 && !numbers.is_empty() {
+            object[kind.entry] = numbers.into();
+        } else if !numbers.is_empty() || matches!(kind, Kind::FRICTION | Kind::SIZE) {
+            object[kind.entry] = numbers.chunks(kind.width).collect();
+        }
+    }
     if model.description().options.ground.is_some() {
-        let named =
-            model.meshes().iter().zip(vertices).map(|(mesh, vertices)| (mesh.name().to_owned(), json!(vertices)));
+        let named = model
+            .meshes()
+            .iter()
+            .zip(&gradient.vertices)
+            .map(|(mesh, vertices)| (mesh.name().to_owned(), json!(vertices)));
         object["vertices"] = named.collect::<Map<_, _>>().into();
     }
     object
@@ -111,9 +123,13 @@ impl Flags {
                 .map_err(|error| io::Error::other(format!("{} cannot be written: {error}", path.display())))?;
         }
         let (qpos, qvel) = (trajectory.qpos(trajectory.steps()), trajectory.qvel(trajectory.steps()));
-        Ok(
-            json!({ "qpos": qpos, "qvel": qvel, "loss": trajectory.loss, "iterations": trajectory.iterations, "seconds": seconds }),
-        )
+        let mut reply = json!({
+            "qpos": qpos, "qvel": qvel, "loss": trajectory.loss, "iterations": trajectory.iterations, "seconds": seconds
+        });
+        if let act @ [_, ..] = trajectory.act(trajectory.steps()) {
+            reply["act"] = act.into();
+        }
+        Ok(reply)
     }
 
     fn run_problem(&self, name: &str) -> Result<Value, Failure> {
@@ -144,6 +160,7 @@ impl Flags {
         let case: cases::Case = self.case.as_deref().map(cases::read).transpose()?.unwrap_or_default();
         case.options.apply_to(&mut description.options);
         let model = Model::new(description)?;
+        setup::warn(&model.warnings());
         let problem = match (&case.ctrl, self.steps) {
             _ if self.at.is_some() => "--at needs a problem, and not an MJCF file",
             (None, None) => "give --steps, or a --case with `ctrl`",

@@ -87,6 +87,13 @@ pub struct Flags {
     pub clampctrl: bool,
 }
 
+impl Flags {
+    /// Whether the medium and the compensation of gravity act.
+    pub(crate) fn has_passive_forces(self) -> bool {
+        self.spring || self.damper
+    }
+}
+
 impl Default for Flags {
     fn default() -> Self {
         Self {
@@ -150,6 +157,10 @@ impl Integrator {
         ("implicit", Self::Implicit),
         ("implicitfast", Self::ImplicitFast),
     ];
+
+    pub(crate) fn is_implicit(self) -> bool {
+        matches!(self, Self::Implicit | Self::ImplicitFast)
+    }
 }
 
 /// The shape of the friction cone.

@@ -55,12 +55,7 @@ impl Settings {
             }
             "impratio" => attribute.set(&mut options.impratio)?,
             "tolerance" => attribute.set(&mut options.tolerance)?,
-            "iterations" => {
-                options.iterations = attribute.integer()?;
-                if options.iterations < Options::ENOUGH_ITERATIONS {
-                    attribute.warn("may stop a solve short of its optimum, and then not where MuJoCo's stops");
-                }
-            }
+            "iterations" => options.iterations = attribute.integer()?,
             "density" => attribute.set(&mut options.density)?,
             "viscosity" => attribute.set(&mut options.viscosity)?,
             "wind" => attribute.set_all(&mut options.wind)?,

@@ -2,6 +2,7 @@
 
 use mollifier_real::{Backend, Mat3, Real, Select, Vec3, Vector, branchy};
 
+use super::applied::Applied;
 use super::kinematics::Kinematics;
 use super::numbers::constant;
 use super::spatial::{Mass, Spatial};
@@ -69,13 +70,12 @@ impl<B: Backend> Default for Articulated<B> {
 #[branchy]
 impl<B: Backend> Articulated<B> {
     #[inline(never)]
-    fn eliminate(&mut self, tree: &Tree, time: f64) {
-        self.pivots.resize(tree.dofs.len(), (Real::default(), Spatial::zero()));
+    fn eliminate(&mut self, tree: &Tree) {
         for (body, link) in tree.links.iter().enumerate().rev() {
             for dof in link.dofs.clone().rev() {
                 let (own, axis) = (&tree.dofs[dof], &self.axes[dof]);
                 let force = self.inertias[body].times(axis);
-                let pivot = axis.dot(&force) + (own.armature + time * own.damping);
+                let pivot = axis.dot(&force) + self.pivots[dof].0;
                 let share = force * pivot.recip();
                 self.pivots[dof] = (pivot, share);
                 if own.parent.is_some() {
@@ -92,7 +92,12 @@ impl<B: Backend> Articulated<B> {
 /// Factors `M + time·damping`, without its derivative.
 #[branchy]
 #[inline(never)]
-pub fn factorize<B: Backend>(factor: &mut Articulated<B::Plain>, tree: &Tree, kinematics: &Kinematics<B>, time: f64) {
+pub fn factorize<B: Backend>(
+    factor: &mut Articulated<B::Plain>,
+    tree: &Tree,
+    kinematics: &Kinematics<B>,
+    applied: &Applied<B>,
+) {
     factor.inertias.clear();
     for mass in &kinematics.masses {
         factor.inertias.push(Apparent::of(&mass.detach()));
@@ -101,7 +106,11 @@ pub fn factorize<B: Backend>(factor: &mut Articulated<B::Plain>, tree: &Tree, ki
     for axis in &kinematics.axes {
         factor.axes.push(axis.detach());
     }
-    factor.eliminate(tree, time);
+    factor.pivots.clear();
+    for (armature, damping) in applied.armatures.iter().zip(&applied.damping.diagonal) {
+        factor.pivots.push((armature.detach() + damping.detach() * applied.damping.time, Spatial::zero()));
+    }
+    factor.eliminate(tree);
 }
 
 /// The acceleration that a generalized force gives. `carried` is room for a force or an acceleration of each body.

@@ -4,7 +4,7 @@ use mollifier_real::run::{self, Answers, Batch, DEFAULT_LAP_LIMIT, Mode};
 use mollifier_real::{Backend, Precision, Real, Vec3, Width, branchy};
 
 use super::model::require_list;
-use super::{Model, Parameters, RigidError, Rollout, State, Task, Trajectory, View};
+use super::{Kind, Model, Parameters, RigidError, Rollout, State, Task, Trajectory, View};
 
 /// A start, controls, and the loss `½ Σ weight·(x − target)²`, where `x` is the final `qpos` and then `qvel`.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,6 +14,8 @@ pub struct Case {
     pub qpos: Vec<f64>,
     /// The velocities at the start.
     pub qvel: Vec<f64>,
+    /// The activations at the start.
+    pub act: Vec<f64>,
     /// The controls of each step.
     pub ctrl: Vec<Vec<f64>>,
     /// The state that the loss wants.
@@ -32,6 +34,8 @@ pub struct Gradient {
     pub qpos: Vec<f64>,
     /// In the initial velocities.
     pub qvel: Vec<f64>,
+    /// In the initial activations.
+    pub act: Vec<f64>,
     /// In the controls of each step.
     pub ctrl: Vec<Vec<f64>>,
     /// In each body's inertia, with the inverse weights fixed.
@@ -42,6 +46,51 @@ pub struct Gradient {
     pub sizes: Vec<[f64; 3]>,
     /// In each mesh's vertices, if the ground penalty is on.
     pub vertices: Vec<Vec<[f64; 3]>>,
+    /// In the damping of each degree of freedom.
+    pub dampings: Vec<f64>,
+    /// In the stiffness of each degree of freedom.
+    pub stiffnesses: Vec<f64>,
+    /// In the armature of each degree of freedom, with the inverse weights fixed.
+    pub armatures: Vec<f64>,
+    /// In the dry friction of each degree of freedom.
+    pub friction_losses: Vec<f64>,
+    /// In each actuator's gain.
+    pub gains: Vec<[f64; 3]>,
+    /// In each actuator's bias.
+    pub biases: Vec<[f64; 3]>,
+    /// In each actuator's gear.
+    pub gears: Vec<[f64; 6]>,
+    /// In each tendon's stiffness.
+    pub tendon_stiffnesses: Vec<f64>,
+    /// In each tendon's damping.
+    pub tendon_dampings: Vec<f64>,
+    /// In each contact pair's friction.
+    pub pair_frictions: Vec<[f64; 5]>,
+    /// In each mocap body's pose.
+    pub mocap_poses: Vec<[f64; 7]>,
+}
+
+impl Gradient {
+    /// The derivatives in all parameters of one kind.
+    #[doc(hidden)]
+    pub fn numbers(&self, kind: Kind) -> &[f64] {
+        [
+            self.inertias.as_flattened(),
+            self.frictions.as_flattened(),
+            self.sizes.as_flattened(),
+            &self.dampings,
+            &self.stiffnesses,
+            &self.armatures,
+            &self.friction_losses,
+            self.gains.as_flattened(),
+            self.biases.as_flattened(),
+            self.gears.as_flattened(),
+            &self.tendon_stiffnesses,
+            &self.tendon_dampings,
+            self.pair_frictions.as_flattened(),
+            self.mocap_poses.as_flattened(),
+        ][kind.place]
+    }
 }
 
 /// The inputs are the controls. With `everything`, changes to the state and the parameters follow them.
@@ -50,6 +99,16 @@ struct Tracking<'a> {
     case: &'a Case,
     controls: usize,
     everything: Option<usize>,
+}
+
+/// Adds the first of the `changes` to the `numbers`, and returns the others.
+#[branchy]
+#[inline(never)]
+fn add_leading<'a, B: Backend>(numbers: &mut [Real<B>], changes: &'a [Real<B>]) -> &'a [Real<B>] {
+    for (number, change) in numbers.iter_mut().zip(changes) {
+        *number += change;
+    }
+    &changes[numbers.len()..]
 }
 
 #[branchy]
@@ -62,22 +121,16 @@ impl Task for Tracking<'_> {
     fn prepare<B: Backend>(&self, x: &[Real<B>], model: &Model, state: &mut State<B>, parameters: &mut Parameters<B>) {
         state.qpos = mollifier_real::Vector::from_slice(&self.case.qpos);
         state.qvel = mollifier_real::Vector::from_slice(&self.case.qvel);
+        state.act = mollifier_real::Vector::from_slice(&self.case.act);
         if self.everything.is_some() {
             let (shift, mut changes) = x[self.controls..].split_at(model.nv());
             state.displace(model, shift);
-            let Parameters { inertias, frictions, sizes, vertices } = parameters;
-            for numbers in [
-                &mut state.qvel[..],
-                inertias.as_flattened_mut(),
-                frictions.as_flattened_mut(),
-                sizes.as_flattened_mut(),
-            ] {
-                for (number, change) in numbers.iter_mut().zip(changes) {
-                    *number += change;
-                }
-                changes = &changes[numbers.len()..];
+            changes = add_leading(&mut state.qvel, changes);
+            changes = add_leading(&mut state.act, changes);
+            for list in parameters.lists() {
+                changes = add_leading(list, changes);
             }
-            for (vertex, change) in vertices.iter_mut().flatten().zip(changes.chunks(3)) {
+            for (vertex, change) in parameters.vertices.iter_mut().flatten().zip(changes.chunks(3)) {
                 *vertex += Vec3::new(change[0], change[1], change[2]);
             }
         }
@@ -102,7 +155,14 @@ impl Case {
     pub fn new(model: &Model, steps: usize) -> Self {
         let (qvel, zeros) = (vec![0.0; model.nv()], vec![0.0; model.nq() + model.nv()]);
         let ctrl = vec![vec![0.0; model.nu()]; steps];
-        Self { qpos: model.qpos().to_vec(), qvel, ctrl, target: zeros.clone(), weight: zeros }
+        Self {
+            qpos: model.qpos().to_vec(),
+            qvel,
+            act: vec![0.0; model.na()],
+            ctrl,
+            target: zeros.clone(),
+            weight: zeros,
+        }
     }
 
     fn tracking<'a>(
@@ -112,6 +172,7 @@ impl Case {
     ) -> Result<Rollout<'a, Tracking<'a>>, RigidError> {
         model.check_pose(&self.qpos)?;
         require_list("qvel", &self.qvel, model.nv())?;
+        require_list("act", &self.act, model.na())?;
         if let Some(step) = self.ctrl.iter().position(|row| require_list("", row, model.nu()).is_err()) {
             require_list(&format!("ctrl[{step}]"), &self.ctrl[step], model.nu())?;
         }
@@ -133,10 +194,11 @@ impl Case {
 
     /// The gradient in everything, from one backward pass.
     pub fn gradient(&self, model: &Model) -> Result<Gradient, RigidError> {
-        let (nv, bodies, geoms) = (model.nv(), model.tree.links.len(), model.tree.parts.len());
+        let nv = model.nv();
+        let parameters: usize = model.numbers.iter().map(Vec::len).sum();
         let meshes = model.meshes.iter().filter(|_| model.options().ground.is_some()).map(|mesh| mesh.vertices().len());
         let mut x = self.ctrl.concat();
-        x.resize(x.len() + 2 * nv + 10 * bodies + 6 * geoms + 3 * meshes.clone().sum::<usize>(), 0.0);
+        x.resize(x.len() + 2 * nv + model.na() + parameters + 3 * meshes.clone().sum::<usize>(), 0.0);
         let batch = Batch {
             points: &x,
             stride: 1,
@@ -158,14 +220,29 @@ impl Case {
         let mut rest = &answers.gradients[..];
         let mut take = |count: usize| rest.split_off(..count).unwrap_or_default();
         let ctrl = self.ctrl.iter().map(|row| take(row.len()).to_vec()).collect();
+        let [qpos, qvel, act] = [nv, nv, model.na()].map(|count| take(count).to_vec());
+        let lists = model.numbers.each_ref().map(|numbers| take(numbers.len()));
+        let list = |kind: Kind| lists[kind.place];
         Ok(Gradient {
             loss: answers.values[0],
             ctrl,
-            qpos: take(nv).to_vec(),
-            qvel: take(nv).to_vec(),
-            inertias: take(10 * bodies).as_chunks().0.to_vec(),
-            frictions: take(3 * geoms).as_chunks().0.to_vec(),
-            sizes: take(3 * geoms).as_chunks().0.to_vec(),
+            qpos,
+            qvel,
+            act,
+            inertias: list(Kind::INERTIA).as_chunks().0.to_vec(),
+            frictions: list(Kind::FRICTION).as_chunks().0.to_vec(),
+            sizes: list(Kind::SIZE).as_chunks().0.to_vec(),
+            dampings: list(Kind::DAMPING).to_vec(),
+            stiffnesses: list(Kind::STIFFNESS).to_vec(),
+            armatures: list(Kind::ARMATURE).to_vec(),
+            friction_losses: list(Kind::FRICTION_LOSS).to_vec(),
+            gains: list(Kind::GAIN).as_chunks().0.to_vec(),
+            biases: list(Kind::BIAS).as_chunks().0.to_vec(),
+            gears: list(Kind::GEAR).as_chunks().0.to_vec(),
+            tendon_stiffnesses: list(Kind::TENDON_STIFFNESS).to_vec(),
+            tendon_dampings: list(Kind::TENDON_DAMPING).to_vec(),
+            pair_frictions: list(Kind::PAIR_FRICTION).as_chunks().0.to_vec(),
+            mocap_poses: list(Kind::MOCAP_POSE).as_chunks().0.to_vec(),
             vertices: meshes.map(|count| take(3 * count).as_chunks().0.to_vec()).collect(),
         })
     }

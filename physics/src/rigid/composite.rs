@@ -13,7 +13,7 @@ use super::tree::Tree;
 pub fn mass_matrix<B: Backend>(
     tree: &Tree,
     layout: &Layout,
-    kinematics: &Kinematics<B>,
+    (kinematics, armatures): (&Kinematics<B>, &[Real<B>]),
     subtrees: &mut Vec<Mass<B>>,
     matrix: &mut [Real<B>],
 ) {
@@ -27,7 +27,7 @@ pub fn mass_matrix<B: Backend>(
                 let axis = &kinematics.axes[other];
                 *entry = if tree.dofs[other].turns { axis.dot(&momentum) } else { axis.linear.dot(momentum.linear) };
             }
-            matrix[line.diagonal()] += tree.dofs[dof].armature;
+            matrix[line.diagonal()] += armatures[dof];
         }
         if tree.links[link.parent].moves() {
             subtrees[link.parent] = subtrees[link.parent].joined(&subtrees[body]);

@@ -10,7 +10,7 @@ use super::evaluation::{Evaluation, Outcome};
 use super::numbers::{below, constant, constants};
 use super::problem::Problem;
 use super::sparse::{self, Factors};
-use super::{Model, State, articulated, forces, implicit, newton};
+use super::{Model, State, articulated, forces, newton};
 use crate::description::Options;
 
 /// What is differentiated.
@@ -41,9 +41,10 @@ pub fn attach<'m, B: Backend>(
     let Solved { plain, acceleration: root, outcome } = *solved;
     let at = constants::<B>(if model.is_articulated() { &outcome.rate } else { root });
     let mut excess = own.prepare(state, control, &at);
+    let is_damped: bool = own.forces.applied.damping.time > 0.0;
     if model.is_articulated() {
-        if model.implicit_time() > 0.0 {
-            excess.add_scaled(-1.0, &implicit::resistance(model, &at));
+        if is_damped {
+            excess.add_scaled(-1.0, &own.forces.applied.damping.resistance(&at));
         }
         moved(&outcome.rate, &articulated::solve(&plain.articulated, &model.tree, &excess, &mut own.carried))
     } else {
@@ -63,7 +64,7 @@ pub fn attach<'m, B: Backend>(
             }
         }
         state.guess = moved(root, &change);
-        if model.implicit_time() > 0.0 { damp(own, solved, &state.guess) } else { state.guess.clone() }
+        if is_damped { damp(own, solved, &state.guess) } else { state.guess.clone() }
     }
 }
 
@@ -74,8 +75,14 @@ fn damp<B: Backend>(own: &mut Evaluation<'_, B>, solved: &Solved<'_, '_, B>, acc
     let model: &Model = own.model;
     let rate = &solved.outcome.rate;
     let lost = Vector::<B>::from_fn(rate.len(), |i| constant::<B>(solved.acceleration[i] - rate[i]));
-    let mut change = implicit::resistance(model, &moved(rate, acceleration));
-    forces::subtract_inertial(&model.tree, (&own.parameters, &own.kinematics), &lost, &mut own.carried, &mut change);
+    let mut change = own.forces.applied.damping.resistance(&moved(rate, acceleration));
+    forces::subtract_inertial(
+        &model.tree,
+        (&own.parameters, &own.kinematics, &own.forces.applied),
+        &lost,
+        &mut own.carried,
+        &mut change,
+    );
     sparse::solve_with_derivatives(solved.plain.implicit.factors(model), &mut change);
     for (change, acceleration) in change.iter_mut().zip(acceleration) {
         *change = acceleration - *change;
@@ -148,7 +155,7 @@ impl<B: Backend> Iterations<'_, '_, B> {
         let mut sum = self.excess.clone();
         forces::subtract_inertial(
             &own.model.tree,
-            (&own.parameters, &own.kinematics),
+            (&own.parameters, &own.kinematics, &own.forces.applied),
             &offset,
             &mut Vec::new(),
             &mut sum,

@@ -9,6 +9,7 @@ use super::limits::Coordinate;
 use super::numbers::{TINY, below};
 use super::rows::{Law, Rows};
 use super::spatial::Spatial;
+use super::tendons::{Cord, Tendons};
 use super::tree::{Tree, unit};
 use super::{Model, State};
 use crate::description::{Description, EqualityKind};
@@ -27,7 +28,7 @@ pub struct Bond {
     turns: bool,
 }
 
-pub fn compile(description: &Description, tree: &Tree) -> Vec<Bond> {
+pub fn compile(description: &Description, tree: &Tree, cords: &[Cord]) -> Vec<Bond> {
     let acting = description.equalities.iter().filter(|it| it.is_active && description.options.flags.equality);
     let bonds = acting.map(|equality| {
         let mut kind = equality.kind;
@@ -38,7 +39,9 @@ pub fn compile(description: &Description, tree: &Tree) -> Vec<Bond> {
             EqualityKind::Joint { first, second, .. } => {
                 [Some(first), second].map(|joint| joint.iter().map(|&joint| tree.joints[joint].dof).collect())
             }
-            EqualityKind::Tendon { .. } => [vec![], vec![]],
+            EqualityKind::Tendon { first, second, .. } => {
+                [Some(first), second].map(|tendon| tendon.map_or(Vec::new(), |tendon| cords[tendon].dofs.clone()))
+            }
         };
         let mut dofs = ends.concat();
         dofs.sort_unstable();
@@ -57,7 +60,7 @@ pub fn compile(description: &Description, tree: &Tree) -> Vec<Bond> {
 #[inline(never)]
 pub fn add_rows<'m, B: Backend>(
     model: &'m Model,
-    (kinematics, velocities): (&Kinematics<B>, &[Spatial<B>]),
+    (kinematics, velocities, tendons): (&Kinematics<B>, &[Spatial<B>], &Tendons<B>),
     state: &State<B>,
     rows: &mut Rows<'m, B>,
 ) {
@@ -77,7 +80,14 @@ pub fn add_rows<'m, B: Backend>(
                 ];
                 couple(bond, &ends[..1 + usize::from(second.is_some())], polynomial, rows);
             }
-            EqualityKind::Tendon { .. } => {}
+            EqualityKind::Tendon { first, second, polynomial } => {
+                let other: usize = second.unwrap_or(*first);
+                let ends = [
+                    (tendons.coordinate(model, *first), model.cords[*first].reference),
+                    (tendons.coordinate(model, other), model.cords[other].reference),
+                ];
+                couple(bond, &ends[..1 + usize::from(second.is_some())], polynomial, rows);
+            }
         }
     }
 }

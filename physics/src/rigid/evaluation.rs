@@ -55,8 +55,8 @@ impl<'m, B: Backend> Evaluation<'m, B> {
     pub fn new(model: &'m Model, parameters: Parameters<B>) -> Self {
         Self {
             model,
-            kinematics: Kinematics::new(&model.tree),
-            forces: Forces::new(model),
+            kinematics: Kinematics::new(&model.tree, &parameters),
+            forces: Forces::new(model, &parameters),
             rows: Rows::new(),
             collisions: Collisions::new(model, &parameters),
             contacts: Contacts::new(),
@@ -91,8 +91,9 @@ impl<'m, B: Backend> Evaluation<'m, B> {
         if model.is_constrained {
             self.rows.clear();
             self.contacts.clear();
-            equalities::add_rows(model, (&self.kinematics, &self.forces.velocities), state, &mut self.rows);
-            limits::add_rows(model, state, &mut self.rows);
+            let tendons = &self.forces.applied.tendons;
+            equalities::add_rows(model, (&self.kinematics, &self.forces.velocities, tendons), state, &mut self.rows);
+            limits::add_rows(model, (&self.parameters, tendons), state, &mut self.rows);
             self.collisions.find(model, &self.parameters, &self.kinematics);
             for touch in &self.collisions.touches {
                 let bodies = (&self.parameters, &self.kinematics, &self.forces.velocities[..]);
@@ -109,21 +110,28 @@ impl<'m, B: Backend> Evaluation<'m, B> {
         let tree = &model.tree;
         let force = self.prepare(state, control, &[]);
         self.kinematics.weigh(tree, &self.parameters);
+        let applied = &self.forces.applied;
         if model.is_articulated() {
-            articulated::factorize(&mut self.articulated, tree, &self.kinematics, model.implicit_time());
+            articulated::factorize(&mut self.articulated, tree, &self.kinematics, applied);
             let rate = articulated::solve(&self.articulated, tree, &force, &mut self.carried);
             Outcome { rate, iterations: Real::default(), is_converged: Mask::from(true) }
         } else {
             self.force.clear();
             self.force.extend_from_slice(&force);
             self.mass.resize(model.layout.columns.len(), Real::default());
-            composite::mass_matrix(tree, &model.layout, &self.kinematics, &mut self.subtrees, &mut self.mass);
+            composite::mass_matrix(
+                tree,
+                &model.layout,
+                (&self.kinematics, &applied.armatures),
+                &mut self.subtrees,
+                &mut self.mass,
+            );
             self.merged.make_room(&model.layout, &self.rows.supports, &mut self.couplings);
             let stop =
                 Stop { fall: model.options().tolerance * model.mass_trace, iterations: model.options().iterations };
             let found = newton::minimize(&self.problem(), &state.guess, stop);
             state.guess = found.acceleration;
-            let rate = self.implicit.rate(model, &self.mass, &state.guess);
+            let rate = self.implicit.rate(model, &self.mass, &applied.damping, &state.guess);
             Outcome { rate, iterations: found.iterations, is_converged: found.is_converged }
         }
     }

@@ -2,9 +2,12 @@
 
 use std::f64::consts::PI;
 
-use mollifier_real::{Backend, Mat3, Vec3, branchy};
+use mollifier_real::{Backend, Mat3, Real, Vec3, Vector, branchy};
 
+use super::Model;
+use super::damping::Damping;
 use super::impedance::LEAST;
+use super::kinematics::Kinematics;
 use super::spatial::Spatial;
 use super::tree::rotation_of;
 use crate::description::{Inertia, Options};
@@ -20,6 +23,7 @@ struct Resistance {
 pub struct FluidBox {
     /// The principal frame in the body's, by rows.
     rotation: [[f64; 3]; 3],
+    wind: [f64; 3],
     moving: Resistance,
     turning: Resistance,
 }
@@ -33,13 +37,16 @@ impl FluidBox {
         let each = |f: fn(f64, f64, f64) -> f64| {
             [0, 1, 2].map(|i| density * f(sides[i], sides[(i + 1) % 3], sides[(i + 2) % 3]))
         };
-        (inertia.mass >= LEAST && (density > 0.0 || viscosity > 0.0)).then(|| Self {
-            rotation: rotation_of(inertia.orientation),
-            moving: Resistance { linear: 3.0 * PI * viscosity * mean, quadratic: each(|_, b, c| b * c / 2.0) },
-            turning: Resistance {
-                linear: PI * viscosity * mean.powi(3),
-                quadratic: each(|a, b, c| a * (b.powi(4) + c.powi(4)) / 64.0),
-            },
+        (inertia.mass >= LEAST && (density > 0.0 || viscosity > 0.0) && options.flags.has_passive_forces()).then(|| {
+            Self {
+                wind: options.wind,
+                rotation: rotation_of(inertia.orientation),
+                moving: Resistance { linear: 3.0 * PI * viscosity * mean, quadratic: each(|_, b, c| b * c / 2.0) },
+                turning: Resistance {
+                    linear: PI * viscosity * mean.powi(3),
+                    quadratic: each(|a, b, c| a * (b.powi(4) + c.powi(4)) / 64.0),
+                },
+            }
         })
     }
 }
@@ -59,7 +66,36 @@ fn resist<B: Backend>(law: &Resistance, frame: &Mat3<B>, velocity: Vec3<B>) -> V
 #[inline(never)]
 pub fn drag<B: Backend>(fluid: &FluidBox, rotation: &Mat3<B>, centre: &Vec3<B>, velocity: &Spatial<B>) -> Spatial<B> {
     let frame = *rotation * Mat3::from_rows(fluid.rotation[0], fluid.rotation[1], fluid.rotation[2]);
-    let mut force = Spatial::force_at(*centre, resist(&fluid.moving, &frame, velocity.at(*centre)));
+    let mut force =
+        Spatial::force_at(*centre, resist(&fluid.moving, &frame, velocity.at(*centre) - Vec3::from(fluid.wind)));
     force.angular += resist(&fluid.turning, &frame, velocity.angular);
     force
+}
+
+/// Adds how that force grows with the velocity: a damper along each principal axis, and one about it.
+#[branchy]
+#[inline(never)]
+pub fn add_damping<B: Backend>(
+    (model, body, fluid): (&Model, usize, &FluidBox),
+    kinematics: &Kinematics<B>,
+    velocity: &Spatial<B>,
+    damping: &mut Damping<B>,
+) {
+    let mut dofs: Vec<usize> = model.tree.chain(body).collect();
+    dofs.reverse();
+    let mut row = Vector::<B>::zeros(dofs.len());
+    for index in 0..6 {
+        let law: &Resistance = if index < 3 { &fluid.moving } else { &fluid.turning };
+        let axis = kinematics.poses[body].rotation * Vec3::from(fluid.rotation.map(|row| row[index % 3]));
+        let mut unit = Spatial { angular: axis, linear: Vec3::zero() };
+        if index < 3 {
+            unit = Spatial::force_at(kinematics.centres[body], axis);
+        }
+        let speed = unit.dot(velocity) - unit.linear.dot(fluid.wind);
+        for (entry, &dof) in row.iter_mut().zip(&dofs) {
+            *entry = unit.dot(&kinematics.axes[dof]);
+        }
+        let coefficient: Real<B> = law.linear + 2.0 * law.quadratic[index % 3] * speed.abs();
+        damping.add(model, &dofs, &row, &coefficient);
+    }
 }

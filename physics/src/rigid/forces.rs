@@ -1,16 +1,18 @@
-//! Every force but those of constraints: gravity, Coriolis terms, springs, dampers, actuators, fluid and the ground.
+//! Every force but those of constraints: gravity, Coriolis terms, the medium and the ground, with what is [`Applied`].
 
 use mollifier_real::{Backend, Mat3, Real, Vec3, Vector, branchy};
 
+use super::applied::{self, Applied};
 use super::kinematics::Kinematics;
-use super::numbers::{below, logarithm, unit_quaternion};
+use super::numbers::below;
 use super::spatial::{Spatial, tensor};
 use super::tree::Tree;
 use super::{Model, Parameters, State, fluid};
-use crate::description::{Ground, JointKind};
+use crate::description::Ground;
 
 #[derive(Debug)]
 pub struct Forces<B: Backend> {
+    pub applied: Applied<B>,
     pub velocities: Vec<Spatial<B>>,
     /// Each body's acceleration, with gravity as an acceleration of the world.
     drifts: Vec<Spatial<B>>,
@@ -21,11 +23,12 @@ pub struct Forces<B: Backend> {
 #[branchy]
 impl<B: Backend> Forces<B> {
     #[inline(never)]
-    pub fn new(model: &Model) -> Self {
+    pub fn new(model: &Model, parameters: &Parameters<B>) -> Self {
         let (options, bodies) = (model.options(), model.tree.links.len());
         let lift =
             Spatial { angular: Vec3::zero(), linear: Vec3::from(options.gravity) * -f64::from(options.flags.gravity) };
         Self {
+            applied: Applied::new(model, parameters),
             velocities: vec![Spatial::zero(); bodies],
             drifts: vec![lift; bodies],
             loads: vec![Spatial::zero(); bodies],
@@ -44,6 +47,7 @@ impl<B: Backend> Forces<B> {
         acceleration: &[Real<B>],
     ) -> Vector<B> {
         let (tree, axes) = (&model.tree, &kinematics.axes);
+        let mut force = self.applied.sum(model, (parameters, kinematics), (state, control), &mut self.loads);
         for (body, link) in tree.links.iter().enumerate() {
             if link.moves() {
                 let (mut velocity, mut drift) = (self.velocities[link.parent], self.drifts[link.parent]);
@@ -63,16 +67,24 @@ impl<B: Backend> Forces<B> {
                 self.velocities[body] = velocity;
                 self.drifts[body] = drift;
                 if let Some(fluid) = &link.fluid {
-                    self.loads[body] += fluid::drag(fluid, rotation, centre, &self.velocities[body]);
+                    self.loads[body] += fluid::drag(fluid, rotation, centre, &velocity);
+                    if model.options().integrator.is_implicit() {
+                        fluid::add_damping((model, body, fluid), kinematics, &velocity, &mut self.applied.damping);
+                    }
                 }
             }
         }
         if let Some(ground) = model.options().ground {
             self.press_ground(model, ground, parameters, kinematics);
         }
-        let mut force = joint_forces(model, state, control);
+        if !model.spinning_bodies.is_empty() {
+            self.applied.damping.add_coriolis(model, (parameters, kinematics), &self.velocities, &state.qvel);
+        }
         bear(tree, kinematics, &mut self.loads, &mut force);
-        subtract_armature(tree, acceleration, &mut force);
+        if const { Real::<B>::HAS_DERIVATIVE } {
+            self.applied.subtract_armature(acceleration, &mut force);
+            applied::add_incipient_friction(model, parameters, (&state.qvel, acceleration), &mut force);
+        }
         force
     }
 
@@ -102,7 +114,7 @@ impl<B: Backend> Forces<B> {
 #[inline(never)]
 pub fn subtract_inertial<B: Backend>(
     tree: &Tree,
-    (parameters, kinematics): (&Parameters<B>, &Kinematics<B>),
+    (parameters, kinematics, applied): (&Parameters<B>, &Kinematics<B>, &Applied<B>),
     acceleration: &[Real<B>],
     room: &mut Vec<Spatial<B>>,
     force: &mut [Real<B>],
@@ -123,23 +135,13 @@ pub fn subtract_inertial<B: Backend>(
         }
     }
     bear(tree, kinematics, loads, force);
-    subtract_armature(tree, acceleration, force);
-}
-
-#[branchy]
-#[inline(never)]
-fn subtract_armature<B: Backend>(tree: &Tree, acceleration: &[Real<B>], force: &mut [Real<B>]) {
-    for ((force, acceleration), dof) in force.iter_mut().zip(acceleration).zip(&tree.dofs) {
-        if dof.armature != 0.0 {
-            *force -= acceleration * dof.armature;
-        }
-    }
+    applied.subtract_armature(acceleration, force);
 }
 
 /// Takes off what each degree of freedom bears of the loads.
 #[branchy]
 #[inline(never)]
-fn bear<B: Backend>(tree: &Tree, kinematics: &Kinematics<B>, loads: &mut [Spatial<B>], force: &mut [Real<B>]) {
+pub fn bear<B: Backend>(tree: &Tree, kinematics: &Kinematics<B>, loads: &mut [Spatial<B>], force: &mut [Real<B>]) {
     for (body, link) in tree.links.iter().enumerate().rev() {
         let load = loads[body];
         for dof in link.dofs.clone() {
@@ -186,44 +188,4 @@ fn load<B: Backend>(
     let mut load = Spatial::force_at(centre, linear * numbers[0]);
     load.angular += *rotation * torque;
     load
-}
-
-/// The forces of dampers, springs and actuators.
-#[branchy]
-#[inline(never)]
-fn joint_forces<B: Backend>(model: &Model, state: &State<B>, control: &[Real<B>]) -> Vector<B> {
-    let (tree, flags, mut force) = (&model.tree, model.options().flags, Vector::<B>::zeros(model.nv()));
-    for (index, dof) in tree.dofs.iter().enumerate() {
-        if dof.damping != 0.0 {
-            force[index] = state.qvel[index] * -dof.damping;
-        }
-    }
-    for coupling in &tree.joints {
-        let (joint, q) = (&coupling.joint, &state.qpos[coupling.qpos..]);
-        if joint.stiffness != 0.0 && joint.kind == JointKind::Ball {
-            let torque = (logarithm(&unit_quaternion(q)) * joint.stiffness).to_array();
-            for i in 0..3 {
-                force[coupling.dof + i] -= torque[i];
-            }
-        } else if joint.stiffness != 0.0 {
-            force[coupling.dof] -= (q[0] - joint.spring_reference) * joint.stiffness;
-        }
-    }
-    if flags.actuation {
-        for (actuator, &wish) in model.description.actuators.iter().zip(control) {
-            let coupling = &tree.joints[actuator.joint];
-            let mut push = limited(wish, if flags.clampctrl { actuator.control_range } else { None }) * actuator.gain;
-            if actuator.stiffness != 0.0 || actuator.damping != 0.0 {
-                let (q, v) = (state.qpos[coupling.qpos], state.qvel[coupling.dof]);
-                push -= (q * actuator.stiffness + v * actuator.damping) * actuator.gear;
-            }
-            force[coupling.dof] += limited(push, actuator.force_range) * actuator.gear;
-        }
-    }
-    force
-}
-
-#[branchy]
-fn limited<B: Backend>(x: Real<B>, range: Option<[f64; 2]>) -> Real<B> {
-    if let Some([low, high]) = range { x.clamp(low, high) } else { x }
 }

@@ -1,37 +1,33 @@
-//! The damping that an integrator treats implicitly.
+//! The step of an integrator that is implicit in the velocity.
 //!
-//! With the step `h` and the damping matrix `D`, the velocity changes at the rate `(M + h·D)⁻¹·M·a`. It is found as `a`
+//! With the step `h` and the [`Damping`] `D`, the velocity changes at the rate `(M + h·D)⁻¹·M·a`. It is found as `a`
 //! less what is *lost*, `(M + h·D)⁻¹·h·D·a`, which is small and so rounds less.
 
 use mollifier_real::{Backend, Real, Vector, branchy};
 
 use super::Model;
+use super::damping::Damping;
 use super::sparse::{self, Factors};
 
 /// The factors of `M + h·D`.
 #[derive(Debug)]
 pub struct Implicit<B: Backend> {
-    factors: Vec<Real<B>>,
+    lower: Vec<Real<B>>,
+    /// Empty if the matrix is symmetric, as it is without Coriolis forces.
+    upper: Vec<Real<B>>,
 }
 
 impl<B: Backend> Default for Implicit<B> {
     fn default() -> Self {
-        Self { factors: Vec::new() }
+        Self { lower: Vec::new(), upper: Vec::new() }
     }
-}
-
-/// `h·D·x`. Derivatives come from this alone, so it must agree with the matrix that [`Implicit::rate`] factors.
-#[branchy]
-#[inline(never)]
-pub fn resistance<B: Backend>(model: &Model, x: &[Real<B>]) -> Vector<B> {
-    let time: f64 = model.options().timestep;
-    Vector::from_fn(x.len(), |i| x[i] * (time * model.tree.dofs[i].damping))
 }
 
 impl<B: Backend> Implicit<B> {
     /// Those of the last [`rate`](Self::rate).
     pub fn factors<'a>(&'a self, model: &'a Model) -> Factors<'a, Real<B>> {
-        Factors::symmetric(&model.layout, &self.factors)
+        let upper = if self.upper.is_empty() { &self.lower } else { &self.upper };
+        Factors { layout: &model.layout, lower: &self.lower, upper }
     }
 }
 
@@ -39,20 +35,46 @@ impl<B: Backend> Implicit<B> {
 impl<B: Backend> Implicit<B> {
     /// The rate of change of the velocity, given the mass matrix and the acceleration.
     #[inline(never)]
-    pub fn rate(&mut self, model: &Model, mass: &[Real<B>], acceleration: &Vector<B>) -> Vector<B> {
-        let time: f64 = model.implicit_time();
+    pub fn rate(
+        &mut self,
+        model: &Model,
+        mass: &[Real<B>],
+        damping: &Damping<B>,
+        acceleration: &Vector<B>,
+    ) -> Vector<B> {
         let mut rate = acceleration.clone();
-        if time > 0.0 {
-            self.factors.clear();
-            self.factors.extend_from_slice(mass);
-            for (dof, line) in model.tree.dofs.iter().zip(&model.layout.lines) {
-                self.factors[line.diagonal()] += time * dof.damping;
-            }
-            sparse::factorize(&model.layout, &mut self.factors);
-            let mut lost = resistance(model, acceleration);
+        if damping.time > 0.0 {
+            self.factorize(model, mass, damping);
+            let mut lost = damping.resistance(acceleration);
             sparse::solve(self.factors(model), &mut lost);
             rate.add_scaled(-1.0, &lost);
         }
         rate
+    }
+
+    #[inline(always)]
+    fn factorize(&mut self, model: &Model, mass: &[Real<B>], damping: &Damping<B>) {
+        let lines = &model.layout.lines;
+        let is_symmetric: bool = model.spinning_bodies.is_empty();
+        self.lower.clear();
+        self.lower.extend_from_slice(mass);
+        self.upper.clear();
+        self.upper.extend_from_slice(if is_symmetric { &[] } else { mass });
+        for (own, line) in damping.diagonal.iter().zip(lines) {
+            self.lower[line.diagonal()] += own * damping.time;
+        }
+        for entry in &damping.entries {
+            let place: usize = lines[entry.row].meeting(&lines[entry.column]);
+            if entry.row >= entry.column {
+                self.lower[place] += entry.value * damping.time;
+            } else if !is_symmetric {
+                self.upper[place] += entry.value * damping.time;
+            }
+        }
+        if is_symmetric {
+            sparse::factorize(&model.layout, &mut self.lower);
+        } else {
+            sparse::factorize_unsymmetric(&model.layout, &mut self.lower, &mut self.upper);
+        }
     }
 }

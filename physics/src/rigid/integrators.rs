@@ -4,7 +4,7 @@ use mollifier_real::{Backend, Real, Vector, branchy, fail};
 
 use super::numbers::{below, constant, vector};
 use super::simulation::Simulation;
-use super::{Model, State};
+use super::{Model, State, actuators};
 use crate::description::{Integrator, JointKind};
 
 /// A simulation has diverged once its velocities add up to this.
@@ -22,13 +22,14 @@ pub fn advance<B: Backend>(
 ) {
     let model: &Model = simulation.own.model;
     let time = model.options().timestep;
-    match model.options().integrator {
-        Integrator::Euler | Integrator::Implicit | Integrator::ImplicitFast => {
-            add(&mut state.qvel, time, &acceleration);
-            state.displace(model, &scaled(time, &state.qvel));
-        }
-        Integrator::Rk4 => runge_kutta(simulation, state, control, acceleration),
+    let mut act_rates = actuators::rates(model, &state.act, control);
+    if model.options().integrator == Integrator::Rk4 {
+        runge_kutta(simulation, state, control, acceleration, &mut act_rates);
+    } else {
+        add(&mut state.qvel, time, &acceleration);
+        state.displace(model, &scaled(time, &state.qvel));
     }
+    actuators::activate(&simulation.own, &mut state.act, &act_rates);
     let mut speed = Real::<B::Plain>::default();
     for velocity in &state.qvel {
         speed += velocity.detach().abs();
@@ -52,6 +53,7 @@ fn scaled<B: Backend>(scale: f64, numbers: &[Real<B>]) -> Vector<B> {
     Vector::from_fn(numbers.len(), |i| numbers[i] * scale)
 }
 
+/// Advances the positions and the velocities, and makes `act_rates` the mean over the stages.
 #[branchy]
 #[inline(never)]
 fn runge_kutta<B: Backend>(
@@ -59,17 +61,24 @@ fn runge_kutta<B: Backend>(
     state: &mut State<B>,
     control: &[Real<B>],
     first: Vector<B>,
+    act_rates: &mut Vector<B>,
 ) {
     let model: &Model = simulation.own.model;
     let (time, mut stage) = (model.options().timestep, state.clone());
     let (mut rate, mut acceleration) = (state.qvel.clone(), first);
     let (mut shift, mut gain) = (scaled(time / 6.0, &rate), scaled(time / 6.0, &acceleration));
+    let mut stage_rates = act_rates.clone();
+    *act_rates = scaled(1.0 / 6.0, &stage_rates);
     for (reach, share) in [(0.5, 1.0 / 3.0), (0.5, 1.0 / 3.0), (1.0, 1.0 / 6.0)] {
         let change = scaled(reach * time, &rate);
         stage.qpos.copy_from_slice(&state.qpos);
         stage.displace(model, &change);
         stage.qvel.copy_from_slice(&state.qvel);
         add(&mut stage.qvel, reach * time, &acceleration);
+        stage.act.copy_from_slice(&state.act);
+        add(&mut stage.act, reach * time, &stage_rates);
+        stage_rates = actuators::rates(model, &stage.act, control);
+        add(act_rates, share, &stage_rates);
         acceleration = simulation.accelerate(&mut stage, control);
         rate.copy_from_slice(&stage.qvel);
         straighten(model, &change, &mut rate);

@@ -5,7 +5,7 @@ use mollifier_real::{Backend, Mat3, Quat, Real, Select, Vec3, branchy};
 use super::Parameters;
 use super::numbers::{constant_vector, unit_quaternion, vector};
 use super::spatial::{Mass, Spatial};
-use super::tree::{Coupling, Part, Tree};
+use super::tree::{Coupling, Marker, Part, Tree};
 use crate::description::JointKind;
 
 #[derive(Clone, Copy, Debug, Select)]
@@ -50,13 +50,20 @@ pub struct Kinematics<B: Backend> {
 #[branchy]
 impl<B: Backend> Kinematics<B> {
     #[inline(never)]
-    pub fn new(tree: &Tree) -> Self {
+    pub fn new(tree: &Tree, parameters: &Parameters<B>) -> Self {
         let (bodies, world) = (
             tree.links.len(),
             Pose { position: Vec3::zero(), orientation: Quat::identity(), rotation: Mat3::identity() },
         );
+        let mut poses = vec![world; bodies];
+        for (pose, link) in poses.iter_mut().zip(&tree.links) {
+            if let Some(mocap) = link.mocap {
+                pose.position = vector(&parameters.mocap_poses[mocap]);
+                pose.turn_to(unit_quaternion(&parameters.mocap_poses[mocap][3..]));
+            }
+        }
         Self {
-            poses: vec![world; bodies],
+            poses,
             origins: vec![Vec3::zero(); bodies],
             axes: vec![Spatial::zero(); tree.dofs.len()],
             centres: vec![Vec3::zero(); bodies],
@@ -75,6 +82,9 @@ impl<B: Backend> Kinematics<B> {
             }
             for coupling in &tree.joints[link.joints.clone()] {
                 articulate(coupling, &qpos[coupling.qpos..], &mut pose, &mut self.axes[coupling.dof..]);
+            }
+            if link.mocap.is_some() {
+                pose = self.poses[body];
             }
             self.poses[body] = pose;
             if link.root == body {
@@ -111,6 +121,12 @@ impl<B: Backend> Kinematics<B> {
                     Mass::placed(&parameters.inertias[body], &self.poses[body].rotation, self.centres[body]);
             }
         }
+    }
+
+    /// Where a site is in the world.
+    #[inline(never)]
+    pub fn locate(&self, site: &Marker) -> Vec3<B> {
+        self.poses[site.body].point(site.position)
     }
 
     /// The velocity of `point` for a unit velocity of a degree of freedom that moves it.

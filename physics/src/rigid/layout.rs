@@ -81,12 +81,18 @@ impl Layout {
         layout
     }
 
+    /// Whether the mass matrix has an entry for each two of these degrees of freedom, which are in order.
+    #[inline]
+    pub fn is_chain(&self, dofs: &[usize]) -> bool {
+        dofs.windows(2).all(|pair| pair[1] < self.ends[pair[0]])
+    }
+
     /// Lists as `couplings` the supports that the mass matrix has no room for. If there are any, it becomes a layout
     /// that has.
     pub fn make_room<'m>(&mut self, mass: &Self, supports: &[Support<'m>], couplings: &mut Vec<&'m [usize]>) {
         couplings.clear();
         for same in supports.chunk_by(|a, b| std::ptr::eq(a.dofs, b.dofs)) {
-            if !same[0].dofs.windows(2).all(|pair| pair[1] < mass.ends[pair[0]]) {
+            if !mass.is_chain(same[0].dofs) {
                 couplings.push(same[0].dofs);
             }
         }

@@ -5,7 +5,8 @@ use mollifier_real::{Backend, Real, Vec3, branchy};
 use super::impedance::{Impedance, soften};
 use super::numbers::{logarithm, polar, unit_quaternion, vector};
 use super::rows::{Law, Rows};
-use super::{Model, State};
+use super::tendons::Tendons;
+use super::{Model, Parameters, State};
 use crate::description::JointKind;
 
 /// One number that follows from the positions, such as a joint's angle or a tendon's length.
@@ -73,7 +74,12 @@ impl<'m, B: Backend> Coordinate<'_, 'm, B> {
 
 #[branchy]
 #[inline(never)]
-pub fn add_rows<'m, B: Backend>(model: &'m Model, state: &State<B>, rows: &mut Rows<'m, B>) {
+pub fn add_rows<'m, B: Backend>(
+    model: &'m Model,
+    (parameters, tendons): (&Parameters<B>, &Tendons<B>),
+    state: &State<B>,
+    rows: &mut Rows<'m, B>,
+) {
     let one = [Real::<B>::from(1.0)];
     for (index, dof) in model.tree.dofs.iter().enumerate() {
         let coupling = &model.tree.joints[dof.joint];
@@ -95,8 +101,17 @@ pub fn add_rows<'m, B: Backend>(model: &'m Model, state: &State<B>, rows: &mut R
                 swing.add_limits([f64::NEG_INFINITY, low.max(high)], joint.margin, &coupling.limit, rows);
             }
         }
-        if joint.friction_loss > 0.0 {
-            coordinate.add_friction(Real::from(joint.friction_loss), &coupling.friction, rows);
+        if dof.has_friction {
+            coordinate.add_friction(parameters.friction_losses[index], &coupling.friction, rows);
+        }
+    }
+    for (index, cord) in model.cords.iter().enumerate().filter(|(_, cord)| !cord.dofs.is_empty()) {
+        let coordinate = tendons.coordinate(model, index);
+        if let Some(range) = cord.tendon.range {
+            coordinate.add_limits(range, cord.tendon.margin, &cord.limit, rows);
+        }
+        if cord.tendon.friction_loss > 0.0 {
+            coordinate.add_friction(Real::from(cord.tendon.friction_loss), &cord.friction, rows);
         }
     }
 }

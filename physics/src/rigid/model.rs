@@ -3,12 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::RigidError;
 use super::equalities::{self, Bond};
 use super::layout::Layout;
 use super::pairs::Pairs;
+use super::parameters::Numbers;
+use super::tendons::Cord;
+use super::transmissions::Drive;
 use super::tree::Tree;
-use crate::description::{Description, Integrator, JointKind, Options};
+use super::{RigidError, damping, identification};
+use crate::description::{Description, JointKind, Options};
 use crate::error::{InvalidModel, require, require_numbers};
 use crate::geometry::{Mesh, Shape};
 
@@ -23,6 +26,14 @@ pub struct Model {
     pub(super) layout: Layout,
     pub(super) contacts: Pairs,
     pub(super) bonds: Vec<Bond>,
+    pub(super) cords: Vec<Cord>,
+    pub(super) drives: Vec<Drive>,
+    pub(super) numbers: Numbers,
+    /// The bodies whose Coriolis forces the integrator treats implicitly.
+    pub(super) spinning_bodies: Vec<usize>,
+    /// Whether the implicit damping may have entries off its diagonal.
+    has_coupled_damping: bool,
+    pub(super) compensates_gravity: bool,
     /// Each mesh once.
     pub(super) meshes: Vec<Arc<Mesh>>,
     /// Each mesh geom that moves, and its place in `meshes`.
@@ -49,27 +60,46 @@ impl Model {
             meshes.extend((place == meshes.len()).then(|| mesh.clone()));
             mesh_geoms.extend(tree.links[part.body].moves().then_some((geom, place)));
         }
-        let mut joints = tree.joints.iter().map(|coupling| &coupling.joint);
-        let bonds = equalities::compile(&description, &tree);
-        let is_constrained = !contacts.pairs.is_empty()
-            || !bonds.is_empty()
-            || joints.any(|joint| joint.range.is_some() || joint.friction_loss > 0.0);
-        let all_dofs = (0..tree.dofs.len()).collect();
-        let layout = Layout::new(&tree);
+        let options = &description.options;
+        let cords = Cord::all(&description, &tree);
+        let drives = Drive::all(&description, &tree, &cords);
+        let spinning_bodies = damping::spinning_bodies(&tree, options.integrator);
+        let has_coupled_forces = !spinning_bodies.is_empty()
+            || !cords.is_empty()
+            || drives.iter().any(|drive| drive.dofs.len() > 1)
+            || tree.links.iter().any(|link| link.fluid.is_some());
+        let is_lifted = description.bodies.iter().any(|body| body.gravity_compensation != 0.0);
         let mut model = Self {
+            layout: Layout::new(&tree),
+            bonds: equalities::compile(&description, &tree, &cords),
+            numbers: identification::described(&description, &tree),
+            has_coupled_damping: has_coupled_forces && options.integrator.is_implicit(),
+            compensates_gravity: is_lifted && options.flags.gravity && options.flags.has_passive_forces(),
+            all_dofs: (0..tree.dofs.len()).collect(),
+            is_constrained: false,
+            mass_trace: 0.0,
             description,
             tree,
-            layout,
             contacts,
-            bonds,
+            cords,
+            drives,
+            spinning_bodies,
             meshes,
             mesh_geoms,
-            all_dofs,
-            is_constrained,
-            mass_trace: 0.0,
         };
-        model.recompute_weights()?;
+        model.is_constrained = model.can_be_constrained();
+        let mut reference = model.posed(model.qpos());
+        let mobility = model.weigh(&mut reference)?;
+        model.calibrate(&reference, &mobility);
         Ok(model)
+    }
+
+    pub(super) fn can_be_constrained(&self) -> bool {
+        !self.contacts.pairs.is_empty()
+            || !self.bonds.is_empty()
+            || self.cords.iter().any(|cord| cord.tendon.range.is_some() || cord.tendon.friction_loss > 0.0)
+            || self.tree.joints.iter().any(|coupling| coupling.joint.range.is_some())
+            || self.tree.dofs.iter().any(|dof| dof.has_friction)
     }
 
     /// Reads an MJCF file. To change its options first, use [`Description::load`] and [`Model::new`].
@@ -82,7 +112,20 @@ impl Model {
         Self::new(Description::parse(text)?)
     }
 
-    /// What it was made from.
+    /// Where it is simulated otherwise than in MuJoCo, on purpose.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.description.warnings.clone();
+        let count = self.options().iterations;
+        if count < Options::ENOUGH_ITERATIONS && self.is_constrained {
+            warnings.push(format!(
+                "`iterations` is {count}, which may stop a solve short of its optimum, and then not where MuJoCo's \
+                 stops; with 100 the two agree"
+            ));
+        }
+        warnings
+    }
+
+    /// What it was made from. Setters do not change it.
     pub fn description(&self) -> &Description {
         &self.description
     }
@@ -93,17 +136,7 @@ impl Model {
 
     /// Whether the articulated-body algorithm serves, which knows only of bodies and of diagonal terms.
     pub(super) fn is_articulated(&self) -> bool {
-        !self.is_constrained
-    }
-
-    /// The time over which joint damping is implicit: Euler's step, or 0.
-    pub(super) fn implicit_time(&self) -> f64 {
-        let (options, is_damped) = (self.options(), self.tree.dofs.iter().any(|dof| dof.damping > 0.0));
-        if options.integrator == Integrator::Euler && options.flags.eulerdamp && is_damped {
-            options.timestep
-        } else {
-            0.0
-        }
+        !self.is_constrained && !self.has_coupled_damping
     }
 
     /// How many numbers `qpos` has.
@@ -119,6 +152,11 @@ impl Model {
     /// How many controls each step takes.
     pub fn nu(&self) -> usize {
         self.description.actuators.len()
+    }
+
+    /// How many activations a state has.
+    pub fn na(&self) -> usize {
+        self.drives.iter().rev().find_map(|drive| drive.activation).map_or(0, |last| last + 1)
     }
 
     /// The reference pose.
@@ -147,23 +185,14 @@ impl Model {
         Ok((coupling.qpos, coupling.dof))
     }
 
-    /// Each body's ten [inertia numbers](super::Parameters::inertias).
-    pub fn inertias(&self) -> Vec<[f64; 10]> {
-        self.tree.links.iter().map(|link| link.inertia).collect()
+    /// The number of the actuator with this name.
+    pub fn actuator(&self, name: &str) -> Result<usize, RigidError> {
+        find("actuator", name, self.description.actuators.iter().map(|actuator| &*actuator.name))
     }
 
-    /// Replaces a body's ten [inertia numbers](super::Parameters::inertias).
-    ///
-    /// The inverse weights, which set how soft constraints are, stay as they were, as they do for gradients. Call
-    /// [`recompute_weights`](Self::recompute_weights) for the model that an edited file would give.
-    pub fn set_inertia(&mut self, body: usize, numbers: [f64; 10]) -> Result<(), RigidError> {
-        require_index("body", body, self.tree.links.len())?;
-        require_numbers(&numbers, "inertia", "finite", |_| true)?;
-        let diagonal = [numbers[0], numbers[4], numbers[5], numbers[6]];
-        require_numbers(&diagonal, "inertia", "at least 0 in its mass and moments", |number| number >= 0.0)?;
-        let link = &mut self.tree.links[body];
-        (link.inertia, link.has_aligned_inertia) = (numbers, numbers[7..] == [0.0; 3]);
-        Ok(())
+    /// The number of the tendon with this name.
+    pub fn tendon(&self, name: &str) -> Result<usize, RigidError> {
+        find("tendon", name, self.description.tendons.iter().map(|tendon| &*tendon.name))
     }
 
     /// Fails unless `qpos` is a pose of this model.

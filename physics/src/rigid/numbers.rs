@@ -19,6 +19,11 @@ pub fn by_precision<B: Backend>(double: f64, single: f64) -> Real<B> {
     below(one, one + 1e-10).select(double, single)
 }
 
+#[inline(never)]
+pub fn zeros<B: Backend>(len: usize) -> Vec<Real<B>> {
+    vec![Real::default(); len]
+}
+
 /// Zeros, of which there are at least `len`, since buffers of a few lengths are easier to reuse.
 #[branchy]
 pub fn padded<B: Backend>(len: usize) -> Vector<B> {

@@ -74,7 +74,8 @@ impl Pairs {
             let bodies = geoms.map(|geom| tree.parts[geom].body);
             let welds = bodies.map(|body| tree.links[body].weld);
             let are_related = is_parent(welds[0], welds[1]) || is_parent(welds[1], welds[0]);
-            if welds[0] == welds[1] || (are_related && options.flags.filterparent) || excluded.contains(&bodies) {
+            let is_rigid = welds[0] == welds[1] || welds.iter().all(|&weld| !tree.links[weld].moves());
+            if is_rigid || (are_related && options.flags.filterparent) || excluded.contains(&bodies) {
                 continue;
             }
             require(found.pairs.len() < MOST_PAIRS, "geoms", || {

@@ -37,7 +37,7 @@ pub struct Placement {
 impl Model {
     fn kinematics(&self, qpos: &[f64]) -> Result<Kinematics<f64>, RigidError> {
         self.check_pose(qpos)?;
-        let mut kinematics = Kinematics::new(&self.tree);
+        let mut kinematics = Kinematics::new(&self.tree, &self.parameters());
         kinematics.place(&self.tree, &Vector::from_slice(qpos));
         Ok(kinematics)
     }

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use mollifier_real::{Backend, Context, Objective, Real, Vector, branchy, steps};
 
 use super::step::Step;
-use super::{Model, Parameters, State, View};
+use super::{Kind, Model, Parameters, State, View};
 
 /// What a [`Rollout`]'s inputs `x` mean, and what it costs. Implement it under `#[branchy]`.
 ///
@@ -64,7 +64,7 @@ impl<T: Task> Rollout<'_, T> {
         let (model, takes_controls): (&Model, bool) = (self.model, self.task.inputs().is_none());
         let (mut state, mut parameters) = (State::<B>::new(model), Parameters::<B>::new(model));
         self.task.prepare(x, model, &mut state, &mut parameters);
-        check_sizes(model, &state, &parameters);
+        check_sizes(model, &state, &mut parameters);
         let Step { begin, accelerate, advance, .. } = Step::<B>::get();
         let shared = RefCell::new(begin(model, parameters));
         let mut carried: (State<B>, Vector<B>, Real<B>) = (state, Vector::zeros(model.nu()), Real::default());
@@ -92,18 +92,18 @@ impl<T: Task> Rollout<'_, T> {
 }
 
 #[inline(never)]
-fn check_sizes<B: Backend>(model: &Model, state: &State<B>, parameters: &Parameters<B>) {
-    let (geoms, meshes) = (model.tree.parts.len(), model.options().ground.map_or(0, |_| model.meshes.len()));
-    for (name, given, expected) in [
-        ("qpos", state.qpos.len(), model.nq()),
-        ("qvel", state.qvel.len(), model.nv()),
-        ("inertias", parameters.inertias.len(), model.tree.links.len()),
-        ("frictions", parameters.frictions.len(), geoms),
-        ("sizes", parameters.sizes.len(), geoms),
-        ("vertices", parameters.vertices.len(), meshes),
-    ] {
-        assert!(given == expected, "`prepare` left `{name}` with {given} entries, but the model has {expected}");
+fn check_sizes<B: Backend>(model: &Model, state: &State<B>, parameters: &mut Parameters<B>) {
+    check_size("qpos", state.qpos.len(), model.nq());
+    check_size("qvel", state.qvel.len(), model.nv());
+    check_size("act", state.act.len(), model.na());
+    check_size("vertices", parameters.vertices.len(), model.options().ground.map_or(0, |_| model.meshes.len()));
+    for (kind, list) in Kind::ALL.iter().zip(&parameters.lists()) {
+        check_size(kind.name, list.len() / kind.width, model.numbers(*kind).len() / kind.width);
     }
+}
+
+fn check_size(name: &str, given: usize, expected: usize) {
+    assert!(given == expected, "`prepare` left `{name}` with {given} entries, but the model has {expected}");
 }
 
 impl<T: Task> Objective for Rollout<'_, T> {

@@ -23,11 +23,17 @@ pub struct Simulation<'m, B: Backend> {
 
 impl<'m, B: Backend> Simulation<'m, B> {
     #[inline(never)]
-    pub fn new(model: &'m Model, parameters: Parameters<B>) -> Self {
-        let plain =
-            if const { Real::<B>::HAS_DERIVATIVE } { Some(Evaluation::new(model, parameters.detach())) } else { None };
+    pub fn new(model: &'m Model, mut parameters: Parameters<B>) -> Self {
+        let values = if const { Real::<B>::HAS_DERIVATIVE } { Some(parameters.detach(model)) } else { None };
+        let own = Evaluation::new(model, parameters);
+        let mut plain = None;
+        if const { Real::<B>::HAS_DERIVATIVE }
+            && let Some(values) = values
+        {
+            plain.insert(Evaluation::new(model, values)).forces.applied.damping.time = own.forces.applied.damping.time;
+        }
         let iterations = [Real::from(f64::INFINITY), Real::default()];
-        Self { own: Evaluation::new(model, parameters), plain, is_copied: false, iterations }
+        Self { own, plain, is_copied: false, iterations }
     }
 
     /// The rate of change of the velocity. The state keeps the solve's result.
@@ -72,7 +78,7 @@ fn widen<B: Backend>(range: &mut [Real<B>; 2], count: &Real<B>) {
     *range = [below(*count, 1.0).select(range[0], range[0].min(count)), range[1].max(count)];
 }
 
-/// Copies what a cost can read.
+/// Copies what a cost and an integrator can read.
 #[branchy]
 #[inline(never)]
 fn copy_bodies<B: Backend>(own: &mut Evaluation<'_, B>, plain: &Evaluation<'_, B::Plain>) {
@@ -86,4 +92,6 @@ fn copy_bodies<B: Backend>(own: &mut Evaluation<'_, B>, plain: &Evaluation<'_, B
         own.kinematics.origins[body] = constant_vector::<B>(plain.kinematics.origins[body]);
         own.forces.velocities[body] = Spatial::constant(&plain.forces.velocities[body]);
     }
+    let lengths = constants::<B>(&plain.forces.applied.actuators.lengths);
+    own.forces.applied.actuators.lengths.copy_from_slice(&lengths);
 }

@@ -62,6 +62,31 @@ pub fn factorize<B: Backend>(layout: &Layout, matrix: &mut [Real<B>]) {
     }
 }
 
+/// The same for any matrix. `upper` has the transpose of the part right of the diagonal.
+#[branchy]
+#[inline(never)]
+pub fn factorize_unsymmetric<B: Backend>(layout: &Layout, lower: &mut [Real<B>], upper: &mut [Real<B>]) {
+    for &dof in layout.order.iter().rev() {
+        let left = layout.lines[dof].left();
+        let inverse = lower[left.end].recip();
+        lower[left.end] = inverse;
+        let (lower_above, row) = lower.split_at_mut(left.start);
+        let (upper_above, column) = upper.split_at_mut(left.start);
+        for (i, &other) in layout.columns[left].iter().enumerate().rev() {
+            let end: usize = layout.lines[other].diagonal();
+            let along_row = -(row[i] * inverse);
+            let along_column = -(column[i] * inverse);
+            lower_above[end] += along_column * row[i];
+            for k in 0..i {
+                lower_above[end - i + k] += along_column * row[k];
+                upper_above[end - i + k] += along_row * column[k];
+            }
+            row[i] = along_row;
+            column[i] = along_column;
+        }
+    }
+}
+
 /// The factors of a matrix.
 #[derive(Clone, Copy, Debug)]
 pub struct Factors<'a, T> {

@@ -17,9 +17,9 @@ pub struct Trajectory {
     pub iterations: [usize; 2],
     steps: usize,
     timestep: f64,
-    /// The lengths of `qpos`, `qvel` and the controls.
-    widths: [usize; 3],
-    /// Those three, for the start of each step and for the end.
+    /// The lengths of `qpos`, `qvel`, the controls and the activations.
+    widths: [usize; 4],
+    /// Those four, for the start of each step and for the end.
     numbers: Vec<f64>,
 }
 
@@ -50,15 +50,20 @@ impl Trajectory {
         self.part(step, 2)
     }
 
-    /// A header, then a line for each state with its time, positions, velocities and controls.
+    /// The activations after `step` steps.
+    pub fn act(&self, step: usize) -> &[f64] {
+        self.part(step, 3)
+    }
+
+    /// A header, then a line for each state with its time, positions, velocities, controls and activations.
     pub fn to_csv(&self) -> String {
         let mut text = "time".to_owned();
-        for (name, width) in ["qpos", "qvel", "ctrl"].into_iter().zip(self.widths) {
+        for (name, width) in ["qpos", "qvel", "ctrl", "act"].into_iter().zip(self.widths) {
             text.extend((0..width).map(|i| format!(",{name}{i}")));
         }
         for step in 0..=self.steps {
             text += &format!("\n{}", step as f64 * self.timestep);
-            text.extend((0..3).flat_map(|part| self.part(step, part)).map(|number| format!(",{number:?}")));
+            text.extend((0..4).flat_map(|part| self.part(step, part)).map(|number| format!(",{number:?}")));
         }
         text + "\n"
     }
@@ -68,13 +73,15 @@ impl<T: Task> Rollout<'_, T> {
     /// Runs once at the inputs `x`, in `f64`.
     pub fn trajectory(&self, x: &[f64]) -> Result<Trajectory, RigidError> {
         require_list("x", x, self.input_count())?;
-        let (x, widths) = (Vector::<f64>::from_slice(x), [self.model.nq(), self.model.nv(), self.model.nu()]);
+        let (x, widths) =
+            (Vector::<f64>::from_slice(x), [self.model.nq(), self.model.nv(), self.model.nu(), self.model.na()]);
         let numbers = RefCell::new(Vec::new());
         let room = self.steps.saturating_add(1).saturating_mul(widths.iter().sum());
         let too_long = |_| RigidError::Failed(format!("there is no memory for a trajectory of {room} numbers"));
         numbers.borrow_mut().try_reserve_exact(room).map_err(too_long)?;
         let keep = |part: &[Real<f64>]| numbers.borrow_mut().extend(part.iter().map(|number| number.to_f64()));
-        let run = || self.run(&x, |view| [view.qpos(), view.qvel(), view.control()].into_iter().for_each(keep));
+        let run =
+            || self.run(&x, |view| [view.qpos(), view.qvel(), view.control(), view.act()].into_iter().for_each(keep));
         let (loss, [least, most]) = directly(run).map_err(RigidError::Failed)?;
         let (loss, iterations) = (loss.to_f64(), [least.min(most), most].map(|count| count.to_f64() as usize));
         if !loss.is_finite() {

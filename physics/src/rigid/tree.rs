@@ -6,7 +6,7 @@ use mollifier_real::{Mat3, Quat, Real};
 
 use super::fluid::FluidBox;
 use super::impedance::Impedance;
-use crate::description::{Description, Geom, Joint, JointKind};
+use crate::description::{Description, Geom, Joint, JointKind, Site};
 
 /// A body.
 #[derive(Clone, Debug)]
@@ -14,7 +14,7 @@ pub struct Link {
     pub parent: usize,
     /// Its ancestor that is a child of the world.
     pub root: usize,
-    /// The nearest body, from itself up, that has a joint, or else the world.
+    /// The nearest body, from itself up, that has a joint or is a mocap body, or else the world.
     pub weld: usize,
     pub position: [f64; 3],
     /// `None` if it is not turned against its parent.
@@ -25,7 +25,8 @@ pub struct Link {
     pub groups: Vec<Range<usize>>,
     /// The last degree of freedom that moves it.
     pub last_dof: Option<usize>,
-    pub inertia: [f64; 10],
+    /// Its number among the mocap bodies.
+    pub mocap: Option<usize>,
     pub has_aligned_inertia: bool,
     pub inverse_weight: f64,
     pub inverse_turning_weight: f64,
@@ -48,14 +49,26 @@ pub struct Coupling {
     pub friction: Impedance,
 }
 
+impl Coupling {
+    /// How many of its coordinates are not part of a quaternion.
+    #[inline]
+    pub fn shifts(&self) -> usize {
+        match self.joint.kind {
+            JointKind::Free => 3,
+            JointKind::Ball => 0,
+            JointKind::Slide | JointKind::Hinge => 1,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Dof {
     pub body: usize,
     pub joint: usize,
     pub parent: Option<usize>,
     pub turns: bool,
-    pub armature: f64,
-    pub damping: f64,
+    /// Whether it has a row of dry friction.
+    pub has_friction: bool,
     pub inverse_weight: f64,
 }
 
@@ -68,14 +81,25 @@ pub struct Part {
     pub rotation: [[f64; 3]; 3],
 }
 
+/// A site, with a unit quaternion.
+#[derive(Clone, Copy, Debug)]
+pub struct Marker {
+    pub body: usize,
+    pub position: [f64; 3],
+    pub orientation: [f64; 4],
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Tree {
     pub links: Vec<Link>,
     pub joints: Vec<Coupling>,
     pub dofs: Vec<Dof>,
     pub parts: Vec<Part>,
+    pub sites: Vec<Marker>,
     /// The reference pose.
     pub qpos: Vec<f64>,
+    /// The pose in which the joints' springs are at rest.
+    pub spring_qpos: Vec<f64>,
 }
 
 pub fn unit<const N: usize>(numbers: [f64; N]) -> [f64; N] {
@@ -100,19 +124,20 @@ impl Tree {
     /// The description must be valid.
     pub fn new(description: &Description) -> Self {
         let mut tree = Self::default();
+        let mut mocaps = 0..;
         for (index, (body, inertia)) in description.bodies.iter().zip(description.inertias()).enumerate() {
             let above = tree.links.get(body.parent);
             let mut link = Link {
                 parent: body.parent,
                 root: above.filter(|_| body.parent != 0).map_or(index, |above| above.root),
-                weld: above.filter(|_| body.joints.is_empty()).map_or(index, |above| above.weld),
+                weld: above.filter(|_| body.joints.is_empty() && !body.is_mocap).map_or(index, |above| above.weld),
                 position: body.position,
                 orientation: (!is_identity(body.orientation)).then(|| unit(body.orientation)),
                 joints: tree.joints.len()..tree.joints.len() + body.joints.len(),
                 dofs: tree.dofs.len()..tree.dofs.len(),
                 groups: Vec::new(),
                 last_dof: above.and_then(|above| above.last_dof),
-                inertia: inertia.numbers(),
+                mocap: body.is_mocap.then(|| mocaps.next()).flatten(),
                 has_aligned_inertia: inertia.orientation[1..].iter().all(|part| part.abs() < 1e-6),
                 inverse_weight: 0.0,
                 inverse_turning_weight: 0.0,
@@ -124,6 +149,13 @@ impl Tree {
             tree.links.push(link);
             let part = |geom: &Geom| Part { geom: geom.clone(), body: index, rotation: rotation_of(geom.orientation) };
             tree.parts.extend(body.geoms.iter().map(part));
+            let marker =
+                |site: &Site| Marker { body: index, position: site.position, orientation: unit(site.orientation) };
+            tree.sites.extend(body.sites.iter().map(marker));
+        }
+        tree.spring_qpos = tree.qpos.clone();
+        for coupling in tree.joints.iter().filter(|coupling| coupling.shifts() == 1) {
+            tree.spring_qpos[coupling.qpos] = coupling.joint.spring_reference;
         }
         tree
     }
@@ -132,8 +164,6 @@ impl Tree {
         let (options, mut joint) = (&description.options, joint.clone());
         let flags = options.flags;
         joint.range = joint.range.filter(|_| flags.limit && joint.kind != JointKind::Free);
-        joint.stiffness *= f64::from(flags.spring);
-        joint.friction_loss *= f64::from(flags.frictionloss);
         let (qpos, dof) = (self.qpos.len(), self.dofs.len());
         // Each group's size, and whether it turns.
         let groups: &[(usize, bool)] = match joint.kind {
@@ -159,8 +189,7 @@ impl Tree {
                     joint: self.joints.len(),
                     parent: link.last_dof.replace(self.dofs.len()),
                     turns,
-                    armature: joint.armature,
-                    damping: joint.damping * f64::from(flags.damper),
+                    has_friction: joint.friction_loss > 0.0 && flags.frictionloss,
                     inverse_weight: 0.0,
                 });
             }

@@ -33,6 +33,11 @@ impl<B: Backend> View<'_, B> {
         &self.state.qvel
     }
 
+    /// The activations.
+    pub fn act(&self) -> &[Real<B>] {
+        &self.state.act
+    }
+
     /// The controls, before they are clamped. At the end, they are those of the last step.
     pub fn control(&self) -> &[Real<B>] {
         self.control

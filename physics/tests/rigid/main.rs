@@ -3,6 +3,7 @@
 mod bad_input;
 mod conservation;
 mod forward;
+mod generated;
 mod gradients;
 mod known;
 mod memory;

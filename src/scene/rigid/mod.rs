@@ -80,6 +80,10 @@ impl Maneuver {
         Rollout::new(&self.model, self.steps, &*self.plan)
     }
 
+    pub fn warnings(&self) -> Vec<String> {
+        self.model.warnings()
+    }
+
     pub fn description(&self) -> &Description {
         self.model.description()
     }

@@ -1,0 +1,132 @@
+//! Models that `mujoco/generate.py` made: each feature alone, and random mixes of them.
+
+use mollifier_physics::rigid::{Case, Gradient, Kind, Model};
+use serde_json::Value;
+
+use crate::support::folder;
+
+struct Generated {
+    label: String,
+    model: Model,
+    case: Case,
+    /// MuJoCo's final `qpos`, `qvel` and `act`.
+    end: Vec<f64>,
+}
+
+fn generated() -> Vec<Generated> {
+    let path = std::env::var_os("MOLLIFIER_GENERATED_RUNS").map_or(folder().join("generated.json"), Into::into);
+    let runs: Vec<Value> = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    let read = |(index, run): (usize, &Value)| {
+        let numbers = |key: &str| serde_json::from_value::<Vec<f64>>(run[key].clone()).unwrap();
+        let label = format!("model {index}, {}", run["label"]);
+        let model = Model::parse(run["text"].as_str().unwrap()).unwrap_or_else(|error| panic!("{label}: {error}"));
+        let mut case = Case::new(&model, 0);
+        case.qpos = numbers("qpos");
+        case.qvel = numbers("qvel");
+        case.act = numbers("act");
+        case.ctrl = serde_json::from_value(run["ctrl"].clone()).unwrap();
+        Generated { label, model, case, end: numbers("end") }
+    };
+    runs.iter().enumerate().map(read).collect()
+}
+
+#[test]
+fn generated_models_follow_mujoco() {
+    let mut misses = Vec::new();
+    for Generated { label, model, case, end } in generated() {
+        let run = case.trajectory(&model).unwrap();
+        let got = [run.qpos(run.steps()), run.qvel(run.steps()), run.act(run.steps())].concat();
+        assert_eq!(got.len(), end.len());
+        let error = got.iter().zip(&end).map(|(got, want)| (got - want).abs() / (1.0 + want.abs())).fold(0.0, f64::max);
+        // MuJoCo finds where a tendon passes through a geom only to a millionth.
+        if error > if label.contains("wrapping") { 1e-5 } else { 1e-9 } {
+            misses.push(format!("{label} is off by {error:.1e}"));
+        }
+    }
+    assert!(misses.is_empty(), "{}", misses.join("\n"));
+}
+
+fn wobble(i: usize) -> f64 {
+    ((i * i + 1) as f64 * 0.731).sin()
+}
+
+/// What is nudged: a list of the case, or one of the model through its setter.
+#[derive(Clone, Copy, Debug)]
+enum Channel {
+    Start,
+    Controls,
+    Parameter(Kind),
+}
+
+impl Channel {
+    /// The gradient, and a direction. Each parameter changes in proportion to itself, so it keeps its sign.
+    fn slopes(self, model: &Model, gradient: &Gradient) -> (Vec<f64>, Vec<f64>) {
+        let slopes = match self {
+            Self::Start => [&gradient.qvel[..], &gradient.act].concat(),
+            Self::Controls => gradient.ctrl.concat(),
+            Self::Parameter(kind) => gradient.numbers(kind).to_vec(),
+        };
+        let scale = |i: usize| match self {
+            Self::Parameter(kind) => model.numbers(kind)[i].abs().min(1.0),
+            _ => 1.0,
+        };
+        let way = (0..slopes.len()).map(|i| wobble(i + 3) * scale(i)).collect();
+        (slopes, way)
+    }
+
+    fn loss(self, model: &Model, case: &Case, way: &[f64], step: f64) -> f64 {
+        let mut model = model.clone();
+        let mut case = case.clone();
+        let nudge = |(number, way): (&mut f64, &f64)| *number += step * way;
+        match self {
+            Self::Start => case.qvel.iter_mut().chain(&mut case.act).zip(way).for_each(nudge),
+            Self::Controls => case.ctrl.iter_mut().flatten().zip(way).for_each(nudge),
+            Self::Parameter(kind) => {
+                let mut numbers = model.numbers(kind).to_vec();
+                numbers.iter_mut().zip(way).for_each(nudge);
+                for (index, entry) in numbers.chunks(kind.width).enumerate() {
+                    model.set(kind, index, entry).unwrap();
+                }
+            }
+        }
+        case.trajectory(&model).unwrap().loss
+    }
+}
+
+/// The step of the differences, as a share of each parameter.
+const STEP: f64 = 1e-6;
+
+#[test]
+fn gradients_of_generated_models_predict_what_setters_do() {
+    let kinds = Kind::ALL.into_iter().filter(|&kind| kind != Kind::SIZE);
+    let channels: Vec<Channel> = kinds.map(Channel::Parameter).chain([Channel::Start, Channel::Controls]).collect();
+    let mut is_felt = vec![false; channels.len()];
+    let mut misses = Vec::new();
+    for Generated { label, model, mut case, end } in generated() {
+        let mut description = model.description().clone();
+        description.options.tolerance = 1e-30;
+        let model = Model::new(description).unwrap();
+        case.ctrl.truncate(4);
+        case.target = (0..case.target.len()).map(|i| end[i] + wobble(i)).collect();
+        case.weight.fill(1.0);
+        let gradient = case.gradient(&model).unwrap();
+        for (channel, is_felt) in channels.iter().zip(&mut is_felt) {
+            let (slopes, way) = channel.slopes(&model, &gradient);
+            let terms = slopes.iter().zip(&way).map(|(slope, way)| slope * way);
+            let got: f64 = terms.clone().sum();
+            let size: f64 = terms.map(f64::abs).sum();
+            if way.iter().all(|&part| part == 0.0) {
+                continue;
+            }
+            let loss = |step: f64| channel.loss(&model, &case, &way, step);
+            let want = (loss(STEP) - loss(-STEP)) / (2.0 * STEP);
+            if (got - want).abs() > 1e-5 * size + 1e-7 * (1.0 + gradient.loss) {
+                misses.push(format!("{label}, {channel:?}: {got} should be {want}"));
+            }
+            *is_felt |= want.abs() > 1e-3;
+        }
+    }
+    assert!(misses.is_empty(), "{}", misses.join("\n"));
+    let unfelt: Vec<_> = channels.iter().zip(is_felt).filter(|(_, is_felt)| !is_felt).collect();
+    assert!(unfelt.is_empty(), "{unfelt:?}");
+}
