@@ -336,12 +336,9 @@ def mocap(b: Builder) -> None:
 def contacts(b: Builder) -> None:
     b.option.attrib |= {"cone": b.pick(["pyramidal", "elliptic"]), "impratio": b.numbers(1, 5)}
     b.add(b.world, "geom", type="plane", size="1 1 1", pos="0 0 -.1", condim=1, **b.softness())
-    for body in b.some(b.bodies, 3):
-        law = {
-            "condim": b.pick([1, 3, 4, 6]),
-            "friction": f"{b.numbers(1.1, 1.5)} {b.numbers(0.02, 0.1, 2)}",
-            **b.softness(),
-        }
+    # A contact takes the larger friction, which has no derivative at a tie.
+    for body, friction in zip(b.some(b.bodies, 3), ["1.1 .08 .02", "1.2 .05 .04", "1.4 .03 .03"], strict=True):
+        law = {"condim": b.pick([1, 3, 4, 6]), "friction": friction, **b.softness()}
         b.add(body, "geom", type=b.pick(["sphere", "capsule"]), size=".25 .1", mass=b.pick([0, 1]), **law)
 
 
