@@ -12,7 +12,7 @@ const MAX_DEGREES_OF_FREEDOM: usize = 1_000;
 const MAX_GEOMS: usize = 10_000;
 const MAX_ACTUATORS: usize = 10_000;
 const MAX_TENDONS: usize = 10_000;
-const MAX_TENDON_PARTS: usize = 100_000;
+const MAX_TENDON_PARTS: usize = 20_000;
 const MAX_EQUALITIES: usize = 10_000;
 const MAX_ITERATIONS: usize = 10_000;
 /// Products of a few numbers of this size are still finite.

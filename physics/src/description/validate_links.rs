@@ -1,5 +1,7 @@
 //! What can be wrong with the parts that refer to others by number: tendons, actuators, equalities and pairs.
 
+use std::collections::HashSet;
+
 use super::validate::{Checked, condim, direction, finite, not_negative, positive, range, within};
 use super::{
     Actuator, ContactPair, Description, Dynamics, Equality, EqualityKind, JointKind, Softness, Tendon, TendonPath,
@@ -111,7 +113,9 @@ impl Tendon {
     pub(crate) fn validate(&self, parts: &Parts) -> Checked {
         let count = match &self.path {
             TendonPath::Fixed(terms) => {
+                let mut seen = HashSet::new();
                 for &(joint, factor) in terms {
+                    require(seen.insert(joint), "path", || "has a joint twice".into())?;
                     parts.scalar_joint(joint, "joint")?;
                     finite(&[factor], "coef")?;
                 }

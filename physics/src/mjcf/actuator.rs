@@ -83,7 +83,10 @@ impl<'a> ActuatorRecord<'a> {
                 "group" => self.group = attribute.integer().unwrap_or(-1),
                 "delay" => self.unsupported.unless_zero(attribute)?,
                 // These serve only delays, muscles and slider-cranks.
-                "nsample" | "interp" | "lengthrange" | "cranklength" => {}
+                "nsample" => drop(attribute.integer::<u32>()?),
+                "interp" => attribute.ignore_keyword(&["zoh", "linear", "cubic"])?,
+                "lengthrange" => attribute.set_all(&mut [0.0; 2])?,
+                "cranklength" => attribute.ignore_numbers(1)?,
                 _ => self.law.set(attribute)?,
             }
             Ok(())

@@ -209,6 +209,16 @@ impl<'a> Attribute<'a> {
         })
     }
 
+    /// Checks a word that motion does not depend on.
+    pub fn ignore_keyword(self, words: &[&str]) -> Result<()> {
+        self.keyword(&words.iter().map(|&word| (word, ())).collect::<Vec<_>>())
+    }
+
+    /// Checks some numbers that motion does not depend on.
+    pub fn ignore_numbers(self, most: usize) -> Result<()> {
+        self.set_leading(&mut vec![0.0; most])
+    }
+
     pub fn truth(self) -> Result<bool> {
         self.keyword(&[("true", true), ("false", false)])
     }

@@ -138,7 +138,11 @@ impl<'a> ForceLaw<'a> {
             ("general", "actearly") => self.acts_early = attribute.truth()?,
             ("general", "actdim") => self.unsupported.unless(attribute, attribute.integer::<i32>()? <= 1),
             // With these gains, `input` only says what the control means.
-            ("general", "input" | "velrange" | "ffrange") => {}
+            ("general", "input") => {
+                let is_plain = attribute.ignore_keyword(&["", "pos", "vel", "pressure"]).is_ok();
+                self.unsupported.unless(attribute, is_plain);
+            }
+            ("general", "velrange" | "ffrange") => attribute.set_all(&mut [0.0; 2])?,
             ("general" | "position" | "intvelocity", "inheritrange") => self.inherited_range = number()?,
             ("position" | "intvelocity", "kp") | ("velocity", "kv") => attribute.set(&mut self.gain[0])?,
             ("position" | "intvelocity", "kv") => self.bias[2] = -size()?,

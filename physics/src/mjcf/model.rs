@@ -61,6 +61,8 @@ pub(super) fn describe(root: &Element, folder: &Path) -> Result<Description> {
     reader.equalities(&entries("equality"));
     reader.contacts(&entries("contact"));
     root.notes.verdict()?;
+    reader.names.sites.warn_of_faults(&root.notes);
+    reader.names.tendons.warn_of_faults(&root.notes);
     reader.description.validate().map_err(|error| locate(&reader.origins, root, &error))?;
     Ok(Description { warnings: root.notes.warnings(), ..reader.description })
 }
@@ -85,6 +87,7 @@ impl<'r, 'a> Reader<'r, 'a> {
     /// A tendon that exerts no force by itself may be only drawn, so its faults count only if it is used.
     fn tendons(&mut self, entries: &Entries<'a>) {
         let parts = self.description.parts();
+        let mut acting = Vec::new();
         for &(section, element) in entries {
             if !matches!(element.tag.as_str(), "fixed" | "spatial") {
                 section.other(element);
@@ -113,6 +116,11 @@ impl<'r, 'a> Reader<'r, 'a> {
                 tendons.len() - 1
             });
             self.names.tendons.add(element, number);
+            acting.extend(element.get("name").filter(|_| record.acts()));
+        }
+        // One that acts is in use, so its name must be unique.
+        for name in acting {
+            name.notes().keep(self.names.tendons.find(name));
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::Result;
 use super::element::{Attribute, Element};
+use super::notes::Notes;
 use crate::source::ReadError;
 
 /// Parts of one kind. One that could not be read has its faults, which count once something names it.
@@ -27,6 +28,16 @@ impl<'a> Register<'a> {
             || name.error(format_args!("must be unique, but another {} is called {:?}", self.kind, name.text));
         let entry = if self.entries.contains_key(name.text) { Err(vec![repeated()]) } else { entry };
         self.entries.insert(name.text, entry);
+    }
+
+    /// Warns of the parts that could not be read, for a model that has used none of them.
+    pub fn warn_of_faults(&self, notes: &Notes) {
+        let faults = self.entries.values().filter_map(|entry| entry.as_ref().err()?.first());
+        if let Some(fault) = faults.min_by_key(|fault| (fault.line, &fault.file, &fault.problem)) {
+            let problem =
+                format!("{}; nothing uses this {}, so the model is read all the same", fault.problem, self.kind);
+            notes.warn(ReadError { problem, ..fault.clone() });
+        }
     }
 
     /// The number of the part that an attribute names. After another fault it may be `None`, which needs no message

@@ -1,7 +1,7 @@
 //! What the reader has to say about a model. It reads on after a fault, so that one refusal can list them all.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::Result;
 use crate::source::ReadError;
@@ -55,10 +55,12 @@ impl Notes {
         let faults = self.faults.take();
         let mut kinds: Vec<(&ReadError, usize)> = Vec::new();
         let mut places = HashMap::new();
-        for fault in &faults {
+        let mut seen = HashSet::new();
+        // A class or a part that is used many times reports the same fault each time.
+        for fault in faults.iter().filter(|fault| seen.insert((&fault.file, fault.line, &fault.problem))) {
             let place = *places.entry(&fault.problem).or_insert(kinds.len());
             match kinds.get_mut(place) {
-                Some((first, repeats)) => *repeats += usize::from(*first != fault),
+                Some((_, repeats)) => *repeats += 1,
                 None => kinds.push((fault, 0)),
             }
         }

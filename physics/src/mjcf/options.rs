@@ -85,8 +85,10 @@ impl Settings {
             "solmix" => attribute.keyword(&[("average", ())])?,
             "jacobian" | "magnetic" | "ls_tolerance" | "ccd_iterations" | "ccd_tolerance" => {}
             // These serve only what is warned of or refused.
-            "noslip_tolerance" | "sleep_tolerance" | "sdf_iterations" | "sdf_initpoints" => {}
-            "o_margin" | "o_solref" | "o_solimp" | "o_friction" => {}
+            "noslip_tolerance" | "sleep_tolerance" | "sdf_iterations" | "sdf_initpoints" => {
+                attribute.ignore_numbers(1)?
+            }
+            "o_margin" | "o_solref" | "o_solimp" | "o_friction" => attribute.ignore_numbers(5)?,
             _ => attribute.other(),
         }
         Ok(())

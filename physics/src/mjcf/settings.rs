@@ -91,7 +91,9 @@ impl Compiler {
             "fusestatic" if attribute.truth()? => attribute
                 .warn("is ignored, so bodies without joints keep their numbers, and their own softness of contact"),
             "discardvisual" | "fusestatic" | "assetdir" | "texturedir" | "usethread" | "fitaabb" => {}
-            "saveinertial" | "savecompiled" | "savecanonical" | "conflict" | "passthrough" => {}
+            "saveinertial" | "savecompiled" | "savecanonical" => drop(attribute.truth()?),
+            "conflict" => attribute.ignore_keyword(&["warning", "merge", "error"])?,
+            "passthrough" => attribute.ignore_keyword(&["none", "textures"])?,
             _ => attribute.other(),
         }
         Ok(())

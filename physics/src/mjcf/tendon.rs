@@ -50,7 +50,8 @@ impl<'a> TendonRecord<'a> {
                     tendon.spring_length = Some(lengths).filter(|&lengths| lengths != [-1.0; 2]);
                 }
                 "armature" | "springyield" => self.unsupported.unless_zero(attribute)?,
-                "width" | "tensionref" => {}
+                "tensionref" => attribute.ignore_keyword(&["mean", "first", "last"])?,
+                "width" => {}
                 _ => attribute.other(),
             }
             Ok(())

@@ -10,7 +10,8 @@ use super::names::Names;
 use super::settings::{Compiler, Frame, ORIENTATIONS, frame};
 use super::{Result, geom, joint};
 use crate::description::{Body, Description, Inertia, JointKind};
-use crate::geometry::{Vector, to_wxyz};
+use crate::geometry::{NO_ROTATION, Vector, to_wxyz};
+use crate::source::ReadError;
 
 /// An element of a body, with what the frames around it say.
 #[derive(Clone, Copy)]
@@ -39,7 +40,7 @@ pub(super) struct World<'r, 'a> {
     pub description: &'r mut Description,
     pub origins: &'r mut Origins<'a>,
     /// The elements of each body's sites, and the faults of those that are left out.
-    pub sites: Vec<(usize, &'a Element, Option<Vec<crate::source::ReadError>>)>,
+    pub sites: Vec<(usize, &'a Element, Option<Vec<ReadError>>)>,
 }
 
 impl<'r, 'a> World<'r, 'a> {
@@ -94,8 +95,9 @@ impl<'r, 'a> World<'r, 'a> {
                 scale.refuse();
             }
         }
+        element.get("scaling").map_or(Ok(()), |scaling| scaling.ignore_keyword(&["similar", "geometry"]))?;
         let position = element.get("pos").map_or(Ok([0.0; 3]), |position| position.array())?;
-        Ok(frame(position, self.compiler.orientation(element)?.unwrap_or(crate::geometry::NO_ROTATION)))
+        Ok(frame(position, self.compiler.orientation(element)?.unwrap_or(NO_ROTATION)))
     }
 
     /// Adds an empty body, and gives its number.
@@ -108,7 +110,8 @@ impl<'r, 'a> World<'r, 'a> {
                 "gravcomp" => attribute.set(&mut body.gravity_compensation)?,
                 "simple" => body.may_be_simple = attribute.keyword(&[("auto", true), ("false", false)])?,
                 // These only qualify settings that are warned of.
-                "sleep" | "fuse" => {}
+                "sleep" => attribute.ignore_keyword(&["auto", "never", "allowed", "init"])?,
+                "fuse" => attribute.ignore_keyword(&["auto", "false"])?,
                 _ => attribute.other(),
             }
             Ok(())

@@ -1,5 +1,6 @@
 //! Every force but those of constraints: gravity, Coriolis terms, the medium and the ground, with what is [`Applied`].
 
+use mollifier_real::runtime::follows_dependence;
 use mollifier_real::{Backend, Mat3, Real, Vec3, Vector, branchy};
 
 use super::applied::{self, Applied};
@@ -68,7 +69,7 @@ impl<B: Backend> Forces<B> {
                 self.drifts[body] = drift;
                 if let Some(fluid) = &link.fluid {
                     self.loads[body] += fluid::drag(fluid, rotation, centre, &velocity);
-                    if model.options().integrator.is_implicit() {
+                    if const { !follows_dependence::<B>() } && model.options().integrator.is_implicit() {
                         fluid::add_damping((model, body, fluid), kinematics, &velocity, &mut self.applied.damping);
                     }
                 }
@@ -77,7 +78,8 @@ impl<B: Backend> Forces<B> {
         if let Some(ground) = model.options().ground {
             self.press_ground(model, ground, parameters, kinematics);
         }
-        if !model.spinning_bodies.is_empty() {
+        // The recorder needs no damping matrix.
+        if const { !follows_dependence::<B>() } && !model.spinning_bodies.is_empty() {
             self.applied.damping.add_coriolis(model, (parameters, kinematics), &self.velocities, &state.qvel);
         }
         bear(tree, kinematics, &mut self.loads, &mut force);

@@ -7,7 +7,7 @@ use super::simulation::Simulation;
 use super::{Model, State, actuators};
 use crate::description::{Integrator, JointKind};
 
-/// A simulation has diverged once its velocities add up to this.
+/// A simulation has diverged once its velocities and activations add up to this.
 const MOST_SPEED: f64 = 1e10;
 
 /// Takes step number `step`, given the acceleration at its start.
@@ -31,7 +31,7 @@ pub fn advance<B: Backend>(
     }
     actuators::activate(&simulation.own, &mut state.act, &act_rates);
     let mut speed = Real::<B::Plain>::default();
-    for velocity in &state.qvel {
+    for velocity in state.qvel.iter().chain(&state.act) {
         speed += velocity.detach().abs();
     }
     if !below(constant::<B>(speed), MOST_SPEED) {

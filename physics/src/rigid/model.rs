@@ -68,7 +68,8 @@ impl Model {
             || !cords.is_empty()
             || drives.iter().any(|drive| drive.dofs.len() > 1)
             || tree.links.iter().any(|link| link.fluid.is_some());
-        let is_lifted = description.bodies.iter().any(|body| body.gravity_compensation != 0.0);
+        // As in MuJoCo, a negative share counts only beside a positive one.
+        let is_lifted = description.bodies.iter().any(|body| body.gravity_compensation > 0.0);
         let mut model = Self {
             layout: Layout::new(&tree),
             bonds: equalities::compile(&description, &tree, &cords),

@@ -1,5 +1,6 @@
 //! The lengths of tendons, and their Jacobians.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use mollifier_real::{Backend, Real, Vec3, branchy};
@@ -77,14 +78,9 @@ impl Cord {
         let mut segments = Vec::new();
         let dofs = match &tendon.path {
             TendonPath::Fixed(given) => {
-                let mut joints: Vec<usize> = given.iter().map(|&(joint, _)| joint).collect();
-                joints.sort_unstable();
-                joints.dedup();
-                terms.extend(joints.iter().map(|&joint| (tree.joints[joint].qpos, 0.0)));
-                for &(joint, factor) in given {
-                    terms[joints.partition_point(|&other| other < joint)].1 += factor;
-                }
-                joints.iter().map(|&joint| tree.joints[joint].dof).collect()
+                let sorted: BTreeMap<usize, f64> = given.iter().copied().collect();
+                terms.extend(sorted.iter().map(|(&joint, &factor)| (tree.joints[joint].qpos, factor)));
+                sorted.keys().map(|&joint| tree.joints[joint].dof).collect()
             }
             TendonPath::Spatial(points) => {
                 segments = Segment::along(tree, points);

@@ -5,7 +5,7 @@ use mollifier_real::{Backend, Continuity, Quat, Real, Vec3, branchy, fail};
 use super::collision::{Solid, locate};
 use super::simulation::Simulation;
 use super::step::Step;
-use super::{Model, State, convex};
+use super::{Model, Parameters, State, convex};
 use crate::geometry::{Shape, is_supported};
 
 /// One moment of a rollout. Every number has its derivative. Bodies and geoms go by [number](Model::body).
@@ -41,6 +41,11 @@ impl<B: Backend> View<'_, B> {
     /// The controls, before they are clamped. At the end, they are those of the last step.
     pub fn control(&self) -> &[Real<B>] {
         self.control
+    }
+
+    /// The model's numbers as [`Task::prepare`](super::Task::prepare) left them, such as the masses.
+    pub fn parameters(&self) -> &Parameters<B> {
+        &self.simulation.own.parameters
     }
 
     /// Where a body's frame is in the world.
