@@ -286,6 +286,40 @@ fn what_nothing_uses_is_not_refused() {
 }
 
 #[test]
+fn what_differs_on_purpose_is_warned_of_once() {
+    let warnings = |sections: &str| Description::parse(&hinge("", sections)).unwrap().warnings;
+    for (sections, name) in [
+        ("<option noslip_iterations='1'/><option noslip_iterations='3'/>", "`noslip_iterations`"),
+        ("<option solver='PGS'/>", "`solver`"),
+        ("<option ls_iterations='5'/>", "`ls_iterations`"),
+        ("<option><flag multiccd='disable'/></option>", "`multiccd`"),
+        ("<compiler fusestatic='true'/>", "`fusestatic`"),
+        ("<worldbody><site name='s' pos='1'/></worldbody>", "nothing uses this site"),
+    ] {
+        let found = warnings(sections);
+        assert!(found.len() == 1 && found[0].starts_with("line 3: ") && found[0].contains(name), "{found:?}");
+    }
+    assert!(warnings("<option noslip_iterations='3'/><option noslip_iterations='0' solver='Newton'/>").is_empty());
+}
+
+#[test]
+fn an_end_of_a_range_may_be_infinite() {
+    let text = hinge("", "<actuator><motor joint='a' ctrlrange='-inf 2'/></actuator>");
+    assert_eq!(Description::parse(&text).unwrap().actuators[0].control_range, Some([f64::MIN, 2.0]));
+    assert_refused(&text.replace("-inf", "nan"), &["`ctrlrange`"]);
+}
+
+/// The references are `body_ipos` in MuJoCo 4.2.0.
+#[test]
+fn a_body_without_mass_has_its_position_for_a_centre() {
+    for inside in
+        ["<body pos='.5 0 0'/>", "<frame pos='0 0 1'><body pos='.5 0 0'><geom size='1' mass='0'/></body></frame>"]
+    {
+        assert_eq!(Description::parse(&hinge(inside, "")).unwrap().inertias()[2].centre, [0.5, 0.0, 0.0]);
+    }
+}
+
+#[test]
 fn faults_of_a_model_built_in_code_name_the_field() {
     let mut good = Description::default();
     for parent in [0, 1, 0] {
@@ -351,6 +385,9 @@ fn includes_and_meshes_are_found_from_the_main_file() {
     write("pièces/a tip.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\n");
     write("compiler.xml", &model("<compiler meshdir='pièces'/>"));
     assert_close(&[load().unwrap().inertias()[1].mass], &[1000.0 / 6.0 + 4.0 * PI / 3.0], 1e-12);
+    // What is not in `meshdir` may lie beside the file that names it.
+    write("compiler.xml", &model("<compiler meshdir='elsewhere'/>"));
+    load().unwrap();
 
     for (contents, cause) in [
         ("<compiler meshdri='pièces'/>", "`meshdri`"),

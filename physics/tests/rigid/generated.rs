@@ -1,6 +1,8 @@
 //! Models that `mujoco/generate.py` made: each feature alone, and random mixes of them.
 
 use mollifier_physics::rigid::{Case, Gradient, Kind, Model};
+use mollifier_real::run::{self, Answers, Batch, DEFAULT_LAP_LIMIT, Mode};
+use mollifier_real::{Precision, Width};
 use serde_json::Value;
 
 use crate::support::folder;
@@ -129,4 +131,41 @@ fn gradients_of_generated_models_predict_what_setters_do() {
     assert!(misses.is_empty(), "{}", misses.join("\n"));
     let unfelt: Vec<_> = channels.iter().zip(is_felt).filter(|(_, is_felt)| !is_felt).collect();
     assert!(unfelt.is_empty(), "{unfelt:?}");
+}
+
+/// Three samples with different controls share the lanes, so each takes branches that the others do not.
+#[test]
+fn lanes_agree_with_one_sample_at_a_time() {
+    for Generated { label, model, mut case, .. } in generated().into_iter().filter(|run| run.model.nu() > 0) {
+        case.ctrl.truncate(3);
+        case.weight.fill(1.0);
+        let scales = [1.0, -2.0, 0.3];
+        let points: Vec<f64> = case.ctrl.concat().iter().flat_map(|x| scales.map(|scale| x * scale)).collect();
+        let answer = |width, precision, gradients| {
+            let batch = Batch {
+                points: &points,
+                stride: scales.len(),
+                inputs: points.len() / scales.len(),
+                streams: &[0, 1, 2],
+                gradients,
+                mode: Some(Mode::Reverse),
+                precision,
+                width,
+                lap_limit: DEFAULT_LAP_LIMIT,
+                is_tentative: false,
+            };
+            let mut answers = Answers::default();
+            run::evaluate(&case.rollout(&model).unwrap(), &batch, &mut answers).unwrap();
+            answers
+        };
+        let is_near = |got: &[f64], want: &[f64], tolerance: f64| {
+            let size = want.iter().fold(1.0, |size: f64, x| size.max(x.abs()));
+            got.len() == want.len() && got.iter().zip(want).all(|(got, want)| (got - want).abs() <= tolerance * size)
+        };
+        let alone = answer(Width::Scalar, Precision::F64, true);
+        let widest = Width::available().last().unwrap();
+        assert_eq!(answer(widest, Precision::F64, false).values, alone.values, "{label}");
+        assert!(is_near(&answer(widest, Precision::F64, true).gradients, &alone.gradients, 1e-10), "{label}");
+        assert!(is_near(&answer(widest, Precision::F32, false).values, &alone.values, 1e-3), "{label}");
+    }
 }

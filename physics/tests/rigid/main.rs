@@ -5,6 +5,7 @@ mod conservation;
 mod forward;
 mod generated;
 mod gradients;
+mod identification;
 mod known;
 mod memory;
 mod parity;

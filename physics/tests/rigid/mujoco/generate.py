@@ -348,12 +348,23 @@ def flags(b: Builder) -> None:
     b.add(b.option, "flag", **dict.fromkeys(b.some(names, 3), "disable"))
 
 
+@feature
+def as_saved(b: Builder) -> None:
+    """The model goes through `MjSpec`."""
+
+
 def record(features: list[Callable[[Builder], None]], integrator: str, rng: np.random.Generator) -> dict[str, Any]:
     builder = Builder(rng)
     builder.option.attrib |= {"integrator": integrator, "tolerance": "0", "iterations": "30"}
     for add in features:
         add(builder)
-    text = tostring(builder.root, "unicode").replace('"', "'").replace(" />", "/>")
+    text = tostring(builder.root, "unicode")
+    if as_saved in features:
+        spec = mujoco.MjSpec.from_string(text)
+        spec.compiler.savecompiled = spec.compiler.savecanonical = bool(rng.integers(2))
+        spec.compile()
+        text = " ".join(spec.to_xml().split())
+    text = text.replace('"', "'").replace(" />", "/>")
     model = mujoco.MjModel.from_xml_string(text)
     data = mujoco.MjData(model)
     data.qvel, data.act = rng.normal(0, 1, model.nv).round(2), rng.normal(0, 0.2, model.na).round(2)
