@@ -1,5 +1,6 @@
 """Rollouts against MuJoCo and closed forms."""
 
+import pickle
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -119,3 +120,73 @@ def test_a_rigid_scene_gives_its_trajectory() -> None:
 def test_mistakes_are_named(attempt: Any, message: str) -> None:
     with pytest.raises(mollifier.Error, match=message):
         attempt(Model.parse(BALL))
+
+
+ARM = """
+<mujoco>
+  <option integrator="implicitfast" tolerance="1e-14"/>
+  <worldbody>
+    <body name="hand" mocap="true" pos="0 0 1"><site name="hook"/></body>
+    <body>
+      <joint name="a" axis="0 1 0" damping=".2" stiffness="1" armature=".1" frictionloss=".1" range="-1 1"/>
+      <geom size=".1" pos=".3 0 0"/><site name="tip" pos=".3 0 0"/>
+    </body>
+  </worldbody>
+  <tendon><spatial name="rope" stiffness="9" damping="1"><site site="hook"/><site site="tip"/></spatial></tendon>
+  <actuator><position name="servo" joint="a" kp="5" kv="1" timeconst=".02"/></actuator>
+</mujoco>
+"""
+# The list, its setter, the entry and column, and MuJoCo's field.
+PARAMETERS = [
+    ("dampings", "set_damping", (0,), "dof_damping"),
+    ("stiffnesses", "set_stiffness", (0,), "jnt_stiffness"),
+    ("armatures", "set_armature", (0,), "dof_armature"),
+    ("friction_losses", "set_friction_loss", (0,), "dof_frictionloss"),
+    ("tendon_stiffnesses", "set_tendon_stiffness", (0,), "tendon_stiffness"),
+    ("tendon_dampings", "set_tendon_damping", (0,), "tendon_damping"),
+    ("gains", "set_gain", (0, 0), "actuator_gainprm"),
+    ("biases", "set_bias", (0, 2), "actuator_biasprm"),
+    ("gears", "set_gear", (0, 0), "actuator_gear"),
+    ("mocap_poses", "set_mocap_pose", (0, 0), "mocap_pos"),
+]
+
+
+@pytest.mark.parametrize(("name", "setter", "place", "field"), PARAMETERS)
+def test_a_parameter_is_that_of_mujoco(name: str, setter: str, place: tuple[int, ...], field: str) -> None:
+    def loss(change: float) -> Any:
+        theirs = mujoco.MjModel.from_xml_string(ARM)
+        data = mujoco.MjData(theirs)
+        getattr(data if field == "mocap_pos" else theirs, field)[place] += change
+        data.ctrl, data.act = 1, 0.5
+        mujoco.mj_step(theirs, data, 40)
+        return (data.qpos[0] ** 2 + data.qvel[0] ** 2) / 2
+
+    model = Model.parse(ARM)
+    case = Case(model, np.ones((40, 1)), act=[0.5], weight=[1, 1])
+    assert getattr(case.gradient(), name)[place] == pytest.approx((loss(1e-6) - loss(-1e-6)) / 2e-6, rel=1e-4)
+    numbers = getattr(model, name)
+    numbers[place] += 0.25
+    getattr(model, setter)(0, numbers[0])
+    assert case.trajectory().loss == pytest.approx(loss(0.25), rel=1e-7)
+    assert case.trajectory().act.shape == (41, model.na)
+
+
+def test_a_pickle_keeps_the_parameters_and_the_weights() -> None:
+    model = Model.parse(ARM)
+    model.set_armature(0, 3)
+    before = Case(model, np.ones((40, 1))).trajectory().qvel
+    model.recompute_weights()
+    assert not np.array_equal(Case(model, np.ones((40, 1))).trajectory().qvel, before)
+    model.set_armature(0, 1)
+    model.set_tendon_damping(model.tendon("rope"), 2)
+    runs = [Case(each, np.ones((40, 1))).trajectory().qvel for each in (model, pickle.loads(pickle.dumps(model)))]
+    assert np.array_equal(*runs)
+
+
+def test_loading_warns_once_of_all_that_differs() -> None:
+    text = BALL.replace("<option", '<option iterations="1" noslip_iterations="2"')
+    with pytest.warns(RuntimeWarning, match="(?s)line 3: .*noslip_iterations.*`iterations` is 1") as caught:
+        Model.parse(text)
+    assert len(caught) == 1 and caught[0].filename == __file__
+    with pytest.warns(RuntimeWarning, match="noslip_iterations"):
+        assert len(Model.parse(text, iterations=100).warnings) == 1

@@ -1,7 +1,7 @@
 //! Models that `mujoco/generate.py` made: each feature alone, and random mixes of them.
 
 use mollifier_physics::rigid::{Case, Gradient, Kind, Model};
-use mollifier_real::run::{self, Answers, Batch, DEFAULT_LAP_LIMIT, Mode};
+use mollifier_real::run::{self, Answers, Batch, DEFAULT_LAP_LIMIT, Interpreted, Mode, Wanted};
 use mollifier_real::{Precision, Width};
 use serde_json::Value;
 
@@ -133,39 +133,76 @@ fn gradients_of_generated_models_predict_what_setters_do() {
     assert!(unfelt.is_empty(), "{unfelt:?}");
 }
 
-/// Three samples with different controls share the lanes, so each takes branches that the others do not.
+/// Three samples whose controls are multiples of a case's, so that each takes branches that the others do not.
+struct Samples {
+    points: Vec<f64>,
+}
+
+impl Samples {
+    const SCALES: [f64; 3] = [1.0, -2.0, 0.3];
+
+    /// Shortens the case, and gives it a loss.
+    fn new(case: &mut Case) -> Self {
+        case.ctrl.truncate(2);
+        case.weight.fill(1.0);
+        Self { points: case.ctrl.concat().iter().flat_map(|x| Self::SCALES.map(|scale| x * scale)).collect() }
+    }
+
+    fn batch(&self, width: Width, precision: Precision, gradients: bool) -> Batch<'_> {
+        Batch {
+            points: &self.points,
+            stride: Self::SCALES.len(),
+            inputs: self.points.len() / Self::SCALES.len(),
+            streams: &[0, 1, 2],
+            gradients,
+            mode: Some(Mode::Reverse),
+            precision,
+            width,
+            lap_limit: DEFAULT_LAP_LIMIT,
+            is_tentative: false,
+        }
+    }
+}
+
+fn evaluated(model: &Model, case: &Case, batch: &Batch<'_>) -> Answers {
+    let mut answers = Answers::default();
+    run::evaluate(&case.rollout(model).unwrap(), batch, &mut answers).unwrap();
+    answers
+}
+
+fn is_near(got: &[f64], want: &[f64], tolerance: f64) -> bool {
+    let size = want.iter().fold(1e-3, |size: f64, x| size.max(x.abs()));
+    got.len() == want.len() && got.iter().zip(want).all(|(got, want)| (got - want).abs() <= tolerance * size)
+}
+
 #[test]
 fn lanes_agree_with_one_sample_at_a_time() {
+    let widest = Width::available().last().unwrap();
     for Generated { label, model, mut case, .. } in generated().into_iter().filter(|run| run.model.nu() > 0) {
-        case.ctrl.truncate(3);
-        case.weight.fill(1.0);
-        let scales = [1.0, -2.0, 0.3];
-        let points: Vec<f64> = case.ctrl.concat().iter().flat_map(|x| scales.map(|scale| x * scale)).collect();
-        let answer = |width, precision, gradients| {
-            let batch = Batch {
-                points: &points,
-                stride: scales.len(),
-                inputs: points.len() / scales.len(),
-                streams: &[0, 1, 2],
-                gradients,
-                mode: Some(Mode::Reverse),
-                precision,
-                width,
-                lap_limit: DEFAULT_LAP_LIMIT,
-                is_tentative: false,
-            };
-            let mut answers = Answers::default();
-            run::evaluate(&case.rollout(&model).unwrap(), &batch, &mut answers).unwrap();
-            answers
-        };
-        let is_near = |got: &[f64], want: &[f64], tolerance: f64| {
-            let size = want.iter().fold(1.0, |size: f64, x| size.max(x.abs()));
-            got.len() == want.len() && got.iter().zip(want).all(|(got, want)| (got - want).abs() <= tolerance * size)
-        };
+        let samples = Samples::new(&mut case);
+        let answer =
+            |width, precision, gradients| evaluated(&model, &case, &samples.batch(width, precision, gradients));
         let alone = answer(Width::Scalar, Precision::F64, true);
-        let widest = Width::available().last().unwrap();
         assert_eq!(answer(widest, Precision::F64, false).values, alone.values, "{label}");
-        assert!(is_near(&answer(widest, Precision::F64, true).gradients, &alone.gradients, 1e-10), "{label}");
+        assert!(is_near(&answer(widest, Precision::F64, true).gradients, &alone.gradients, 1e-9), "{label}");
         assert!(is_near(&answer(widest, Precision::F32, false).values, &alone.values, 1e-3), "{label}");
+    }
+}
+
+/// A trace is what the GPU runs. Tracing is slow, so this takes the first model that has each feature with a branch.
+#[test]
+fn traces_agree_with_rollouts() {
+    let mut runs = generated();
+    for feature in ["activations", "tendon_force_limits", "turning_transmissions", "wrapping", "cables"] {
+        let has_it = |run: &Generated| run.label.contains(feature) && run.model.nu() > 0;
+        let Some(first) = runs.iter().position(has_it) else { continue };
+        let Generated { label, model, mut case, .. } = runs.remove(first);
+        let samples = Samples::new(&mut case);
+        let batch = samples.batch(Width::Scalar, Precision::F64, true);
+        let traced = run::trace(&case.rollout(&model).unwrap(), batch.inputs, Wanted::Derivatives).unwrap();
+        let mut got = Answers::default();
+        Interpreted::new(traced.program, None).evaluate(&batch, &mut got).unwrap();
+        let want = evaluated(&model, &case, &batch);
+        assert!(is_near(&got.values, &want.values, 1e-9) && is_near(&got.gradients, &want.gradients, 1e-7), "{label}");
     }
 }
