@@ -8,12 +8,13 @@ import argparse
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import mujoco
 import numpy as np
 
+T = TypeVar("T")
 STEPS = 8
 INTEGRATORS = ["Euler", "RK4", "implicit", "implicitfast"]
 
@@ -50,10 +51,10 @@ class Builder:
     def interval(self, size: float) -> str:
         return f"{self.numbers(-size, -size / 4)} {self.numbers(size / 4, size)}"
 
-    def pick(self, choices: list[Any]) -> Any:
+    def pick(self, choices: list[T]) -> T:
         return choices[self.rng.integers(len(choices))]
 
-    def some(self, choices: list[Any], count: int = 2) -> list[Any]:
+    def some(self, choices: list[T], count: int = 2) -> list[T]:
         return [choices[index] for index in self.rng.permutation(len(choices))[:count]]
 
     def pose(self, reach: float) -> dict[str, str]:
@@ -92,7 +93,7 @@ class Builder:
             self.add(tendon, "joint", joint=joint.get("name"), coef=self.numbers(-1, 1))
         return tendon.attrib["name"]
 
-    def spatial(self, count: int = 3, **attributes: object) -> Element:
+    def spatial(self, count: int = 3, /, **attributes: object) -> Element:
         tendon = self.add(self.section("tendon"), "spatial", name=self.name(), **attributes)
         for site in self.some(self.sites, count):
             self.add(tendon, "site", site=site)
@@ -344,7 +345,7 @@ def contacts(b: Builder) -> None:
 
 @feature
 def flags(b: Builder) -> None:
-    names = "spring damper actuation gravity clampctrl equality limit frictionloss eulerdamp".split()
+    names = ["spring", "damper", "actuation", "gravity", "clampctrl", "equality", "limit", "frictionloss", "eulerdamp"]
     b.add(b.option, "flag", **dict.fromkeys(b.some(names, 3), "disable"))
 
 
