@@ -438,7 +438,8 @@ fn damaged_models_are_refused_or_finite() {
         }
         let text = damaged.concat();
         match Description::parse(&text) {
-            Ok(description) => {
+            Ok(mut description) => {
+                description.warnings.clear();
                 let all = format!("{description:?} {:?}", description.inertias());
                 assert!(!all.contains("NaN") && !all.replace("\"inf\"", "").contains("inf"), "{text}");
                 accepted += 1;

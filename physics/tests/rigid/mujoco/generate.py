@@ -315,7 +315,7 @@ def connects(b: Builder) -> None:
 @feature
 def welds(b: Builder) -> None:
     first, second = (body.get("name") for body in b.some(b.bodies))
-    ends = b.pick(
+    ends: dict[str, object] = b.pick(
         [
             {"body1": first, "body2": second, "anchor": b.numbers(-0.2, 0.2, 3)},
             {"body1": first, "relpose": b.numbers(-0.3, 0.3, 7)},
