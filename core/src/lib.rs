@@ -34,7 +34,6 @@ pub use warning::Warning;
 /// What the other crates of `mollifier` and its macros need, and users do not.
 #[doc(hidden)]
 pub mod internal {
-    #[cfg(feature = "interpreter")]
     pub use mollifier_ir::llvm::{Compiler, MachineCode};
     pub use mollifier_real::run::{Answers, Batch, Failure, Mode, PlaceId, Site, Traced, philox, vectorized};
 
@@ -45,7 +44,6 @@ pub mod internal {
     pub use crate::executor::{AskTell, Asked, Device, Evaluator, Executor, Filter, TooLarge, evaluate_points};
     pub use crate::gpu::{Driver, Kernel, Launcher, THREADS, compile_kernel};
     pub use crate::groups::student_tails;
-    #[cfg(feature = "interpreter")]
     pub use crate::loss::Interpreted;
     pub use crate::loss::{BatchSize, Evaluate, Signature, end_all_programs};
     pub use crate::meter::{Meter, OverBudget, Reading, cost_of};

@@ -2,6 +2,7 @@
 //!
 //! A front end makes a `Program` with a `Builder`, which verifies it. The functions of `passes` turn one program into
 //! another. The `interpreter` defines what a program means, `llvm` runs one as machine code, and `cuda` writes one as C.
+//! `structure` finds what estimators can use of one.
 //!
 //! This crate is a part of `mollifier`, which re-exports what users need. All but [`Place`] is internal to
 //! `mollifier`, and may change in any release.
@@ -15,10 +16,8 @@ pub mod cuda;
 #[doc(hidden)]
 mod error;
 #[doc(hidden)]
-#[cfg(feature = "interpreter")]
 pub mod interpreter;
 #[doc(hidden)]
-#[cfg(feature = "interpreter")]
 pub mod llvm;
 #[doc(hidden)]
 mod op;
@@ -27,6 +26,8 @@ pub mod passes;
 mod place;
 #[doc(hidden)]
 mod program;
+#[doc(hidden)]
+pub mod structure;
 mod text;
 #[doc(hidden)]
 mod verify;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::{Integer, Op, Place, Type};
+use crate::{Block, Integer, Op, Place, Type};
 
 /// A result of an instruction, or a parameter of a region. It is defined once, and can be read from there to the end of
 /// its region.
@@ -99,6 +99,21 @@ impl Region {
         });
         bounds
     }
+
+    fn operations(&self, lap_bounds: &HashMap<Value, usize>) -> f64 {
+        /// A loop that samples end is taken to go round this often.
+        const USUAL_LAPS: usize = 32;
+        let of = |Instruction { op, args, regions, .. }: &Instruction| {
+            let inner: f64 = regions.iter().map(|region| region.operations(lap_bounds)).sum();
+            match *op {
+                Op::Loop => inner * lap_bounds.get(&args[0]).copied().unwrap_or(USUAL_LAPS) as f64,
+                Op::Block { block: Block::Product { shape, .. }, .. } => (2 * shape.rows * shape.inner * shape.columns) as f64,
+                Op::Block { block, .. } => block.lengths().iter().sum::<usize>() as f64,
+                _ => 1.0 + inner,
+            }
+        };
+        self.instructions.iter().map(of).sum()
+    }
 }
 
 /// Why a sample may fail.
@@ -159,6 +174,11 @@ impl Program {
         let mut count = 0;
         self.body.walk(&mut |instruction| count += usize::from(is_counted(instruction.op)));
         count
+    }
+
+    /// About how many operations a sample runs on lanes, where it takes both arms of each branch.
+    pub fn operations(&self) -> f64 {
+        self.body.operations(&self.body.lap_bounds())
     }
 
     /// Whether it may draw random numbers.

@@ -170,7 +170,6 @@ impl Conditions {
     }
 
     #[inline]
-    #[cfg(feature = "interpreter")]
     pub(crate) fn extend(&mut self, tags: impl Iterator<Item = Tag>, margins: impl Iterator<Item = f64>) {
         self.tags.extend(tags);
         self.margins.extend(margins);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use mollifier_ir::Program;
 use mollifier_ir::interpreter::LANES;
+#[cfg(feature = "llvm")]
 use mollifier_ir::llvm::Compiler;
 use mollifier_real::run::{self, Answers, Batch, Failure, Traced};
 
@@ -24,6 +25,7 @@ impl Interpreted {
 
     /// Wraps a program that runs as machine code, with the same bits. `compiler` is called for each purpose and
     /// precision when that is first needed, on the thread that needs it.
+    #[cfg(feature = "llvm")]
     pub fn with_compiler(program: Program, compiler: Arc<dyn Compiler>) -> Self {
         Self { draws: program.draws(), code: run::Interpreted::new(program, Some(compiler)) }
     }

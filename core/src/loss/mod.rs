@@ -4,13 +4,11 @@ pub(crate) mod cancel;
 mod closures;
 mod command;
 mod generic;
-#[cfg(feature = "interpreter")]
 mod interpreted;
 
 pub use closures::{Batched, Noisy, Outputs, Points, Stream, WithGradient};
 pub use command::{Command, end_all_programs};
 pub use generic::{Program, ScalarProgram, Signature};
-#[cfg(feature = "interpreter")]
 pub use interpreted::Interpreted;
 use mollifier_real::run::{Answers, Batch, Failure, Site, Traced};
 

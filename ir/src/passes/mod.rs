@@ -17,7 +17,7 @@ mod reverse_blocks;
 pub use conditions::{margin, record};
 pub use expand::expand;
 pub use forward::forward;
-#[cfg(feature = "interpreter")]
+#[cfg(feature = "llvm")]
 pub(crate) use graph::reachable;
 pub use reverse::reverse;
 

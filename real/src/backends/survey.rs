@@ -1,4 +1,4 @@
-//! Finding arithmetic outside `#[branchy]`, in one run of the scalar recorder.
+//! Counting operations, and finding those outside `#[branchy]`, in one run of the scalar recorder.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
@@ -38,6 +38,7 @@ impl Survey {
 thread_local! {
     /// Every operation reads this, so it is kept apart from what needs a destructor.
     static IS_ON: Cell<bool> = const { Cell::new(false) };
+    static OPERATIONS: Cell<u64> = const { Cell::new(0) };
     static SURVEY: RefCell<Survey> = RefCell::default();
 }
 
@@ -48,6 +49,13 @@ pub fn take(run: impl FnOnce()) -> Survey {
     run();
     IS_ON.set(was_on);
     SURVEY.replace(outer)
+}
+
+/// How many operations `run` does on this thread.
+pub fn count(run: impl FnOnce()) -> u64 {
+    let before = OPERATIONS.get();
+    run();
+    OPERATIONS.get() - before
 }
 
 #[inline(always)]
@@ -67,6 +75,7 @@ pub fn operate(site: Site) {
     fn note(site: Site) {
         SURVEY.with_borrow_mut(|survey| survey.operations.insert(site));
     }
+    OPERATIONS.set(OPERATIONS.get() + 1);
     if IS_ON.get() {
         note(site);
     }

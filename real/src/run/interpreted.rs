@@ -7,7 +7,7 @@ use mollifier_ir::llvm::Compiler;
 use mollifier_ir::{Cause, Condition, Error, Program, passes};
 
 use super::executable::Executable;
-use super::{Answers, Batch, Conditions, Failure, Kernel, MemoryBound, Mode, Precision, Width};
+use super::{Answers, Batch, Conditions, Failure, Kernel, MemoryBound, Mode, Precision, Structured, Width};
 use crate::backend::{Draw, Function, MAX_LANES, Packed};
 use crate::backends::forward::DIRECTIONS;
 use crate::conditions::Tag;
@@ -32,16 +32,23 @@ pub struct Interpreted {
     margin: Lazy,
     /// That of each source of `record`.
     tags: OnceLock<Vec<Tag>>,
+    /// In `f64`, and in `f32`.
+    structures: [OnceLock<Result<Arc<Structured>, String>>; 2],
 }
 
 impl Interpreted {
     pub fn new(program: Program, compiler: Option<Arc<dyn Compiler>>) -> Self {
         let [values, forward, reverse, record, margin] = Default::default();
-        Self { program, compiler, values, forward, reverse, record, margin, tags: OnceLock::new() }
+        Self { program, compiler, values, forward, reverse, record, margin, tags: OnceLock::new(), structures: Default::default() }
     }
 
     pub fn program(&self) -> &Program {
         &self.program
+    }
+
+    pub fn structure(&self, precision: Precision) -> Result<Arc<Structured>, String> {
+        let analyse = || Structured::new(self.program.clone(), precision, self.compiler.clone()).map(Arc::new);
+        self.structures[usize::from(precision == Precision::F32)].get_or_init(analyse).clone()
     }
 
     fn code<'a>(

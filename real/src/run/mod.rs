@@ -4,21 +4,22 @@ mod batch;
 mod copies;
 mod direct;
 mod drivers;
-#[cfg(feature = "interpreter")]
 mod executable;
-#[cfg(feature = "interpreter")]
 mod interpreted;
+#[cfg(feature = "llvm")]
+mod native;
 mod precompiled;
 mod record;
+mod structured;
 mod width;
 
 pub use batch::{Answers, Batch, Failure, Mode, Notes, Precision};
 pub use copies::{differentiate, evaluate, evaluate_scalar};
 pub use direct::directly;
-#[cfg(feature = "interpreter")]
 pub use interpreted::Interpreted;
 pub use precompiled::{Library, find_compiled, table};
 pub use record::Recorder;
+pub use structured::Structured;
 pub use width::{Kernel, Width};
 
 pub use crate::backend::Site;
@@ -28,4 +29,4 @@ pub use crate::memory_bound::MemoryBound;
 pub use crate::place_id::PlaceId;
 pub use crate::random::{fill_uniform, philox, to_normal, unit_interval, vectorized};
 pub use crate::session::{DEFAULT_LAP_LIMIT, panic_message};
-pub use crate::trace::{Traced, Unrolled, Wanted, trace};
+pub use crate::trace::{Traced, Unrolled, Wanted, trace, trace_values_within};

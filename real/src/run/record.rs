@@ -77,13 +77,22 @@ impl Recorder<'_> {
 
     /// The first place where a run at `point` does arithmetic outside `#[branchy]`.
     pub fn unannotated(self, point: &[f64], lap_limit: u64) -> Option<Site> {
+        let mut has_finished = false;
+        let survey = survey::take(|| has_finished = self.run_once(point, lap_limit));
+        survey.unannotated().filter(|_| has_finished)
+    }
+
+    /// How many operations a run at `point` does, up to where it ends or fails.
+    pub fn operations(self, point: &[f64], lap_limit: u64) -> u64 {
+        survey::count(|| _ = self.run_once(point, lap_limit))
+    }
+
+    /// Whether a run that keeps no conditions finished.
+    fn run_once(self, point: &[f64], lap_limit: u64) -> bool {
         let x: Vec<_> = point.iter().map(|&x| x.into()).collect();
         let mut out = vec![f64::NAN.into(); self.outputs];
         let session = Session::new(lap_limit);
-        let mut has_finished = false;
-        let run = || has_finished = session.run(&mut || (self.scalar.recorded)(&x, &mut out)).is_ok();
-        let survey = log::ignore(|| survey::take(run));
-        survey.unannotated().filter(|_| has_finished)
+        log::ignore(|| session.run(&mut || (self.scalar.recorded)(&x, &mut out)).is_ok())
     }
 
     /// Runs groups on lanes. A lone sample is faster without, and so runs alone, as do those of a group with an incident.

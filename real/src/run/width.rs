@@ -73,7 +73,6 @@ impl Width {
     }
 
     /// [`dispatch`](Self::dispatch), in either precision.
-    #[cfg(feature = "interpreter")]
     pub(crate) fn dispatch_in<K: Kernel>(self, precision: super::Precision, kernel: K) -> K::Output {
         match precision {
             super::Precision::F32 => dispatch!(self, kernel, f32),

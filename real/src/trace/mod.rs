@@ -17,7 +17,7 @@ mod resolve;
 pub(crate) use backend::Tracer;
 use fold::Folded;
 use mollifier_ir::{Program, cuda};
-use record::{Kind, Value};
+use record::{Kind, MOST_STATEMENTS, Trace, Value};
 
 use crate::backend::Site;
 use crate::session::{DEFAULT_LAP_LIMIT, Session};
@@ -72,12 +72,17 @@ impl std::fmt::Display for Unrolled {
 
 /// Traces `objective`, or says why it cannot be.
 pub fn trace(objective: &impl Objective, inputs: usize, wanted: Wanted) -> Result<Traced, String> {
-    let outputs = objective.outputs();
     if wanted == Wanted::Values {
-        run::<false>(inputs, outputs, wanted, &|x, out| objective.eval(x, &Context::new(), out))
-    } else {
-        run::<true>(inputs, outputs, wanted, &|x, out| objective.eval(x, &Context::new(), out))
+        return trace_values_within(objective, inputs, MOST_STATEMENTS);
     }
+    let trace = Trace::new(wanted == Wanted::Conditions, MOST_STATEMENTS);
+    run::<true>(inputs, objective.outputs(), trace, &|x, out| objective.eval(x, &Context::new(), out))
+}
+
+/// [`trace`] for the outputs alone, which gives up after so many operations.
+pub fn trace_values_within(objective: &impl Objective, inputs: usize, operations: u32) -> Result<Traced, String> {
+    let trace = Trace::new(false, operations.min(MOST_STATEMENTS));
+    run::<false>(inputs, objective.outputs(), trace, &|x, out| objective.eval(x, &Context::new(), out))
 }
 
 type Compiled<'a, B> = &'a dyn Fn(&[Real<B>], &mut [Real<B>]);
@@ -85,20 +90,20 @@ type Compiled<'a, B> = &'a dyn Fn(&[Real<B>], &mut [Real<B>]);
 fn run<const DERIVATIVES: bool>(
     inputs: usize,
     outputs: usize,
-    wanted: Wanted,
+    trace: Trace,
     loss: Compiled<'_, Tracer<DERIVATIVES>>,
 ) -> Result<Traced, String> {
     let x: Vec<_> = (0..inputs as u32).map(|j| Real(Tracer(Value::Input(j)))).collect();
     let mut out = vec![Real::from(f64::NAN); outputs];
-    traced(inputs, wanted, &mut || {
+    traced(inputs, trace, &mut || {
         loss(&x, &mut out);
         out.iter().map(|y| y.0.0).collect()
     })
 }
 
-fn traced(inputs: usize, wanted: Wanted, run: &mut dyn FnMut() -> Vec<Value>) -> Result<Traced, String> {
+fn traced(inputs: usize, trace: Trace, run: &mut dyn FnMut() -> Vec<Value>) -> Result<Traced, String> {
     let session = Session::new(DEFAULT_LAP_LIMIT);
-    let outer = record::swap(record::Trace::new(wanted == Wanted::Conditions));
+    let outer = record::swap(trace);
     let outcome = session.run(&mut || {
         for output in run() {
             record::with(false, |trace| trace.push(Kind::Output, vec![output]));

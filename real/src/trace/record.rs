@@ -11,7 +11,7 @@ use crate::backends::kernels::Product;
 use crate::session::{self, Incident};
 
 /// A statement takes about a hundred bytes until the laps are folded.
-const MOST_STATEMENTS: u32 = 20_000_000;
+pub const MOST_STATEMENTS: u32 = 20_000_000;
 /// A loop that only samples can end is given up after this many laps.
 const MOST_ENDLESS_LAPS: u64 = 100_000;
 
@@ -142,6 +142,7 @@ pub struct Trace {
     pub is_detached: bool,
     pub escapes: Escapes,
     marks_conditions: bool,
+    most_statements: u32,
     reason_numbers: HashMap<Reason, usize>,
     table_starts: HashMap<(usize, usize), usize>,
     open: Vec<Open>,
@@ -169,8 +170,8 @@ pub fn refuse(reason: impl FnOnce() -> String) {
 }
 
 impl Trace {
-    pub fn new(marks_conditions: bool) -> Self {
-        Self { marks_conditions, ..Self::default() }
+    pub fn new(marks_conditions: bool, most_statements: u32) -> Self {
+        Self { marks_conditions, most_statements, ..Self::default() }
     }
 
     fn body(&mut self) -> &mut Body {
@@ -178,8 +179,9 @@ impl Trace {
     }
 
     fn statement(&mut self, kind: Kind, operands: Vec<Value>) -> Statement {
-        if self.next >= MOST_STATEMENTS {
-            refuse(|| format!("one run takes more than {MOST_STATEMENTS} operations, which is too long to trace"));
+        if self.next >= self.most_statements {
+            let most = self.most_statements;
+            refuse(|| format!("one run takes more than {most} operations, which is too long to trace"));
         }
         self.next = self.next.saturating_add(1);
         Statement { id: self.next - 1, kind, is_detached: self.is_detached, operands, bodies: Vec::new(), site: None }
@@ -198,7 +200,7 @@ impl Trace {
     pub(super) fn push_current(&mut self, kind: Kind, operands: Vec<Value>) -> Value {
         let statement = self.statement(kind, operands);
         let id = statement.id;
-        if id <= MOST_STATEMENTS {
+        if id <= self.most_statements {
             self.body().statements.push(statement);
         }
         if kind.len().is_some() { Value::Element(id, 0) } else { Value::Node(id) }
