@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
 /// Units are dealt round into at most this many groups, so that memory does not grow with their number.
 pub(crate) const GROUPS: usize = 64;
@@ -28,6 +28,11 @@ pub fn student_t(degrees_of_freedom: f64) -> f64 {
 /// The chance that Student's t with these degrees of freedom lies further from 0 than `t`.
 pub fn student_tails(t: f64, degrees_of_freedom: f64) -> f64 {
     StudentsT::new(0.0, 1.0, degrees_of_freedom).map_or(1.0, |student| 2.0 * student.sf(t.abs()))
+}
+
+/// The chance that a standard normal number is above `z`.
+pub fn normal_tail(z: f64) -> f64 {
+    Normal::standard().sf(z)
 }
 
 impl Groups {
@@ -68,6 +73,20 @@ impl Groups {
         let mut mapped = Self::new(width);
         self.iter().enumerate().for_each(|(g, (weight, values))| mapped.push(weight, |out| f(g, values, out)));
         mapped
+    }
+
+    /// The weighted mean of stages with the same groups, group by group. The weights must not depend on the estimates.
+    #[doc(hidden)]
+    pub fn pooled(weights: &[f64], stages: &[Self]) -> Self {
+        let total: f64 = weights.iter().sum();
+        let first = &stages[0];
+        let mut pooled = first.clone();
+        for (weight, stage) in weights.iter().zip(stages).skip(1) {
+            assert_eq!(stage.values.len(), first.values.len(), "the stages' groups differ");
+            let changes = stage.values.iter().zip(&first.values).map(|(value, first)| value - first);
+            pooled.values.iter_mut().zip(changes).for_each(|(sum, change)| *sum += weight / total * change);
+        }
+        pooled
     }
 
     /// A part of the vector.

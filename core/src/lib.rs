@@ -10,6 +10,7 @@ mod executor;
 mod gpu;
 mod groups;
 mod loss;
+mod matrices;
 mod meter;
 mod moments;
 mod noise;
@@ -17,6 +18,7 @@ mod plan;
 mod sampler;
 mod settings;
 mod warning;
+mod work;
 
 pub use error::{Best, Error, Result};
 pub use executor::{Evaluations, Query, Run, Unit};
@@ -34,20 +36,29 @@ pub use warning::Warning;
 /// What the other crates of `mollifier` and its macros need, and users do not.
 #[doc(hidden)]
 pub mod internal {
+    pub use mollifier_ir::Condition as ConditionKind;
     pub use mollifier_ir::llvm::{Compiler, MachineCode};
-    pub use mollifier_real::run::{Answers, Batch, Failure, Mode, PlaceId, Site, Traced, philox, vectorized};
+    pub use mollifier_ir::structure::{Affine, Margin, Term};
+    pub use mollifier_real::run::{
+        Answers, Batch, Failure, Mode, PlaceId, Site, Structured, Traced, philox, vectorized,
+    };
 
     pub use crate::accelerator::{Accelerator, Launch, Launched};
     pub use crate::cluster::{Cluster, SampleLayout};
     pub use crate::concentration::Concentration;
     pub use crate::error::listed;
-    pub use crate::executor::{AskTell, Asked, Device, Evaluator, Executor, Filter, TooLarge, evaluate_points};
+    pub use crate::executor::{
+        AskTell, Asked, Device, Evaluator, Executor, Filter, Sampling, TooLarge, Units, evaluate_points,
+    };
     pub use crate::gpu::{Driver, Kernel, Launcher, THREADS, compile_kernel};
-    pub use crate::groups::student_tails;
+    pub use crate::groups::{normal_tail, student_tails};
     pub use crate::loss::Interpreted;
     pub use crate::loss::{BatchSize, Evaluate, Signature, end_all_programs};
+    pub use crate::matrices::{Table, add_product, symmetric_eigen};
     pub use crate::meter::{Meter, OverBudget, Reading, cost_of};
+    pub use crate::moments::Spreads;
     pub use crate::noise::{Family, Noise};
     pub use crate::sampler::mixture::MOVED_SHARE;
     pub use crate::settings::{Settings, Threads, most_pooled_threads};
+    pub use crate::work::{Operations, Work};
 }

@@ -36,21 +36,24 @@ impl Layout {
 /// How the units' terms are spread, about their mean. A GPU leaves these empty.
 #[derive(Clone, Debug, Default)]
 #[doc(hidden)]
-pub struct Terms {
+pub struct Spreads {
     /// For each output, a unit's mean value.
     pub values: Vec<Concentration>,
     /// For each output, what the score multiplies: half the change across a mirrored pair, less the control.
     pub scored: Vec<Concentration>,
-    /// The same before importance weights, if the plan has any.
+    /// The same before importance weights, or before an estimator took a part of it away, if there is either.
     pub unweighted: Vec<Concentration>,
     /// For each output and input, a unit's mean derivative or difference.
     pub slopes: Vec<Concentration>,
+    /// What an estimator with [scores of its own](crate::Run::own_scores) keeps besides.
+    pub own: Vec<Concentration>,
 }
 
-impl Terms {
+impl Spreads {
     fn add(&mut self, other: Self) {
-        let own = [&mut self.values, &mut self.scored, &mut self.unweighted, &mut self.slopes];
-        for (own, other) in own.into_iter().zip([other.values, other.scored, other.unweighted, other.slopes]) {
+        let own = [&mut self.values, &mut self.scored, &mut self.unweighted, &mut self.slopes, &mut self.own];
+        for (own, other) in own.into_iter().zip([other.values, other.scored, other.unweighted, other.slopes, other.own])
+        {
             own.resize(own.len().max(other.len()), Concentration::default());
             own.iter_mut().zip(other).for_each(|(own, other)| own.add(other));
         }
@@ -65,12 +68,12 @@ pub(crate) struct Sums {
     pub products: Option<DMatrix<f64>>,
     /// Whether any value differed from the shift.
     pub varied: bool,
-    pub terms: Terms,
+    pub spreads: Spreads,
 }
 
 impl Sums {
     pub fn zeros(layout: Layout) -> Self {
-        Self { rows: vec![[0.0; GROUPS]; layout.width], products: None, varied: false, terms: Terms::default() }
+        Self { rows: vec![[0.0; GROUPS]; layout.width], products: None, varied: false, spreads: Spreads::default() }
     }
 
     pub fn add(&mut self, other: Self) {
@@ -78,7 +81,7 @@ impl Sums {
         self.rows.as_flattened_mut().iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
         self.products = self.products.take().into_iter().chain(other.products).reduce(|sum, term| sum + term);
         self.varied |= other.varied;
-        self.terms.add(other.terms);
+        self.spreads.add(other.spreads);
     }
 }
 
@@ -112,6 +115,12 @@ impl Moments {
         self.design.samples()
     }
 
+    /// How many samples a unit has.
+    #[doc(hidden)]
+    pub fn members(&self) -> usize {
+        self.design.members
+    }
+
     /// The sampler that placed them.
     pub fn sampler(&self) -> Sampler {
         self.design.sampler
@@ -123,8 +132,8 @@ impl Moments {
     }
 
     #[doc(hidden)]
-    pub fn terms(&self) -> &Terms {
-        &self.sums.terms
+    pub fn spreads(&self) -> &Spreads {
+        &self.sums.spreads
     }
 
     /// Whether the plan took derivatives, and neither scores nor differences.
@@ -171,6 +180,12 @@ impl Moments {
         if !self.plan.gradients {
             return self.missing();
         }
+        self.extra()
+    }
+
+    /// The means that an estimator with [scores of its own](crate::Run::own_scores) asked for besides.
+    #[doc(hidden)]
+    pub fn extra(&self) -> Groups {
         self.means(self.layout.slopes, self.layout.width - self.layout.slopes, |_, mean| mean)
     }
 

@@ -29,6 +29,8 @@ pub(crate) struct Pilot {
     pub pair_gradient_variance: f64,
     /// The mean square of the values, which sets the size of their rounding errors.
     pub mean_square: f64,
+    /// Each output's gradient at each point, in `z`.
+    pub gradients: Vec<f64>,
 }
 
 struct Pair<'a> {
@@ -75,9 +77,11 @@ impl Pilot {
             gradient_variance: 0.0,
             pair_gradient_variance: 0.0,
             mean_square: pairs.iter().map(|pair| pair.mean_square / count).sum(),
+            gradients: Vec::new(),
         };
         for gradient in pairs.iter().flat_map(|pair| pair.gradients) {
             add_scaled(&mut pilot.control, 0.5 / count, gradient);
+            pilot.gradients.extend(gradient.chunks(inputs).flat_map(|row| run.to_noise(row)));
         }
         for (k, mean) in pilot.control.chunks_mut(inputs).enumerate() {
             let slope = run.to_noise(mean);
@@ -110,6 +114,11 @@ impl Pilot {
     }
 }
 
+/// The pairs of the pilot, for this many samples in all.
+pub(crate) fn pilot_pairs(samples: u64) -> u64 {
+    (samples / 64).clamp(2, 128)
+}
+
 impl Estimator for Corrected {
     fn name(&self) -> &str {
         "corrected"
@@ -117,7 +126,7 @@ impl Estimator for Corrected {
 
     fn estimate(&self, run: &mut Run<'_>) -> Result<Estimate> {
         need_gradients(self, run).and_then(|()| need_gaussian(self, run))?;
-        let pairs = (run.samples() / 64).clamp(2, 128);
+        let pairs = pilot_pairs(run.samples());
         let pilot = Pilot::run(run, pairs)?;
         let samples = run.samples().saturating_sub(2 * pairs).max(run.samples().min(4));
         Ok(Scored { control: Some(&pilot.control), ..Scored::default() }.estimate(run, samples)?.0)

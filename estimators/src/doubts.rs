@@ -21,7 +21,7 @@ const LEAST_CARRY_VARIANCE: f64 = 3.0;
 /// and only a few replicates to show one.
 const LEAST_CARRY_VARIANCE_ON_LATTICE: f64 = 6.0;
 /// A rare event earns a warning if it could add this share of the gradient's length.
-const NOTABLE: f64 = 0.01;
+pub const NOTABLE: f64 = 0.01;
 
 /// The size of one output near the point.
 #[derive(Clone, Copy, Debug)]
@@ -47,13 +47,18 @@ pub fn scales(estimate: &Estimate, sigma: &[f64], epsilon: f64, deviation: impl 
 pub fn scales_of(moments: &Moments, estimate: &Estimate) -> Vec<Scale> {
     let (_, sigma, epsilon) = moments.setting();
     let rms = |terms: &[Concentration], k: usize| terms.get(k).map_or(0.0, Concentration::rms);
-    scales(estimate, sigma, epsilon, |k| rms(&moments.terms().values, k).hypot(rms(&moments.terms().scored, k)))
+    scales(estimate, sigma, epsilon, |k| rms(&moments.spreads().values, k).hypot(rms(&moments.spreads().scored, k)))
 }
 
 /// Whether fewer than `least` terms carry the sum, and are more than `rounding`. With few terms in all, that is no sign
 /// of anything.
 fn few_carry_the_sum(terms: &Concentration, least: f64, rounding: f64) -> bool {
     terms.largest() > rounding && terms.carry_the_sum() < least.min(terms.count() / 8.0)
+}
+
+/// Whether so few of these values carry their sum that a Student interval undercovers.
+pub fn few_carry(values: &Concentration, rounding: f64) -> bool {
+    few_carry_the_sum(values, LEAST_CARRY_SUM, rounding)
 }
 
 /// Whether a few values carry these terms of `moments`, for some output.
@@ -63,7 +68,7 @@ pub fn has_rare_values(moments: &Moments, terms: &[Concentration], scales: &[Sca
     let least = if is_lattice { LEAST_CARRY_VARIANCE_ON_LATTICE } else { LEAST_CARRY_VARIANCE };
     terms.iter().zip(scales).any(|(terms, scale)| {
         let is_outlier = terms.carry_the_variance() < least.min(terms.count() / 32.0);
-        few_carry_the_sum(terms, LEAST_CARRY_SUM, scale.rounding) || is_outlier && terms.largest() > scale.rounding
+        few_carry(terms, scale.rounding) || is_outlier && terms.largest() > scale.rounding
     })
 }
 
@@ -92,9 +97,9 @@ pub fn rare_slopes(moments: &Moments, scales: &[Scale]) -> Vec<usize> {
     let sigma = moments.setting().1;
     let is_rare = |&entry: &usize| {
         let rounding = scales[entry / sigma.len()].rounding / sigma[entry % sigma.len()];
-        few_carry_the_sum(&moments.terms().slopes[entry], LEAST_CARRY_SLOPES, rounding)
+        few_carry_the_sum(&moments.spreads().slopes[entry], LEAST_CARRY_SLOPES, rounding)
     };
-    (0..moments.terms().slopes.len()).filter(is_rare).collect()
+    (0..moments.spreads().slopes.len()).filter(is_rare).collect()
 }
 
 /// Whether a few of the groups carry the variance of most entries, or nearly all the spread of one.

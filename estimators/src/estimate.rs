@@ -101,20 +101,25 @@ impl Estimate {
 
     /// [`from_moments`](Self::from_moments) with intervals from the groups' spread alone.
     pub(crate) fn from_spread(moments: &Moments, gradient: &Groups) -> Self {
+        Self::from_stages(moments, &moments.value(), gradient)
+    }
+
+    /// The same for pooled stages, of which `moments` are those of the last.
+    pub(crate) fn from_stages(moments: &Moments, values: &Groups, gradient: &Groups) -> Self {
         let mut estimate = Self {
             sampler: Some(moments.sampler()),
             samples: moments.samples(),
-            ..Self::from_groups(&moments.value(), gradient)
+            ..Self::from_groups(values, gradient)
         };
         if moments.is_flat() {
             return estimate.with_warning(Warning::Flat);
         }
         let scales = doubts::scales_of(moments, &estimate);
-        let is_rare = if moments.terms().values.is_empty() || scales.len() != estimate.values.len() {
+        let is_rare = if moments.spreads().values.is_empty() || scales.len() != estimate.values.len() {
             doubts::has_rare_groups(&estimate, gradient)
         } else {
-            doubts::allow_for_kurtosis(&mut estimate, gradient.iter().len(), &moments.terms().scored, &scales);
-            doubts::has_rare_values(moments, &moments.terms().scored, &scales)
+            doubts::allow_for_kurtosis(&mut estimate, gradient.iter().len(), &moments.spreads().scored, &scales);
+            doubts::has_rare_values(moments, &moments.spreads().scored, &scales)
                 || !doubts::rare_slopes(moments, &scales).is_empty()
         };
         if is_rare {

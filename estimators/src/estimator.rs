@@ -6,7 +6,8 @@ use mollifier_core::internal::cost_of;
 use mollifier_core::{Error, Result, Run};
 
 use crate::{
-    Auto, Bundled, Corrected, Crisp, CrispDifference, Crossing, Difference, Estimate, LeastSquares, Pathwise, Score,
+    Auto, Bundled, Corrected, Crisp, CrispDifference, Crossing, Difference, Estimate, LeastSquares, Outcomes, Pathwise,
+    Score, Subspace, Terms,
 };
 
 /// A way to estimate the gradient of a smoothed loss. It says which points it needs and how their results combine;
@@ -65,6 +66,9 @@ pub fn all() -> Vec<Arc<dyn Estimator>> {
         Arc::new(Bundled::default()),
         Arc::new(Corrected),
         Arc::new(Crossing),
+        Arc::new(Subspace),
+        Arc::new(Terms),
+        Arc::new(Outcomes),
         Arc::new(Auto),
     ]
 }

@@ -26,3 +26,8 @@ pub fn cosine(a: &[f64], b: &[f64]) -> Option<f64> {
 pub fn add_scaled(sum: &mut [f64], scale: f64, term: &[f64]) {
     sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += scale * term);
 }
+
+/// Half the change across each mirrored pair of neighbours.
+pub fn odd_parts(values: &[f64]) -> Vec<f64> {
+    values.as_chunks().0.iter().map(|[up, down]| up / 2.0 - down / 2.0).collect()
+}

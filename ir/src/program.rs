@@ -107,7 +107,9 @@ impl Region {
             let inner: f64 = regions.iter().map(|region| region.operations(lap_bounds)).sum();
             match *op {
                 Op::Loop => inner * lap_bounds.get(&args[0]).copied().unwrap_or(USUAL_LAPS) as f64,
-                Op::Block { block: Block::Product { shape, .. }, .. } => (2 * shape.rows * shape.inner * shape.columns) as f64,
+                Op::Block { block: Block::Product { shape, .. }, .. } => {
+                    (2 * shape.rows * shape.inner * shape.columns) as f64
+                }
                 Op::Block { block, .. } => block.lengths().iter().sum::<usize>() as f64,
                 _ => 1.0 + inner,
             }

@@ -3,8 +3,10 @@
 use std::fmt;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use mollifier::internal::{Accelerator, Answers, Batch, BatchSize, Evaluate, Failure, Launch, Launched, Traced};
-use mollifier::{Loss, Offers};
+use mollifier::internal::{
+    Accelerator, Answers, Batch, BatchSize, Evaluate, Failure, Launch, Launched, Operations, Structured, Traced,
+};
+use mollifier::{Loss, Offers, Precision};
 use pyo3::prelude::*;
 
 use crate::convert::raise;
@@ -90,6 +92,14 @@ impl Evaluate for Current {
 
     fn trace(&self, inputs: usize, gradients: bool) -> Result<Traced, String> {
         self.get().trace(inputs, gradients)
+    }
+
+    fn operations(&self, point: &[f64], lap_limit: u64) -> Option<Operations> {
+        self.get().operations(point, lap_limit)
+    }
+
+    fn structure(&self, inputs: usize, precision: Precision, most_operations: u32) -> Result<Arc<Structured>, String> {
+        self.get().structure(inputs, precision, most_operations)
     }
 
     fn record(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {

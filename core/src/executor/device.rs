@@ -37,7 +37,7 @@ impl<'a> Device<'a> {
     }
 
     /// The loss, if this process evaluates it.
-    pub(super) fn local_loss(self) -> Option<&'a dyn Loss> {
+    pub(crate) fn local_loss(self) -> Option<&'a dyn Loss> {
         match self {
             Self::Threads(loss) | Self::Gpu(loss, _) => Some(loss),
             Self::Cluster(..) | Self::AskTell(_) => None,

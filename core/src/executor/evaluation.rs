@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use mollifier_real::Precision;
-use mollifier_real::run::{Answers, Batch, Failure, Notes, philox, vectorized};
+use mollifier_real::run::{Answers, Batch, Failure, Notes, Structured, philox, vectorized};
 
 use super::points::{Points, Wanted};
 use super::threads::{WORTH_THREADS, lock};
@@ -213,6 +213,23 @@ impl<'a> Executor<'a> {
     pub(super) fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers, numbering: Numbering<'_>) -> Result<()> {
         self.call(batch, answers, numbering, |answers| self.evaluator.evaluate(batch, answers))?;
         self.count(batch.len() as u64, if batch.gradients { (batch.len() * self.outputs) as u64 } else { 0 })
+    }
+
+    /// The same with the terms of `structure` after the outputs.
+    pub(super) fn evaluate_terms(
+        &self,
+        structure: &Structured,
+        batch: &Batch<'_>,
+        answers: &mut Answers,
+        numbering: Numbering<'_>,
+    ) -> Result<()> {
+        self.spend(batch.len() as u64, 0)?;
+        let outcome =
+            self.call(batch, answers, numbering, |answers| self.evaluator.evaluate_terms(structure, batch, answers));
+        // The loss itself knows better what is wrong.
+        outcome.or_else(|error| {
+            self.call(batch, answers, numbering, |answers| self.evaluator.retry(batch, answers)).and(Err(error))
+        })
     }
 
     /// Has `loss` answer a batch, keeps its notes, and checks its numbers.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use mollifier_real::run::{Answers, Batch, Failure};
+use mollifier_real::run::{Answers, Batch, Failure, Structured};
 
 use super::Device;
 use crate::cluster::Cluster;
@@ -12,7 +12,7 @@ use crate::{Loss, Offers};
 
 /// Answers batches in place of an [`Evaluator`] that it holds, to which it may pass them on, changed or not.
 ///
-/// Recorded runs and the sums of a GPU do not pass through it.
+/// Recorded runs, terms and the sums of a GPU do not pass through it.
 pub trait Filter: Sync {
     /// As [`Evaluate::evaluate`](crate::loss::Evaluate::evaluate).
     fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure>;
@@ -99,10 +99,7 @@ impl<'a> Evaluator<'a> {
     /// Records points that were paid for already.
     pub(super) fn record(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
         let outcome = self.recording_loss()?.record(batch, answers);
-        if let Some(meter) = self.meter {
-            meter.observe_recorded(batch, answers, outcome.as_ref().err().map_or(batch.len(), |failure| failure.index));
-        }
-        outcome
+        self.observe_recorded(batch, answers, outcome)
     }
 
     /// Differentiates margins that were paid for already.
@@ -113,6 +110,38 @@ impl<'a> Evaluator<'a> {
         answers: &mut Answers,
     ) -> Result<(), Failure> {
         self.recording_loss()?.margin_gradients(batch, indices, answers)
+    }
+
+    /// The loss, if its terms may be evaluated in its place. Like recorded runs, they pass no filter.
+    pub(super) fn open_loss(&self) -> Result<&'a dyn Loss, String> {
+        match self.device {
+            Device::Threads(loss) if self.offers_conditions => Ok(loss),
+            Device::Threads(_) => Err("each point must pass the optimizer's checks".to_owned()),
+            _ => Err("it does not run on this process's threads".to_owned()),
+        }
+    }
+
+    /// Evaluates the terms of points that were paid for already.
+    pub(super) fn evaluate_terms(
+        &self,
+        structure: &Structured,
+        batch: &Batch<'_>,
+        answers: &mut Answers,
+    ) -> Result<(), Failure> {
+        let outcome = structure.evaluate(batch, answers);
+        self.observe_recorded(batch, answers, outcome)
+    }
+
+    fn observe_recorded(
+        &self,
+        batch: &Batch<'_>,
+        answers: &Answers,
+        outcome: Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        if let Some(meter) = self.meter {
+            meter.observe_recorded(batch, answers, outcome.as_ref().err().map_or(batch.len(), |failure| failure.index));
+        }
+        outcome
     }
 
     fn recording_loss(&self) -> Result<&'a dyn Loss, Failure> {

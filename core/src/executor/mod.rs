@@ -5,8 +5,8 @@ mod device;
 mod evaluation;
 mod evaluator;
 mod fit;
+mod own_scores;
 mod points;
-mod product;
 mod query;
 mod summation;
 mod threads;
@@ -20,7 +20,8 @@ pub use device::Device;
 pub use evaluation::{Executor, evaluate_points};
 pub use evaluator::{Evaluator, Filter};
 use mollifier_real::Precision;
-use mollifier_real::run::philox;
+use mollifier_real::run::{Structured, philox};
+pub use own_scores::{Sampling, Units};
 pub use points::TooLarge;
 pub use query::{Evaluations, Query};
 pub use unit::Unit;
@@ -30,6 +31,7 @@ use crate::groups::GROUPS;
 use crate::moments::Layout;
 use crate::noise::{Family, MOST_MATRIX_INPUTS, Noise, Perturbation, check_resolution};
 use crate::sampler::{Design, Purpose};
+use crate::work::Work;
 use crate::{Error, Groups, Moments, Offers, Plan, Result, Sampler};
 
 /// One estimate in the making: a loss, a point, the noise, and a number of samples to spend.
@@ -113,6 +115,32 @@ impl<'a> Run<'a> {
     #[doc(hidden)]
     pub fn probes_tails(&self) -> bool {
         self.executor.settings.probes_tails
+    }
+
+    /// Whether each input has noise of its own.
+    #[doc(hidden)]
+    pub fn is_uncorrelated(&self) -> bool {
+        self.perturbation.factor.is_none()
+    }
+
+    /// The input that each coordinate of the noise belongs to.
+    #[doc(hidden)]
+    pub fn perturbed_inputs(&self) -> &[usize] {
+        &self.perturbation.active
+    }
+
+    /// The modelled time of the loss. A run that it takes to find that counts towards the cost.
+    #[doc(hidden)]
+    pub fn work(&self) -> Result<Work> {
+        let work = Work::of(self.executor.evaluator.device(), self.point(), self.executor.settings.lap_limit);
+        self.executor.spend(work.runs(), 0).map(|()| work)
+    }
+
+    /// The loss's terms and affine conditions, or why it has none. A Rust loss is traced for them, unless it has more
+    /// than `most_operations`.
+    #[doc(hidden)]
+    pub fn structure(&self, most_operations: u32) -> Result<Arc<Structured>, String> {
+        self.executor.evaluator.open_loss()?.structure(self.point().len(), self.precision(), most_operations)
     }
 
     /// The cost of the whole estimate so far: the evaluations, plus 3 for each gradient of an output or a margin.

@@ -1,6 +1,8 @@
 //! The batched call: values, gradients and conditions at points that an estimator chooses.
 
-use mollifier_real::run::{Conditions, Site};
+use std::sync::Arc;
+
+use mollifier_real::run::{Answers, Conditions, Site, Structured};
 
 use super::points::{Points, Wanted};
 use super::{Run, Unit};
@@ -156,6 +158,29 @@ impl Run<'_> {
             return Err(Error::invalid("the indices of the conditions", problem));
         }
         self.answer(query, Wanted::Margins(indices))
+    }
+
+    /// [`structure`](Self::structure), unless one that was `kept` gives the loss's values at the points of `query`. They
+    /// are evaluated either way, so the cost does not depend on what was kept.
+    #[doc(hidden)]
+    pub fn structure_unless_kept(
+        &self,
+        kept: Option<Arc<Structured>>,
+        query: &Query,
+        most_operations: u32,
+    ) -> Result<Result<Arc<Structured>, String>> {
+        let found = self.evaluate(query)?;
+        let inputs = self.point().len();
+        let gives_its_values = |structure: &Arc<Structured>| {
+            query.points.chunks(inputs).zip(query.streams.chunks(1)).enumerate().all(|(index, (point, stream))| {
+                let mut answers = Answers::default();
+                let outcome = structure.evaluate(&self.executor.batch(point, stream, false), &mut answers);
+                outcome.is_ok() && answers.values.starts_with(found.values(index))
+            })
+        };
+        // A program answers at once, with what it has kept itself.
+        let kept = kept.filter(|_| self.executor.evaluator.open_loss().is_ok()).filter(gives_its_values);
+        Ok(self.structure(0).or_else(|_| kept.map_or_else(|| self.structure(most_operations), Ok)))
     }
 
     fn answer(&self, query: &Query, wanted: Wanted<'_>) -> Result<Evaluations> {

@@ -6,14 +6,14 @@
 use std::time::{Duration, Instant};
 
 use mollifier_real::run::{Answers, Notes, vectorized};
-use nalgebra::{DMatrix, DMatrixView};
+use nalgebra::DMatrix;
 
-use super::product::product;
 use super::threads::WORTH_THREADS;
 use super::{Device, Executor};
 use crate::accelerator::{Accelerator, Launch, Outcome};
 use crate::concentration::{Concentration, center};
 use crate::groups::GROUPS;
+use crate::matrices::Table;
 use crate::meter::cost_of;
 use crate::moments::{Layout, Sums};
 use crate::noise::Perturbation;
@@ -57,14 +57,14 @@ type Evaluate<'a> = &'a mut dyn FnMut(&mut Scratch) -> Result<(bool, Vec<f64>)>;
 
 /// Adds each unit's term to its group.
 #[inline(always)]
-fn scatter_add(row: &mut [f64; GROUPS], terms: &[f64]) {
+pub(super) fn scatter_add(row: &mut [f64; GROUPS], terms: &[f64]) {
     for terms in terms.chunks(GROUPS) {
         row.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
     }
 }
 
 #[inline(always)]
-fn scatter_add_products(row: &mut [f64; GROUPS], a: &[f64], b: &[f64]) {
+pub(super) fn scatter_add_products(row: &mut [f64; GROUPS], a: &[f64], b: &[f64]) {
     for (a, b) in a.chunks(GROUPS).zip(b.chunks(GROUPS)) {
         row.iter_mut().zip(a).zip(b).for_each(|((sum, a), b)| *sum += a * b);
     }
@@ -72,7 +72,7 @@ fn scatter_add_products(row: &mut [f64; GROUPS], a: &[f64], b: &[f64]) {
 
 /// Writes `weight·(first + sign·second)` for each unit, from its one or two samples less `shift`.
 #[inline(always)]
-fn combine(out: &mut [f64], weights: &[f64], samples: &[f64], shift: f64, sign: f64) {
+pub(super) fn combine(out: &mut [f64], weights: &[f64], samples: &[f64], shift: f64, sign: f64) {
     if samples.len() == weights.len() {
         out.iter_mut().zip(weights).zip(samples).for_each(|((out, weight), f)| *out = weight * (f - shift));
     } else {
@@ -84,9 +84,50 @@ fn combine(out: &mut [f64], weights: &[f64], samples: &[f64], shift: f64, sign: 
 
 /// How the terms of units of `members` samples are spread about their mean. It leaves them centered.
 #[inline(always)]
-fn spread_of(terms: &mut [f64], weights: &[f64], members: usize) -> Concentration {
+pub(super) fn spread_of(terms: &mut [f64], weights: &[f64], members: usize) -> Concentration {
     center(terms, weights);
     Concentration::of(terms, 1.0 / members as f64)
+}
+
+/// The units of a chunk. It is a power of two, so that a chunk never straddles two scrambles of Sobol points.
+pub(super) fn chunk_units(perturbation: &Perturbation, layout: Layout) -> u64 {
+    let fitting = CHUNK_NUMBERS / perturbation.inputs().max(layout.width);
+    1 << fitting.clamp(GROUPS, MOST_CHUNK_UNITS).ilog2()
+}
+
+/// Sums the chunk with this number in a thread's buffers. It sets the shifts if there are none, and is told whether to
+/// spread its batch over threads.
+type SumChunk<'a, S> = &'a (dyn Fn(&mut S, u64, &mut Vec<f64>, bool) -> Result<Sums> + Sync);
+
+impl Executor<'_> {
+    /// The sums of all the chunks, and the shifts.
+    pub(super) fn sum_chunks<S: Default>(
+        &self,
+        chunks: u64,
+        evaluates: bool,
+        sum: SumChunk<'_, S>,
+    ) -> Result<(Sums, Vec<f64>)> {
+        let mut shifts = Vec::new();
+        let mut timed = |chunk: u64| {
+            let start = Instant::now();
+            sum(&mut S::default(), chunk, &mut shifts, true).map(|sums| (sums, start.elapsed()))
+        };
+        let (mut total, mut time) = timed(0)?;
+        let mut done = 1;
+        // The first chunk may have been slow only because it compiled the loss.
+        if evaluates && time > SLOW_CHUNK && chunks > 1 {
+            let second = timed(1)?;
+            total.add(second.0);
+            time = second.1;
+            done = 2;
+        }
+        let is_slow = evaluates && time > SLOW_CHUNK;
+        let is_small = time.as_secs_f64() * ((chunks - done) as f64) < WORTH_THREADS.as_secs_f64();
+        let threads = if is_slow || is_small { 1 } else { self.settings.threads.count() };
+        let work = |scratch: &mut S, chunk: u64| sum(scratch, chunk, &mut shifts.clone(), is_slow);
+        self.in_order(done..chunks, threads, &work, &mut |sums| total.add(sums))?;
+        Ok((total, shifts))
+    }
 }
 
 impl<'a> Summation<'a> {
@@ -100,9 +141,7 @@ impl<'a> Summation<'a> {
     ) -> Self {
         let rows = plan.control.iter().flat_map(|gradient| gradient.chunks(perturbation.inputs()));
         let control = rows.map(|gradient| perturbation.to_noise(gradient)).collect();
-        let fitting = CHUNK_NUMBERS / perturbation.inputs().max(layout.width);
-        // A power of two, so that a chunk never straddles two scrambles of Sobol points.
-        let chunk_units = 1 << fitting.clamp(GROUPS, MOST_CHUNK_UNITS).ilog2();
+        let chunk_units = chunk_units(perturbation, layout);
         Self { executor, plan, design, layout, perturbation, control, evaluates, chunk_units }
     }
 
@@ -112,7 +151,10 @@ impl<'a> Summation<'a> {
         self.executor.plan_for(cost_of(evaluations, gradients));
         match self.executor.evaluator.device() {
             Device::Gpu(_, accelerator) => self.sum_on(accelerator),
-            _ => self.sum_chunks(),
+            _ => {
+                let chunk = |scratch: &mut _, index, shifts: &mut _, spread| self.chunk(scratch, index, shifts, spread);
+                self.executor.sum_chunks(self.design.units.div_ceil(self.chunk_units), self.evaluates, &chunk)
+            }
         }
     }
 
@@ -144,30 +186,6 @@ impl<'a> Summation<'a> {
             }
             Outcome::Failed(sample) => Err(self.explain(sample)),
         }
-    }
-
-    fn sum_chunks(&self) -> Result<(Sums, Vec<f64>)> {
-        let mut shifts = Vec::new();
-        let mut timed = |chunk: u64| {
-            let start = Instant::now();
-            self.chunk(&mut Scratch::default(), chunk, &mut shifts, true).map(|sums| (sums, start.elapsed()))
-        };
-        let chunks = self.design.units.div_ceil(self.chunk_units);
-        let (mut total, mut time) = timed(0)?;
-        let mut done = 1;
-        // The first chunk may have been slow only because it compiled the loss.
-        if self.evaluates && time > SLOW_CHUNK && chunks > 1 {
-            let second = timed(1)?;
-            total.add(second.0);
-            time = second.1;
-            done = 2;
-        }
-        let is_slow = self.evaluates && time > SLOW_CHUNK;
-        let is_small = time.as_secs_f64() * ((chunks - done) as f64) < WORTH_THREADS.as_secs_f64();
-        let threads = if is_slow || is_small { 1 } else { self.executor.settings.threads.count() };
-        let work = |scratch: &mut Scratch, chunk: u64| self.chunk(scratch, chunk, &mut shifts.clone(), is_slow);
-        self.executor.in_order(done..chunks, threads, &work, &mut |sums| total.add(sums))?;
-        Ok((total, shifts))
     }
 
     /// The error of a sample that failed on the GPU. Running its chunk on the CPU gives the loss's own message.
@@ -232,9 +250,10 @@ impl<'a> Summation<'a> {
         let samples = units * members;
         let z = &mut z[..dimensions * units];
         if self.plan.products {
-            let z = DMatrixView::from_slice(z, units, dimensions);
-            let weighted = DMatrix::from_fn(dimensions, units, |i, u| members as f64 * weights[u] * z[(u, i)]);
-            sums.products = Some(product(&weighted, z));
+            let weighted: Vec<f64> =
+                z.iter().zip(weights.iter().cycle()).map(|(z, w)| members as f64 * w * z).collect();
+            let products = Table::new(z, units).times(Table::new(&weighted, units).transposed());
+            sums.products = Some(DMatrix::from_vec(dimensions, dimensions, products));
         }
         for (values, slopes) in answers.values.chunks_mut(samples).zip(&self.control) {
             for (z, slope) in z.chunks(units).zip(slopes) {
@@ -252,24 +271,28 @@ impl<'a> Summation<'a> {
         for (k, (values, &shift)) in answers.values.chunks(samples).zip(shifts).enumerate() {
             combine(even, weights, values, shift, 1.0);
             scatter_add(&mut sums.rows[1 + k], even);
-            sums.terms.values.push(spread_of(even, weights, members));
+            sums.spreads.values.push(spread_of(even, weights, members));
             if self.plan.score {
                 combine(odd, weights, values, shift, -1.0);
                 for (row, z) in sums.rows[self.layout.score + k * dimensions..].iter_mut().zip(z.chunks(units)) {
                     scatter_add_products(row, odd, z);
                 }
                 // A single sample is scored against the mean value, and a pair by the change across it.
-                sums.terms.scored.push(if members == 1 { sums.terms.values[k] } else { Concentration::of(odd, 0.5) });
+                sums.spreads.scored.push(if members == 1 {
+                    sums.spreads.values[k]
+                } else {
+                    Concentration::of(odd, 0.5)
+                });
                 if !self.plan.centers.is_empty() {
                     odd.iter_mut().zip(&*weights).for_each(|(term, weight)| *term /= weight);
-                    sums.terms.unweighted.push(Concentration::of(odd, 1.0 / members as f64));
+                    sums.spreads.unweighted.push(Concentration::of(odd, 1.0 / members as f64));
                 }
             }
         }
         for (row, slopes) in sums.rows[self.layout.slopes..].iter_mut().zip(answers.gradients.chunks(samples)) {
             combine(even, weights, slopes, 0.0, 1.0);
             scatter_add(row, even);
-            sums.terms.slopes.push(spread_of(even, weights, members));
+            sums.spreads.slopes.push(spread_of(even, weights, members));
         }
     }
 
@@ -278,7 +301,7 @@ impl<'a> Summation<'a> {
         let samples = scratch.chunk.streams.len();
         let inputs = self.perturbation.inputs();
         let members = self.design.members;
-        sums.terms.slopes.resize(self.layout.outputs * inputs, Concentration::default());
+        sums.spreads.slopes.resize(self.layout.outputs * inputs, Concentration::default());
         for (j, offsets) in difference_offsets(self.perturbation, step) {
             let middle = scratch.chunk.points[j * samples..][..samples].to_vec();
             for offset in offsets {
@@ -291,9 +314,9 @@ impl<'a> Summation<'a> {
                     combine(even, weights, values, shift, 1.0);
                     even.iter_mut().for_each(|value| *value /= 2.0 * self.design.dimensions as f64);
                     scatter_add(&mut sums.rows[1 + k], even);
-                    if sums.terms.values.len() == k {
+                    if sums.spreads.values.len() == k {
                         combine(even, weights, values, shift, 1.0);
-                        sums.terms.values.push(spread_of(even, weights, members));
+                        sums.spreads.values.push(spread_of(even, weights, members));
                     }
                 }
                 if offset < 0.0 {
@@ -307,7 +330,7 @@ impl<'a> Summation<'a> {
                 scatter_add(&mut sums.rows[self.layout.slopes + k * inputs + j], even);
                 center(even, weights);
                 let per_change = 1.0 / (members as f64 * 2.0 * step * self.perturbation.sigma[j]);
-                sums.terms.slopes[k * inputs + j] = Concentration::of(even, per_change);
+                sums.spreads.slopes[k * inputs + j] = Concentration::of(even, per_change);
             }
             points[j * samples..][..samples].copy_from_slice(&middle);
         }

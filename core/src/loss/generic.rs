@@ -2,12 +2,13 @@
 
 use std::any::type_name;
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use mollifier_real::run::{self, Answers, Batch, Failure, Recorder, Site, Traced, Wanted};
+use mollifier_real::run::{self, Answers, Batch, Failure, Precision, Recorder, Site, Structured, Traced, Wanted};
 use mollifier_real::{Backend, Context, Objective, Real, ScalarObjective};
 
 use super::{BatchSize, Evaluate, Loss, Offers};
+use crate::work::Operations;
 
 /// An [`Objective`] as a [`Loss`]. It runs on SIMD lanes. For a plain function, use `program!`.
 #[derive(Clone, Copy, Debug)]
@@ -18,7 +19,7 @@ pub struct Program<O>(O);
 pub struct ScalarProgram<O>(O);
 
 macro_rules! wrappers {
-    ($($Wrapper:ident $Trait:ident $evaluate:path, $recorder:path { $($more:item)* })*) => {$(
+    ($($Wrapper:ident $Trait:ident $evaluate:path, $recorder:path, $on_lanes:literal { $($more:item)* })*) => {$(
         impl<O: $Trait> $Wrapper<O> {
             /// Wraps an objective, or a reference to one.
             pub fn new(objective: O) -> Self {
@@ -53,20 +54,30 @@ macro_rules! wrappers {
                 $recorder(&self.0, |recorder| recorder.margin_gradients(batch, indices, answers))
             }
 
+            fn operations(&self, point: &[f64], lap_limit: u64) -> Option<Operations> {
+                let count = $recorder(&self.0, |recorder| recorder.operations(point, lap_limit));
+                Some(Operations { count: count as f64, on_lanes: $on_lanes, is_program: false })
+            }
+
             $($more)*
         }
     )*};
 }
 
 wrappers! {
-    ScalarProgram ScalarObjective run::evaluate_scalar, Recorder::with_scalar {}
-    Program Objective run::evaluate, Recorder::with {
+    ScalarProgram ScalarObjective run::evaluate_scalar, Recorder::with_scalar, false {}
+    Program Objective run::evaluate, Recorder::with, true {
         fn batch_size(&self) -> BatchSize {
             BatchSize::Points(32)
         }
 
         fn trace(&self, inputs: usize, gradients: bool) -> Result<Traced, String> {
             run::trace(&self.0, inputs, if gradients { Wanted::Derivatives } else { Wanted::Values })
+        }
+
+        fn structure(&self, inputs: usize, precision: Precision, most_operations: u32) -> Result<Arc<Structured>, String> {
+            let traced = run::trace_values_within(&self.0, inputs, most_operations)?;
+            Structured::new(traced.program, precision, None).map(Arc::new)
         }
 
         fn unannotated(&self, point: &[f64], lap_limit: u64) -> Option<Site> {

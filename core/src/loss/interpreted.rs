@@ -6,9 +6,10 @@ use mollifier_ir::Program;
 use mollifier_ir::interpreter::LANES;
 #[cfg(feature = "llvm")]
 use mollifier_ir::llvm::Compiler;
-use mollifier_real::run::{self, Answers, Batch, Failure, Traced};
+use mollifier_real::run::{self, Answers, Batch, Failure, Precision, Structured, Traced};
 
 use super::{BatchSize, Evaluate, Loss, Offers};
+use crate::work::Operations;
 
 /// A program of the IR as a [`Loss`], which the interpreter or machine code runs. Its conditions are the program's marks.
 #[derive(Debug)]
@@ -56,6 +57,19 @@ impl Evaluate for Interpreted {
 
     fn trace(&self, _inputs: usize, _gradients: bool) -> Result<Traced, String> {
         Ok(Traced { program: self.code.program().clone(), unrolled: Vec::new() })
+    }
+
+    fn operations(&self, _point: &[f64], _lap_limit: u64) -> Option<Operations> {
+        Some(Operations { count: self.code.program().operations(), on_lanes: true, is_program: true })
+    }
+
+    fn structure(
+        &self,
+        _inputs: usize,
+        precision: Precision,
+        _most_operations: u32,
+    ) -> Result<Arc<Structured>, String> {
+        self.code.structure(precision)
     }
 
     fn record(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {

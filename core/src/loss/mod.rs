@@ -6,13 +6,16 @@ mod command;
 mod generic;
 mod interpreted;
 
+use std::sync::Arc;
+
 pub use closures::{Batched, Noisy, Outputs, Points, Stream, WithGradient};
 pub use command::{Command, end_all_programs};
 pub use generic::{Program, ScalarProgram, Signature};
 pub use interpreted::Interpreted;
-use mollifier_real::run::{Answers, Batch, Failure, Site, Traced};
+use mollifier_real::run::{Answers, Batch, Failure, Precision, Site, Structured, Traced};
 
 use crate::accelerator::Accelerator;
+use crate::work::Operations;
 
 /// What a loss can give besides values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -102,6 +105,21 @@ pub trait Evaluate {
     /// `indices[i]`. The margin has the same bits as in [`record`](Self::record). A point without that condition fails.
     fn margin_gradients(&self, _batch: &Batch<'_>, _indices: &[usize], _answers: &mut Answers) -> Result<(), Failure> {
         Err(no_conditions())
+    }
+
+    /// What one run at `point` does, if it can tell.
+    fn operations(&self, _point: &[f64], _lap_limit: u64) -> Option<Operations> {
+        None
+    }
+
+    /// Its terms and affine conditions, or why it has none. If that takes a trace, it has at most `most_operations`.
+    fn structure(
+        &self,
+        _inputs: usize,
+        _precision: Precision,
+        _most_operations: u32,
+    ) -> Result<Arc<Structured>, String> {
+        Err("it is neither under #[branchy] nor under Python's `branchy`".to_owned())
     }
 
     /// A place where it computes outside `#[branchy]`.

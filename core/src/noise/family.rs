@@ -20,7 +20,7 @@ pub struct Family {
     /// Turns two rows of uniform numbers in `(0, 1)` into two rows of noise.
     pub(crate) sample: fn(&mut [f64], &mut [f64]),
     /// Replaces each `z` by its score `−(ln p)′(z)`, so that the gradient in `z` is the mean of `f` times that.
-    pub(crate) score: fn(&mut [f64]),
+    pub score: fn(&mut [f64]),
     /// The same two for a GPU, as the bodies of the C functions `void (double *u, double *v)` and `double (double z)`.
     pub(crate) sample_in_c: &'static str,
     pub(crate) score_in_c: &'static str,

@@ -1,8 +1,10 @@
 //! The noise and the points of a plan, a chunk of units at a time.
 
+use std::ops::Range;
+
 use mollifier_real::run::vectorized;
 
-use super::{Design, mixture, streams};
+use super::{Design, mixture};
 use crate::Plan;
 use crate::noise::Perturbation;
 
@@ -36,37 +38,50 @@ impl Chunk {
 
     /// Turns the noise into points.
     pub fn place(&mut self, design: &Design, perturbation: &Perturbation) {
-        let Perturbation { center, sigma, active, factor, .. } = perturbation;
-        let units = self.weights.len();
-        let samples = units * design.members;
-        self.points.resize(center.len() * samples, 0.0);
-        self.streams.resize(samples, 0);
-        vectorized(
-            #[inline(always)]
-            || {
-                let keys = streams(design.key, self.first);
-                if samples == units {
-                    self.streams.iter_mut().zip(keys).for_each(|(stream, key)| *stream = key);
-                } else {
-                    self.streams.as_chunks_mut().0.iter_mut().zip(keys).for_each(|(pair, key)| *pair = [key; 2]);
-                }
-                let mut active = active.iter().enumerate().peekable();
-                for (j, row) in self.points.chunks_mut(samples).enumerate() {
-                    row.fill(center[j]);
-                    let Some((i, _)) = active.next_if(|(_, input)| **input == j) else { continue };
-                    match factor {
-                        None => displace(row, sigma[j], &self.z[i * units..][..units]),
-                        Some(l) => (0..=i).zip(self.z.chunks(units)).for_each(|(k, z)| displace(row, l[(i, k)], z)),
-                    }
-                }
-            },
-        );
+        let units = self.first..self.first + self.weights.len() as u64;
+        place(&mut self.points, &mut self.streams, &self.z, units, design, perturbation);
     }
 
     /// The coordinates of one sample.
     pub fn point(&self, sample: usize) -> impl Iterator<Item = f64> {
         self.points.iter().copied().skip(sample).step_by(self.streams.len())
     }
+}
+
+/// Writes the points and the streams of the units with these numbers, whose noise is `z`.
+pub(crate) fn place(
+    points: &mut Vec<f64>,
+    streams: &mut Vec<u64>,
+    z: &[f64],
+    numbers: Range<u64>,
+    design: &Design,
+    perturbation: &Perturbation,
+) {
+    let Perturbation { center, sigma, active, factor, .. } = perturbation;
+    let units = (numbers.end - numbers.start) as usize;
+    let samples = units * design.members;
+    points.resize(center.len() * samples, 0.0);
+    streams.resize(samples, 0);
+    vectorized(
+        #[inline(always)]
+        || {
+            let keys = super::streams(design.key, numbers.start);
+            if samples == units {
+                streams.iter_mut().zip(keys).for_each(|(stream, key)| *stream = key);
+            } else {
+                streams.as_chunks_mut().0.iter_mut().zip(keys).for_each(|(pair, key)| *pair = [key; 2]);
+            }
+            let mut active = active.iter().enumerate().peekable();
+            for (j, row) in points.chunks_mut(samples).enumerate() {
+                row.fill(center[j]);
+                let Some((i, _)) = active.next_if(|(_, input)| **input == j) else { continue };
+                match factor {
+                    None => displace(row, sigma[j], &z[i * units..][..units]),
+                    Some(l) => (0..=i).zip(z.chunks(units)).for_each(|(k, z)| displace(row, l[(i, k)], z)),
+                }
+            }
+        },
+    );
 }
 
 /// Each input that central differences move, with its two offsets, in the order in which a chunk is evaluated at them.

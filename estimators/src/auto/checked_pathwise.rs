@@ -41,13 +41,13 @@ pub fn estimate(run: &mut Run<'_>, budget: u64, control: &[f64]) -> Result<Check
     };
     if moments.is_flat() {
         estimate.warn(Warning::Flat);
-    } else if has_rare_values(&moments, &moments.terms().scored, &scales) && !(agrees && rare.is_empty()) {
+    } else if has_rare_values(&moments, &moments.spreads().scored, &scales) && !(agrees && rare.is_empty()) {
         estimate.warn(Warning::RareEvents);
     }
     let entries = unanimous(&estimate, run.sigma(), &scales);
     confirm_unanimous(run, &mut estimate, &entries, &scales)?;
     if let Some(tails) = Tails::probe(run, probes, samples, Some(control))? {
-        let near = |k: usize| moments.terms().scored.get(k).map_or(0.0, Concentration::largest);
+        let near = |k: usize| moments.spreads().scored.get(k).map_or(0.0, Concentration::largest);
         tails.allow_for(&mut estimate, run.sigma(), near);
     }
     Ok(Checked { estimate, agrees })

@@ -2,29 +2,39 @@
 
 mod checked_pathwise;
 mod choice;
+mod memory;
+mod method;
+mod trials;
 
-use choice::{Choice, Recorded};
-use mollifier_core::internal::MOVED_SHARE;
+use std::f64::consts::TAU;
+
+use choice::{Candidate, Choice, Judge};
+pub use memory::{Memory, Remembering};
+use method::{Known, Method};
+use mollifier_core::internal::Work;
 use mollifier_core::{Result, Run, Warning};
+use trials::Trials;
 
 use crate::checks::{Sought, derivatives_miss_a_change, tails, unless_too_large};
-use crate::conditions::Inspection;
+use crate::conditions::{Census, Inspection};
 use crate::corrected::Pilot;
 use crate::crossing::{self, Checked, Findings};
 use crate::estimator::gradient_cost;
-use crate::scored::{Beyond, Scored};
 use crate::smoothing::cost_bound;
+use crate::subspace::{self, Blocks};
 use crate::{Estimate, Estimator};
 
-/// The estimator that promises the least variance for this loss at this cost. The samples bound the cost.
+/// The estimator that promises the least variance for its time, at this cost. The samples bound the cost.
 ///
-/// With one or two inputs, without derivatives, on a GPU, or below a cost of 512, it takes [`Score`] at once. Otherwise
-/// a pilot compares `score`, `corrected`, `crossing` and `pathwise`, and its samples are not used again. The last two
-/// rest on derivatives, so they must also pass checks against the values, in the pilot and in the run itself. A
-/// condition within 5σ that no sample flipped is visited, and if it matters, a quarter of the samples are taken around
-/// it.
+/// With one or two inputs, or on a GPU, it takes [`Score`] at once. Otherwise it tries `terms` and `outcomes` where the
+/// form of the loss allows them, and blocks that share their draws where the loss has any. With derivatives and from a
+/// cost of 512, a pilot also weighs `corrected`, `subspace`, `crossing` and `pathwise`. The samples of trials and pilots
+/// are not used again. The last two rest on derivatives, so they must also pass checks against the values, in the pilot
+/// and in the run itself. A condition within 5σ that no sample flipped is visited, and if it matters, a quarter of the
+/// samples are taken around it.
 ///
-/// Its memory is bounded: where a run is too large to record or to differentiate, it does without.
+/// Times come from a model of each method's work and not from a clock, so the seed fixes the choice. Its memory is
+/// bounded: where a run is too large to record or to differentiate, it does without.
 ///
 /// [`Score`]: crate::Score
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,10 +46,14 @@ pub struct Auto;
 pub struct Unbiased;
 
 const LEAST_FOR_PILOT: u64 = 512;
-/// Importance sampling around one point takes at least this many samples, of which a half pass its boundary.
-const SAMPLES_PER_CENTER: f64 = 64.0;
+/// Each part of the pilot takes about this share of the time, but never less cost than in an estimate of
+/// [`tails::FULL_BUDGET`].
+const SHARE_OF_TIME: f64 = 0.02;
+/// A survey of this cost shows whether jumps are dense.
+const SHORT_SURVEY: u64 = 32;
+const TOO_LARGE_TO_RECORD: &str = "recording the loss would take too much memory";
 
-/// An estimate, the name of its estimator, and the reason for taking that.
+/// An estimate, its estimator, and the reason for taking that.
 struct Chosen {
     estimate: Estimate,
     name: &'static str,
@@ -47,16 +61,23 @@ struct Chosen {
 }
 
 impl Chosen {
-    fn new(name: &'static str, reason: &str, estimate: Estimate) -> Self {
-        Self { estimate, name, reason: reason.to_owned() }
+    /// Without a `reason`, it has the usual one.
+    fn new(choice: Choice, reason: Option<&str>, estimate: Estimate) -> Self {
+        let (name, usual) = choice.words();
+        Self { estimate, name, reason: reason.unwrap_or(usual).to_owned() }
     }
 
-    fn scored(name: &'static str, reason: &str, (estimate, beyond): (Estimate, Beyond)) -> Self {
-        let mut chosen = Self::new(name, reason, estimate);
-        if beyond == Beyond::Undefined {
-            chosen.reason += "; the loss fails beyond the samples, so its tails were not checked";
+    /// What `pathwise` or `crossing` gave.
+    fn checked(choice: Choice, Checked { estimate, agrees }: Checked) -> Self {
+        if agrees {
+            return Self::new(choice, None, estimate);
         }
-        chosen
+        let by_values = if choice == Choice::Crossing { Choice::Score } else { Choice::Corrected };
+        Self::new(by_values, Some("the derivatives of its samples disagree with their values"), estimate)
+    }
+
+    fn explained(self) -> Estimate {
+        Estimate { choice: Some(format!("{}, because {}", self.name, self.reason)), ..self.estimate }
     }
 }
 
@@ -75,14 +96,25 @@ fn plain_reason(run: &Run<'_>, budget: u64) -> Option<&'static str> {
 /// One estimate within a budget.
 struct Attempt<'r, 'a> {
     run: &'r mut Run<'a>,
+    /// It is left with the choice.
+    memory: &'r mut Memory,
     budget: u64,
     /// The run's cost before this estimate.
     start: u64,
 }
 
+/// What is known before the choice.
+struct Evidence {
+    work: Work,
+    pilot: Option<Pilot>,
+    trials: Vec<Candidate>,
+    survey: Findings,
+    inspection: Inspection,
+}
+
 impl<'r, 'a> Attempt<'r, 'a> {
-    fn new(run: &'r mut Run<'a>) -> Self {
-        Self { budget: cost_bound(run), start: run.cost(), run }
+    fn new(run: &'r mut Run<'a>, memory: &'r mut Memory) -> Self {
+        Self { budget: cost_bound(run), start: run.cost(), run, memory }
     }
 
     /// What is left of the budget. The estimate itself gets at least a third.
@@ -90,128 +122,176 @@ impl<'r, 'a> Attempt<'r, 'a> {
         self.budget.saturating_sub(self.run.cost() - self.start).max(self.budget / 3)
     }
 
+    /// One in `divisor` of the budget, or less if that would take long at this `time` for a unit of cost.
+    fn share(&self, divisor: u64, time: f64, work: &Work) -> u64 {
+        let affordable = (SHARE_OF_TIME * self.budget as f64 * work.sample() / time) as u64;
+        (self.budget / divisor).min(affordable.max(tails::FULL_BUDGET / divisor))
+    }
+
+    fn judge(&self, evidence: &Evidence) -> Judge<'_, 'a> {
+        let seen =
+            evidence.pilot.as_ref().map_or(evidence.inspection.value_deviation.powi(2), |pilot| pilot.odd_variance);
+        let odd_variance = seen.max(choice::variance_of_jumps(&evidence.survey));
+        Judge { run: self.run, work: evidence.work, budget: self.left() as f64, odd_variance }
+    }
+
+    /// The best of the estimators that are unbiased whatever the loss.
+    fn best_by_values(&self, evidence: &Evidence) -> Candidate {
+        let Evidence { pilot, trials, survey, inspection, .. } = evidence;
+        let judge = self.judge(evidence);
+        let by_pilot =
+            pilot.iter().flat_map(|pilot| [Some(judge.corrected(pilot, survey)), judge.subspace(pilot, survey)]);
+        let rivals = by_pilot.flatten().chain(trials.iter().copied());
+        let judged = |candidate| judge.with_rare_events(candidate, inspection);
+        rivals
+            .map(judged)
+            .fold(judged(judge.score()), |best, rival| if judge.beats(rival, best) { rival } else { best })
+    }
+
     fn choose(mut self, may_use_derivatives: bool) -> Result<Chosen> {
         self.run.bound_memory();
-        if let Some(reason) = plain_reason(self.run, self.budget) {
-            return self.without_pilot(reason);
+        let mut obstacle = plain_reason(self.run, self.budget);
+        let has_few_inputs = self.run.dimensions() <= 2 && (self.run.family().is_symmetric || !self.run.is_noisy());
+        if has_few_inputs || self.run.offers().on_gpu || self.budget < trials::LEAST_BUDGET {
+            let inspection = self.inspect_alone(0)?;
+            let std_error = inspection.value_deviation * (2.0 / self.left() as f64).sqrt();
+            let known = Known { control: None, structure: None, inspection: &inspection, std_error };
+            let left = self.left();
+            return Method::Score.estimate(self.run, known, left, obstacle);
         }
-        let pairs = (self.budget / (42 * gradient_cost(self.run) as u64)).clamp(3, 64);
-        let Some(pilot) = unless_too_large(Pilot::run(self.run, pairs))? else {
-            return self.plain_score("differentiating the loss would take too much memory");
+        let work = self.run.work()?;
+        let mut pilot = None;
+        if obstacle.is_none() {
+            let pairs = (self.share(42, 2.0 * work.gradient() / gradient_cost(self.run), &work)
+                / gradient_cost(self.run) as u64)
+                .clamp(3, 64);
+            pilot = unless_too_large(Pilot::run(self.run, pairs))?;
+            obstacle = pilot.is_none().then_some("differentiating the loss would take too much memory");
+        }
+        let trials = Trials::run(self.run, &work, pilot.as_ref().map(|pilot| &pilot.control[..]), self.budget)?;
+        self.memory.structure = trials.structure;
+        let mut evidence = Evidence {
+            work,
+            pilot,
+            trials: trials.candidates,
+            survey: Findings::default(),
+            inspection: Inspection::default(),
         };
-        let recorded = if self.run.offers().conditions { unless_too_large(self.record())? } else { None };
-        let rival = choice::by_values(self.run, &pilot, recorded.as_ref().map(|all| &all.survey), self.left() as f64);
-        let mut obstacle = match &recorded {
-            None if self.run.offers().conditions => Some("recording the loss would take too much memory"),
-            Some(recorded) if recorded.survey.hidden_jump.is_some() => Some("the loss hides a jump"),
-            _ => None,
-        };
-        if let Some(recorded) = recorded.as_ref().filter(|_| may_use_derivatives)
-            && let Some(candidate) = choice::by_derivatives(self.run, &pilot, recorded, self.left() as f64, rival)
-        {
-            match unless_too_large(self.by_derivatives(candidate.choice, &pilot, recorded))? {
-                Some(Some(chosen)) => return Ok(chosen),
-                Some(None) => obstacle = Some("the values change in a way that derivatives do not show"),
-                None => obstacle = Some("recording the loss would take too much memory"),
+        if evidence.pilot.is_none() {
+            evidence.inspection = self.inspect_alone(self.share(16, work.alone(), &work))?;
+        } else if self.run.offers().conditions {
+            let is_recorded = unless_too_large(self.record(&mut evidence))?.is_some();
+            obstacle = evidence.survey.hidden_jump.map(|_| "the loss hides a jump");
+            if !is_recorded {
+                evidence.survey = Findings::default();
+                obstacle = Some(TOO_LARGE_TO_RECORD);
             }
         }
-        let inspection = recorded.map(|recorded| recorded.inspection).unwrap_or_default();
-        let control = (rival.choice == Choice::Corrected).then_some(&pilot.control[..]);
-        let usual_reason = if control.is_some() {
-            "derivatives explain much of the loss"
-        } else {
-            "nothing did clearly better in the pilot"
-        };
-        self.by_values(control, rival.std_error(self.run), &inspection, obstacle.unwrap_or(usual_reason))
-    }
 
-    fn plain_score(&mut self, reason: &str) -> Result<Chosen> {
-        let left = self.left();
-        Ok(Chosen::scored("score", reason, Scored::default().estimate(self.run, left)?))
-    }
-
-    /// `score`, after a search for rare branches if the budget allows one. With one or two inputs, the samplers reach
-    /// those by themselves, but not a rare draw.
-    fn without_pilot(&mut self, reason: &str) -> Result<Chosen> {
-        let offers = self.run.offers();
-        let has_lattice = self.run.dimensions() <= 2;
-        let can_record = offers.conditions && !offers.on_gpu && self.run.is_gaussian();
-        if !(can_record && self.budget >= tails::LEAST_BUDGET && (offers.noise || !has_lattice)) {
-            return self.plain_score(reason);
+        let rival = self.best_by_values(&evidence);
+        if let Some(pilot) = evidence.pilot.as_ref().filter(|_| may_use_derivatives)
+            && let Some(candidate) = self.judge(&evidence).by_derivatives(pilot, &evidence.survey, &evidence.inspection)
+            && self.judge(&evidence).beats(candidate, rival)
+        {
+            match unless_too_large(self.by_derivatives(candidate.choice, pilot, &evidence))? {
+                Some(Some(chosen)) => return Ok(chosen),
+                Some(None) => obstacle = Some("the values change in a way that derivatives do not show"),
+                None => obstacle = Some(TOO_LARGE_TO_RECORD),
+            }
         }
-        let visits = if has_lattice { 0 } else { self.budget / 16 };
-        let inspection = unless_too_large(Inspection::run(self.run, &Findings::default(), visits))?.unwrap_or_default();
-        let std_error = inspection.value_deviation * (2.0 / self.left() as f64).sqrt();
-        self.by_values(None, std_error, &inspection, reason)
+        self.by_values(rival, evidence, obstacle)
     }
 
-    fn record(&mut self) -> Result<Recorded> {
-        let survey = crossing::survey(self.run, (self.budget / 12).min(2000))?;
+    /// A search for rare branches without a pilot, if the budget allows one. With one or two inputs, the samplers reach
+    /// those by themselves, but not a rare draw.
+    fn inspect_alone(&mut self, visits: u64) -> Result<Inspection> {
+        let offers = self.run.offers();
+        let can_record = offers.conditions && !offers.on_gpu && self.run.is_gaussian();
+        if !(can_record && self.budget >= tails::LEAST_BUDGET && (offers.noise || self.run.dimensions() > 2)) {
+            return Ok(Inspection::default());
+        }
+        Ok(unless_too_large(Inspection::run(self.run, &Findings::default(), visits))?.unwrap_or_default())
+    }
+
+    /// Surveys the jumps for as long as `pathwise` or `crossing` might be chosen, and inspects the rare branches.
+    fn record(&mut self, evidence: &mut Evidence) -> Result<()> {
+        /// Beyond this gain for each input, derivatives have little left to win.
+        const GAIN_PER_INPUT: f64 = 0.25;
+        const MOST_SURVEYED: u64 = 2000;
+        const MOST_VISITED: u64 = 4000;
+        let work = evidence.work;
+        let census = Census::take(self.run)?;
+        let enough = GAIN_PER_INPUT * self.run.dimensions() as f64 * choice::sampler_gain(self.run, self.budget as f64);
+        let is_settled = census.drawn().next().is_some() || evidence.trials.iter().any(|trial| trial.gain > enough);
+        let usual = self.share(12, work.alone(), &work).min(MOST_SURVEYED);
+        for limit in [SHORT_SURVEY, usual, (self.budget / 12).min(MOST_SURVEYED)].into_iter().filter(|_| !is_settled) {
+            evidence.survey = crossing::survey(self.run, std::mem::take(&mut evidence.survey), limit)?;
+            let Evidence { pilot: Some(pilot), survey, .. } = &*evidence else { break };
+            let judge = self.judge(evidence);
+            let could_win =
+                judge.crossing(pilot, survey).is_some_and(|own| judge.beats(own, self.best_by_values(evidence)));
+            // Only a rival that has met few of the jumps needs a longer look.
+            let goes_on = if survey.has_jumps() { could_win && survey.length < 4.0 * TAU } else { limit < usual };
+            if !(goes_on || limit < usual && !choice::is_dense(survey, self.budget as f64 / 2.0)) {
+                break;
+            }
+        }
         // Among dense jumps the values are noisy, and few visits find one that matters beside that noise.
-        let is_crowded = survey.has_jumps() && choice::is_dense(&survey, self.budget as f64);
-        let visits = self.budget / if is_crowded { 64 } else { 16 };
-        let inspection = Inspection::run(self.run, &survey, visits.min(4000))?;
-        Ok(Recorded { survey, inspection })
+        let is_crowded = evidence.survey.has_jumps() && choice::is_dense(&evidence.survey, self.budget as f64);
+        let visits = self.share(if is_crowded { 64 } else { 16 }, work.alone(), &work);
+        evidence.inspection = Inspection::after(self.run, census, &evidence.survey, visits.min(MOST_VISITED))?;
+        Ok(())
     }
 
     /// `pathwise` or `crossing`, unless a search of the values finds what it would miss.
-    fn by_derivatives(&mut self, choice: Choice, pilot: &Pilot, recorded: &Recorded) -> Result<Option<Chosen>> {
-        let kinks = recorded.survey.kinks();
+    fn by_derivatives(&mut self, choice: Choice, pilot: &Pilot, evidence: &Evidence) -> Result<Option<Chosen>> {
+        let kinks = evidence.survey.kinks();
         let sought = if choice == Choice::Crossing { Sought::Unrecorded(&kinks) } else { Sought::Any };
         if derivatives_miss_a_change(self.run, self.budget, sought)? {
             return Ok(None);
         }
         let left = self.left();
-        let (name, reason, Checked { mut estimate, agrees }) = if choice == Choice::Crossing {
-            ("crossing", "the boundaries are few", crossing::checked(self.run, &recorded.survey, left)?)
+        let mut checked = if choice == Choice::Crossing {
+            crossing::checked(self.run, &evidence.survey, left)?
         } else {
-            let checked = checked_pathwise::estimate(self.run, left, &pilot.control)?;
-            ("pathwise", "neither conditions nor values show a jump", checked)
+            checked_pathwise::estimate(self.run, left, &pilot.control)?
         };
-        for place in recorded.inspection.uncounted(left as f64) {
-            estimate.warn(Warning::rare_branch(place));
-        }
-        if agrees {
-            return Ok(Some(Chosen::new(name, reason, estimate)));
-        }
-        let name = if choice == Choice::Crossing { "score" } else { "corrected" };
-        Ok(Some(Chosen::new(name, "the derivatives of its samples disagree with their values", estimate)))
+        evidence.inspection.uncounted(left as f64).for_each(|place| checked.estimate.warn(Warning::rare_branch(place)));
+        // `crossing` cannot do without its survey, so nothing of it is remembered.
+        self.memory.method = (choice == Choice::Pathwise).then_some(Method::Corrected);
+        self.memory.is_continuous = choice == Choice::Pathwise && checked.agrees;
+        Ok(Some(Chosen::checked(choice, checked)))
     }
 
-    /// `score`, or `corrected` with a `control`. It samples around the boundaries that its samples would seldom pass,
-    /// and that matter beside the `std_error` in `z` that it is expected to have.
-    fn by_values(
-        &mut self,
-        control: Option<&[f64]>,
-        std_error: f64,
-        inspection: &Inspection,
-        reason: &str,
-    ) -> Result<Chosen> {
+    /// The rest of the gradients for `subspace`, and its blocks. The larger pilot takes the place of `pilot`.
+    fn blocks(&mut self, pilot: &mut Pilot) -> Result<Option<Blocks>> {
+        let mut gradients = std::mem::take(&mut pilot.gradients);
+        let taken = (gradients.len() / self.run.dimensions() / self.run.outputs()) as u64;
+        let pairs = subspace::pilot_size(self.run, self.budget).saturating_sub(taken) / 2;
+        if let Some(more) = (pairs >= 2).then(|| unless_too_large(Pilot::run(self.run, pairs))).transpose()?.flatten() {
+            gradients.extend(&more.gradients);
+            *pilot = if 2 * pairs > taken { more } else { return Ok(Blocks::new(self.run, &gradients)) };
+        }
+        Ok(Blocks::new(self.run, &gradients))
+    }
+
+    fn by_values(&mut self, best: Candidate, mut evidence: Evidence, obstacle: Option<&str>) -> Result<Chosen> {
+        let std_error = self.judge(&evidence).std_error(best);
+        let mut method = match (best.choice, &mut evidence.pilot) {
+            (Choice::Subspace, Some(pilot)) => self.blocks(pilot)?.map_or(Method::Score, Method::Subspace),
+            (Choice::Corrected, _) => Method::Corrected,
+            (Choice::SharedDraws, _) => Method::SharedDraws,
+            (Choice::Terms, _) => Method::Terms,
+            (Choice::Outcomes, _) => Method::Outcomes,
+            _ => Method::Score,
+        };
+        let control = evidence.pilot.as_ref().map(|pilot| &pilot.control[..]);
+        let known =
+            Known { control, structure: self.memory.structure.as_deref(), inspection: &evidence.inspection, std_error };
+        let reason = obstacle.filter(|_| method.choice().takes_centers());
         let left = self.left();
-        let most_centers = (left as f64 * MOVED_SHARE / SAMPLES_PER_CENTER).max(1.0) as usize;
-        let mut doubtful: Vec<_> = inspection.uncounted(left as f64).collect();
-        let mut counted = Vec::new();
-        let mut scored = Scored { control, ..Scored::default() };
-        for event in inspection.missed_by(left as f64, std_error) {
-            match event.center.clone().filter(|_| scored.centers.len() < most_centers) {
-                Some(center) => {
-                    scored.centers.push(center);
-                    counted.push(event.place);
-                    doubtful.extend(inspection.unvisited.iter().filter(|&&place| event.jumps && place == event.place));
-                }
-                None => doubtful.push(event.place),
-            }
-        }
-        let name = if control.is_some() { "corrected" } else { "score" };
-        let (estimate, beyond) = scored.estimate(self.run, left)?;
-        if beyond == Beyond::Surprising && estimate.warnings.contains(&Warning::RareEvents) {
-            doubtful.extend(inspection.sole_suspect());
-        }
-        let mut chosen = Chosen::scored(name, reason, (estimate, beyond));
-        if let Some(place) = counted.first() {
-            chosen.reason += &format!("; it samples around the rare branch at {place}");
-        }
-        doubtful.into_iter().for_each(|place| chosen.estimate.warn(Warning::rare_branch(place)));
+        let chosen = method.estimate(self.run, known, left, reason)?;
+        self.memory.method = Some(method);
         Ok(chosen)
     }
 }
@@ -222,8 +302,7 @@ impl Estimator for Auto {
     }
 
     fn estimate(&self, run: &mut Run<'_>) -> Result<Estimate> {
-        let Chosen { estimate, name, reason } = Attempt::new(run).choose(true)?;
-        Ok(Estimate { choice: Some(format!("{name}, because {reason}")), ..estimate })
+        Ok(Attempt::new(run, &mut Memory::default()).choose(true)?.explained())
     }
 }
 
@@ -233,7 +312,7 @@ impl Estimator for Unbiased {
     }
 
     fn estimate(&self, run: &mut Run<'_>) -> Result<Estimate> {
-        let Chosen { estimate, name, .. } = Attempt::new(run).choose(false)?;
+        let Chosen { estimate, name, .. } = Attempt::new(run, &mut Memory::default()).choose(false)?;
         Ok(Estimate { choice: Some(name.to_owned()), ..estimate })
     }
 }

@@ -4,8 +4,8 @@
 //! mirrored pairs at twice the σ pass that point in nearly every direction. They have next to no importance weight, so
 //! they do not enter the estimate: they only widen its interval.
 
-use mollifier_core::internal::Concentration;
-use mollifier_core::{Plan, Result, Run, Sampler};
+use mollifier_core::internal::{Concentration, Sampling, Spreads};
+use mollifier_core::{Moments, Plan, Result, Run, Sampler};
 
 use crate::Estimate;
 use crate::doubts::{Scale, reach_of, scales_of};
@@ -36,9 +36,18 @@ pub fn widening(samples: u64) -> [f64; 2] {
     [2.0 * reach / reach_of(FULL_BUDGET), reach + BEYOND]
 }
 
+/// What two more pairs with this odd part, at the edge of the samples, would add to a gradient in the noise.
+pub fn two_more(odd: f64, samples: u64) -> f64 {
+    4.0 * odd / samples as f64 * reach_of(samples)
+}
+
+/// Takes the sums of some far pairs.
+type FarSums<'a> = &'a dyn Fn(&mut Run<'_>, Sampling) -> Result<Moments>;
+
 /// For each output, the odd part of the loss across far pairs, less a linear model.
 pub struct Tails {
     residuals: Vec<Concentration>,
+    own: Vec<Concentration>,
     scales: Vec<Scale>,
     samples: u64,
 }
@@ -47,16 +56,24 @@ impl Tails {
     /// Spends `cost` beyond the reach of `samples`. `control` is the model's gradient. It is nothing if the loss fails,
     /// or there is nothing to spend.
     pub fn probe(run: &mut Run<'_>, cost: u64, samples: u64, control: Option<&[f64]>) -> Result<Option<Self>> {
+        Self::probe_with(run, cost, samples, &|part, _| {
+            let [scale, limit] = widening(samples);
+            let plan = Plan::new(cost).score().prefer(Sampler::Mirrored).widened(scale, limit);
+            part.sums(&if let Some(control) = control { plan.control(control) } else { plan })
+        })
+    }
+
+    /// The same with the residuals that `sums` finds on the far pairs.
+    pub fn probe_with(run: &mut Run<'_>, cost: u64, samples: u64, sums: FarSums<'_>) -> Result<Option<Self>> {
         if cost == 0 {
             return Ok(None);
         }
-        let [scale, limit] = widening(samples);
-        let plan = Plan::new(cost).score().prefer(Sampler::Mirrored).widened(scale, limit);
-        let plan = if let Some(control) = control { plan.control(control) } else { plan };
+        let sampling = Sampling { widening: Some(widening(samples)), groups: 8, ..Sampling::pairs(cost) };
         let mut part = run.part(cost);
-        let Some(moments) = run.tentatively(|| part.sums(&plan))? else { return Ok(None) };
+        let Some(moments) = run.tentatively(|| sums(&mut part, sampling))? else { return Ok(None) };
         let scales = scales_of(&moments, &Estimate::from_groups(&moments.value(), &moments.score()));
-        Ok(Some(Self { residuals: moments.terms().scored.clone(), scales, samples }))
+        let Spreads { scored, own, .. } = moments.spreads().clone();
+        Ok(Some(Self { residuals: scored, own, scales, samples }))
     }
 
     /// Whether the model gives the odd part of this output, far out too.
@@ -64,17 +81,22 @@ impl Tails {
         self.residuals[output].largest() <= self.scales[output].rounding
     }
 
+    /// What a cliff among the `far` residuals could add in the noise, where the samples' largest was `near`.
+    fn error(&self, far: Concentration, near: f64, rounding: f64) -> f64 {
+        let growth = SURPRISE * widening(self.samples)[0].powi(3);
+        let is_cliff = far.largest() > growth * near + rounding && far.carry_the_sum() <= MOST_AT_A_CLIFF * far.count();
+        if is_cliff { two_more(far.largest(), self.samples) } else { 0.0 }
+    }
+
+    /// The same for one of the estimator's own lists of residuals.
+    pub fn error_of_own(&self, number: usize, near: f64, rounding: f64) -> f64 {
+        self.error(self.own[number], near, rounding)
+    }
+
     /// Widens `estimate` if a far pair is out of all proportion to the samples, whose largest residual is
     /// `near(output)`. Returns whether one was.
     pub fn allow_for(&self, estimate: &mut Estimate, sigma: &[f64], near: impl Fn(usize) -> f64) -> bool {
-        let growth = SURPRISE * widening(self.samples)[0].powi(3);
-        let error = |k: usize| {
-            let far = self.residuals[k];
-            let is_cliff = far.largest() > growth * near(k) + self.scales[k].rounding
-                && far.carry_the_sum() <= MOST_AT_A_CLIFF * far.count();
-            // It is what two such pairs among the samples would have added.
-            if is_cliff { 4.0 * far.largest() / self.samples as f64 * reach_of(self.samples) } else { 0.0 }
-        };
+        let error = |k: usize| self.error(self.residuals[k], near(k), self.scales[k].rounding);
         let errors: Vec<f64> = (0..self.residuals.len()).map(error).collect();
         let is_surprised = errors.iter().any(|&error| error > 0.0);
         if is_surprised {

@@ -2,10 +2,12 @@
 
 use std::f64::consts::TAU;
 
+use mollifier_core::internal::PlaceId;
 use mollifier_core::{Condition, Conditions, Query, Result, Run};
 
 use super::derivative_free::DerivativeFree;
 use super::instance::{ByInstance, by_place};
+use super::visit::REACH;
 use crate::vector::distance;
 
 /// Each unit records two runs. Sixteen give a margin's standard deviation to within a fifth.
@@ -157,6 +159,12 @@ impl Census {
                 }
             }
         }
+    }
+
+    /// The instances within reach whose outcome is up to the draws.
+    pub fn drawn(&self) -> impl Iterator<Item = (PlaceId, &Margins)> {
+        let drawn = self.margins.iter().filter(|(_, margins)| margins.is_drawn() && margins.distance() < REACH);
+        drawn.map(|((place, _), margins)| (place, margins))
     }
 
     /// About the standard deviation that the inputs' noise gives the outputs.

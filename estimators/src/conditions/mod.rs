@@ -10,13 +10,17 @@ mod visit;
 
 use std::collections::BTreeMap;
 
-use census::{Census, Margins, density};
+use census::Margins;
+pub(crate) use census::{Census, density};
 pub(crate) use instance::{Instance, instance_of};
 use mollifier_core::internal::PlaceId;
 use mollifier_core::{Result, Run};
 use visit::{REACH, visit};
 
+use crate::Estimate;
 use crate::crossing::Findings;
+use crate::doubts::NOTABLE;
+use crate::vector::norm;
 
 /// An instance is close within this many of its margin's standard deviations: [`REACH`], and their uncertainty.
 const CLOSE: f64 = 6.5;
@@ -24,6 +28,8 @@ const CLOSE: f64 = 6.5;
 const WORTH_A_VISIT: f64 = 30.0;
 /// A boundary is seldom passed if fewer samples than this pass it.
 const ENOUGH_SAMPLES: f64 = 25.0;
+/// With fewer than this, their spread does not show its noise.
+const FEW_SAMPLES: f64 = 10.0;
 /// A bias of this many standard errors lowers the coverage by half a percent.
 const HARMLESS_BIAS: f64 = 0.2;
 /// A drawn condition is seldom straddled below this expected count, which is too low by up to 3 for a uniform draw.
@@ -40,8 +46,21 @@ pub struct Event {
     /// Its closest point to the center, in the standard noise, if it is flat enough to have one.
     pub center: Option<Vec<f64>>,
     pub jumps: bool,
-    /// About the most that it adds to an entry of the gradient in the standard noise.
+    /// About the length of what it adds to the gradient in the standard noise, and the most that it adds to an entry.
+    length: f64,
     gradient: f64,
+}
+
+impl Event {
+    /// About how many of these samples pass it. Mills' ratio bounds the chance.
+    fn passes(&self, samples: f64) -> f64 {
+        samples * density(self.distance) / self.distance
+    }
+
+    /// The squared error in the noise that it adds to a score whose every jump spreads over this many entries.
+    pub fn variance(&self, samples: f64, entries: f64) -> f64 {
+        self.length.powi(2) / self.passes(samples).max(1.0) * (1.0 + entries / self.distance.powi(2))
+    }
 }
 
 /// What is known of the instances that a survey did not cross.
@@ -66,12 +85,15 @@ pub struct Inspection {
 impl Inspection {
     /// Takes a census, and spends about `budget` on visits to what `survey` did not cross.
     pub fn run(run: &mut Run<'_>, survey: &Findings, budget: u64) -> Result<Self> {
-        let mut census = Census::take(run)?;
+        let census = Census::take(run)?;
+        Self::after(run, census, survey, budget)
+    }
+
+    /// The same with a census that was taken before.
+    pub fn after(run: &mut Run<'_>, mut census: Census, survey: &Findings, budget: u64) -> Result<Self> {
         let mut inspection = Self { value_deviation: census.value_deviation(), ..Self::default() };
-        for ((place, _), margins) in census.margins.iter() {
-            if margins.is_drawn() && margins.distance() < REACH {
-                *inspection.drawn.entry(place).or_default() += margins.chance_to_straddle();
-            }
+        for (place, margins) in census.drawn() {
+            *inspection.drawn.entry(place).or_default() += margins.chance_to_straddle();
         }
         inspection.is_complete = inspection.drawn.is_empty();
 
@@ -96,8 +118,9 @@ impl Inspection {
                     let distance = if is_flat { boundary.offset.abs() } else { margins.distance() };
                     let center = is_flat.then(|| boundary.normal.iter().map(|u| boundary.offset * u).collect());
                     let steepest = boundary.normal.iter().fold(0.0, |most: f64, u| most.max(u.abs()));
-                    let gradient = boundary.effect * density(distance) * steepest;
-                    inspection.events.push(Event { place, distance, center, jumps: boundary.jumps, gradient });
+                    let length = boundary.effect * density(distance);
+                    let gradient = length * steepest;
+                    inspection.events.push(Event { place, distance, center, jumps: boundary.jumps, length, gradient });
                 }
                 Some(None) => {}
                 None if margins.distance() < CLOSE => inspection.unreachable.push(place),
@@ -111,20 +134,34 @@ impl Inspection {
 
     /// The events that this many samples seldom pass, and that matter beside this standard error in the noise.
     pub fn missed_by(&self, samples: f64, std_error: f64) -> impl Iterator<Item = &Event> {
-        self.events.iter().filter(move |event| {
-            // Mills' ratio bounds the chance of passing it.
-            let is_seldom = samples * density(event.distance) < ENOUGH_SAMPLES * event.distance;
-            is_seldom && event.gradient > HARMLESS_BIAS * std_error
-        })
+        let is_missed =
+            move |event: &&Event| event.passes(samples) < ENOUGH_SAMPLES && event.gradient > HARMLESS_BIAS * std_error;
+        self.events.iter().filter(is_missed)
+    }
+
+    /// Widens the intervals by the events that the estimate's samples seldom passed, and gives the places of those that
+    /// are a notable part of the gradient.
+    pub fn allow_for_missed(&self, run: &Run<'_>, estimate: &mut Estimate, std_error: f64) -> Vec<PlaceId> {
+        let samples = estimate.samples as f64;
+        let inputs = run.point().len();
+        let length = estimate.gradient.chunks(inputs).fold(0.0, |all: f64, row| all.hypot(norm(&run.to_noise(row))));
+        let mut notable = Vec::new();
+        for event in self.missed_by(samples, std_error).filter(|event| event.passes(samples) < FEW_SAMPLES) {
+            let error = event.length * (2.0 / event.passes(samples).sqrt()).min(1.0);
+            let mut normal = vec![f64::NAN; inputs];
+            event.center.iter().for_each(|center| run.to_inputs(center, &mut normal));
+            for entry in 0..estimate.gradient.len() {
+                let share = (normal[entry % inputs] * run.sigma()[entry % inputs] / event.distance).abs();
+                estimate.widen(&[entry], run.sigma(), |_| error * if share.is_nan() { 1.0 } else { share });
+            }
+            notable.extend((error > NOTABLE * length).then_some(event.place));
+        }
+        notable
     }
 
     /// The place to name for a cliff in the tails, if one alone could hold it.
     pub fn sole_suspect(&self) -> Option<PlaceId> {
         if let [place] = self.unvisited[..] { (!self.has_jumps).then_some(place) } else { None }
-    }
-
-    pub fn has_drawn_conditions(&self) -> bool {
-        !self.drawn.is_empty()
     }
 
     /// The close conditions whose jumps neither a visit nor this many samples can count.

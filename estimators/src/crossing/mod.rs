@@ -49,11 +49,10 @@ const BRACKETED_SHARE: f64 = 5e-3;
 /// Across so narrow a bracket, even a small jump stands out from the slope.
 pub(crate) const FINE_BRACKET: f64 = 1e-6;
 
-/// Walks circles until `cost_limit` is spent.
-pub(crate) fn survey(run: &mut Run<'_>, cost_limit: u64) -> Result<Findings> {
+/// Walks more circles, until those of `total` have cost `cost_limit`.
+pub(crate) fn survey(run: &mut Run<'_>, mut total: Findings, cost_limit: u64) -> Result<Findings> {
     /// A circle is expected to end within the limit if this many times the mean cost of those before is left.
     const HEADROOM: f64 = 1.25;
-    let mut total = Findings::default();
     while total.cost < cost_limit {
         let walk = Walk { length: TAU, bracket: FINE_BRACKET, cost_limit: cost_limit - total.cost };
         let circles = total.length / TAU;
@@ -194,7 +193,7 @@ pub(crate) fn locate(run: &mut Run<'_>, budget: u64, aim: Aim) -> Result<(Estima
         ));
     }
     let start = run.cost();
-    let survey = survey(run, (budget / 10).min(2000))?;
+    let survey = survey(run, Findings::default(), (budget / 10).min(2000))?;
     let inspection = Inspection::run(run, &survey, (budget / 32).min(2000))?;
     let hides_a_jump = derivatives_miss_a_change(run, budget, Sought::Unrecorded(&survey.kinks()))?;
     let left = budget.saturating_sub(run.cost() - start).max(budget / 3);

@@ -12,6 +12,7 @@ use std::ops::Range;
 use code::Code;
 use machine::Machine;
 pub use num_traits::Float;
+#[cfg(feature = "llvm")]
 pub(crate) use registers::{convert, has, lanes_of};
 
 use crate::{Condition, Draw, Error, Function, Place, Program, Reason, passes};

@@ -113,7 +113,8 @@ impl Search<'_> {
                 self.operation(instruction, &mut open);
                 continue;
             }
-            let mut weight_of = |&result: &Value| self.settle(id, result, open.shares.remove(&result).unwrap_or_default());
+            let mut weight_of =
+                |&result: &Value| self.settle(id, result, open.shares.remove(&result).unwrap_or_default());
             let weights: Vec<f64> = instruction.results.iter().map(&mut weight_of).collect();
             if instruction.op == Op::If {
                 self.branch(instruction, &weights, &mut open);
@@ -228,7 +229,8 @@ impl Addends {
         }
         let mut by_region = BTreeMap::<RegionId, Vec<(Addend, usize)>>::new();
         search.found.into_iter().for_each(|addend| by_region.entry(addend.region).or_default().push((addend, 0)));
-        let mut addends = Self { program: program.clone(), by_region, laps: BTreeMap::new(), output_of_slot: Vec::new() };
+        let mut addends =
+            Self { program: program.clone(), by_region, laps: BTreeMap::new(), output_of_slot: Vec::new() };
         addends.give_slots(None, &program.body, 1, &program.body.lap_bounds());
         addends
     }

@@ -129,11 +129,17 @@ impl Run<'_> {
             (Op::Not, Some(Fact::Mask(a)), _) => Fact::Mask(!a),
             (Op::And | Op::Or, Some(&Fact::Mask(known)), Some(other))
             | (Op::And | Op::Or, Some(other), Some(&Fact::Mask(known))) => {
-                if known == (op == Op::Or) { Fact::Mask(known) } else { other.clone() }
+                if known == (op == Op::Or) {
+                    Fact::Mask(known)
+                } else {
+                    other.clone()
+                }
             }
             (Op::Select, Some(&Fact::Mask(on)), _) => arg(if on { 1 } else { 2 })?.clone(),
             (Op::ToInt, Some(x), _) => Fact::Int(x.as_real()? as i64),
-            (Op::ToReal, Some(&Fact::Int(x)), _) => Fact::real(if self.is_single { (x as f32).into() } else { x as f64 }),
+            (Op::ToReal, Some(&Fact::Int(x)), _) => {
+                Fact::real(if self.is_single { (x as f32).into() } else { x as f64 })
+            }
             _ => return None,
         })
     }
@@ -160,7 +166,10 @@ impl Run<'_> {
     fn load(&mut self, array: Value, index: Value) -> Result<Fact, TooLong> {
         let len = self.memory.entries(array).len();
         if let Fact::Int(_) = self.fact(index) {
-            return Ok(self.fact(index).as_index(len).map_or(Fact::unknown(), |at| self.memory.get((array, at)).clone()));
+            return Ok(self
+                .fact(index)
+                .as_index(len)
+                .map_or(Fact::unknown(), |at| self.memory.get((array, at)).clone()));
         }
         self.spend(len)?;
         let inputs = self.inputs_of(index);
@@ -236,7 +245,9 @@ impl Run<'_> {
         let Fact::Int(count) = count else {
             let control = self.inputs_of(args[0]);
             return match self.lap_bounds.get(&args[0]) {
-                Some(&bound) if bound <= MOST_FOLLOWED_LAPS => self.uncertain_laps(body, 0..bound as i64, state, control),
+                Some(&bound) if bound <= MOST_FOLLOWED_LAPS => {
+                    self.uncertain_laps(body, 0..bound as i64, state, control)
+                }
                 _ => self.all_laps(body, state, control),
             };
         };

@@ -39,7 +39,17 @@ pub struct Interpreted {
 impl Interpreted {
     pub fn new(program: Program, compiler: Option<Arc<dyn Compiler>>) -> Self {
         let [values, forward, reverse, record, margin] = Default::default();
-        Self { program, compiler, values, forward, reverse, record, margin, tags: OnceLock::new(), structures: Default::default() }
+        Self {
+            program,
+            compiler,
+            values,
+            forward,
+            reverse,
+            record,
+            margin,
+            tags: OnceLock::new(),
+            structures: Default::default(),
+        }
     }
 
     pub fn program(&self) -> &Program {
