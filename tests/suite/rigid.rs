@@ -111,9 +111,12 @@ fn a_wrong_scene_names_the_key_and_its_line() {
     ] {
         assert_error(scene(MODELS[1], "at = 0\nsigma = 1", &rigid), parts);
     }
-    let refused =
-        scene("<mujoco>\n<equality><weld/></equality></mujoco>", "at = 0\nsigma = 1", &format!("steps = 2\n{cost}"));
-    assert_error(refused, &["`rigid.model`", "1.xml:2:", "equality"]);
+    let refused = scene(
+        "<mujoco>\n<deformable><flex/></deformable></mujoco>",
+        "at = 0\nsigma = 1",
+        &format!("steps = 2\n{cost}"),
+    );
+    assert_error(refused, &["`rigid.model`", "1.xml:2:", "flex"]);
 }
 
 #[test]

@@ -63,7 +63,7 @@ fn distances_take_numbers_and_names() {
 
 #[test]
 fn bad_input_is_named() {
-    let unsupported = MODEL.replace("<actuator>", "<equality><weld/></equality><actuator>");
+    let unsupported = MODEL.replace("<actuator>", "<deformable><flex/></deformable><actuator>");
     for (verb, model, case, flags, status, part) in [
         ("rollout", &*unsupported, CASE, "", 2, "1.xml:3:"),
         ("rollout", MODEL, r#"{"ctrls": []}"#, "", 2, "unknown field `ctrls`"),

@@ -169,3 +169,74 @@ impl Layout {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use mollifier_real::Vector;
+
+    use super::*;
+    use crate::rigid::Model;
+    use crate::rigid::sparse::{self, Factors};
+
+    const FREE: &str = "<body><freejoint/><geom size='1' contype='0'/></body>";
+
+    fn model(bodies: &str) -> Model {
+        Model::parse(&format!("<mujoco><worldbody>{bodies}</worldbody></mujoco>")).unwrap()
+    }
+
+    /// A wrist with five fingers of two joints.
+    fn hand() -> String {
+        let link = "<body><joint armature='1'/><geom size='1' contype='0'/>";
+        format!("{link}{}</body>", format!("{link}{link}</body></body>").repeat(5))
+    }
+
+    fn merged(model: &Model, groups: &[Vec<usize>]) -> Layout {
+        let mut layout = Layout::default();
+        layout.merge(&model.layout, &groups.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        layout
+    }
+
+    #[test]
+    fn entries_grow_linearly_with_bodies_that_are_apart_or_in_a_row() {
+        let model = model(&FREE.repeat(50));
+        assert_eq!(model.layout.columns.len(), 50 * 21);
+        let neighbours: Vec<Vec<usize>> = (0..49).map(|body| (6 * body..6 * body + 12).collect()).collect();
+        assert_eq!(merged(&model, &neighbours).columns.len(), 50 * 21 + 49 * 36);
+    }
+
+    #[test]
+    fn an_object_in_a_hand_does_not_join_the_fingers() {
+        let model = model(&(hand() + FREE));
+        let grip = |finger: usize| [0, 1 + 2 * finger, 2 + 2 * finger].into_iter().chain(11..17).collect();
+        let grips: Vec<Vec<usize>> = (0..5).map(grip).collect();
+        assert_eq!(merged(&model, &grips).columns.len(), model.layout.columns.len() + 11 * 6);
+    }
+
+    /// The matrix is the identity plus an outer product for each chain of the tree and for each group.
+    #[test]
+    fn a_solve_inverts_the_matrix_whichever_branches_are_joined() {
+        let model = model(&[FREE, &hand(), FREE, &hand()].concat());
+        let count = model.nv();
+        let wobble = |i: usize| ((i * i + 1) as f64 * 0.731).sin();
+        for seed in 0..40 {
+            let pick = |group: usize| (0..count).filter(|dof| wobble(seed * 991 + group * 97 + dof) > 0.96).collect();
+            let groups: Vec<Vec<usize>> = (0..1 + seed % 4).map(pick).filter(|it: &Vec<_>| !it.is_empty()).collect();
+            let layout = merged(&model, &groups);
+            let chains = (0..count).map(|dof| model.tree.ancestry(Some(dof)).collect::<Vec<_>>());
+            let mut matrix = Vector::<f64>::zeros(layout.columns.len());
+            layout.lines.iter().for_each(|line| matrix[line.diagonal()] += 1.0);
+            let mut x = Vector::<f64>::from_fn(count, wobble);
+            for (index, dofs) in chains.chain(groups).enumerate() {
+                let entries = Vector::<f64>::from_fn(dofs.len(), |i| wobble(index + 7 * i));
+                sparse::add_outer(&layout, &mut matrix, &dofs, 1.0.into(), &entries);
+                let along = entries.dot(&Vector::from_fn(dofs.len(), |i| wobble(dofs[i])));
+                dofs.iter().zip(&entries).for_each(|(&dof, entry)| x[dof] += entry * along);
+            }
+            sparse::factorize(&layout, &mut matrix);
+            sparse::solve(Factors::symmetric(&layout, &matrix), &mut x);
+            for (dof, x) in x.iter().enumerate() {
+                assert!((x.to_f64() - wobble(dof)).abs() < 1e-12, "seed {seed}, entry {dof}");
+            }
+        }
+    }
+}

@@ -9,4 +9,5 @@ mod identification;
 mod known;
 mod memory;
 mod parity;
+mod solver;
 mod support;
