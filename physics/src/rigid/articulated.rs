@@ -27,7 +27,7 @@ impl<B: Backend> Apparent<B> {
     fn of(body: &Mass<B>) -> Self {
         let Vec3 { x, y, z } = body.moment;
         let mixed = Mat3::from_rows(Vec3::new(0.0, -z, y), Vec3::new(z, 0.0, -x), Vec3::new(-y, x, 0.0));
-        Self { angular: body.tensor, mixed, linear: Mat3::diagonal([body.mass; 3]) }
+        Self { angular: body.tensor(), mixed, linear: Mat3::diagonal([body.mass; 3]) }
     }
 
     fn times(&self, motion: &Spatial<B>) -> Spatial<B> {

@@ -4,33 +4,31 @@ use mollifier_real::{Backend, Real, branchy};
 
 use super::kinematics::Kinematics;
 use super::layout::Layout;
-use super::spatial::Mass;
 use super::tree::Tree;
 
-/// Writes `matrix`, which is laid out as the model's. `subtrees` is room to work in.
+/// Writes `matrix`, which is laid out as the model's. Each body's mass becomes that of its subtree.
 #[branchy]
 #[inline(never)]
 pub fn mass_matrix<B: Backend>(
     tree: &Tree,
     layout: &Layout,
-    (kinematics, armatures): (&Kinematics<B>, &[Real<B>]),
-    subtrees: &mut Vec<Mass<B>>,
+    kinematics: &mut Kinematics<B>,
+    armatures: &[Real<B>],
     matrix: &mut [Real<B>],
 ) {
-    subtrees.clone_from(&kinematics.masses);
     for (body, link) in tree.links.iter().enumerate().rev() {
+        let (above, subtrees) = kinematics.masses.split_at_mut(body);
         for dof in link.dofs.clone() {
-            let momentum = subtrees[body].times(&kinematics.axes[dof]);
+            let momentum = subtrees[0].times(&kinematics.axes[dof]);
             let line = &layout.lines[dof];
             let places = line.left().start..line.diagonal() + 1;
             for (entry, &other) in matrix[places.clone()].iter_mut().zip(&layout.columns[places]) {
-                let axis = &kinematics.axes[other];
-                *entry = if tree.dofs[other].turns { axis.dot(&momentum) } else { axis.linear.dot(momentum.linear) };
+                *entry = kinematics.axes[other].dot(&momentum);
             }
             matrix[line.diagonal()] += armatures[dof];
         }
         if tree.links[link.parent].moves() {
-            subtrees[link.parent] = subtrees[link.parent].joined(&subtrees[body]);
+            above[link.parent].join(&subtrees[0]);
         }
     }
 }

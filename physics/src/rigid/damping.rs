@@ -173,7 +173,7 @@ impl<B: Backend> Damping<B> {
                 }
             }
             let above = &mut subtrees[link.parent];
-            above.mass = above.mass.joined(&subtree.mass);
+            above.mass.join(&subtree.mass);
             for (sum, column) in above.by_spin.iter_mut().zip(&subtree.by_spin) {
                 *sum += *column;
             }

@@ -15,7 +15,7 @@ use super::layout::Layout;
 use super::newton::{self, Stop};
 use super::problem::Problem;
 use super::rows::Rows;
-use super::spatial::{Mass, Spatial};
+use super::spatial::Spatial;
 use super::{Model, Parameters, State, composite, equalities, limits};
 
 pub struct Outcome<B: Backend> {
@@ -41,7 +41,6 @@ pub struct Evaluation<'m, B: Backend> {
     /// The force without constraints.
     force: Vec<Real<B>>,
     mass: Vec<Real<B>>,
-    subtrees: Vec<Mass<B>>,
     /// The degrees of freedom of the rows that join branches of the tree, and the layout that has room for them.
     couplings: Vec<&'m [usize]>,
     merged: Layout,
@@ -63,7 +62,6 @@ impl<'m, B: Backend> Evaluation<'m, B> {
             carried: Vec::new(),
             force: Vec::new(),
             mass: Vec::new(),
-            subtrees: Vec::new(),
             couplings: Vec::new(),
             merged: Layout::default(),
             articulated: Articulated::default(),
@@ -119,13 +117,7 @@ impl<'m, B: Backend> Evaluation<'m, B> {
             self.force.clear();
             self.force.extend_from_slice(&force);
             self.mass.resize(model.layout.columns.len(), Real::default());
-            composite::mass_matrix(
-                tree,
-                &model.layout,
-                (&self.kinematics, &applied.armatures),
-                &mut self.subtrees,
-                &mut self.mass,
-            );
+            composite::mass_matrix(tree, &model.layout, &mut self.kinematics, &applied.armatures, &mut self.mass);
             self.merged.make_room(&model.layout, &self.rows.supports, &mut self.couplings);
             let stop =
                 Stop { fall: model.options().tolerance * model.mass_trace, iterations: model.options().iterations };

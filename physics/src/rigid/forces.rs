@@ -68,6 +68,8 @@ impl<B: Backend> Forces<B> {
                 self.velocities[body] = velocity;
                 self.drifts[body] = drift;
                 if let Some(fluid) = &link.fluid {
+                    // A reference to the local one would keep it out of the registers.
+                    let velocity = self.velocities[body];
                     self.loads[body] += fluid::drag(fluid, rotation, centre, &velocity);
                     if const { !follows_dependence::<B>() } && model.options().integrator.is_implicit() {
                         fluid::add_damping((model, body, fluid), kinematics, &velocity, &mut self.applied.damping);

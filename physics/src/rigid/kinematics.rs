@@ -78,7 +78,10 @@ impl<B: Backend> Kinematics<B> {
             let mut pose = self.poses[link.parent];
             pose.position = pose.point(link.position);
             if let Some([w, x, y, z]) = link.orientation {
-                pose.turn_to(pose.orientation * Quat::new(w, [x, y, z]));
+                pose.orientation = pose.orientation * Quat::new(w, [x, y, z]);
+                if !tree.joints[link.joints.clone()].first().is_some_and(Coupling::turns_in_place) {
+                    pose.rotation = pose.orientation.to_matrix();
+                }
             }
             for coupling in &tree.joints[link.joints.clone()] {
                 articulate(coupling, &qpos[coupling.qpos..], &mut pose, &mut self.axes[coupling.dof..]);

@@ -87,6 +87,14 @@ impl Layout {
         dofs.windows(2).all(|pair| pair[1] < self.ends[pair[0]])
     }
 
+    /// Whether a line is stored right after its parent's, and reaches as far.
+    #[inline]
+    pub fn extends_parent(&self, dof: usize) -> bool {
+        let line = &self.lines[dof];
+        let parent = line.parent.map(|parent| &self.lines[parent]);
+        parent.is_some_and(|parent| parent.rank + 1 == line.rank && parent.reach == line.reach)
+    }
+
     /// Lists as `couplings` the supports that the mass matrix has no room for. If there are any, it becomes a layout
     /// that has.
     pub fn make_room<'m>(&mut self, mass: &Self, supports: &[Support<'m>], couplings: &mut Vec<&'m [usize]>) {

@@ -45,19 +45,39 @@ pub fn add_outer<B: Backend>(
 #[branchy]
 #[inline(never)]
 pub fn factorize<B: Backend>(layout: &Layout, matrix: &mut [Real<B>]) {
+    // Memory bounds the speed, so a line that follows its parent's waits, and the two are eliminated in one pass. Each
+    // entry still gets its terms in the same order.
+    let mut has_child: bool = false;
     for &dof in layout.order.iter().rev() {
         let left = layout.lines[dof].left();
-        let (above, line) = matrix[..=left.end].split_at_mut(left.start);
+        let columns: &[usize] = &layout.columns[left.clone()];
+        let (above, rest) = matrix.split_at_mut(left.start);
+        let (line, child) = rest.split_at_mut(left.len() + 1);
         let inverse = line[left.len()].recip();
         line[left.len()] = inverse;
         let opposite = -inverse;
-        for (i, &column) in layout.columns[left].iter().enumerate().rev() {
-            let end: usize = layout.lines[column].diagonal();
-            let ratio = line[i] * opposite;
-            for (target, entry) in above[end - i..=end].iter_mut().zip(&line[..=i]) {
-                *target += ratio * entry;
+        if has_child {
+            let child_opposite = -child[left.len() + 1];
+            for (i, &column) in columns.iter().enumerate().rev() {
+                let end: usize = layout.lines[column].diagonal();
+                let ratios = [child[i] * child_opposite, line[i] * opposite];
+                for ((target, first), second) in above[end - i..=end].iter_mut().zip(&child[..=i]).zip(&line[..=i]) {
+                    *target = *target + ratios[0] * first + ratios[1] * second;
+                }
+                child[i] = ratios[0];
+                line[i] = ratios[1];
             }
-            line[i] = ratio;
+            has_child = false;
+        } else {
+            has_child = layout.extends_parent(dof);
+            for i in (if has_child { left.len() - 1 } else { 0 }..left.len()).rev() {
+                let end: usize = layout.lines[columns[i]].diagonal();
+                let ratio = line[i] * opposite;
+                for (target, entry) in above[end - i..=end].iter_mut().zip(&line[..=i]) {
+                    *target += ratio * entry;
+                }
+                line[i] = ratio;
+            }
         }
     }
 }

@@ -86,13 +86,15 @@ pub fn tensor<B: Backend>(numbers: &[Real<B>; 10]) -> Mat3<B> {
 pub struct Mass<B: Backend> {
     pub mass: Real<B>,
     pub moment: Vec3<B>,
-    pub tensor: Mat3<B>,
+    /// The tensor's `xx, yy, zz`, and its `xy, xz, yz`.
+    diagonal: Vec3<B>,
+    products: Vec3<B>,
 }
 
 #[branchy]
 impl<B: Backend> Mass<B> {
     pub fn zero() -> Self {
-        Self { mass: 0.0, moment: Vec3::zero(), tensor: Mat3::diagonal([0.0; 3]) }
+        Self { mass: 0.0, moment: Vec3::zero(), diagonal: Vec3::zero(), products: Vec3::zero() }
     }
 
     /// A body with these ten numbers, turned by `rotation`, whose centre of mass is at `centre`.
@@ -105,24 +107,36 @@ impl<B: Backend> Mass<B> {
         let xz = first.dot(c) - moment.x * centre.z;
         let yz = second.dot(c) - moment.y * centre.z;
         let (xx, yy, zz) = (first.dot(a) + (y + z), second.dot(b) + (x + z), (own * c).dot(c) + (x + y));
-        Self { mass, moment, tensor: Mat3::from_rows([xx, xy, xz], [xy, yy, yz], [xz, yz, zz]) }
+        Self { mass, moment, diagonal: Vec3::new(xx, yy, zz), products: Vec3::new(xy, xz, yz) }
     }
 
     pub fn detach(&self) -> Mass<B::Plain> {
-        let [x, y, z] = self.tensor.rows;
-        let tensor = Mat3::from_rows(x.detach(), y.detach(), z.detach());
-        Mass { mass: self.mass.detach(), moment: self.moment.detach(), tensor }
+        Mass {
+            mass: self.mass.detach(),
+            moment: self.moment.detach(),
+            diagonal: self.diagonal.detach(),
+            products: self.products.detach(),
+        }
+    }
+
+    pub fn tensor(&self) -> Mat3<B> {
+        let Vec3 { x: xx, y: yy, z: zz } = self.diagonal;
+        let Vec3 { x: xy, y: xz, z: yz } = self.products;
+        Mat3::from_rows([xx, xy, xz], [xy, yy, yz], [xz, yz, zz])
     }
 
     /// The momentum of a motion.
     pub fn times(&self, motion: &Spatial<B>) -> Spatial<B> {
         Spatial {
-            angular: self.tensor * motion.angular + self.moment.cross(motion.linear),
+            angular: self.tensor() * motion.angular + self.moment.cross(motion.linear),
             linear: motion.linear * self.mass - self.moment.cross(motion.angular),
         }
     }
 
-    pub fn joined(&self, other: &Self) -> Self {
-        Self { mass: self.mass + other.mass, moment: self.moment + other.moment, tensor: self.tensor + other.tensor }
+    pub fn join(&mut self, other: &Self) {
+        self.mass += other.mass;
+        self.moment += other.moment;
+        self.diagonal += other.diagonal;
+        self.products += other.products;
     }
 }

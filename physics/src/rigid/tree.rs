@@ -61,6 +61,14 @@ impl Coupling {
     }
 }
 
+impl Coupling {
+    /// Whether it only turns its body about the origin, and so needs no rotation matrix from before.
+    #[inline]
+    pub fn turns_in_place(&self) -> bool {
+        self.joint.kind != JointKind::Slide && self.joint.position == [0.0; 3]
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Dof {
     pub body: usize,

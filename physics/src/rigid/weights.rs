@@ -74,7 +74,7 @@ impl Model {
         kinematics.find_centres(tree, parameters);
         kinematics.weigh(tree, parameters);
         let mut factors = Vector::zeros(layout.columns.len());
-        composite::mass_matrix(tree, layout, (kinematics, &applied.armatures), &mut Vec::new(), &mut factors);
+        composite::mass_matrix(tree, layout, kinematics, &applied.armatures, &mut factors);
         let diagonal: Vec<f64> = layout.lines.iter().map(|line| factors[line.diagonal()].to_f64()).collect();
         sparse::factorize(layout, &mut factors);
         for (index, dof) in tree.dofs.iter().enumerate().rev() {
