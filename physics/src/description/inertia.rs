@@ -52,7 +52,7 @@ impl Inertia {
 impl Geom {
     /// Its inertia in the body's frame, unless it is too light for MuJoCo to count.
     pub(crate) fn inertia(&self) -> Option<Inertia> {
-        let solid = self.shape.solid();
+        let solid = self.is_shell.then(|| self.shape.shell()).flatten().unwrap_or_else(|| self.shape.solid());
         let frame = from_wxyz(self.orientation);
         let mass = self.mass.unwrap_or(self.density * solid.volume);
         (solid.volume > 0.0 && mass > MIN_MASS).then(|| Inertia {

@@ -167,6 +167,8 @@ pub struct Geom {
     pub mass: Option<f64>,
     /// Mass per volume: 1000.
     pub density: f64,
+    /// Whether the mass of a primitive lies on its surface. `density` is then per area.
+    pub is_shell: bool,
     /// Two geoms collide if the `contype` of either shares a bit with the `conaffinity` of the other: 1.
     pub contype: u32,
     /// See `contype`: 1.
@@ -195,6 +197,7 @@ impl Geom {
             orientation: NO_ROTATION,
             mass: None,
             density: 1000.0,
+            is_shell: false,
             contype: 1,
             conaffinity: 1,
             condim: 3,

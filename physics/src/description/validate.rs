@@ -249,6 +249,9 @@ impl Geom {
         direction(&self.orientation, "orientation")?;
         not_negative(self.mass.as_slice(), "mass")?;
         not_negative(&[self.density], "density")?;
+        require(!(self.is_shell && matches!(self.shape, Shape::Mesh(_))), "is_shell", || {
+            "needs a primitive; a mesh has its own `inertia`".into()
+        })?;
         condim(self.condim)?;
         finite(&[self.margin], "margin")?;
         finite(&[self.gap], "gap")?;

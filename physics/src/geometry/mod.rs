@@ -7,6 +7,7 @@ mod mesh;
 mod mesh_file;
 mod nearest;
 mod shape;
+mod shell;
 mod solid;
 mod surface;
 mod tensor;

@@ -67,7 +67,7 @@ impl<'a> GeomRecord<'a> {
                 "group" => self.group = attribute.integer()?,
                 "adhesion" | "surfacevel" => self.unsupported.unless_zero(attribute)?,
                 "fluidshape" => self.unsupported.set_keyword(attribute, &[("none", ())], &mut ()),
-                "shellinertia" => self.unsupported.unless(attribute, !attribute.truth()?),
+                "shellinertia" => geom.is_shell = attribute.truth()?,
                 // MuJoCo ignores the first, and the others serve only what is refused.
                 "solmix" | "fluidcoef" | "fitscale" => {}
                 name if ORIENTATIONS.contains(&name) => {}

@@ -38,6 +38,7 @@ fn attribute_of<'a>(field: &'a str, element: &Element) -> &'a str {
         "kind" | "shape" => &["type"],
         "shape.size" => &["size"],
         "moments" => &["diaginertia", "fullinertia"],
+        "is_shell" => &["shellinertia"],
         "is_mocap" => &["mocap"],
         "gravity_compensation" => &["gravcomp"],
         "reference" => &["ref"],

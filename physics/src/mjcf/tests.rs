@@ -181,6 +181,16 @@ fn a_capsule_has_its_known_inertia() {
     assert_close(&Description::parse(&text).unwrap().inertias()[1].numbers(), &want, 5e-9);
 }
 
+/// The references are `body_mass` and `body_inertia` in MuJoCo 4.2.0, whose layer is a micrometre thick.
+#[test]
+fn a_hollow_ellipsoid_has_the_inertia_of_mujoco() {
+    let text =
+        model("<worldbody><body><geom type='ellipsoid' size='.1 .2 .3' shellinertia='true'/></body></worldbody>");
+    let inertia = Description::parse(&text).unwrap().inertias()[1];
+    assert_close(&[inertia.mass], &[489.719333337], 1e-8);
+    assert_close(&inertia.moments, &[18.075175, 14.068367, 8.102681], 1e-4);
+}
+
 #[test]
 fn an_inertial_replaces_the_geoms_unless_the_compiler_says_otherwise() {
     let mass = |setting: &str| {

@@ -166,6 +166,13 @@ def mass_bounds(b: Builder) -> None:
 
 
 @feature
+def shells(b: Builder) -> None:
+    for kind in "sphere", "capsule", "cylinder", "box":
+        shape = {"type": kind, "size": b.numbers(0.03, 0.2, 3), "contype": 0, "conaffinity": 0}
+        b.add(b.pick(b.bodies), "geom", shellinertia="true", density=5, **shape, **b.pose(0.1))
+
+
+@feature
 def general_actuators(b: Builder) -> None:
     for _ in range(2):
         law = {
