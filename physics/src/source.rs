@@ -41,6 +41,11 @@ pub(crate) fn read_text(path: &Path) -> Result<String, ReadError> {
     mollifier_text::read_text(path, MAX_BYTES as u64).map_err(|problem| ReadError::new(Some(path), None, problem))
 }
 
+/// The bytes of a file of at most [`MAX_BYTES`].
+pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>, ReadError> {
+    mollifier_text::read_bytes(path, MAX_BYTES as u64).map_err(|problem| ReadError::new(Some(path), None, problem))
+}
+
 /// The lines of a text, whether they end in LF, CRLF or CR, each with its ending.
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.split_inclusive(if text.contains('\n') { '\n' } else { '\r' })

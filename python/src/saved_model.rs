@@ -4,7 +4,6 @@ use std::mem;
 use std::sync::Arc;
 
 use mollifier::rigid::{self, Description, Geom, HeightField, Kind, Mesh, RigidError, Shape};
-use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::rigid::Model;
@@ -26,12 +25,11 @@ enum Asset {
 }
 
 fn write_mesh<S: Serializer>(mesh: &Mesh, serializer: S) -> Result<S::Ok, S::Error> {
-    (mesh.name(), mesh.vertices()).serialize(serializer)
+    mesh.serialize(serializer)
 }
 
 fn read_mesh<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<Mesh>, D::Error> {
-    let (name, vertices): (String, _) = Deserialize::deserialize(deserializer)?;
-    Mesh::new(name, vertices).map(Arc::new).map_err(D::Error::custom)
+    Mesh::deserialize(deserializer).map(Arc::new)
 }
 
 fn write_field<S: Serializer>(field: &HeightField, serializer: S) -> Result<S::Ok, S::Error> {

@@ -4,7 +4,7 @@ use super::Vector;
 use super::nearest::Nearest;
 use crate::error::{InvalidModel, require, require_numbers};
 
-const MAX_POINTS: usize = 1 << 22;
+pub(super) const MAX_POINTS: usize = 1 << 22;
 
 /// The share by which each corner of a feature lowers its squared distance. At a tie a face then wins over its
 /// neighbour's edge, so that level ground has no creases.
@@ -69,14 +69,30 @@ impl HeightField {
         Patch { number: 1, low: [0, 0], high: [self.columns - 1, self.rows - 1] }
     }
 
-    fn point(&self, [column, row]: [usize; 2]) -> Vector {
+    /// The cells along x and along y.
+    pub(super) fn cells(&self) -> [usize; 2] {
+        [self.columns - 1, self.rows - 1]
+    }
+
+    /// The cell over a point, or the nearest.
+    pub(super) fn cell_at(&self, point: Vector) -> [usize; 2] {
+        let cells = self.cells();
+        let along = |axis: usize| (self.in_cells(point, axis) as usize).min(cells[axis] - 1);
+        [along(0), along(1)]
+    }
+
+    fn in_cells(&self, point: Vector, axis: usize) -> f64 {
+        (point[axis] / self.size[axis] + 1.0) / 2.0 * self.cells()[axis] as f64
+    }
+
+    pub(super) fn point(&self, [column, row]: [usize; 2]) -> Vector {
         let along = |index: usize, count: usize, half: f64| half * (2.0 * index as f64 / (count - 1) as f64 - 1.0);
         let height = self.heights[row * self.columns + column];
         Vector::new(along(column, self.columns, self.size[0]), along(row, self.rows, self.size[1]), height)
     }
 
     /// The two triangles of a cell, anticlockwise from above.
-    fn triangles(&self, [column, row]: [usize; 2]) -> [[Vector; 3]; 2] {
+    pub(super) fn triangles(&self, [column, row]: [usize; 2]) -> [[Vector; 3]; 2] {
         let first = self.point([column, row]);
         let last = self.point([column + 1, row + 1]);
         [[first, self.point([column + 1, row]), last], [first, last, self.point([column, row + 1])]]
@@ -88,7 +104,8 @@ impl HeightField {
             return self.spans[patch.number];
         }
         let first = patch.low[1] * self.columns + patch.low[0];
-        let [a, b, c, d] = [0, 1, self.columns, self.columns + 1].map(|step| self.heights[first + step]);
+        let [a, b, c, d] = [first, first + 1, first + self.columns, first + self.columns + 1];
+        let [a, b, c, d] = [self.heights[a], self.heights[b], self.heights[c], self.heights[d]];
         [a.min(b).min(c.min(d)), a.max(b).max(c.max(d))]
     }
 
@@ -100,15 +117,28 @@ impl HeightField {
         self.spans[patch.number]
     }
 
+    /// The height of a cell's highest corner.
+    pub(super) fn peak(&self, low: [usize; 2]) -> f64 {
+        self.span(Patch { number: 0, low, high: [low[0] + 1, low[1] + 1] })[1]
+    }
+
+    /// The height of the highest point, which is 0 if the field is flat.
+    pub(super) fn summit(&self) -> f64 {
+        self.span(self.whole())[1]
+    }
+
+    /// The height of the surface over a point. Beyond the rectangle, the nearest triangle goes on.
+    pub(super) fn height_at(&self, point: Vector) -> f64 {
+        let cell = self.cell_at(point);
+        let [x, y] = [0, 1].map(|axis| self.in_cells(point, axis) - cell[axis] as f64);
+        let [a, b, c] = self.triangles(cell)[usize::from(y > x)];
+        let normal = (b - a).cross(&(c - a));
+        point.z - normal.dot(&(point - a)) / normal.z
+    }
+
     /// Whether a point is within the rectangle and under the surface.
     pub(super) fn covers(&self, point: Vector) -> bool {
-        let counts = [self.columns - 1, self.rows - 1];
-        let [x, y] = [0, 1].map(|axis| (point[axis] / self.size[axis] + 1.0) / 2.0 * counts[axis] as f64);
-        let cell = [(x as usize).min(counts[0] - 1), (y as usize).min(counts[1] - 1)];
-        let [a, b, c] = self.triangles(cell)[usize::from(y - cell[1] as f64 > x - cell[0] as f64)];
-        point[0].abs() <= self.size[0]
-            && point[1].abs() <= self.size[1]
-            && (b - a).cross(&(c - a)).dot(&(point - a)) < 0.0
+        point.x.abs() <= self.size[0] && point.y.abs() <= self.size[1] && point.z < self.height_at(point)
     }
 
     /// The triangle nearest to a point, and the nearest place on it, both relative to the point.

@@ -1,20 +1,31 @@
 //! Meshes.
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 use super::hull::Hull;
-use super::{Vector, mesh_file};
+use super::mesh_file::{self, Triangle};
+use super::{Bounds, Filling, Rotation, Solid, Vector};
 use crate::error::{InvalidModel, require, require_numbers};
 use crate::source::ReadError;
 
 const MAX_VERTICES: usize = 1_000_000;
 
-/// A list of vertices. Its mass and its contacts are those of their convex hull.
+/// A list of vertices, which collides as their convex hull.
+///
+/// Its mass is the hull's too, unless it comes from MJCF, whose `inertia` decides.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(into = "saved::Saved", try_from = "saved::Saved"))]
 pub struct Mesh {
     name: String,
     vertices: Vec<[f64; 3]>,
-    hull: Hull,
+    /// `None` if the mass is the hull's.
+    solid: Option<Solid>,
+    /// Only a shell may lie in a plane.
+    is_flat: bool,
+    /// Found when it is first needed: most vertices of a robot are only there to be seen.
+    hull: OnceLock<Option<Hull>>,
 }
 
 impl Mesh {
@@ -23,19 +34,10 @@ impl Mesh {
     /// # Errors
     /// If a number is not finite, or the vertices lie in one plane.
     pub fn new(name: impl Into<String>, vertices: Vec<[f64; 3]>) -> Result<Self, InvalidModel> {
-        let count = vertices.len();
-        require((4..=MAX_VERTICES).contains(&count), "vertices", || {
-            format!("must number from 4 to {MAX_VERTICES}, but number {count}")
-        })?;
-        require_numbers(vertices.as_flattened(), "vertices", "finite and at most 1e30 in size", |x| x.abs() <= 1e30)?;
-        let hull = Hull::new(&vertices).ok_or_else(|| InvalidModel {
-            field: "vertices".into(),
-            problem: "must enclose a volume, but lie in one plane".into(),
-        })?;
-        Ok(Self { name: name.into(), vertices, hull })
+        Self::unweighed(name.into(), vertices)?.with_volume()
     }
 
-    /// Reads the vertices of an OBJ file, or of an ASCII or binary STL file, and multiplies them by `scale`.
+    /// Reads the vertices of an OBJ, STL or MSH file, and multiplies them by `scale`.
     ///
     /// An STL file repeats a vertex for each of its triangles; the first copy is kept.
     ///
@@ -43,14 +45,50 @@ impl Mesh {
     /// If the file cannot be read, or [`Mesh::new`] refuses its vertices.
     pub fn load(name: impl Into<String>, path: impl AsRef<Path>, scale: [f64; 3]) -> Result<Self, ReadError> {
         let path = path.as_ref();
-        Self::scaled(name.into(), &mesh_file::vertices(path)?, scale)
+        let mut vertices = mesh_file::read(path, None)?.vertices;
+        (rescale(&mut vertices, scale).and_then(|()| Self::new(name, vertices)))
             .map_err(|error| ReadError::new(Some(path), None, error))
     }
 
-    pub(crate) fn scaled(name: String, vertices: &[[f64; 3]], scale: [f64; 3]) -> Result<Self, InvalidModel> {
-        require_numbers(&scale, "scale", "finite and not zero", |factor| factor != 0.0)?;
-        let scale = Vector::from(scale);
-        Self::new(name, vertices.iter().map(|&vertex| Vector::from(vertex).component_mul(&scale).into()).collect())
+    /// A mesh whose mass is that of its triangles, or of its hull's if it has none or there is no `filling`.
+    pub(crate) fn weighed(
+        name: String,
+        vertices: Vec<[f64; 3]>,
+        triangles: &[Triangle],
+        filling: Option<Filling>,
+    ) -> Result<Self, InvalidModel> {
+        let mut mesh = Self::unweighed(name, vertices)?;
+        if filling != Some(Filling::Shell) || triangles.is_empty() {
+            mesh = mesh.with_volume()?;
+        }
+        mesh.solid = match filling {
+            Some(filling) if !triangles.is_empty() => {
+                let points: Vec<Vector> = mesh.vertices.iter().map(|&vertex| vertex.into()).collect();
+                Some(Solid::filled(&points, triangles, filling))
+            }
+            Some(Filling::Shell) => mesh.hull().map(Hull::shell),
+            _ => None,
+        };
+        let is_sound =
+            |solid: Solid| solid.volume > 0.0 && solid.moments.iter().all(|moment| moment.is_finite() && *moment > 0.0);
+        require(mesh.solid.is_none_or(is_sound), "inertia", || {
+            "needs faces that enclose a volume and run anticlockwise from outside; \"convex\" needs none".into()
+        })?;
+        Ok(mesh)
+    }
+
+    fn unweighed(name: String, vertices: Vec<[f64; 3]>) -> Result<Self, InvalidModel> {
+        let count = vertices.len();
+        require((4..=MAX_VERTICES).contains(&count), "vertices", || {
+            format!("must number from 4 to {MAX_VERTICES}, but number {count}")
+        })?;
+        require_numbers(vertices.as_flattened(), "vertices", "finite and at most 1e30 in size", |x| x.abs() <= 1e30)?;
+        Ok(Self { name, is_flat: !Hull::exists(&vertices), vertices, solid: None, hull: OnceLock::new() })
+    }
+
+    fn with_volume(self) -> Result<Self, InvalidModel> {
+        require(!self.is_flat, "vertices", || "must enclose a volume, but lie in one plane".into())?;
+        Ok(self)
     }
 
     /// The name, under which gradients report the vertices.
@@ -63,12 +101,61 @@ impl Mesh {
         &self.vertices
     }
 
-    /// Which vertices are corners of the hull, in ascending order.
-    pub(crate) fn hull_vertices(&self) -> &[usize] {
-        &self.hull.vertices
+    /// Whether it lies in a plane, and so has no hull to collide with.
+    pub(crate) fn is_flat(&self) -> bool {
+        self.is_flat
     }
 
-    pub(super) fn hull(&self) -> &Hull {
-        &self.hull
+    pub(super) fn hull(&self) -> Option<&Hull> {
+        self.hull.get_or_init(|| Hull::new(&self.vertices)).as_ref()
+    }
+
+    pub(crate) fn solid(&self) -> Solid {
+        let nothing =
+            Solid { volume: 0.0, centre: Vector::zeros(), moments: [0.0; 3], orientation: Rotation::identity() };
+        self.solid.or_else(|| Some(self.hull()?.solid)).unwrap_or(nothing)
+    }
+
+    /// The box around the vertices that has these axes.
+    pub(crate) fn bounds_along(&self, axes: Rotation) -> Bounds {
+        Bounds::along(&self.vertices.iter().map(|&vertex| vertex.into()).collect::<Vec<_>>(), axes)
+    }
+}
+
+pub(crate) fn rescale(vertices: &mut [[f64; 3]], scale: [f64; 3]) -> Result<(), InvalidModel> {
+    require_numbers(&scale, "scale", "finite and not zero", |factor| factor != 0.0)?;
+    vertices.iter_mut().for_each(|vertex| *vertex = [0, 1, 2].map(|axis| vertex[axis] * scale[axis]));
+    Ok(())
+}
+
+#[cfg(feature = "serde")]
+mod saved {
+    use nalgebra::Quaternion;
+
+    use super::{InvalidModel, Mesh, Rotation, Solid};
+
+    /// The volume, the centre, the moments, and their axes as `[x, y, z, w]`.
+    type SavedSolid = (f64, [f64; 3], [f64; 3], [f64; 4]);
+
+    #[derive(Debug, serde::Serialize, serde::Deserialize)]
+    pub struct Saved(String, Vec<[f64; 3]>, #[serde(default)] Option<SavedSolid>);
+
+    impl From<Mesh> for Saved {
+        fn from(mesh: Mesh) -> Self {
+            let save =
+                |solid: Solid| (solid.volume, solid.centre.into(), solid.moments, solid.orientation.coords.into());
+            Self(mesh.name, mesh.vertices, mesh.solid.map(save))
+        }
+    }
+
+    impl TryFrom<Saved> for Mesh {
+        type Error = InvalidModel;
+
+        fn try_from(Saved(name, vertices, solid): Saved) -> Result<Self, InvalidModel> {
+            let Some((volume, centre, moments, axes)) = solid else { return Self::new(name, vertices) };
+            let orientation = Rotation::new_unchecked(Quaternion::from(axes));
+            let solid = Some(Solid { volume, centre: centre.into(), moments, orientation });
+            Ok(Self { solid, ..Self::unweighed(name, vertices)? })
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{HeightField, Mesh, Vector};
+use super::{HeightField, Mesh};
 
 /// A shape in its own frame. All but the height field are convex.
 #[derive(Clone, Debug)]
@@ -92,21 +92,6 @@ impl Shape {
             Self::Sphere { .. } => 1,
             Self::Capsule { .. } | Self::Cylinder { .. } => 2,
             Self::Ellipsoid { .. } | Self::Box { .. } | Self::Mesh(_) => 3,
-        }
-    }
-
-    /// The radius of a ball about the origin that holds the shape.
-    pub(crate) fn bounding_radius(&self) -> f64 {
-        match self {
-            Self::Plane => f64::INFINITY,
-            Self::HeightField(field) => {
-                let [x, y, top, base] = field.size();
-                Vector::new(x, y, top.max(base)).norm()
-            }
-            Self::Capsule { radius, half_length } => radius + half_length,
-            Self::Ellipsoid { radii } => radii.iter().copied().fold(0.0, f64::max),
-            Self::Sphere { .. } | Self::Cylinder { .. } | Self::Box { .. } => Vector::from(self.size()).norm(),
-            Self::Mesh(mesh) => mesh.hull().radius,
         }
     }
 }

@@ -3,11 +3,13 @@
 use std::array::from_fn;
 use std::f64::consts::PI;
 
-use super::{Rotation, Shape, Tensor, Vector, point_inertia, principal_axes};
+use super::mesh_file::Triangle;
+use super::{Rotation, Shape, Tensor, Vector, principal_axes};
 
 /// A shape filled evenly, in its own frame.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Solid {
+    /// What the density multiplies. For a shell, that is its area.
     pub volume: f64,
     pub centre: Vector,
     /// The principal moments of a unit mass.
@@ -16,28 +18,63 @@ pub(crate) struct Solid {
     pub orientation: Rotation,
 }
 
+/// How the triangles of a mesh are given mass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Filling {
+    /// The pyramids from a centre to the triangles, less those that face it.
+    Signed,
+    /// All those pyramids, which counts the hollows of a concave mesh twice.
+    Unsigned,
+    /// The triangles themselves.
+    Shell,
+}
+
 impl Solid {
     /// The inside of a closed convex surface, whose triangles run anticlockwise.
     pub(super) fn enclosed(points: &[Vector], triangles: &[[usize; 3]]) -> Self {
-        let apex = points.iter().sum::<Vector>() / points.len() as f64;
-        let mut volume = 0.0;
-        let mut first_moment = Vector::zeros();
-        let mut tensor = Tensor::zeros();
-        for triangle in triangles {
-            let [a, b, c] = triangle.map(|corner| points[corner] - apex);
-            let part = a.dot(&b.cross(&c)) / 6.0;
-            volume += part;
-            first_moment += (a + b + c) * (part / 4.0);
-            // A tetrahedron with a corner at the origin has the second moments of these four points.
-            for point in [a, b, c, a + b + c] {
-                tensor += point_inertia(point, part / 20.0);
-            }
-        }
-        let offset = first_moment / volume;
-        tensor += point_inertia(offset, -volume);
-        let (moments, orientation) = principal_axes(&tensor);
-        Self { volume, centre: apex + offset, moments: moments.map(|moment| moment / volume), orientation }
+        let triangles: Vec<Triangle> = triangles.iter().map(|&corners| Triangle::new(corners)).collect();
+        Self::filled(points, &triangles, Filling::Signed)
     }
+
+    /// As MuJoCo weighs a mesh. The apex of the pyramids matters if the mesh is open or they are unsigned: it is the
+    /// centroid of the surface for the centre, and that centre for the volume and the moments.
+    pub(super) fn filled(points: &[Vector], triangles: &[Triangle], filling: Filling) -> Self {
+        let mut centre = points[0];
+        for filling in [Filling::Shell, filling] {
+            let (volume, moment, _) = moments_about(centre, points, triangles, filling);
+            centre += moment / volume;
+        }
+        let (volume, _, second) = moments_about(centre, points, triangles, filling);
+        // Sums of the other two, since the trace less one of them would cancel for a thin rod.
+        let mut tensor = -second;
+        (0..3).for_each(|i| tensor[(i, i)] = second.diagonal()[(i + 1) % 3] + second.diagonal()[(i + 2) % 3]);
+        let (moments, orientation) = principal_axes(&tensor);
+        Self { volume, centre, moments: moments.map(|moment| moment / volume), orientation }
+    }
+}
+
+/// The integrals of 1, `x` and `x xᵀ`, with `x` from `apex`.
+fn moments_about(apex: Vector, points: &[Vector], triangles: &[Triangle], filling: Filling) -> (f64, Vector, Tensor) {
+    let mut volume = 0.0;
+    let mut first = Vector::zeros();
+    let mut second = Tensor::zeros();
+    let corners = if filling == Filling::Shell { 3.0 } else { 4.0 };
+    for triangle in triangles {
+        let [a, b, c] = triangle.corners.map(|corner| points[corner] - apex);
+        let sign = if triangle.is_backward { -1.0 } else { 1.0 };
+        let part = match filling {
+            Filling::Signed => a.dot(&b.cross(&c)) / 6.0,
+            Filling::Unsigned => sign * a.dot(&b.cross(&c)).abs() / 6.0,
+            Filling::Shell => sign * (b - a).cross(&(c - a)).norm() / 2.0,
+        };
+        volume += part;
+        first += (a + b + c) * (part / corners);
+        // A simplex has the second moments of its corners and their sum.
+        for point in [a, b, c, a + b + c] {
+            second += point * (point * (part / (corners * (corners + 1.0)))).transpose();
+        }
+    }
+    (volume, first, second)
 }
 
 impl Shape {
@@ -71,7 +108,7 @@ impl Shape {
             Self::Ellipsoid { radii } => round(radii),
             Self::Cylinder { radius, half_length } => rod(radius, half_length),
             Self::Box { half_sizes } => block(half_sizes),
-            Self::Mesh(ref mesh) => mesh.hull().solid,
+            Self::Mesh(ref mesh) => mesh.solid(),
         }
     }
 }

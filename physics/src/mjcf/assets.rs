@@ -8,8 +8,10 @@ use super::Result;
 use super::defaults::Defaults;
 use super::element::{Attribute, Element};
 use super::locate::invalid;
-use super::settings::Compiler;
-use crate::geometry::{HeightField, Mesh, Shape};
+use super::settings::{Compiler, Frame, frame};
+use crate::geometry::elevation_file::{self, Elevation};
+use crate::geometry::mesh_file::{self, Contents, Triangle};
+use crate::geometry::{Filling, HeightField, Mesh, NO_ROTATION, Shape, rescale};
 
 /// The most mesh vertices and grid points of a whole model.
 const MAX_POINTS: usize = 10_000_000;
@@ -18,13 +20,24 @@ const MAX_POINTS: usize = 10_000_000;
 #[derive(Clone)]
 pub(super) struct MeshRecord {
     scale: [f64; 3],
+    /// `None` for the hull.
+    filling: Option<Filling>,
 }
 
 impl Default for MeshRecord {
     fn default() -> Self {
-        Self { scale: [1.0; 3] }
+        Self { scale: [1.0; 3], filling: Some(Filling::Unsigned) }
     }
 }
+
+const FILLINGS: [(&str, Option<Filling>); 4] = [
+    ("legacy", Some(Filling::Unsigned)),
+    ("exact", Some(Filling::Signed)),
+    ("convex", None),
+    ("shell", Some(Filling::Shell)),
+];
+
+const MESH_FORMATS: [(&str, &str); 3] = [("model/obj", "obj"), ("model/stl", "stl"), ("model/vnd.mujoco.msh", "msh")];
 
 impl MeshRecord {
     /// Takes over the element's attributes, apart from `others`.
@@ -32,9 +45,11 @@ impl MeshRecord {
         element.each_attribute(others, &mut |attribute| {
             match attribute.name {
                 "scale" => attribute.set_all(&mut self.scale)?,
-                "inertia" => attribute.keyword(&[("convex", ())])?,
-                // The hull does not depend on these.
-                "face" | "normal" | "texcoord" | "facetexcoord" | "smoothnormal" | "content_type" => {}
+                "inertia" => self.filling = attribute.keyword(&FILLINGS)?,
+                "maxhullvert" if attribute.integer::<i32>()? != -1 => {
+                    attribute.warn("is ignored: a mesh collides as its whole hull, which holds MuJoCo's coarser one");
+                }
+                "maxhullvert" | "normal" | "texcoord" | "facetexcoord" | "smoothnormal" => {}
                 _ => attribute.other(),
             }
             Ok(())
@@ -44,25 +59,70 @@ impl MeshRecord {
 
     fn mesh(&self, element: &Element, compiler: &Compiler, folder: &Path) -> Result<Mesh> {
         let mut record = self.clone();
-        record.apply(element, &["name", "class", "file", "vertex"]);
-        match (element.get("file"), element.get("vertex")) {
+        record.apply(element, &["name", "class", "file", "content_type", "vertex", "face", "refpos", "refquat"]);
+        let (name, mut contents) = match (element.get("file"), element.get("vertex")) {
             (Some(file), None) => {
                 let path = compiler.asset_path(element, file.text, folder);
-                let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-                let name = element.get("name").map_or(&*stem, |name| name.text);
-                Mesh::load(name, &path, record.scale).map_err(|error| file.error(format_args!("is invalid: {error}")))
+                let format = element.get("content_type").map(|format| format.keyword(&MESH_FORMATS)).transpose()?;
+                let contents = mesh_file::read(&path, format);
+                (asset_name(element, &path), contents.map_err(|error| file.error(format_args!("is invalid: {error}")))?)
             }
             (None, Some(vertex)) => {
-                let (name, numbers) = (element.required("name")?.text, vertex.numbers()?);
-                let (vertices, []) = numbers.as_chunks() else {
-                    return Err(vertex.error(format_args!("must hold 3 numbers a vertex, but holds {}", numbers.len())));
-                };
-                Mesh::scaled(name.into(), vertices, record.scale)
-                    .map_err(|error| invalid(element, &error.field, &error))
+                let vertices = triples(vertex, "vertex")?;
+                (element.required("name")?.text.to_owned(), Contents { vertices, triangles: Vec::new() })
             }
-            _ => Err(element.error("needs either `file` or `vertex`")),
+            _ => return Err(element.error("needs either `file` or `vertex`")),
+        };
+        if let Some(face) = element.get("face") {
+            contents.triangles = triangles(face, contents.vertices.len())?;
         }
+        if let Some(frame) = reference_frame(element)? {
+            let moved = |vertex: [f64; 3]| frame.inverse_transform_point(&vertex.into()).into();
+            contents.vertices.iter_mut().for_each(|vertex| *vertex = moved(*vertex));
+        }
+        if record.scale.iter().product::<f64>() < 0.0 {
+            contents.triangles.iter_mut().for_each(|triangle| triangle.corners.reverse());
+        }
+        let mesh = rescale(&mut contents.vertices, record.scale)
+            .and_then(|()| Mesh::weighed(name, contents.vertices, &contents.triangles, record.filling));
+        mesh.map_err(|error| match element.get("file") {
+            Some(file) if error.field == "vertices" => file.error(format_args!("is invalid: {}: {error}", file.text)),
+            _ => invalid(element, &error.field, &error),
+        })
     }
+}
+
+/// Its `name`, or else that of its file.
+fn asset_name(element: &Element, path: &Path) -> String {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    element.get("name").map_or(&*stem, |name| name.text).to_owned()
+}
+
+fn triples(attribute: Attribute<'_>, item: &str) -> Result<Vec<[f64; 3]>> {
+    let numbers = attribute.numbers()?;
+    match numbers.as_chunks() {
+        (triples, []) => Ok(triples.to_vec()),
+        _ => Err(attribute.error(format_args!("must hold 3 numbers a {item}, but holds {}", numbers.len()))),
+    }
+}
+
+fn triangles(face: Attribute<'_>, vertices: usize) -> Result<Vec<Triangle>> {
+    let faces = triples(face, "face")?;
+    let is_vertex = |number: f64| number.fract() == 0.0 && (0.0..vertices as f64).contains(&number);
+    match faces.as_flattened().iter().find(|&&number| !is_vertex(number)) {
+        Some(number) => Err(face.error(format_args!("holds {number}, but {vertices} vertices are numbered from 0"))),
+        None => Ok(faces.iter().map(|corners| Triangle::new(corners.map(|corner| corner as usize))).collect()),
+    }
+}
+
+/// The frame that becomes the mesh's own, if it is not the one that the vertices are given in.
+fn reference_frame(element: &Element) -> Result<Option<Frame>> {
+    let position = element.get("refpos").map_or(Ok([0.0; 3]), Attribute::array)?;
+    let orientation = element.get("refquat").map_or(Ok(NO_ROTATION), Attribute::array)?;
+    if let Some(zero) = element.get("refquat").filter(|_| orientation == [0.0; 4]) {
+        return Err(zero.error("does not give a direction"));
+    }
+    Ok((position != [0.0; 3] || orientation != NO_ROTATION).then(|| frame(position, orientation)))
 }
 
 /// Shapes by their kind and name.
@@ -88,9 +148,11 @@ impl Assets {
                         (mesh.name().to_owned(), Shape::Mesh(Arc::new(mesh)))
                     }
                     "hfield" => {
-                        let Some(field) = element.notes.keep(height_field(element)) else { continue };
+                        let Some((name, field)) = element.notes.keep(height_field(element, compiler, folder)) else {
+                            continue;
+                        };
                         points += field.points();
-                        (element.required("name")?.text.to_owned(), Shape::HeightField(Arc::new(field)))
+                        (name, Shape::HeightField(Arc::new(field)))
                     }
                     _ => {
                         section.other(element);
@@ -117,11 +179,28 @@ impl Assets {
     }
 }
 
-fn height_field(element: &Element) -> Result<HeightField> {
-    element.allow(&["name", "nrow", "ncol", "size", "elevation"]);
+/// A height field and its name.
+fn height_field(element: &Element, compiler: &Compiler, folder: &Path) -> Result<(String, HeightField)> {
+    element.allow(&["name", "nrow", "ncol", "size", "elevation", "file", "content_type"]);
     element.childless();
-    let (rows, columns) = (element.required("nrow")?.integer()?, element.required("ncol")?.integer()?);
-    let elevation = element.get("elevation").map_or(Ok(Vec::new()), Attribute::numbers)?;
-    HeightField::new(rows, columns, element.required("size")?.array()?, &elevation)
-        .map_err(|error| invalid(element, &error.field, &error))
+    let (name, elevation) = if let Some(file) = element.get("file") {
+        for other in ["nrow", "ncol", "elevation"].into_iter().filter_map(|name| element.get(name)) {
+            if !other.is_zero()? {
+                return Err(other.error("cannot stand with `file`"));
+            }
+        }
+        let path = compiler.asset_path(element, file.text, folder);
+        let formats = [("image/png", true), ("image/vnd.mujoco.hfield", false)];
+        let is_png = element.get("content_type").map(|format| format.keyword(&formats)).transpose()?;
+        let elevation = elevation_file::read(&path, is_png);
+        (asset_name(element, &path), elevation.map_err(|error| file.error(format_args!("is invalid: {error}")))?)
+    } else {
+        let rows = element.required("nrow")?.integer()?;
+        let columns = element.required("ncol")?.integer()?;
+        let heights = element.get("elevation").map_or(Ok(Vec::new()), Attribute::numbers)?;
+        (element.required("name")?.text.to_owned(), Elevation { rows, columns, heights })
+    };
+    let field =
+        HeightField::new(elevation.rows, elevation.columns, element.required("size")?.array()?, &elevation.heights);
+    Ok((name, field.map_err(|error| invalid(element, &error.field, &error))?))
 }

@@ -5,7 +5,7 @@ use super::assets::Assets;
 use super::element::{Attribute, Element, Unsupported};
 use super::settings::{Compiler, ORIENTATIONS, turn_from_z};
 use crate::description::{Geom, Inertia};
-use crate::geometry::{Directions, Shape, Tensor, Vector, to_wxyz};
+use crate::geometry::{Directions, Shape, Tensor, Vector, from_wxyz, to_wxyz};
 
 /// A geom as its class and its element leave it.
 #[derive(Clone)]
@@ -14,6 +14,7 @@ pub(super) struct GeomRecord<'a> {
     geom: Geom,
     kind: &'static str,
     size: [f64; 3],
+    fit_scale: f64,
     group: i32,
     from_to: Option<Attribute<'a>>,
     mesh: Option<Attribute<'a>>,
@@ -28,6 +29,7 @@ impl Default for GeomRecord<'_> {
             geom,
             kind: "sphere",
             size: [0.0; 3],
+            fit_scale: 1.0,
             group: 0,
             from_to: None,
             mesh: None,
@@ -64,12 +66,13 @@ impl<'a> GeomRecord<'a> {
                 "solimp" => attribute.set_leading(&mut geom.softness.solimp)?,
                 "mesh" => self.mesh = element.get("mesh"),
                 "hfield" => self.height_field = element.get("hfield"),
+                "fitscale" => attribute.set(&mut self.fit_scale)?,
                 "group" => self.group = attribute.integer()?,
                 "adhesion" | "surfacevel" => self.unsupported.unless_zero(attribute)?,
                 "fluidshape" => self.unsupported.set_keyword(attribute, &[("none", ())], &mut ()),
                 "shellinertia" => geom.is_shell = attribute.truth()?,
-                // MuJoCo ignores the first, and the others serve only what is refused.
-                "solmix" | "fluidcoef" | "fitscale" => {}
+                // MuJoCo ignores the first, and the other serves only what is refused.
+                "solmix" | "fluidcoef" => {}
                 name if ORIENTATIONS.contains(&name) => {}
                 _ => attribute.other(),
             }
@@ -86,6 +89,7 @@ impl<'a> GeomRecord<'a> {
         if let Some(from_to) = record.from_to {
             record.stretch(from_to)?;
         }
+        record.fit(compiler, assets)?;
         let shape = record.shape(element, assets)?;
         let mass = if compiler.heavy_groups.contains(&f64::from(record.group)) { record.geom.mass } else { Some(0.0) };
         Ok(Geom { name: element.name(), shape, mass, ..record.geom })
@@ -106,6 +110,44 @@ impl<'a> GeomRecord<'a> {
         }
         self.geom.position = position;
         self.geom.orientation = orientation;
+        Ok(())
+    }
+
+    /// Gives a primitive that names a mesh the size and the frame that MuJoCo fits to it.
+    fn fit(&mut self, compiler: &Compiler, assets: &Assets) -> Result<()> {
+        let Some(name) = self.mesh.take_if(|_| !matches!(self.kind, "mesh" | "plane" | "hfield")) else {
+            return Ok(());
+        };
+        if let Some(from_to) = self.from_to {
+            return Err(from_to.error("cannot stand with `mesh`"));
+        }
+        let Shape::Mesh(mesh) = assets.shape("mesh", name)? else { return Ok(()) };
+        let solid = mesh.solid();
+        let (centre, size) = if compiler.fits_bounds {
+            let bounds = mesh.bounds_along(solid.orientation);
+            let [x, y, z] = bounds.half_sizes.into();
+            let size = match self.kind {
+                "sphere" => [x.max(y).max(z), 0.0, 0.0],
+                "capsule" => [x.max(y), z - x.max(y), 0.0],
+                "cylinder" => [x.max(y), z, 0.0],
+                _ => [x, y, z],
+            };
+            (bounds.centre, size)
+        } else {
+            // The box that has the same moments.
+            let [x, y, z] = solid.moments.map(|own| (1.5 * (solid.moments.iter().sum::<f64>() - 2.0 * own)).sqrt());
+            let size = match self.kind {
+                "sphere" => [(x + y + z) / 3.0, 0.0, 0.0],
+                "capsule" => [(x + y) / 2.0, z - (x + y) / 4.0, 0.0],
+                "cylinder" => [(x + y) / 2.0, z, 0.0],
+                _ => [x, y, z],
+            };
+            (solid.centre, size)
+        };
+        self.size = size.map(|length| length * self.fit_scale);
+        let frame = from_wxyz(self.geom.orientation);
+        self.geom.position = (Vector::from(self.geom.position) + frame * centre).into();
+        self.geom.orientation = to_wxyz(frame * solid.orientation);
         Ok(())
     }
 

@@ -35,6 +35,8 @@ pub(super) struct Compiler {
     pub least_moment: f64,
     pub balances_inertia: bool,
     pub aligns_free_bodies: bool,
+    /// Whether primitives are fitted to the box around a mesh, and not to its inertia.
+    pub fits_bounds: bool,
     auto_limits: bool,
     mesh_folder: PathBuf,
     strips_paths: bool,
@@ -52,6 +54,7 @@ impl Compiler {
             least_moment: 0.0,
             balances_inertia: false,
             aligns_free_bodies: false,
+            fits_bounds: false,
             auto_limits: true,
             mesh_folder: PathBuf::new(),
             strips_paths: false,
@@ -80,6 +83,7 @@ impl Compiler {
             "boundinertia" => attribute.set(&mut self.least_moment)?,
             "balanceinertia" => self.balances_inertia = attribute.truth()?,
             "alignfree" => self.aligns_free_bodies = attribute.truth()?,
+            "fitaabb" => self.fits_bounds = attribute.truth()?,
             "autolimits" => self.auto_limits = attribute.truth()?,
             "coordinate" => attribute.keyword(&[("local", ())])?,
             "meshdir" => self.mesh_folder = xml::path(attribute.text),
@@ -90,7 +94,7 @@ impl Compiler {
             }
             "fusestatic" if attribute.truth()? => attribute
                 .warn("is ignored, so bodies without joints keep their numbers, and their own softness of contact"),
-            "discardvisual" | "fusestatic" | "assetdir" | "texturedir" | "usethread" | "fitaabb" => {}
+            "discardvisual" | "fusestatic" | "assetdir" | "texturedir" | "usethread" => {}
             "saveinertial" | "savecompiled" | "savecanonical" => drop(attribute.truth()?),
             "conflict" => attribute.ignore_keyword(&["warning", "merge", "error"])?,
             "passthrough" => attribute.ignore_keyword(&["none", "textures"])?,

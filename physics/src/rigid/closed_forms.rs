@@ -5,9 +5,12 @@ use mollifier_real::{Backend, Mask, Real, Vec3, branchy};
 use super::collision::{Collector, Gap, Solid};
 use super::numbers::{TINY, below, pick, polar, vector};
 
+/// Below this squared sine, MuJoCo gives two capsules a contact at each end of the stretch that they share.
+const PARALLEL: f64 = 1e-8;
+
 /// The gap between a plane and a sphere.
 #[branchy]
-pub fn above<B: Backend>(plane: &Solid<'_, B>, centre: Vec3<B>, radius: Real<B>) -> Gap<B> {
+fn above<B: Backend>(plane: &Solid<'_, B>, centre: Vec3<B>, radius: Real<B>) -> Gap<B> {
     Gap { centre, radius, normal: *plane.axis, distance: plane.axis.dot(centre - plane.position) - radius }
 }
 
@@ -117,19 +120,12 @@ pub fn sphere_box<B: Backend>(sphere: &Solid<'_, B>, block: &Solid<'_, B>, out: 
 pub fn capsule_capsule<B: Backend>(a: &Solid<'_, B>, b: &Solid<'_, B>, out: &mut Collector<'_, '_, B>) {
     let (offset, across, half) = (b.position - a.position, a.axis.cross(b.axis), a.size[1]);
     let square = across.norm_squared();
-    let are_parallel = square * (half * b.size[1]).powi(2) < 1e-15;
+    let are_parallel = square < PARALLEL;
     let along = (offset.cross(b.axis).dot(across) / are_parallel.select(1.0, square)).clamp(-half, half);
-    let second = nearest(b, &(a.position + a.axis * along));
-    out.offer(!are_parallel, &between(a, &nearest(a, &second), b, &second));
-
+    let second = nearest(b, &(a.position + a.axis * are_parallel.select(half, along)));
+    out.offer(Mask::from(true), &between(a, &nearest(a, &second), b, &second));
     if are_parallel.detach().might_hold() {
-        let mut count = Real::<B>::default();
-        for (is_first, sign) in [(true, 1.0), (true, -1.0), (false, 1.0), (false, -1.0)] {
-            let (own, other) = if is_first { (a, b) } else { (b, a) };
-            let end = own.position + own.axis * (own.size[1] * sign);
-            let foot = nearest(other, &end);
-            let gap = if is_first { between(a, &end, b, &foot) } else { between(a, &foot, b, &end) };
-            count += Real::from(out.offer(are_parallel & below(count, 2.0), &gap));
-        }
+        let second = nearest(b, &(a.position - a.axis * half));
+        out.offer(are_parallel, &between(a, &nearest(a, &second), b, &second));
     }
 }

@@ -2,8 +2,8 @@
 
 use mollifier_real::{Backend, Mask, Mat3, Real, Vec3, branchy};
 
+use super::broad_phase::{BroadPhase, Candidate};
 use super::kinematics::{Kinematics, Pose};
-use super::numbers::{below, vector};
 use super::pairs::Pair;
 use super::tree::Part;
 use super::{Model, Parameters, closed_forms, convex};
@@ -62,83 +62,104 @@ impl<B: Backend> Collector<'_, '_, B> {
     #[inline(never)]
     pub fn offer(&mut self, eligible: Mask<B>, gap: &Gap<B>) -> Mask<B> {
         // The force jumps here unless `solimp` starts at 0.
-        let is_touching = gap.distance < self.pair.margin;
+        let is_touching = gap.distance < self.pair.reach;
         let acts = eligible & is_touching;
         if acts.detach().might_hold() {
             let point = gap.centre - gap.normal * (gap.radius + 0.5 * gap.distance);
-            let (distance, normal) = (gap.distance, gap.normal);
-            self.touches.push(Touch { pair: self.pair, acts, distance, point, normal, hint: self.hint });
+            self.add(acts, gap.distance, point, gap.normal);
         }
         acts
+    }
+
+    pub fn add(&mut self, acts: Mask<B>, distance: Real<B>, point: Vec3<B>, normal: Vec3<B>) {
+        self.touches.push(Touch { pair: self.pair, acts, distance, point, normal, hint: self.hint });
     }
 }
 
 pub struct Collisions<'m, B: Backend> {
-    /// Each geom's position and local z.
+    broad_phase: BroadPhase<B::Plain>,
+    /// Each geom's position and local z, once a pair has needed them.
     places: Vec<(Vec3<B>, Vec3<B>)>,
-    /// The radius of a sphere around each geom.
-    radii: Vec<Real<B::Plain>>,
+    is_placed: Vec<bool>,
     pub touches: Vec<Touch<'m, B>>,
+}
+
+impl<B: Backend> Collisions<'_, B> {
+    #[inline(never)]
+    pub fn new(model: &Model, parameters: &Parameters<B>) -> Self {
+        let sizes: Vec<_> = parameters.sizes.iter().map(|size| size.map(Real::detach)).collect();
+        Self {
+            broad_phase: BroadPhase::new(model, &sizes),
+            places: vec![(Vec3::zero(), Vec3::zero()); sizes.len()],
+            is_placed: vec![false; sizes.len()],
+            touches: Vec::new(),
+        }
+    }
 }
 
 #[branchy]
 impl<'m, B: Backend> Collisions<'m, B> {
     #[inline(never)]
-    pub fn new(model: &Model, parameters: &Parameters<B>) -> Self {
-        let mut radii: Vec<Real<B::Plain>> = Vec::with_capacity(model.tree.parts.len());
-        for (part, size) in model.tree.parts.iter().zip(&parameters.sizes) {
-            radii.push(bounding_radius(&part.geom.shape, vector(size).detach()));
-        }
-        Self { places: vec![(Vec3::zero(), Vec3::zero()); radii.len()], radii, touches: Vec::new() }
-    }
-
-    #[inline(never)]
     pub fn find(&mut self, model: &'m Model, parameters: &Parameters<B>, kinematics: &Kinematics<B>) {
-        let parts = &model.tree.parts;
-        for &geom in &model.contacts.geoms {
-            self.places[geom] = locate(&parts[geom], &kinematics.poses[parts[geom].body]);
+        let parts: &[Part] = &model.tree.parts;
+        let poses = &kinematics.poses;
+        for (index, cluster) in model.contacts.clusters.all.iter().enumerate() {
+            let pose = &poses[cluster.body];
+            let [x, y, z] = &pose.rotation.rows;
+            let rotation = Mat3::from_rows(x.detach(), y.detach(), z.detach());
+            self.broad_phase.move_cluster(&model.contacts.clusters, index, &pose.position.detach(), &rotation);
         }
+        self.broad_phase.update(model, is_recording::<B>());
         self.touches.clear();
-        for pair in &model.contacts.pairs {
-            let [i, j] = pair.geoms;
-            let (first, second) = (&self.places[i], &self.places[j]);
-            let (offset, reach) = (second.0.detach() - first.0.detach(), self.radii[j] + pair.margin);
-            let is_near = Mask::<B>::from_detached(match parts[i].geom.shape {
-                Shape::Plane => below(offset.dot(first.1.detach()), reach),
-                _ => below(offset.norm_squared(), (reach + self.radii[i]).powi(2)),
-            });
-            if is_near.might_hold() {
-                let (poses, sizes) = (&kinematics.poses, &parameters.sizes);
-                let a = Solid {
-                    part: &parts[i],
-                    body: &poses[parts[i].body],
-                    size: &sizes[i],
-                    position: &first.0,
-                    axis: &first.1,
-                };
-                let b = Solid {
-                    part: &parts[j],
-                    body: &poses[parts[j].body],
-                    size: &sizes[j],
-                    position: &second.0,
-                    axis: &second.1,
-                };
-                let out = &mut Collector { pair, hint: None, touches: &mut self.touches };
-                match (&parts[i].geom.shape, &parts[j].geom.shape) {
-                    (Shape::Plane, Shape::Sphere { .. }) => closed_forms::plane_sphere(&a, &b, out),
-                    (Shape::Plane, Shape::Capsule { .. }) => closed_forms::plane_capsule(&a, &b, out),
-                    (Shape::Plane, Shape::Cylinder { .. }) => closed_forms::plane_cylinder(&a, &b, out),
-                    (Shape::Plane, Shape::Box { .. }) => closed_forms::plane_box(&a, &b, out),
-                    (Shape::Sphere { .. }, Shape::Sphere { .. }) => closed_forms::sphere_sphere(&a, &b, out),
-                    (Shape::Sphere { .. }, Shape::Capsule { .. }) => closed_forms::sphere_capsule(&a, &b, out),
-                    (Shape::Sphere { .. }, Shape::Box { .. }) => closed_forms::sphere_box(&a, &b, out),
-                    (Shape::Capsule { .. }, Shape::Capsule { .. }) => closed_forms::capsule_capsule(&a, &b, out),
-                    (Shape::Plane, Shape::Mesh(mesh)) => convex::plane_mesh(&a, &b, mesh, out),
-                    _ => convex::collide(model, [&a, &b], is_near, self.radii[j], out),
+        self.is_placed.fill(false);
+        for index in 0..self.broad_phase.candidates.len() {
+            let candidate: Candidate = self.broad_phase.candidates[index];
+            let pair: &'m Pair = &model.contacts.pairs[candidate.pair];
+            for geom in pair.geoms {
+                let is_placed: bool = std::mem::replace(&mut self.is_placed[geom], true);
+                if !is_placed {
+                    self.places[geom] = locate(&parts[geom], &poses[parts[geom].body]);
+                }
+            }
+            let [a, b] = &solids(pair.geoms, parts, poses, &parameters.sizes, &self.places);
+            let out = &mut Collector { pair, hint: None, touches: &mut self.touches };
+            match (&a.part.geom.shape, &b.part.geom.shape) {
+                (Shape::Plane, Shape::Sphere { .. }) => closed_forms::plane_sphere(a, b, out),
+                (Shape::Plane, Shape::Capsule { .. }) => closed_forms::plane_capsule(a, b, out),
+                (Shape::Plane, Shape::Cylinder { .. }) => closed_forms::plane_cylinder(a, b, out),
+                (Shape::Plane, Shape::Box { .. }) => closed_forms::plane_box(a, b, out),
+                (Shape::Sphere { .. }, Shape::Sphere { .. }) => closed_forms::sphere_sphere(a, b, out),
+                (Shape::Sphere { .. }, Shape::Capsule { .. }) => closed_forms::sphere_capsule(a, b, out),
+                (Shape::Sphere { .. }, Shape::Box { .. }) => closed_forms::sphere_box(a, b, out),
+                (Shape::Capsule { .. }, Shape::Capsule { .. }) => closed_forms::capsule_capsule(a, b, out),
+                _ => {
+                    let is_near = Mask::<B>::from_detached(self.broad_phase.is_near(model, candidate));
+                    let distance = convex::collide([a, b], candidate.pair, is_near, out);
+                    self.broad_phase.postpone(model, candidate, &distance);
                 }
             }
         }
     }
+}
+
+#[inline(always)]
+fn solids<'a, B: Backend>(
+    geoms: [usize; 2],
+    parts: &'a [Part],
+    poses: &'a [Pose<B>],
+    sizes: &'a [[Real<B>; 3]],
+    places: &'a [(Vec3<B>, Vec3<B>)],
+) -> [Solid<'a, B>; 2] {
+    geoms.map(|geom| {
+        let (position, axis) = &places[geom];
+        Solid { part: &parts[geom], body: &poses[parts[geom].body], size: &sizes[geom], position, axis }
+    })
+}
+
+/// Whether conditions are recorded or a kernel is traced. No work that has conditions may then be skipped.
+#[branchy]
+pub fn is_recording<B: Backend>() -> bool {
+    Mask::<B>::from(false).might_hold()
 }
 
 /// A geom's position and local z.
@@ -146,19 +167,4 @@ impl<'m, B: Backend> Collisions<'m, B> {
 pub fn locate<B: Backend>(part: &Part, body: &Pose<B>) -> (Vec3<B>, Vec3<B>) {
     let [x, y, z] = part.rotation;
     (body.point(part.geom.position), body.rotation * Vec3::new(x[2], y[2], z[2]))
-}
-
-#[branchy]
-#[inline(never)]
-fn bounding_radius<B: Backend>(shape: &Shape, size: Vec3<B>) -> Real<B> {
-    let largest = size.x.abs().max(size.y.abs()).max(size.z.abs());
-    let radius = match shape {
-        Shape::Sphere { .. } | Shape::Capsule { .. } => size.x + size.y,
-        Shape::Cylinder { .. } | Shape::Box { .. } => size.norm(),
-        Shape::Ellipsoid { .. } => largest,
-        Shape::Mesh(_) => largest * shape.bounding_radius(),
-        Shape::Plane | Shape::HeightField(_) => Real::from(shape.bounding_radius()),
-    };
-    // Rounding must not rule out a pair that the exact test would keep.
-    radius * 1.001
 }

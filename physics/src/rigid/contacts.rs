@@ -7,7 +7,7 @@ use super::cone::Cone;
 use super::impedance::soften;
 use super::kinematics::Kinematics;
 use super::numbers::{by_precision, polar};
-use super::pairs::{Pair, Span};
+use super::pairs::{Friction, Pair, Span};
 use super::rows::{Law, Rows, Single};
 use super::spatial::Spatial;
 use super::tree::Tree;
@@ -39,7 +39,11 @@ pub struct Contacts<B: Backend> {
 #[inline(never)]
 fn friction<B: Backend>(pair: &Pair, parameters: &Parameters<B>, side: usize) -> Real<B> {
     let kind: usize = [0, 0, 1, 2, 2][side];
-    parameters.frictions[pair.frictions[0]][kind].max(parameters.frictions[pair.frictions[1]][kind]).max(LEAST_FRICTION)
+    let friction = match pair.friction {
+        Friction::Geoms([first, second]) => parameters.frictions[first][kind].max(parameters.frictions[second][kind]),
+        Friction::Listed(number) => parameters.pair_frictions[number][side],
+    };
+    friction.max(LEAST_FRICTION)
 }
 
 #[branchy]
@@ -106,7 +110,7 @@ impl<B: Backend> Contacts<B> {
                 rows.jacobian.push(motion.dot(if moves_first { &opposite } else { &direction }));
             }
             let speed = direction.dot(if is_force { &relative.linear } else { &relative.angular });
-            let target = speed * -pair.impedance.damping;
+            let target = speed * -if index == 0 { pair.impedance.damping } else { pair.friction_damping };
             rows.add(
                 &span.dofs,
                 rows.jacobian.len() - span.dofs.len(),

@@ -50,7 +50,6 @@ impl Model {
     /// Checks and compiles a description.
     pub fn new(description: Description) -> Result<Self, RigidError> {
         description.validate()?;
-        super::pending::refuse(&description)?;
         let tree = Tree::new(&description);
         let contacts = Pairs::new(&description, &tree)?;
         let (mut meshes, mut mesh_geoms) = (Vec::<Arc<Mesh>>::new(), Vec::new());

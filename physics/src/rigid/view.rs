@@ -1,6 +1,6 @@
 //! What a cost can read.
 
-use mollifier_real::{Backend, Continuity, Quat, Real, Vec3, branchy, fail};
+use mollifier_real::{Backend, Quat, Real, Vec3, branchy, fail};
 
 use super::collision::{Solid, locate};
 use super::simulation::Simulation;
@@ -89,7 +89,7 @@ impl<B: Backend> View<'_, B> {
             let (here, there) = (locate(a, &poses[a.body]), locate(b, &poses[b.body]));
             let a = Solid { part: a, body: &poses[a.body], size: &sizes[first], position: &here.0, axis: &here.1 };
             let b = Solid { part: b, body: &poses[b.body], size: &sizes[second], position: &there.0, axis: &there.1 };
-            convex::separate([&a, &b], shapes, Continuity::Continuous)[0]
+            convex::distance([&a, &b])
         } else {
             fail::<B>(model.no_distance([first, second]));
             Real::default()

@@ -46,17 +46,3 @@ fn joints_that_move_the_same_mass_are_refused() {
         r#"<mujoco><worldbody><body><joint name="a"/><joint name="b"/><geom size=".1"/></body></worldbody></mujoco>"#;
     assert_error(Model::parse(text), "`joint a` moves no mass");
 }
-
-#[test]
-fn a_pair_without_a_distance_fails_once_it_is_in_reach() {
-    let model = model(
-        r#"<asset><hfield name="hill" nrow="2" ncol="2" size="1 1 .1 .1" elevation="0 1 0 1"/></asset><worldbody>
-        <geom name="ground" type="hfield" hfield="hill"/>
-        <body pos="0 0 .5"><freejoint/><geom name="crate" type="box" size=".1 .1 .1"/></body></worldbody>"#,
-    );
-    assert!(Case::new(&model, 20).trajectory(&model).is_ok());
-    assert_error(
-        Case::new(&model, 200).trajectory(&model),
-        "the box geom `crate` came within reach of the hfield geom `ground`",
-    );
-}

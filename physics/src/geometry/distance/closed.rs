@@ -13,12 +13,29 @@ const SKEW: f64 = 1e-12;
 /// Segments meet if their squared gap is below this share of their squared length, where its direction is rounding.
 const MEETING: f64 = 1e-28;
 
+/// The optimum of two convex cores, if it has a closed form with them in this order.
+pub(super) fn optimum(a: &Core<'_>, b: &Core<'_>) -> Option<Optimum> {
+    let is_point = |core: &Core<'_>| core.radius == 0.0;
+    match (a.form, b.form) {
+        (Form::Plane, _) => Some(plane(a, b)),
+        (Form::Segment, Form::Segment) if is_point(a) || !is_point(b) => Some(segments(a, b)),
+        (Form::Box, Form::Segment) if is_point(b) => Some(box_point(a, b)),
+        (Form::Cylinder, Form::Segment) if is_point(b) => Some(cylinder_point(a, b)),
+        _ => None,
+    }
+}
+
+/// The point of a bounded core that is lowest along `normal`, against a flat face with that normal.
+pub(super) fn lowest(core: &Core<'_>, normal: Vector) -> Feature {
+    let point = core.support(-normal);
+    if let Form::Cylinder = core.form { Feature::rim(core, point) } else { Feature::fixed(point) }
+}
+
 /// A plane and any bounded core.
-pub(super) fn plane(plane: &Core<'_>, other: &Core<'_>) -> Optimum {
+fn plane(plane: &Core<'_>, other: &Core<'_>) -> Optimum {
     let normal = plane.axes[2];
-    let lowest = other.support(-normal);
-    let feature = if let Form::Cylinder = other.form { Feature::rim(other, lowest) } else { Feature::fixed(lowest) };
-    let foot = plane.to_local(other.to_world(lowest)).across(Vector::z());
+    let feature = lowest(other, normal);
+    let foot = plane.to_local(other.to_world(feature.point)).across(Vector::z());
     Optimum { normal, features: [Feature::level(foot), feature] }
 }
 
@@ -38,7 +55,7 @@ pub(super) fn terrain_point(field: &HeightField, terrain: &Core<'_>, other: &Cor
 }
 
 /// Two segments, either of which may be a point.
-pub(super) fn segments(a: &Core<'_>, b: &Core<'_>) -> Optimum {
+fn segments(a: &Core<'_>, b: &Core<'_>) -> Optimum {
     let u = a.axes[2];
     let v = b.axes[2];
     let offset = b.position - a.position;
@@ -75,7 +92,7 @@ pub(super) fn segments(a: &Core<'_>, b: &Core<'_>) -> Optimum {
 }
 
 /// A box and a point.
-pub(super) fn box_point(block: &Core<'_>, other: &Core<'_>) -> Optimum {
+fn box_point(block: &Core<'_>, other: &Core<'_>) -> Optimum {
     let point = block.to_local(other.position);
     let excess = [0, 1, 2].map(|axis| point[axis].abs() - block.stretch[axis]);
     let nearest_face = (1..3).fold(0, |best, axis| if excess[axis] > excess[best] { axis } else { best });
@@ -94,7 +111,7 @@ pub(super) fn box_point(block: &Core<'_>, other: &Core<'_>) -> Optimum {
 }
 
 /// A cylinder and a point.
-pub(super) fn cylinder_point(cylinder: &Core<'_>, other: &Core<'_>) -> Optimum {
+fn cylinder_point(cylinder: &Core<'_>, other: &Core<'_>) -> Optimum {
     let point = cylinder.to_local(other.position);
     let out = radial(point);
     let up = Vector::z() * 1f64.copysign(point[2]);

@@ -4,13 +4,13 @@
 //! each direction `e` in which a witness can slide. The unknowns are the turn of `n` along `T`, and the slides.
 
 use super::{Optimum, Pair};
-use crate::geometry::{AXES, Directions, Vector};
+use crate::geometry::{Directions, Vector};
 
 /// Two turns, and up to two slides on each side.
 const UNKNOWNS: usize = 6;
 
 /// The sign with which each witness enters `b − a`.
-const SIGNS: [f64; 2] = [-1.0, 1.0];
+pub(super) const SIGNS: [f64; 2] = [-1.0, 1.0];
 
 /// A smaller pivot means that the witnesses are not unique. Its unknown stays as it is.
 const MIN_PIVOT: f64 = 1e-11;
@@ -146,9 +146,6 @@ pub(super) fn refine(pair: &Pair<'_>, mut optimum: Optimum) -> Option<Optimum> {
 }
 
 /// The derivatives of the distance, the normal and the midpoint, by the implicit function theorem.
-///
-/// Each parameter moves the points `x` of one core at the rate `c + L x`. That carries the witness along, and tilts
-/// the surface under it as if the normal had changed by `Lᵀ n`.
 pub(super) fn jacobian(pair: &Pair<'_>, optimum: &Optimum) -> [[f64; 18]; 7] {
     let [a, b] = optimum.witnesses(pair);
     let normal = optimum.normal;
@@ -157,19 +154,7 @@ pub(super) fn jacobian(pair: &Pair<'_>, optimum: &Optimum) -> [[f64; 18]; 7] {
     let mut errors = [[0.0; 18]; UNKNOWNS];
     let mut rows = [[0.0; 18]; 7];
     for (side, (core, feature)) in pair.cores.iter().zip(&optimum.features).enumerate() {
-        let mut rates = [Vector::zeros(); 9];
-        let mut tilts = [Vector::zeros(); 9];
-        let arm = core.turn(feature.point);
-        for (i, axis) in AXES.into_iter().enumerate() {
-            rates[i] = axis;
-            rates[3 + i] = axis.cross(&arm);
-            tilts[3 + i] = normal.cross(&axis);
-            if let Some(number) = core.sizes[i] {
-                let growth = core.axes[i] * core.stretch[i].recip();
-                rates[6 + number] += growth * feature.point[i];
-                tilts[6 + number] += growth * core.axes[i].dot(&normal);
-            }
-        }
+        let [rates, tilts] = core.motions(feature.point, normal);
         for (index, (rate, tilt)) in rates.into_iter().zip(tilts).enumerate() {
             let column = 9 * side + index;
             rows[0][column] = SIGNS[side] * normal.dot(&rate);

@@ -1,8 +1,9 @@
 //! A placed shape without its rounding, and the pieces of its surface.
 
 use super::Placed;
+use super::terrain::Prism;
 use crate::geometry::hull::Hull;
-use crate::geometry::{Directions, HeightField, Shape, Vector};
+use crate::geometry::{AXES, Directions, HeightField, Shape, Vector};
 
 /// Squares and small products of lengths in this range neither overflow nor vanish.
 const LENGTHS: std::ops::Range<f64> = 1e-35..1e35;
@@ -20,6 +21,8 @@ pub(super) enum Form<'a> {
     Cylinder,
     Box,
     Hull(&'a Hull),
+    /// What lies under one triangle of a terrain.
+    Prism(&'a Prism),
 }
 
 /// A form, stretched along its axes and placed. The shape is all within `rounding` of it.
@@ -50,9 +53,10 @@ impl<'a> Core<'a> {
             Shape::Ellipsoid { .. } => (Form::Ellipsoid, each, 0.0),
             Shape::Cylinder { .. } => (Form::Cylinder, [Some(0), Some(0), Some(1)], 0.0),
             Shape::Box { .. } => (Form::Box, each, 0.0),
-            Shape::Mesh(mesh) => (Form::Hull(mesh.hull()), each, 0.0),
+            Shape::Mesh(mesh) => (Form::Hull(mesh.hull()?), each, 0.0),
         };
-        let stretch = Vector::from(sizes.map(|number| number.map_or(0.0, |number| size[number])));
+        let along = |axis: usize| sizes[axis].map_or(0.0, |number: usize| size[number]);
+        let stretch = Vector::new(along(0), along(1), along(2));
         let longest = stretch[0].max(stretch[1]).max(stretch[2]);
         let radius = match form {
             Form::Hull(hull) => hull.radius * longest,
@@ -102,10 +106,30 @@ impl<'a> Core<'a> {
         let sign = |axis: usize| 1f64.copysign(direction[axis]);
         self.stretch.component_mul(&match self.form {
             Form::Hull(hull) => hull.support(direction),
+            Form::Prism(prism) => prism.support(direction),
             Form::Ellipsoid => direction.direction().unwrap_or(Vector::x()),
             Form::Cylinder => radial(direction) + Vector::new(0.0, 0.0, sign(2)),
             _ => Vector::new(sign(0), sign(1), sign(2)),
         })
+    }
+
+    /// How a point of the core's own frame moves with each shift, turn and size number, and how the surface under it
+    /// tilts. Each moves the points `x` at a rate `c + L x`, and tilts it as if the normal had changed by `Lᵀ normal`.
+    pub fn motions(&self, point: Vector, normal: Vector) -> [[Vector; 9]; 2] {
+        let mut rates = [Vector::zeros(); 9];
+        let mut tilts = [Vector::zeros(); 9];
+        let arm = self.turn(point);
+        for (i, axis) in AXES.into_iter().enumerate() {
+            rates[i] = axis;
+            rates[3 + i] = axis.cross(&arm);
+            tilts[3 + i] = normal.cross(&axis);
+            if let Some(number) = self.sizes[i] {
+                let growth = self.axes[i] * self.stretch[i].recip();
+                rates[6 + number] += growth * point[i];
+                tilts[6 + number] += growth * self.axes[i].dot(&normal);
+            }
+        }
+        [rates, tilts]
     }
 
     /// How far the support point along `normal` moves when that unit vector changes by `change`. Only on an

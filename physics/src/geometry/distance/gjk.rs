@@ -123,7 +123,9 @@ impl Gjk {
             let vertex = pair.least(estimate.normal);
             let gap = estimate.normal.dot(&vertex.difference);
             estimate.lower_bound = estimate.lower_bound.max(gap);
-            if upper_bound - gap <= tolerance && gap > 0.0 {
+            // Half of the room beyond the reach is bound enough.
+            let is_clear = gap > pair.reach && 2.0 * gap > upper_bound + pair.reach;
+            if is_clear || (upper_bound - gap <= tolerance && gap > 0.0) {
                 break;
             }
             let (nearest, simplex) = estimate.simplex.with(vertex);

@@ -1,4 +1,4 @@
-//! Signed distances between shapes, with their derivatives.
+//! Signed distances and contacts between shapes, with their derivatives.
 //!
 //! For convex `A` and `B` the distance is `max over unit n of (min_B n·b − max_A n·a)`: the gap when they are apart,
 //! and minus the shortest separating shift when they overlap. Spheres and capsules count as points and segments, with
@@ -10,16 +10,25 @@
 //! Errors are below 1e-9 for shapes of size 1. The exception is a curved shape so deep in another that a whole ring of
 //! directions is nearly the best: there the search runs out of steps, and errors of 1e-7 occur.
 
+mod boxes;
+mod clipping;
 mod closed;
 mod conditions;
+#[cfg(test)]
+mod contact_tests;
 mod core;
 mod epa;
 mod gjk;
+mod manifold;
+mod patch;
 mod search;
+mod terrain;
 #[cfg(test)]
 mod tests;
 
 use self::core::{Core, Feature, Form};
+pub(crate) use self::manifold::{Manifold, Request};
+pub(crate) use self::terrain::MOST_CONTACTS;
 use super::{Shape, Vector};
 
 /// A shape in the world.
@@ -52,6 +61,7 @@ impl Separation {
 pub(crate) fn is_supported(a: &Shape, b: &Shape) -> bool {
     match if a.rank() <= b.rank() { (a, b) } else { (b, a) } {
         (_, Shape::Plane | Shape::HeightField(_)) => false,
+        (Shape::Mesh(mesh), _) | (_, Shape::Mesh(mesh)) if mesh.is_flat() => false,
         (Shape::HeightField(_), other) => matches!(other, Shape::Sphere { .. }),
         _ => true,
     }
@@ -78,6 +88,38 @@ struct Pair<'a> {
     cores: [Core<'a>; 2],
     /// The length that rounding errors are in proportion to.
     scale: f64,
+    /// Of a gap between the cores that is wider than this, a search need only give a bound.
+    reach: f64,
+}
+
+impl<'a> Pair<'a> {
+    fn new(cores: [Core<'a>; 2], margin: f64) -> Self {
+        let rounding = cores[0].rounding + cores[1].rounding;
+        Self { scale: cores[0].radius + cores[1].radius + rounding, reach: margin + rounding, cores }
+    }
+
+    /// `None` if a number is out of range.
+    fn placed(a: &Placed<'a>, b: &Placed<'a>, margin: f64) -> Option<Self> {
+        let origin = Vector::from(a.position);
+        Some(Self::new([Core::new(a, origin)?, Core::new(b, origin)?], margin))
+    }
+
+    fn optimum(&self) -> Result<Optimum, Clearance> {
+        let [a, b] = &self.cores;
+        match closed::optimum(a, b).or_else(|| closed::optimum(b, a).map(Optimum::swapped)) {
+            Some(optimum) => Ok(optimum),
+            None => search::optimum(self),
+        }
+    }
+}
+
+/// What a search finds in place of the optimum, if two cores are beyond their reach.
+#[derive(Clone, Copy, Debug, Default)]
+struct Clearance {
+    /// A direction that parts them.
+    axis: Vector,
+    /// A lower bound on the gap.
+    gap: f64,
 }
 
 /// How two cores lie.
@@ -110,22 +152,13 @@ impl Optimum {
 
 fn solve<'a>(a: &Placed<'a>, b: &Placed<'a>) -> Option<(Pair<'a>, Optimum)> {
     is_supported(a.shape, b.shape).then_some(())?;
-    let cores = [Core::new(a, Vector::from(a.position))?, Core::new(b, Vector::from(a.position))?];
-    let scale = cores[0].radius + cores[0].rounding + cores[1].radius + cores[1].rounding;
-    let pair = Pair { cores, scale };
-    let in_order = a.shape.rank() <= b.shape.rank();
-    let low = &pair.cores[usize::from(!in_order)];
-    let high = &pair.cores[usize::from(in_order)];
-    let optimum = match (low.form, high.form) {
-        (Form::Plane, _) => closed::plane(low, high),
-        (Form::Terrain(field), _) => closed::terrain_point(field, low, high)?,
-        (_, Form::Segment) => closed::segments(low, high),
-        (Form::Segment, Form::Box) if low.radius == 0.0 => closed::box_point(high, low).swapped(),
-        (Form::Segment, Form::Cylinder) if low.radius == 0.0 => closed::cylinder_point(high, low).swapped(),
-        _ => {
-            let optimum = search::optimum(&pair);
-            return Some((pair, optimum));
+    let pair = Pair::placed(a, b, f64::INFINITY)?;
+    let optimum = match &pair.cores {
+        [terrain @ Core { form: Form::Terrain(field), .. }, other] => closed::terrain_point(field, terrain, other)?,
+        [other, terrain @ Core { form: Form::Terrain(field), .. }] => {
+            closed::terrain_point(field, terrain, other)?.swapped()
         }
+        _ => pair.optimum().ok()?,
     };
-    Some((pair, if in_order { optimum } else { optimum.swapped() }))
+    Some((pair, optimum))
 }

@@ -5,7 +5,7 @@
 
 use super::core::{Core, Feature, Form};
 use super::gjk::{Estimate, Gjk, Simplex};
-use super::{Optimum, Pair, conditions, epa};
+use super::{Clearance, Optimum, Pair, conditions, epa};
 use crate::geometry::nearest::Nearest;
 use crate::geometry::{Directions, Vector};
 
@@ -35,32 +35,43 @@ const ON_CAP: f64 = 0.99;
 /// The tilt of the normal that finds the far end of an edge square to it: far above [`TOUCHING`], yet small.
 const PROBE_TILT: f64 = 1e-6;
 
-pub(super) fn optimum(pair: &Pair<'_>) -> Optimum {
+pub(super) fn optimum(pair: &Pair<'_>) -> Result<Optimum, Clearance> {
     let curved = pair.cores.iter().filter(|core| core.is_curved()).map(|core| core.radius).reduce(f64::min);
-    let mut optimum = curved.map_or_else(|| between_polytopes(pair), |size| with_curves(pair, size));
+    let mut optimum = curved.map_or_else(|| between_polytopes(pair), |size| with_curves(pair, size))?;
     widen(pair, &mut optimum);
-    optimum
+    Ok(optimum)
 }
 
-fn between_polytopes(pair: &Pair<'_>) -> Optimum {
+fn within_reach(pair: &Pair<'_>, estimate: &Estimate) -> Result<(), Clearance> {
+    if estimate.lower_bound > pair.reach {
+        Err(Clearance { axis: estimate.normal, gap: estimate.lower_bound })
+    } else {
+        Ok(())
+    }
+}
+
+fn between_polytopes(pair: &Pair<'_>) -> Result<Optimum, Clearance> {
     let mut gjk = Gjk::new(pair);
     if gjk.finds_gap(pair, EXACT * pair.scale, TOUCHING * pair.scale) {
-        return as_found(pair, &gjk.estimate);
+        within_reach(pair, &gjk.estimate)?;
+        return Ok(as_found(pair, &gjk.estimate));
     }
     let overlap = epa::overlap(pair, &gjk.estimate.simplex, 0.0, POLYTOPE_STEPS);
-    as_found(pair, &overlap.unwrap_or_else(|normal| descend(pair, normal)))
+    Ok(as_found(pair, &overlap.unwrap_or_else(|normal| descend(pair, normal))))
 }
 
-fn with_curves(pair: &Pair<'_>, size: f64) -> Optimum {
+fn with_curves(pair: &Pair<'_>, size: f64) -> Result<Optimum, Clearance> {
     let mut gjk = Gjk::new(pair);
     let touching = (OVERLAP_STAGES[0] * size).max(TOUCHING * pair.scale);
     for stage in GAP_STAGES {
         if !gjk.finds_gap(pair, (stage * size).max(EXACT * pair.scale), touching) {
             break;
-        } else if let Some(optimum) = refined(pair, &gjk.estimate) {
-            return optimum;
+        }
+        within_reach(pair, &gjk.estimate)?;
+        if let Some(optimum) = refined(pair, &gjk.estimate) {
+            return Ok(optimum);
         } else if stage == 0.0 {
-            return as_found(pair, &gjk.estimate);
+            return Ok(as_found(pair, &gjk.estimate));
         }
     }
     let mut estimate = gjk.estimate;
@@ -68,12 +79,12 @@ fn with_curves(pair: &Pair<'_>, size: f64) -> Optimum {
         let overlap = epa::overlap(pair, &gjk.estimate.simplex, stage * size, CURVED_STEPS);
         estimate = overlap.unwrap_or_else(|normal| descend(pair, normal));
         if let Some(optimum) = refined(pair, &estimate) {
-            return optimum;
+            return Ok(optimum);
         } else if overlap.is_err() {
             break;
         }
     }
-    as_found(pair, &estimate)
+    Ok(as_found(pair, &estimate))
 }
 
 /// From a good normal of an overlap to a better one, with witnesses. Once the cores are pulled apart along a normal,
@@ -82,7 +93,7 @@ fn descend(pair: &Pair<'_>, normal: Vector) -> Estimate {
     let gap = |normal: Vector| normal.dot(&pair.least(normal).difference);
     let mut best = Estimate { normal, simplex: Simplex::default(), lower_bound: gap(normal) };
     for _ in 0..DESCENT_STEPS {
-        let mut apart = Pair { ..*pair };
+        let mut apart = Pair { reach: f64::INFINITY, ..*pair };
         apart.cores[1].position += best.normal * (DESCENT_GAP * pair.scale - best.lower_bound);
         let mut gjk = Gjk::new(&apart);
         gjk.finds_gap(&apart, EXACT * pair.scale, 0.0);
@@ -194,7 +205,9 @@ impl<'a> Clues<'a> {
         match self.core.form {
             Form::Ellipsoid => 0.0,
             Form::Cylinder => beyond(2).max(point.across(Vector::z()).norm() - self.core.stretch[0]),
-            Form::Hull(_) => Nearest::on(&self.corners.map(|(corner, _)| corner - point)[..self.count]).point.norm(),
+            Form::Hull(_) | Form::Prism(_) => {
+                Nearest::on(&self.corners.map(|(corner, _)| corner - point)[..self.count]).point.norm()
+            }
             _ => beyond(0).max(beyond(1)).max(beyond(2)),
         }
     }

@@ -14,15 +14,15 @@ const CONVEX: [&str; 7] = ["plane", "sphere", "capsule", "ellipsoid", "cylinder"
 const CUBE: Shape = Shape::Box { half_sizes: [0.5; 3] };
 const BALL: Shape = Shape::Sphere { radius: 0.1 };
 
-fn vector(random: &mut Random, reach: f64) -> Vector {
+pub(super) fn vector(random: &mut Random, reach: f64) -> Vector {
     Vector::from_fn(|_, _| random.random_range(-reach..reach))
 }
 
-fn direction(random: &mut Random) -> Vector {
+pub(super) fn direction(random: &mut Random) -> Vector {
     vector(random, 1.0).direction().unwrap()
 }
 
-fn mesh(vertices: Vec<[f64; 3]>) -> Shape {
+pub(super) fn mesh(vertices: Vec<[f64; 3]>) -> Shape {
     Shape::Mesh(Arc::new(Mesh::new("mesh", vertices).unwrap()))
 }
 
@@ -31,7 +31,7 @@ fn signs(code: usize) -> Vector {
 }
 
 /// A shape of a random size. If it is `tidy`, its numbers are round, so that ties are common.
-fn shape(kind: &str, random: &mut Random, tidy: bool) -> Shape {
+pub(super) fn shape(kind: &str, random: &mut Random, tidy: bool) -> Shape {
     let size @ [radius, half_length, _] =
         from_fn(|_| if tidy { f64::from(random.random_range(1..4)) / 8.0 } else { random.random_range(0.03..0.5) });
     match kind {
@@ -48,11 +48,11 @@ fn shape(kind: &str, random: &mut Random, tidy: bool) -> Shape {
     }
 }
 
-fn place(shape: &Shape, position: [f64; 3], turn: Rotation) -> Placed<'_> {
+pub(super) fn place(shape: &Shape, position: [f64; 3], turn: Rotation) -> Placed<'_> {
     Placed { shape, size: shape.size(), position, rotation: turn.to_rotation_matrix().matrix().transpose().into() }
 }
 
-fn upright(shape: &Shape, position: [f64; 3]) -> Placed<'_> {
+pub(super) fn upright(shape: &Shape, position: [f64; 3]) -> Placed<'_> {
     place(shape, position, Rotation::identity())
 }
 
@@ -61,7 +61,7 @@ fn anywhere<'a>(shape: &'a Shape, random: &mut Random) -> Placed<'a> {
 }
 
 /// On a grid, turned by right angles or half of one, and then tilted by up to `tilt`.
-fn aligned<'a>(shape: &'a Shape, random: &mut Random, tilt: f64) -> Placed<'a> {
+pub(super) fn aligned<'a>(shape: &'a Shape, random: &mut Random, tilt: f64) -> Placed<'a> {
     let mut turn = rotation_about(direction(random), tilt * random.random_range(0.0..1.0));
     for axis in AXES {
         turn *= rotation_about(axis, [0.0, 0.0, 0.0, FRAC_PI_2, FRAC_PI_2, FRAC_PI_4][random.random_range(0..6)]);
@@ -70,7 +70,7 @@ fn aligned<'a>(shape: &'a Shape, random: &mut Random, tilt: f64) -> Placed<'a> {
 }
 
 /// Moves `b` along the normal to a given distance, or near it if another direction becomes better on the way.
-fn approach(a: &Placed<'_>, b: &mut Placed<'_>, goal: f64) {
+pub(super) fn approach(a: &Placed<'_>, b: &mut Placed<'_>, goal: f64) {
     let found = separation(a, b);
     b.position = (Vector::from(b.position) + Vector::from(found.normal) * (goal - found.distance)).into();
 }
@@ -79,12 +79,12 @@ fn to_local(placed: &Placed<'_>, direction: Vector) -> Vector {
     (0..3).fold(Vector::zeros(), |sum, row| sum + Vector::from(placed.rotation[row]) * direction[row])
 }
 
-fn to_world(placed: &Placed<'_>, point: Vector) -> Vector {
+pub(super) fn to_world(placed: &Placed<'_>, point: Vector) -> Vector {
     Vector::from(placed.rotation.map(|row| Vector::from(row).dot(&point))) + Vector::from(placed.position)
 }
 
 /// The most that a point of a shape has along a unit vector, from the textbook formulas.
-fn extent(placed: &Placed<'_>, direction: Vector) -> f64 {
+pub(super) fn extent(placed: &Placed<'_>, direction: Vector) -> f64 {
     let local = to_local(placed, direction);
     let [x, y, z]: [f64; 3] = local.into();
     let [a, b, c] = placed.size;
@@ -159,7 +159,7 @@ fn check(a: &Placed<'_>, b: &Placed<'_>, random: &mut Random, tolerance: f64) ->
 }
 
 /// The pair with one of its 18 parameters changed.
-fn nudged<'a>(pair: [Placed<'a>; 2], column: usize, step: f64) -> [Placed<'a>; 2] {
+pub(super) fn nudged<'a>(pair: [Placed<'a>; 2], column: usize, step: f64) -> [Placed<'a>; 2] {
     let (mut pair, axis) = (pair, column % 3);
     let placed = &mut pair[column / 9];
     match column % 9 / 3 {
