@@ -46,8 +46,8 @@ pub use study::{Compared, Comparison, Skipped, Sweep, SweepRow, Swept, compare, 
 pub mod estimators {
     pub use mollifier_core::{Condition, Conditions, Evaluations, Groups, Moments, Plan, Query, Run, Unit};
     pub use mollifier_estimators::{
-        Auto, Bundled, Corrected, Crisp, CrispDifference, Crossing, Difference, Estimator, LeastSquares, Outcomes,
-        Pathwise, Score, Subspace, Terms, all, by_name,
+        Auto, Bundled, Corrected, Crisp, CrispDifference, Crossing, Difference, Draws, Estimator, LeastSquares,
+        Outcomes, Pathwise, Score, Subspace, Terms, all, by_name,
     };
 
     pub use crate::study::Textbook;

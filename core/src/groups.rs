@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
 /// Units are dealt round into at most this many groups, so that memory does not grow with their number.
-pub(crate) const GROUPS: usize = 64;
+pub const GROUPS: usize = 64;
 
 /// Independent, unbiased estimates of one vector, each with a weight that is inverse to its variance.
 #[derive(Clone, Debug, PartialEq)]

@@ -40,7 +40,7 @@ pub mod internal {
     pub use mollifier_ir::llvm::{Compiler, MachineCode};
     pub use mollifier_ir::structure::{Affine, Margin, Term};
     pub use mollifier_real::run::{
-        Answers, Batch, Failure, Mode, PlaceId, Site, Structured, Traced, philox, vectorized,
+        Answers, Batch, Failure, Mode, PlaceId, Scoring, Site, Structured, Surrogate, Taint, Traced, philox, vectorized,
     };
 
     pub use crate::accelerator::{Accelerator, Launch, Launched};
@@ -51,7 +51,7 @@ pub mod internal {
         AskTell, Asked, Device, Evaluator, Executor, Filter, Sampling, TooLarge, Units, evaluate_points,
     };
     pub use crate::gpu::{Driver, Kernel, Launcher, THREADS, compile_kernel};
-    pub use crate::groups::{normal_tail, student_tails};
+    pub use crate::groups::{GROUPS, normal_tail, student_tails};
     pub use crate::loss::Interpreted;
     pub use crate::loss::{BatchSize, Evaluate, Signature, end_all_programs};
     pub use crate::matrices::{Table, add_product, symmetric_eigen};

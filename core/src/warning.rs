@@ -45,6 +45,8 @@ pub enum Warning {
     ToleranceNotMet(f64),
     /// [`RareBranch`](Self::RareBranch) for a condition outside compiled Rust, which no `Location` can name.
     RareBranchAt(Place),
+    /// These inputs have a σ of 0, and move a draw whose outcome is certain, so no sample shows what another would do.
+    CertainDraw(Vec<usize>),
 }
 
 impl Warning {
@@ -69,6 +71,12 @@ impl fmt::Display for Warning {
             Self::Unperturbed(inputs) => write!(
                 f,
                 "inputs {} have a sigma of 0: their derivatives come from automatic differentiation, which is blind to jumps",
+                listed(inputs)
+            ),
+            Self::CertainDraw(inputs) => write!(
+                f,
+                "inputs {} have a sigma of 0 and move a draw whose outcome is certain, as at a probability of 0 or 1 or a \
+                 scale of 0: their derivatives leave out what its other outcomes would do; move them off that edge",
                 listed(inputs)
             ),
             Self::Absent(inputs) => {

@@ -6,8 +6,8 @@ use mollifier_core::internal::cost_of;
 use mollifier_core::{Error, Result, Run};
 
 use crate::{
-    Auto, Bundled, Corrected, Crisp, CrispDifference, Crossing, Difference, Estimate, LeastSquares, Outcomes, Pathwise,
-    Score, Subspace, Terms,
+    Auto, Bundled, Corrected, Crisp, CrispDifference, Crossing, Difference, Draws, Estimate, LeastSquares, Outcomes,
+    Pathwise, Score, Subspace, Terms,
 };
 
 /// A way to estimate the gradient of a smoothed loss. It says which points it needs and how their results combine;
@@ -54,7 +54,7 @@ impl std::fmt::Debug for dyn Estimator {
     }
 }
 
-/// Every built-in estimator, with its default settings.
+/// Every built-in estimator, with its default settings, except [`Draws`], which needs a σ of 0.
 pub fn all() -> Vec<Arc<dyn Estimator>> {
     vec![
         Arc::new(Crisp),
@@ -80,8 +80,9 @@ pub fn by_name(name: &str) -> Result<Arc<dyn Estimator>> {
         "bundled-zero" => "least-squares",
         own => own,
     };
-    all().into_iter().find(|estimator| estimator.name() == own).ok_or_else(|| {
-        let names: Vec<_> = all().iter().map(|estimator| estimator.name().to_owned()).collect();
+    let named = || all().into_iter().chain([Arc::new(Draws) as _]);
+    named().find(|estimator| estimator.name() == own).ok_or_else(|| {
+        let names: Vec<_> = named().map(|estimator| estimator.name().to_owned()).collect();
         Error::invalid(format!("estimator `{name}`"), format!("is unknown; use one of {}", names.join(", ")))
     })
 }

@@ -9,11 +9,15 @@ use mollifier_core::internal::{
 };
 use mollifier_core::{Error, Loss, Precision, Progress, Result, Run, Sampler, Sigma, Warning, Width};
 
-use crate::{Auto, Estimate, Estimator, Pathwise, tolerance};
+use crate::checks::unless_too_large;
+use crate::{Auto, Estimate, Estimator, Pathwise, draws, tolerance};
 
 const DEFAULT_SAMPLES: u64 = 1024;
 /// The cost that a tolerance may use, unless the user sets one.
 const DEFAULT_BUDGET: u64 = 1 << 22;
+
+/// The estimators that need no perturbed input, if the loss draws.
+const THROUGH_DRAWS: [&str; 3] = ["auto", "unbiased", "draws"];
 
 #[derive(Clone, Copy, Debug)]
 enum Effort {
@@ -209,7 +213,10 @@ impl Smoothing {
         let start = Instant::now();
         let executor = Executor::with_evaluator(evaluator, &self.settings)?;
         let samples = self.effort_or(if self.tolerance.is_some() { DEFAULT_BUDGET } else { DEFAULT_SAMPLES });
-        let mut run = Run::new(&executor, &self.noise, point, samples)?;
+        let mut run = Run::with_any_sigma(&executor, &self.noise, point, samples)?;
+        if !(run.offers_scores() && THROUGH_DRAWS.contains(&self.estimator.name())) {
+            run.check_perturbed()?;
+        }
         let for_cost = |run: &mut Run<'_>, cost: u64| {
             let each = self.estimator.cost_per_sample(run);
             let samples = (cost as f64 / each) as u64;
@@ -264,13 +271,30 @@ impl Smoothing {
         if !run.offers().gradients {
             return Ok(estimate.with_warning(Warning::Absent(absent)));
         }
-        let filler = Pathwise.estimate(&mut run.part(filler_samples(run)))?;
+        let mut filler = None;
+        if run.may_reach_draws() {
+            let budget = draws_budget(run);
+            run.bound_memory();
+            filler = unless_too_large(draws::estimate(&mut run.part(budget), budget))?;
+        }
+        let filler = match filler {
+            Some(filler) => {
+                let is_news = |warning: &&Warning| **warning != Warning::Flat;
+                filler.warnings.iter().filter(is_news).for_each(|warning| estimate.warn(warning.clone()));
+                estimate.choice.iter_mut().for_each(|choice| *choice += "; draws, for the inputs with a sigma of 0");
+                filler
+            }
+            None => {
+                estimate.warn(Warning::Unperturbed(absent.clone()));
+                Pathwise.estimate(&mut run.part(filler_samples(run)))?
+            }
+        };
         for entry in (0..run.outputs()).flat_map(|k| absent.iter().map(move |j| k * inputs + j)) {
             (estimate.gradient[entry], estimate.std_error[entry]) = (filler.gradient[entry], filler.std_error[entry]);
             (estimate.interval[entry], estimate.degrees_of_freedom[entry]) =
                 (filler.interval[entry], filler.degrees_of_freedom[entry]);
         }
-        Ok(estimate.with_warning(Warning::Unperturbed(absent)))
+        Ok(estimate)
     }
 }
 
@@ -279,8 +303,16 @@ fn filler_samples(run: &Run<'_>) -> u64 {
     (run.samples() / 16).max(4)
 }
 
+/// Their cost, if they come through the loss's draws. Neither half then has more than √2 times its least error.
+fn draws_budget(run: &Run<'_>) -> u64 {
+    run.samples() / 2
+}
+
 /// The part of [`Run::samples`] that is left for an estimator which takes it as a bound on the cost.
 pub(crate) fn cost_bound(run: &Run<'_>) -> u64 {
+    if run.may_reach_draws() {
+        return run.samples() - draws_budget(run);
+    }
     let fills = run.dimensions() < run.point().len() && run.offers().gradients;
     let reserve = if fills { filler_samples(run) * crate::estimator::gradient_cost(run) as u64 } else { 0 };
     run.samples() - reserve.min(run.samples() / 2)

@@ -254,6 +254,13 @@ pub enum Op {
     Detach,
     /// `value, input, partial`: `value`, whose derivative gains `partial` times that of `input`.
     Depend,
+    /// `parameter`: the same real, as the parameter of a draw. If the draw reaches a condition, `passes::surrogate`
+    /// detaches it, which holds the draw fixed. For all else, `passes::unscored` first removes it, and all scores.
+    Hold,
+    /// `parameter, partial, innovation, slope`: the log-likelihood of a draw has this `partial` derivative in the
+    /// parameter, or none if that is not finite. The innovation is a function of the draw whose mean is 0, and `slope` is
+    /// the derivative of that mean. If the parameter is the result of a `Hold`, they count only if that holds the draw.
+    Score,
 
     /// An array of zeros, which lasts until its region ends. It cannot be selected, carried or yielded, except by the
     /// program's body.
@@ -304,7 +311,7 @@ impl Op {
 
     /// Whether it must run even if nothing reads its result.
     pub(crate) fn has_effect(self) -> bool {
-        matches!(self, Self::Push | Self::Pop(_) | Self::Fail | Self::Mark(_) | Self::Record(_))
+        matches!(self, Self::Push | Self::Pop(_) | Self::Fail | Self::Mark(_) | Self::Record(_) | Self::Score)
     }
 
     /// Whether its result depends on its arguments alone.
@@ -316,7 +323,7 @@ impl Op {
     pub(crate) fn result(self, args: &[Type]) -> Option<Type> {
         let like = |index: usize| Type::of(args.get(index).map_or(Scalar::Real, |arg| arg.scalar));
         Some(match self {
-            Self::Real(_) | Self::Input | Self::RealData | Self::Draw(_) | Self::ToReal => Type::REAL,
+            Self::Real(_) | Self::Input | Self::RealData | Self::Draw(_) | Self::ToReal | Self::Hold => Type::REAL,
             Self::Unary(_) | Self::Binary(_) | Self::Function(_) | Self::Detach | Self::Depend => Type::REAL,
             Self::Int(_) | Self::Parameter(_) | Self::IntData | Self::Integer(_) | Self::ToInt => Type::INT,
             Self::Mask(_) | Self::Compare(_) | Self::And | Self::Or | Self::Not => Type::MASK,
@@ -327,7 +334,7 @@ impl Op {
             Self::Store | Self::Block { .. } | Self::Push | Self::Fail | Self::Mark(_) | Self::Record(_) => {
                 return None;
             }
-            Self::If | Self::Loop => return None,
+            Self::Score | Self::If | Self::Loop => return None,
         })
     }
 }

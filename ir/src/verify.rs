@@ -214,10 +214,11 @@ fn signature(op: Op, found: &[Type]) -> Result<Vec<Type>, String> {
     Ok(match op {
         Op::Real(_) | Op::Int(_) | Op::Mask(_) | Op::Parameter(_) | Op::Array(..) | Op::Pop(_) => Vec::new(),
         Op::Input | Op::RealData | Op::IntData | Op::Draw(_) | Op::ToReal => vec![INT],
-        Op::Unary(_) | Op::ToInt | Op::Detach => vec![REAL],
+        Op::Unary(_) | Op::ToInt | Op::Detach | Op::Hold => vec![REAL],
         Op::Binary(_) => vec![REAL; 2],
         Op::Function(function) => vec![REAL; function.arity()],
         Op::Depend => vec![REAL; 3],
+        Op::Score => vec![REAL; 4],
         Op::Integer(_) => vec![INT; 2],
         Op::Compare(_) => vec![if scalar(0) == INT { INT } else { REAL }; 2],
         Op::And | Op::Or => vec![MASK; 2],

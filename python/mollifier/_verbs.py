@@ -24,7 +24,8 @@ def estimate(loss: Loss, point: object = None, **settings: Unpack[EstimateSettin
     doubles. A `Problem` brings its own point and σ.
 
     The noise:
-        sigma: its scale: one number, or numbers in the structure of the point. 0 leaves an input alone.
+        sigma: its scale: one number, or numbers in the structure of the point. 0 leaves an input alone,
+            and under `branchy` gives its gradient through the draws that it sets.
         noise: "gaussian" (the default), whose scale is its standard deviation, "gumbel", "logistic" or "laplace".
         covariance: a matrix over the flattened inputs, in place of `sigma`.
         sampler: "independent", "mirrored" or "qmc"; by default the best for the number of inputs.

@@ -4,7 +4,8 @@ use std::fmt;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use mollifier::internal::{
-    Accelerator, Answers, Batch, BatchSize, Evaluate, Failure, Launch, Launched, Operations, Structured, Traced,
+    Accelerator, Answers, Batch, BatchSize, Evaluate, Failure, Launch, Launched, Operations, Scoring, Structured,
+    Traced,
 };
 use mollifier::{Loss, Offers, Precision};
 use pyo3::prelude::*;
@@ -100,6 +101,14 @@ impl Evaluate for Current {
 
     fn structure(&self, inputs: usize, precision: Precision, most_operations: u32) -> Result<Arc<Structured>, String> {
         self.get().structure(inputs, precision, most_operations)
+    }
+
+    fn may_reach_draws(&self) -> bool {
+        self.get().may_reach_draws()
+    }
+
+    fn score(&self, batch: &Batch<'_>, scoring: &Scoring<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        self.get().score(batch, scoring, answers)
     }
 
     fn record(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {

@@ -7,6 +7,7 @@ pub use mollifier_ir::{Draw, Function};
 
 use crate::backends::kernels::{self, Product};
 use crate::backends::operations::Operation;
+use crate::backends::scoring::Role;
 use crate::session::{self, Incident};
 use crate::{Real, Select};
 
@@ -63,6 +64,8 @@ pub trait Arithmetic: Copy + UnwindSafe + RefUnwindSafe + 'static {
     const IS_PRECOMPILED: bool = false;
     /// Whether operations on vectors take their derivatives from [`Self::fuse`].
     const FUSES: bool = false;
+    /// Whether [`Self::is_scoring`] can be true.
+    const CAN_SCORE: bool = false;
 
     fn plain(self) -> Self::Plain;
     /// A number whose derivative is zero.
@@ -165,6 +168,18 @@ pub trait Arithmetic: Copy + UnwindSafe + RefUnwindSafe + 'static {
     /// Reports that the program read `self` as a plain number, which drops its derivative and may hide a jump.
     #[inline(always)]
     fn observe_read(self, _site: Site) {}
+
+    /// Whether draws are being scored at this moment, so that [`Self::report`] must be told of each.
+    #[inline(always)]
+    fn is_scoring() -> bool {
+        false
+    }
+
+    /// Reports the role of `self` in a run whose draws are scored, and gives the number to go on with.
+    #[inline(always)]
+    fn report(self, _role: Role<Self::Plain>) -> Self {
+        self
+    }
 
     /// Reports where the program does arithmetic.
     #[inline(always)]

@@ -7,12 +7,16 @@ use std::panic::Location;
 use mollifier_macros::inlined;
 
 use crate::backend::{Draw, Machine};
-use crate::{Backend, IntoReal, Real};
+use crate::backends::scoring::Role;
+use crate::{Backend, Real};
 
 /// The random stream of each sample.
 ///
 /// Draws work under a branch, and are the same on every back end. The two sides of a mirrored pair or of a difference
-/// get the same stream, so the noise cancels. Draws have no derivative.
+/// get the same stream, so the noise cancels.
+///
+/// An input with a σ of 0 that sets the parameter of a draw gets the gradient of the expectation, with no blur: see the
+/// estimator `draws`.
 #[derive(Debug)]
 pub struct Context<B>(PhantomData<B>);
 
@@ -22,19 +26,14 @@ impl<B: Backend> Context<B> {
         Self(PhantomData)
     }
 
-    /// A uniform number in `(0, 1)`.
+    /// A uniform number in `(0, 1)`. As long as it is only compared, each comparison counts as a Bernoulli draw.
     pub fn uniform(&self) -> Real<B> {
-        Real(B::from_plain(B::Plain::draw(Draw::Uniform)))
+        Real(B::from_plain(B::Plain::draw(Draw::Uniform)).report(Role::Uniform))
     }
 
     /// A standard normal number.
     pub fn normal(&self) -> Real<B> {
         Real(B::from_plain(B::Plain::draw(Draw::Normal)))
-    }
-
-    /// An exponential number with mean `1/rate`.
-    pub fn exponential(&self, rate: impl IntoReal<B>) -> Real<B> {
-        -self.uniform().ln() / rate
     }
 
     /// Fails the samples that reach this call: see [`fail`].

@@ -171,14 +171,14 @@ impl<B: Backend> Real<B> {
     /// `other` where it `wins` or `self` is NaN.
     #[track_caller]
     fn unless(self, wins: crate::backend::Bits<B>, other: Self) -> Self {
-        Self::computed(B::select(B::Plain::or(wins, self.is_nan_unrecorded().0), other.0, self.0))
+        Self::computed(B::select(B::Plain::or(wins, self.is_nan_unrecorded().0), other.used(), self.used()))
     }
 
     /// The nearest number in `low..=high`. A NaN stays.
     #[track_caller]
     pub fn clamp(self, low: impl IntoReal<B>, high: impl IntoReal<B>) -> Self {
-        let (low, high) = (low.into_real().0, high.into_real().0);
-        let raised = B::select(self.0.plain().less(low.plain()), low, self.0);
+        let (low, high) = (low.into_real().used(), high.into_real().used());
+        let raised = B::select(self.0.plain().less(low.plain()), low, self.used());
         Self::computed(B::select(high.plain().less(raised.plain()), high, raised))
     }
 

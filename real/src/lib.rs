@@ -10,6 +10,7 @@ mod backends;
 mod conditions;
 mod context;
 mod count;
+mod distributions;
 mod functions;
 mod fused;
 mod mask;

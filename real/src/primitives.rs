@@ -5,6 +5,7 @@ use std::panic::Location;
 use mollifier_macros::inlined;
 
 use crate::backend::Machine;
+use crate::backends::scoring::Role;
 use crate::runtime::LoopMark;
 use crate::{Backend, Mask, Real, Select, fail, pool};
 
@@ -76,7 +77,12 @@ impl<B: Backend> Real<B> {
     /// The value without its derivative. Code that runs on it is not differentiated, and its conditions are not
     /// recorded. Come back with [`with_derivative`](Self::with_derivative).
     pub fn detach(self) -> Real<B::Plain> {
-        Real(self.0.plain())
+        Real(self.used().plain())
+    }
+
+    /// The number, for a use that neither its derivative nor a condition would show.
+    pub(crate) fn used(self) -> B {
+        if const { B::CAN_SCORE } { self.0.report(Role::Used) } else { self.0 }
     }
 
     /// A number with the given value, whose derivative in each of the `partials`' inputs is the number beside it.
@@ -140,7 +146,7 @@ pub fn sample_by_sample<B: Backend>(
     if continuity == Continuity::MayJump {
         inputs.iter().for_each(|input| input.0.observe_read(site));
     }
-    let plain = pool::collect(inputs.iter().map(|input| input.0.plain()));
+    let plain = pool::collect(inputs.iter().map(|input| input.used().plain()));
     B::Plain::each_sample(site, &plain, outputs, &f);
     pool::give(plain);
 }

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
 
 use crate::backend::{MAX_LANES, Site};
+use crate::backends::scoring;
 use crate::backends::watch::Suspension;
 
 /// How often a sample-dependent loop may go round, unless the user says otherwise.
@@ -137,6 +138,7 @@ pub struct Session {
     lap_limit: u64,
     outer: (u64, u64, State),
     _outer_watch: Suspension,
+    _outer_scoring: scoring::Suspension,
 }
 
 impl Session {
@@ -146,6 +148,7 @@ impl Session {
             lap_limit,
             outer: (LIVE.replace(u64::MAX), LAP_LIMIT.replace(lap_limit), state),
             _outer_watch: Suspension::new(),
+            _outer_scoring: scoring::Suspension::new(),
         }
     }
 

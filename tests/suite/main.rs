@@ -3,6 +3,7 @@
 mod auto;
 mod bad_input;
 mod billiards;
+mod draws;
 mod examples;
 mod executor;
 mod gpu;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use mollifier_real::run::{Answers, Batch, Failure, Structured};
+use mollifier_real::run::{Answers, Batch, Failure, Scoring, Structured};
 
 use super::Device;
 use crate::cluster::Cluster;
@@ -110,6 +110,16 @@ impl<'a> Evaluator<'a> {
         answers: &mut Answers,
     ) -> Result<(), Failure> {
         self.recording_loss()?.margin_gradients(batch, indices, answers)
+    }
+
+    pub(super) fn may_reach_draws(&self) -> bool {
+        self.recording_loss().is_ok_and(|loss| loss.may_reach_draws())
+    }
+
+    /// Scores the draws at points that were paid for already.
+    pub(super) fn score(&self, batch: &Batch<'_>, scoring: &Scoring<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        let outcome = self.recording_loss()?.score(batch, scoring, answers);
+        self.observe_recorded(batch, answers, outcome)
     }
 
     /// The loss, if its terms may be evaluated in its place. Like recorded runs, they pass no filter.

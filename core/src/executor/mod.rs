@@ -49,10 +49,37 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     #[doc(hidden)]
     pub fn new(executor: &'a Executor<'a>, noise: &Noise, point: &[f64], samples: u64) -> Result<Self> {
+        let run = Self::with_any_sigma(executor, noise, point, samples)?;
+        run.check_perturbed().map(|()| run)
+    }
+
+    /// A run in which no input need be perturbed.
+    #[doc(hidden)]
+    pub fn with_any_sigma(executor: &'a Executor<'a>, noise: &Noise, point: &[f64], samples: u64) -> Result<Self> {
         executor.check_point(point)?;
         let perturbation = Arc::new(Perturbation::new(noise, point, executor.settings.precision)?);
         let key = philox(executor.settings.seed, 0, Purpose::Part.at(1)).0;
         Ok(Self { executor, perturbation, samples, key, parts: 0, bounds_memory: false })
+    }
+
+    /// Refuses a run in which no input is perturbed.
+    #[doc(hidden)]
+    pub fn check_perturbed(&self) -> Result<()> {
+        if self.dimensions() > 0 {
+            return Ok(());
+        }
+        let offers = self.executor.evaluator.offers();
+        let otherwise = if self.offers_scores() {
+            ", or estimate with `auto` or `draws`, which differentiate through the loss's draws"
+        } else if offers.on_gpu && offers.noise {
+            ", or use the CPU, which can differentiate through the loss's draws"
+        } else if offers.noise {
+            "; only the draws of a loss over `Real<B>`, or under Python's `branchy`, can take its place"
+        } else {
+            ""
+        };
+        let problem = format!("is 0 for every input, so nothing is smoothed; make at least one positive{otherwise}");
+        Err(Error::invalid("sigma", problem))
     }
 
     /// The number of samples that the user asked for.

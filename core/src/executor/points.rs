@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mollifier_real::run::{Answers, Batch, MemoryBound, Mode};
+use mollifier_real::run::{Answers, Batch, MemoryBound, Mode, Scoring, Taint};
 
 use super::evaluation::{Numbering, failure_in};
 use super::{Evaluations, Executor};
@@ -40,6 +40,7 @@ pub(super) enum Wanted<'a> {
     },
     /// The margin of the condition with this number, and its gradient.
     Margins(&'a [usize]),
+    Scored(&'a Scoring<'a>),
 }
 
 impl Executor<'_> {
@@ -107,6 +108,21 @@ impl Piece<'_> {
                     let outcome = executor.evaluator.margin_gradients(batch, &indices[start..][..batch.len()], answers);
                     outcome.map_err(|failure| failure_in(batch, failure, numbering))
                 })
+            }
+            Wanted::Scored(scoring) => {
+                executor.spend(batch.len() as u64, (batch.len() * scoring.surrogates.len()) as u64)?;
+                // A taint is a NaN that is no error.
+                let mut tainted = Vec::new();
+                let score = |answers: &mut Answers| {
+                    let outcome = executor.evaluator.score(batch, scoring, answers);
+                    if scoring.taint != Taint::Nothing {
+                        tainted = std::mem::take(&mut answers.gradients);
+                    }
+                    outcome
+                };
+                self.within(RECORDING_BOUND, || executor.call(batch, answers, numbering, score))?;
+                answers.gradients.append(&mut tainted);
+                Ok(())
             }
         }
     }

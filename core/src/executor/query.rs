@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mollifier_real::run::{Answers, Conditions, Site, Structured};
+use mollifier_real::run::{Answers, Conditions, Scoring, Site, Structured};
 
 use super::points::{Points, Wanted};
 use super::{Run, Unit};
@@ -183,11 +183,30 @@ impl Run<'_> {
         Ok(self.structure(0).or_else(|_| kept.map_or_else(|| self.structure(most_operations), Ok)))
     }
 
+    /// Whether the loss draws, and in a way that [`score`](Self::score) can follow.
+    #[doc(hidden)]
+    pub fn offers_scores(&self) -> bool {
+        let offers = self.executor.evaluator.offers();
+        offers.noise && offers.conditions && !offers.on_gpu
+    }
+
+    /// Whether it does, and an unperturbed input may reach the parameter of a draw. This evaluates nothing.
+    #[doc(hidden)]
+    pub fn may_reach_draws(&self) -> bool {
+        self.dimensions() < self.point().len() && self.offers_scores() && self.executor.evaluator.may_reach_draws()
+    }
+
+    /// Evaluates the points of `query` as [`Scoring`] describes. Each costs 1, and 3 more for each surrogate.
+    #[doc(hidden)]
+    pub fn score(&self, query: &Query, scoring: &Scoring<'_>) -> Result<Evaluations> {
+        self.answer(query, Wanted::Scored(scoring))
+    }
+
     fn answer(&self, query: &Query, wanted: Wanted<'_>) -> Result<Evaluations> {
         self.executor.check_on_cpu()?;
         Unit::check_gaussian(query.assumes_gaussian, &self.perturbation)?;
         match wanted {
-            Wanted::Values => {}
+            Wanted::Values | Wanted::Scored(_) => {}
             Wanted::Gradients => self.executor.check_gradients()?,
             Wanted::Conditions { .. } | Wanted::Margins(_) => self.check_conditions()?,
         }

@@ -4,7 +4,9 @@ use std::any::type_name;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use mollifier_real::run::{self, Answers, Batch, Failure, Precision, Recorder, Site, Structured, Traced, Wanted};
+use mollifier_real::run::{
+    self, Answers, Batch, Failure, Precision, Recorder, Scoring, Site, Structured, Traced, Wanted,
+};
 use mollifier_real::{Backend, Context, Objective, Real, ScalarObjective};
 
 use super::{BatchSize, Evaluate, Loss, Offers};
@@ -57,6 +59,14 @@ macro_rules! wrappers {
             fn operations(&self, point: &[f64], lap_limit: u64) -> Option<Operations> {
                 let count = $recorder(&self.0, |recorder| recorder.operations(point, lap_limit));
                 Some(Operations { count: count as f64, on_lanes: $on_lanes, is_program: false })
+            }
+
+            fn may_reach_draws(&self) -> bool {
+                self.0.is_noisy()
+            }
+
+            fn score(&self, batch: &Batch<'_>, scoring: &Scoring<'_>, answers: &mut Answers) -> Result<(), Failure> {
+                $recorder(&self.0, |recorder| recorder.score(batch, scoring, answers))
             }
 
             $($more)*

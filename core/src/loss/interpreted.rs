@@ -6,7 +6,7 @@ use mollifier_ir::Program;
 use mollifier_ir::interpreter::LANES;
 #[cfg(feature = "llvm")]
 use mollifier_ir::llvm::Compiler;
-use mollifier_real::run::{self, Answers, Batch, Failure, Precision, Structured, Traced};
+use mollifier_real::run::{self, Answers, Batch, Failure, Precision, Scoring, Structured, Traced};
 
 use super::{BatchSize, Evaluate, Loss, Offers};
 use crate::work::Operations;
@@ -70,6 +70,14 @@ impl Evaluate for Interpreted {
         _most_operations: u32,
     ) -> Result<Arc<Structured>, String> {
         self.code.structure(precision)
+    }
+
+    fn may_reach_draws(&self) -> bool {
+        self.code.may_reach_draws()
+    }
+
+    fn score(&self, batch: &Batch<'_>, scoring: &Scoring<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        self.code.score(batch, scoring, answers)
     }
 
     fn record(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {

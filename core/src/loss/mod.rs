@@ -12,7 +12,7 @@ pub use closures::{Batched, Noisy, Outputs, Points, Stream, WithGradient};
 pub use command::{Command, end_all_programs};
 pub use generic::{Program, ScalarProgram, Signature};
 pub use interpreted::Interpreted;
-use mollifier_real::run::{Answers, Batch, Failure, Precision, Site, Structured, Traced};
+use mollifier_real::run::{Answers, Batch, Failure, Precision, Scoring, Site, Structured, Traced};
 
 use crate::accelerator::Accelerator;
 use crate::work::Operations;
@@ -120,6 +120,16 @@ pub trait Evaluate {
         _most_operations: u32,
     ) -> Result<Arc<Structured>, String> {
         Err("it is neither under #[branchy] nor under Python's `branchy`".to_owned())
+    }
+
+    /// Whether an input may reach the parameter of a draw, for all that is known without running it.
+    fn may_reach_draws(&self) -> bool {
+        false
+    }
+
+    /// Evaluates a batch in `f64` with its draws scored, if it offers conditions.
+    fn score(&self, _batch: &Batch<'_>, _scoring: &Scoring<'_>, _answers: &mut Answers) -> Result<(), Failure> {
+        Err(no_conditions())
     }
 
     /// A place where it computes outside `#[branchy]`.

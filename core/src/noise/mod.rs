@@ -113,12 +113,6 @@ impl Perturbation {
             ));
         }
         let active: Vec<usize> = (0..inputs).filter(|&j| sigma[j] > 0.0).collect();
-        if active.is_empty() {
-            return Err(Error::invalid(
-                "sigma",
-                "is 0 for every input, so nothing is smoothed; make at least one positive",
-            ));
-        }
         active.iter().try_for_each(|&j| check_resolution("sigma", j, center[j], sigma[j], precision))?;
         let factor = match noise {
             Noise::Correlated(covariance) => {

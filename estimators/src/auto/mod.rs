@@ -22,7 +22,7 @@ use crate::crossing::{self, Checked, Findings};
 use crate::estimator::gradient_cost;
 use crate::smoothing::cost_bound;
 use crate::subspace::{self, Blocks};
-use crate::{Estimate, Estimator};
+use crate::{Draws, Estimate, Estimator};
 
 /// The estimator that promises the least variance for its time, at this cost. The samples bound the cost.
 ///
@@ -149,6 +149,10 @@ impl<'r, 'a> Attempt<'r, 'a> {
     }
 
     fn choose(mut self, may_use_derivatives: bool) -> Result<Chosen> {
+        if self.run.dimensions() == 0 {
+            let reason = "no input is perturbed".to_owned();
+            return Ok(Chosen { estimate: Draws.estimate(self.run)?, name: "draws", reason });
+        }
         self.run.bound_memory();
         let mut obstacle = plain_reason(self.run, self.budget);
         let has_few_inputs = self.run.dimensions() <= 2 && (self.run.family().is_symmetric || !self.run.is_noisy());

@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 
 use census::Margins;
 pub(crate) use census::{Census, density};
+pub(crate) use derivative_free::rare_draws;
 pub(crate) use instance::{Instance, instance_of};
 use mollifier_core::internal::PlaceId;
 use mollifier_core::{Result, Run};

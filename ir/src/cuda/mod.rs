@@ -154,7 +154,7 @@ impl Writer<'_> {
         let statement = match *op {
             Op::If => return self.branch(instruction),
             Op::Loop => return self.repeat(instruction),
-            Op::Mark(_) => return Ok(()),
+            Op::Mark(_) | Op::Score => return Ok(()),
             Op::Record(_) => return Err(Error::new("a kernel cannot record conditions", self.place)),
             Op::Push | Op::Pop(_) if self.program.tape.is_none() => {
                 return Err(Error::new("a kernel needs a bound on its tape", self.place));
@@ -208,11 +208,13 @@ impl Writer<'_> {
             Op::ToReal => call("(real)(double)"),
             Op::Load => self.entry(args[0], names[1]),
             Op::Pop(scalar) => format!("tape[--taped].{}", tape_field(scalar)),
-            Op::Detach | Op::Depend => names[0].to_owned(),
+            Op::Detach | Op::Depend | Op::Hold => names[0].to_owned(),
             Op::Real(_) | Op::Int(_) | Op::Mask(_) | Op::Array(..) | Op::Store | Op::Block { .. } | Op::Push => {
                 unreachable!("`{op}` is a literal or a statement")
             }
-            Op::Fail | Op::Mark(_) | Op::Record(_) | Op::If | Op::Loop => unreachable!("`{op}` is a statement"),
+            Op::Fail | Op::Mark(_) | Op::Record(_) | Op::Score | Op::If | Op::Loop => {
+                unreachable!("`{op}` is a statement")
+            }
         }
     }
 

@@ -159,7 +159,7 @@ impl<'a, T: Float> Machine<'a, T> {
             Op::Not => masks[result] = !masks[a],
             Op::Select => self.select(scalar, result, self.registers.masks[a], b, c),
             Op::ToInt | Op::ToReal => self.cast(op, result, a),
-            Op::Detach | Op::Depend => self.registers.copy(Scalar::Real, result, a, Mask::MAX),
+            Op::Detach | Op::Depend | Op::Hold => self.registers.copy(Scalar::Real, result, a, Mask::MAX),
 
             Op::Array(scalar, len) => self.registers.clear(scalar, result, len),
             Op::Load => match self.shared_index(b, extra) {
@@ -178,7 +178,7 @@ impl<'a, T: Float> Machine<'a, T> {
             Op::Fail => self.fail_for_reason(self.registers.masks[a], b),
             Op::Record(condition) => self.record(condition, compute),
             // `Code` has other steps for what is nested, and `expand` has removed the block operations.
-            Op::Mark(_) | Op::Block { .. } | Op::If | Op::Loop => {}
+            Op::Mark(_) | Op::Score | Op::Block { .. } | Op::If | Op::Loop => {}
         }
     }
 

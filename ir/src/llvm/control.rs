@@ -84,7 +84,7 @@ impl Writer<'_> {
                 Op::Loop => self.repeat(&run[0]),
                 Op::Fail => self.fail(args[0], args[1]),
                 Op::Record(condition) => self.record(condition, args),
-                Op::Mark(_) => {}
+                Op::Mark(_) | Op::Score => {}
                 Op::Array(scalar, len) => self.declare_array(results[0], scalar, len),
                 Op::Store => {
                     let array = self.array(args[0]);
@@ -130,7 +130,7 @@ impl Writer<'_> {
             Op::Select => self.select(&x[0], &x[1], &x[2]),
             Op::ToInt => self.truncate(&x[0]),
             Op::ToReal => self.real_of_integer(&x[0], range(0)),
-            Op::Detach | Op::Depend => x[0].clone(),
+            Op::Detach | Op::Depend | Op::Hold => x[0].clone(),
             _ => unreachable!("`{op}` is a constant or a statement, or `expand` has removed it"),
         }
     }

@@ -37,7 +37,7 @@ impl Activity {
 }
 
 /// The pairs of values where a derivative flows from the first to the second.
-fn flows(program: &Program) -> Vec<(usize, usize)> {
+pub(super) fn flows(program: &Program) -> Vec<(usize, usize)> {
     let mut edges = Vec::new();
     let mut flow = |from: &Value, to: &Value| {
         edges.extend((program.type_of(*from).scalar == Scalar::Real).then_some((from.index(), to.index())));

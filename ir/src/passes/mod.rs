@@ -13,6 +13,7 @@ mod promote;
 mod recomputable;
 mod reverse;
 mod reverse_blocks;
+mod surrogate;
 
 pub use conditions::{margin, record};
 pub use expand::expand;
@@ -20,6 +21,7 @@ pub use forward::forward;
 #[cfg(feature = "llvm")]
 pub(crate) use graph::reachable;
 pub use reverse::reverse;
+pub use surrogate::{Setting, Surrogate, surrogate, unscored};
 
 use crate::verify::{Author, verify};
 use crate::{Error, Op, Program};

@@ -27,7 +27,7 @@ pub(crate) use print::Line;
 use crate::Op;
 
 /// The operations that are one word, with nothing to say which of a kind they are.
-const WORDS: [(Op, &str); 17] = [
+const WORDS: [(Op, &str); 19] = [
     (Op::Input, "input"),
     (Op::RealData, "real_data"),
     (Op::IntData, "int_data"),
@@ -39,6 +39,8 @@ const WORDS: [(Op, &str); 17] = [
     (Op::ToReal, "to_real"),
     (Op::Detach, "detach"),
     (Op::Depend, "depend"),
+    (Op::Hold, "hold"),
+    (Op::Score, "score"),
     (Op::Load, "load"),
     (Op::Store, "store"),
     (Op::Push, "push"),

@@ -30,6 +30,10 @@ def draw(rng: Generator, distribution: str) -> s.Scalar:
     return s.Scalar(state.code.value(distribution, s.name_of(position, INT)), REAL, s.SAMPLE)
 
 
+def is_unit_interval(low: Any, high: Any) -> bool:
+    return not arithmetic.is_staged(low, high) and bool(low == 0 and high == 1)
+
+
 def below(uniform: s.Scalar, count: Any) -> Any:
     """A whole number below `count`. Only where that depends on the sample can the inputs make it jump."""
     scaled = uniform * count

@@ -1,6 +1,6 @@
 """One draw from each distribution, in the Python that the stager takes: see `prelude`.
 
-They have NumPy's distributions, but not its numbers.
+They have NumPy's distributions, but not its numbers. Each tells `scores` how it depends on its parameters.
 """
 
 import math
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import draws, maths
+from . import arrays, draws, maths, scores
 from . import scalars as s
 
 # A count is drawn in pieces whose chance of 0 is at least e⁻⁴⁵, which single precision holds.
@@ -28,7 +28,8 @@ def random(rng: Any) -> Any:
 
 
 def uniform(rng: Any, low: Any = 0.0, high: Any = 1.0) -> Any:
-    return low + (high - low) * random(rng)
+    scores.reparameterized(low, high)
+    return random(rng) if draws.is_unit_interval(low, high) else low + (high - low) * random(rng)
 
 
 def standard_normal(rng: Any) -> Any:
@@ -37,7 +38,10 @@ def standard_normal(rng: Any) -> Any:
 
 def normal(rng: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
     _require(not s.less(scale, 0), "scale < 0")
-    return loc + scale * standard_normal(rng)
+    loc, scale = scores.held(loc), scores.held(scale)
+    standard = standard_normal(rng)
+    scores.normal(loc, scale, standard)
+    return loc + scale * standard
 
 
 def lognormal(rng: Any, mean: Any = 0.0, sigma: Any = 1.0) -> Any:
@@ -50,16 +54,23 @@ def standard_exponential(rng: Any) -> Any:
 
 def exponential(rng: Any, scale: Any = 1.0) -> Any:
     _require(not s.less(scale, 0), "scale < 0")
-    return scale * standard_exponential(rng)
+    scale = scores.held(scale)
+    standard = standard_exponential(rng)
+    scores.exponential(scale, standard)
+    return scale * standard
 
 
 def weibull(rng: Any, a: Any) -> Any:
     _require(s.less(0, a), "a <= 0")
-    return standard_exponential(rng) ** (1 / a)
+    a = scores.held(a)
+    standard = standard_exponential(rng)
+    scores.weibull(a, standard)
+    return standard ** (1 / a)
 
 
 def triangular(rng: Any, left: Any, mode: Any, right: Any) -> Any:
     _require(s.less_eq(left, mode) and s.less_eq(mode, right) and s.less(left, right), "not left <= mode <= right")
+    scores.reparameterized(left, mode, right)
     width, u = right - left, random(rng)
     if s.less(u * width, mode - left):
         return left + np.sqrt(u * width * (mode - left))
@@ -69,13 +80,16 @@ def triangular(rng: Any, left: Any, mode: Any, right: Any) -> Any:
 def gamma(rng: Any, shape: Any, scale: Any = 1.0) -> Any:
     """The method of Marsaglia and Tsang (2000) for `shape + 1`, and a power of a uniform number down to `shape`."""
     _require(s.less(0, shape) and not s.less(scale, 0), "shape <= 0 or scale < 0")
+    shape, scale = scores.held(shape), scores.held(scale)
     d = shape + 2 / 3
     while True:
         z = standard_normal(rng)
         cube = (1 + z / math.sqrt(9 * d)) ** 3
         if cube > 0 and np.log(random(rng)) < 0.5 * z * z + d * (1 - cube + np.log(cube)):
             break
-    return scale * d * cube * random(rng) ** (1 / shape)
+    shrinking = random(rng)
+    scores.gamma(shape, scale, d * cube, shrinking)
+    return scale * d * cube * shrinking ** (1 / shape)
 
 
 def beta(rng: Any, a: Any, b: Any) -> Any:
@@ -90,7 +104,10 @@ def integers(rng: Any, low: Any, high: Any) -> Any:
 
 def geometric(rng: Any, p: Any) -> Any:
     _require(s.less(0, p) and s.less_eq(p, 1), "p <= 0, p > 1 or p is NaN")
-    return 1 + math.floor(np.log(random(rng)) / np.log1p(-p))
+    p = scores.held(p)
+    trials = 1 + math.floor(np.log(random(rng)) / np.log1p(-p))
+    scores.geometric(p, trials)
+    return trials
 
 
 def _inverted(rng: Any, chance: Any, ratio: Any) -> Any:
@@ -105,14 +122,18 @@ def _inverted(rng: Any, chance: Any, ratio: Any) -> Any:
 
 def poisson(rng: Any, lam: Any = 1.0) -> Any:
     _require(s.less_eq(0, lam), "lam < 0 or lam is NaN")
+    lam = scores.held(lam)
     pieces = math.floor(lam / _POISSON_PIECE) + 1
     mean = lam / pieces
-    return sum(_inverted(rng, np.exp(-mean), lambda count: mean / (count + 1)) for _ in range(pieces))
+    events = sum(_inverted(rng, np.exp(-mean), lambda count: mean / (count + 1)) for _ in range(pieces))
+    scores.poisson(lam, events)
+    return events
 
 
 def binomial(rng: Any, n: Any, p: Any) -> Any:
     _require(s.less_eq(0, p) and s.less_eq(p, 1) and n >= 0, "n < 0, p < 0, p > 1 or p is NaN")
     n = int(n)
+    p = scores.held(p)
     is_mirrored = p > 0.5
     rare = 1 - p if is_mirrored else p
     successes = 0
@@ -120,13 +141,22 @@ def binomial(rng: Any, n: Any, p: Any) -> Any:
         trials = min(n - first, _BINOMIAL_PIECE)
         chance = np.exp(trials * np.log1p(-rare))
         successes += _inverted(rng, chance, lambda count: (trials - count) / (count + 1) * rare / (1 - rare))  # noqa: B023
-    return n - successes if is_mirrored else successes
+    successes = n - successes if is_mirrored else successes
+    scores.binomial(n, p, successes)
+    return successes
 
 
 def weighted(rng: Any, p: Any) -> Any:
     """An index with the chances `p`, which need not add up to 1."""
-    bounds = np.cumsum(p)
-    return min(np.sum(bounds <= random(rng) * bounds[-1]), len(p) - 1)
+    may_move = scores.may_move(p)
+    weights = np.asarray(p) if may_move else p
+    bounds = np.cumsum(arrays.elementwise(scores.held, weights) if may_move else p)
+    index = min(np.sum(bounds <= random(rng) * bounds[-1]), len(p) - 1)
+    if may_move:
+        mean = len(p) - np.sum(bounds) / bounds[-1]
+        for position in range(len(p)):
+            scores.category(weights[position], index == position, bounds[-1], position - mean)
+    return index
 
 
 def _indices(rng: Any, n: Any, count: Any, replace: Any, p: Any) -> Any:

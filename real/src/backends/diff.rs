@@ -6,6 +6,7 @@ use mollifier_macros::inlined;
 
 use super::kernels::{self, Product};
 use super::operations::Operation;
+use super::scoring::Role;
 use crate::backend::{Arithmetic, Function, Machine, Site};
 use crate::{Real, Select, pool, session};
 
@@ -19,6 +20,7 @@ pub struct Diff<P, T> {
 pub trait Tangent<P: Machine>: Copy + UnwindSafe + RefUnwindSafe + 'static {
     const RECORDING: bool = false;
     const IS_PRECOMPILED: bool = false;
+    const CAN_SCORE: bool = false;
 
     fn zero() -> Self;
     fn plus(self, other: Self) -> Self;
@@ -60,6 +62,14 @@ pub trait Tangent<P: Machine>: Copy + UnwindSafe + RefUnwindSafe + 'static {
     #[inline(always)]
     fn observe_floor(_site: Site, _x: Diff<P, Self>) {}
     #[inline(always)]
+    fn is_scoring() -> bool {
+        false
+    }
+    #[inline(always)]
+    fn report(x: Diff<P, Self>, _role: Role<P>) -> Self {
+        x.tangent
+    }
+    #[inline(always)]
     fn operate(_site: Site) {}
 }
 
@@ -76,6 +86,7 @@ impl<P: Machine, T: Tangent<P>> Arithmetic for Diff<P, T> {
     const DIFFERENTIATES: bool = true;
     const IS_PRECOMPILED: bool = T::IS_PRECOMPILED && P::IS_PRECOMPILED;
     const FUSES: bool = true;
+    const CAN_SCORE: bool = T::CAN_SCORE;
 
     fn plain(self) -> P {
         self.value
@@ -178,9 +189,17 @@ impl<P: Machine, T: Tangent<P>> Arithmetic for Diff<P, T> {
         T::observe_floor(site, self);
     }
     fn observe_read(self, site: Site) {
-        if !self.tangent.is_constant() {
+        if const { T::CAN_SCORE } && T::is_scoring() {
+            T::report(self, Role::Margin);
+        } else if !self.tangent.is_constant() {
             session::note_read(site);
         }
+    }
+    fn is_scoring() -> bool {
+        T::is_scoring()
+    }
+    fn report(self, role: Role<P>) -> Self {
+        if const { T::CAN_SCORE } && T::is_scoring() { Self { tangent: T::report(self, role), ..self } } else { self }
     }
     fn operate(site: Site) {
         T::operate(site);

@@ -12,6 +12,7 @@ pub mod packed;
 pub mod recorder;
 pub mod reverse;
 pub mod scalar;
+pub mod scoring;
 pub mod survey;
 pub mod tape;
 pub mod watch;

@@ -6,7 +6,8 @@ use super::checkpoint;
 use super::diff::{Diff, Tangent};
 use super::kernels::Product;
 use super::operations::Operation;
-use super::packed::unpack;
+use super::packed::{first, unpack};
+use super::scoring::{self, Role};
 use super::tape::{self, Activation, CONSTANT};
 use super::watch::{self, Sighting};
 use crate::backend::{Machine, Packed, Site};
@@ -29,6 +30,8 @@ pub fn renumber<P>(numbers: &mut [Real<Reverse<P>>], first: u32) {
 #[inlined]
 impl<P: Packed> Tangent<P> for Node {
     const IS_PRECOMPILED: bool = true;
+    // Draws are scored one sample at a time, so the copies of a loss on lanes compile no check.
+    const CAN_SCORE: bool = !P::HAS_LANES;
 
     fn zero() -> Self {
         Self(CONSTANT)
@@ -122,17 +125,27 @@ impl<P: Packed> Tangent<P> for Node {
         checkpoint::steps::<P, S>(count, state, &step);
     }
     fn is_recording() -> bool {
-        watch::is_on()
+        watch::is_on() || const { !P::HAS_LANES } && scoring::is_on()
     }
-    fn observe(_: Site, left: Reverse<P>, right: Reverse<P>, _: P::Bits) {
-        if watch::needs_look() {
+    fn observe(site: Site, left: Reverse<P>, right: Reverse<P>, _: P::Bits) {
+        if const { !P::HAS_LANES } && scoring::is_on() {
+            scoring::compare(site, [left, right].map(|side| (side.tangent.0, first(side.value))));
+        } else if watch::needs_look() {
             look(left.value.sub(right.value), [left.tangent.0, right.tangent.0]);
         }
     }
     fn observe_floor(_: Site, x: Reverse<P>) {
-        if watch::needs_look() {
+        if const { !P::HAS_LANES } && scoring::is_on() {
+            Self::report(x, Role::Margin);
+        } else if watch::needs_look() {
             look(x.value, [x.tangent.0, CONSTANT]);
         }
+    }
+    fn is_scoring() -> bool {
+        !P::HAS_LANES && scoring::is_on()
+    }
+    fn report(x: Reverse<P>, role: Role<P>) -> Self {
+        Self(scoring::report(x.tangent.0, first(x.value), role.map(first)))
     }
 }
 

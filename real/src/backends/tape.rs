@@ -162,6 +162,15 @@ impl<P: Machine> Tape<P> {
         }
     }
 
+    /// Calls `visit` with each node that an operation has read, and the first result of that operation.
+    pub fn each_read(&self, visit: &mut dyn FnMut(u32, u32)) {
+        self.links[..self.used as usize].iter().for_each(|&[head, parent]| visit(parent, head & NODE_MASK));
+        let ends = self.blocks.iter().skip(1).map(|next| next.first_operand).chain([self.operands.len()]);
+        for (block, end) in self.blocks.iter().zip(ends) {
+            self.operands[block.first_operand..end].iter().for_each(|&node| visit(node, block.first_result as u32));
+        }
+    }
+
     /// The first link of this node or a later one.
     fn first_link(&self, node: usize) -> usize {
         self.links[..self.used as usize].partition_point(|link| ((link[0] & NODE_MASK) as usize) < node)

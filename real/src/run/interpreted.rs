@@ -4,10 +4,13 @@ use std::sync::{Arc, OnceLock};
 
 use mollifier_ir::interpreter::{self, Fault, LANES, Launch, Library, Recorded, Results, Source};
 use mollifier_ir::llvm::Compiler;
+use mollifier_ir::passes::Setting;
 use mollifier_ir::{Cause, Condition, Error, Program, passes};
 
 use super::executable::Executable;
-use super::{Answers, Batch, Conditions, Failure, Kernel, MemoryBound, Mode, Precision, Structured, Width};
+use super::{
+    Answers, Batch, Conditions, Failure, Kernel, MemoryBound, Mode, Precision, Scoring, Structured, Taint, Width,
+};
 use crate::backend::{Draw, Function, MAX_LANES, Packed};
 use crate::backends::forward::DIRECTIONS;
 use crate::conditions::Tag;
@@ -34,13 +37,24 @@ pub struct Interpreted {
     tags: OnceLock<Vec<Tag>>,
     /// In `f64`, and in `f32`.
     structures: [OnceLock<Result<Arc<Structured>, String>>; 2],
+    /// The program with the scores of its draws, if it draws.
+    scored: Option<Program>,
+    surrogate: OnceLock<Result<Box<Surrogate>, Error>>,
+}
+
+#[derive(Debug)]
+struct Surrogate {
+    code: Interpreted,
+    innovations: usize,
+    is_reached: bool,
 }
 
 impl Interpreted {
     pub fn new(program: Program, compiler: Option<Arc<dyn Compiler>>) -> Self {
         let [values, forward, reverse, record, margin] = Default::default();
+        let scored = program.draws().then(|| program.clone());
         Self {
-            program,
+            program: passes::unscored(program),
             compiler,
             values,
             forward,
@@ -49,6 +63,8 @@ impl Interpreted {
             margin,
             tags: OnceLock::new(),
             structures: Default::default(),
+            scored,
+            surrogate: OnceLock::new(),
         }
     }
 
@@ -152,6 +168,68 @@ impl Interpreted {
             None => outcome,
         }
     }
+
+    fn surrogate(&self) -> Result<&Surrogate, Failure> {
+        let made = self.surrogate.get_or_init(|| {
+            let passes::Surrogate { program, innovations, is_reached } =
+                passes::surrogate(self.scored.as_ref().unwrap_or(&self.program).clone())?;
+            Ok(Box::new(Surrogate { code: Self::new(program, self.compiler.clone()), innovations, is_reached }))
+        });
+        made.as_deref().map_err(|error| Failure { index: 0, cause: error.clone().into() })
+    }
+
+    /// Whether an input may reach the parameter of a draw.
+    pub fn may_reach_draws(&self) -> bool {
+        self.scored.is_some() && self.surrogate().is_ok_and(|surrogate| surrogate.is_reached)
+    }
+
+    /// Answers as [`Scoring`] describes.
+    pub fn score(&self, batch: &Batch<'_>, scoring: &Scoring<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        let Surrogate { code, innovations, .. } = self.surrogate()?;
+        let len = batch.len();
+        let own = batch.inputs * len;
+        let inputs = batch.inputs + Setting::COUNT + innovations;
+        let mut points: Vec<f64> =
+            (0..batch.inputs).flat_map(|j| &batch.points[j * batch.stride..][..len]).copied().collect();
+        points.resize(inputs * len, 0.0);
+        scoring.prepare(batch, self.program.outputs() + innovations, answers);
+        let mut outcomes = Vec::new();
+        for number in 0..scoring.surrogates.len().max(1) {
+            let surrogate = scoring.surrogates.get(number);
+            if let Some(surrogate) = surrogate {
+                let rows = points[own..].chunks_mut(len);
+                rows.zip(settings(surrogate, scoring.taint)).for_each(|(row, setting)| row.fill(setting));
+            }
+            let extended = &Batch { points: &points, stride: len, inputs, precision: Precision::F64, ..*batch };
+            let executable = match surrogate {
+                Some(_) => code.code(&code.reverse, extended, passes::reverse)?,
+                None => code.code(&code.values, extended, |program| Ok(passes::values(program)))?,
+            };
+            let (results, outcome) = run(executable, extended, 0, &mut Answers::default());
+            let (values, gradient) = results.outputs[len..].split_at(answers.values.len());
+            answers.values.copy_from_slice(values);
+            answers.notes.drew |= results.drew;
+            if surrogate.is_some() {
+                for j in (0..batch.inputs).filter(|&j| scoring.is_wanted[j]) {
+                    answers.gradients[number * own + j * len..][..len].copy_from_slice(&gradient[j * len..][..len]);
+                }
+            }
+            outcomes.push(outcome);
+        }
+        outcomes.into_iter().collect()
+    }
+}
+
+/// The further inputs of a surrogate's program.
+fn settings(surrogate: &super::Surrogate, taint: Taint) -> impl Iterator<Item = f64> {
+    let mut settings = [0.0; Setting::COUNT];
+    settings[Setting::Output as usize] = surrogate.output.unwrap_or(0) as f64;
+    settings[Setting::Weight as usize] = surrogate.output.is_some().into();
+    settings[Setting::Baseline as usize] = surrogate.baseline;
+    settings[Setting::TaintsConditions as usize] = taint.on_conditions();
+    settings[Setting::TaintsEdges as usize] = taint.on_edges();
+    settings[Setting::TaintsParameters as usize] = taint.on_parameters();
+    settings.into_iter().chain(surrogate.coefficients.iter().copied()).chain(std::iter::repeat(0.0))
 }
 
 /// Runs `code`, whose first outputs become the values of `answers`.

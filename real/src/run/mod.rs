@@ -11,6 +11,7 @@ mod native;
 mod precompiled;
 mod record;
 mod structured;
+mod surrogates;
 mod width;
 
 pub use batch::{Answers, Batch, Failure, Mode, Notes, Precision};
@@ -20,6 +21,7 @@ pub use interpreted::Interpreted;
 pub use precompiled::{Library, find_compiled, table};
 pub use record::Recorder;
 pub use structured::Structured;
+pub use surrogates::{Scoring, Surrogate, Taint};
 pub use width::{Kernel, Width};
 
 pub use crate::backend::Site;

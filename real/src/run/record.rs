@@ -2,7 +2,7 @@
 
 use super::copies::{Narrow, Wide, eval};
 use super::drivers::{Compiled, padded};
-use super::{Answers, Batch, Failure, MemoryBound, Mode, Notes, Site, Width};
+use super::{Answers, Batch, Failure, MemoryBound, Mode, Notes, Scoring, Site, Width, surrogates};
 use crate::backend::{Machine, Packed};
 use crate::backends::diff::{Diff, Tangent};
 use crate::backends::forward::{DIRECTIONS, Forward, Slopes};
@@ -73,6 +73,11 @@ impl Recorder<'_> {
     pub fn margin_gradients(self, batch: &Batch<'_>, indices: &[usize], answers: &mut Answers) -> Result<(), Failure> {
         answers.resize(&Batch { gradients: true, ..*batch }, 1);
         self.each_group(batch, Some(indices), answers)
+    }
+
+    /// Answers as [`Scoring`] describes.
+    pub fn score(self, batch: &Batch<'_>, scoring: &Scoring<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        surrogates::on_tape(self.scalar.reverse, self.outputs, batch, scoring, answers)
     }
 
     /// The first place where a run at `point` does arithmetic outside `#[branchy]`.
