@@ -162,7 +162,7 @@ def test_the_gradient_is_that_of_the_expectation(name: str) -> None:
     assert_right(found, slope(mean, point))
     assert np.all(np.abs(found.value - mean(np.array(point, float))) <= 4.5 * found.value_std_error + 1e-12)
     assert [BLIND in warning for warning in found.warnings] == [True] * (name in WITH_A_PLAIN_INPUT), found
-    assert found.choice.startswith("draws")
+    assert str(found.choice).startswith("draws")
     assert 0.85 * 2**18 < found.cost <= 2**18
 
 
