@@ -122,10 +122,19 @@ pub fn capsule_capsule<B: Backend>(a: &Solid<'_, B>, b: &Solid<'_, B>, out: &mut
     let square = across.norm_squared();
     let are_parallel = square < PARALLEL;
     let along = (offset.cross(b.axis).dot(across) / are_parallel.select(1.0, square)).clamp(-half, half);
-    let second = nearest(b, &(a.position + a.axis * are_parallel.select(half, along)));
-    out.offer(Mask::from(true), &between(a, &nearest(a, &second), b, &second));
+    let start = a.position + a.axis * are_parallel.select(half, along);
+    out.offer(Mask::from(true), &across_from(a, &start, b, are_parallel));
     if are_parallel.detach().might_hold() {
-        let second = nearest(b, &(a.position - a.axis * half));
-        out.offer(are_parallel, &between(a, &nearest(a, &second), b, &second));
+        out.offer(are_parallel, &across_from(a, &(a.position - a.axis * half), b, are_parallel));
     }
+}
+
+/// The gap between capsules, from a point on the axis of `a`. That moves to face the nearest point of `b`, unless it
+/// is an end that lies beside `b`.
+#[branchy]
+#[inline(never)]
+fn across_from<B: Backend>(a: &Solid<'_, B>, start: &Vec3<B>, b: &Solid<'_, B>, is_end: Mask<B>) -> Gap<B> {
+    let second = nearest(b, start);
+    let stays = is_end & below(b.axis.dot(start - b.position).abs(), b.size[1]);
+    between(a, &pick(stays, *start, nearest(a, &second)), b, &second)
 }

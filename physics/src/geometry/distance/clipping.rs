@@ -17,8 +17,8 @@ pub(super) enum Origin {
     Subject,
     /// It is where an edge of the subject crosses one of the window. Each is named by the corner that it leaves.
     Crossing([usize; 2]),
-    /// It is a corner of the window.
-    Window,
+    /// It is a corner of the window, at one end of this edge.
+    Window(usize),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -47,7 +47,7 @@ impl Overlap {
         let own = subject.corners.iter().enumerate();
         corners.extend(own.map(|(index, &point)| Corner { point, origin: Origin::Subject, onward: Some(index) }));
         for side in 0..window.corners.len() {
-            let ends @ [from, to] = window.edge(side);
+            let [from, to] = window.edge(side);
             let sideways = (to - from).cross(&outward);
             let slack = slack * sideways.norm();
             let beyond = |corner: &Corner| sideways.dot(&(corner.point - from));
@@ -70,20 +70,20 @@ impl Overlap {
                     let point = corner.point + (next.point - corner.point) * (here / (here - there));
                     let onward = corner.onward.filter(|_| !leaves);
                     let edge = if subject.kind == Kind::Line { Some(0) } else { corner.onward };
-                    if let Some(edge) = edge {
-                        corners.push(Corner { point, origin: Origin::Crossing([edge, side]), onward });
-                    } else if subject.normal.dot(&outward).abs() > EDGE_ON {
-                        let [first, second] = ends.map(|end| subject.hit(end, outward));
-                        let is_first = (first - point).norm_squared() < (second - point).norm_squared();
-                        corners.push(Corner {
-                            point: if is_first { first } else { second },
-                            origin: Origin::Window,
-                            onward,
-                        });
-                    }
+                    let origin = edge.map_or(Origin::Window(side), |edge| Origin::Crossing([edge, side]));
+                    corners.push(Corner { point, origin, onward });
                 }
             }
         }
+        // The slack leaves the window's corners a little off. They are put right only now: until the last cut, two
+        // sides can meet far from any corner.
+        corners.retain_mut(|corner| {
+            let Origin::Window(side) = corner.origin else { return true };
+            let [first, second] = window.edge(side).map(|end| subject.hit(end, outward));
+            let is_first = (first - corner.point).norm_squared() < (second - corner.point).norm_squared();
+            corner.point = if is_first { first } else { second };
+            subject.normal.dot(&outward).abs() > EDGE_ON
+        });
         let coincide = |a: &Corner, b: &Corner| (a.point - b.point).norm_squared() < (COINCIDENT * slack).powi(2);
         corners.dedup_by(|a, b| coincide(a, b));
         if let [first, .., last] = &corners[..]

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Random;
 
+use super::clipping::Overlap;
 use super::manifold::Contact;
+use super::patch::{Kind, Patch};
 use super::tests::{aligned, approach, mesh, nudged, place, shape, upright, vector};
 use super::{MOST_CONTACTS, Manifold, Placed, Request, separation};
 use crate::geometry::{HeightField, Shape, Vector, rotation_about};
@@ -93,6 +95,25 @@ fn a_round_face_stands_on_a_square_that_a_small_tilt_does_not_change() {
         assert_eq!([first.len(), second.len()], [4; 2]);
         assert!(first.iter().map(|contact| contact.point.xy()).sum::<nalgebra::Vector2<f64>>().norm() < 1e-5);
         assert!(first.iter().zip(&second).all(|(first, second)| (first.point - second.point).norm() < 1e-5));
+    }
+}
+
+#[test]
+fn the_corners_of_an_overlap_lie_within_both_faces() {
+    let random = &mut Random::seed_from_u64(4);
+    let mut overlap = Overlap::default();
+    let mut polygon = |sides: u32, sign: f64| {
+        let (middle, phase) = (vector(random, 0.7).xy(), random.random_range(0.0..TAU));
+        let corner = |index: u32| (sign * (phase + f64::from(index) * TAU / f64::from(sides))).sin_cos();
+        let corners = (0..sides).map(corner).map(|(sin, cos)| middle.push(0.0) + Vector::new(cos, sin, 0.0)).collect();
+        Patch { kind: Kind::Face, corners, normal: Vector::z() * sign, ..Patch::default() }
+    };
+    for trial in 0..2_000 {
+        let faces = [polygon([3, 4, 16][trial % 3], -1.0), polygon([3, 4, 16, 32][trial % 4], 1.0)];
+        overlap.clip(&faces[0], &faces[1], Vector::z(), 1e-4);
+        for corner in &overlap.corners {
+            assert!(faces.iter().all(|face| face.excess(corner.point, face.normal) < 2e-3), "{corner:?} {faces:?}");
+        }
     }
 }
 

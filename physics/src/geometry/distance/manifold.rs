@@ -235,7 +235,7 @@ impl Manifold {
                 let slides = match corner.origin {
                     Origin::Subject => window.normal.tangents().map(|tangent| (side, tangent)),
                     Origin::Crossing([own, other]) => [(1 - side, along(subject, own)), (side, along(window, other))],
-                    Origin::Window => subject.normal.tangents().map(|tangent| (1 - side, tangent)),
+                    Origin::Window(_) => subject.normal.tangents().map(|tangent| (1 - side, tangent)),
                 };
                 let rolls = [0, 1].map(|side| self.patches[side].kind == Kind::Line);
                 self.jacobians.push(aligned_jacobian(pair, points, rolls, slides, normal, turns));

@@ -196,6 +196,8 @@ impl Manifold {
             Some(over_top(prism, pair))
         } else if is_on_top && is_outermost && place.is_sheltered(prism) {
             None
+        } else if let Some(optimum) = within_top(prism, pair).filter(|_| is_on_top) {
+            Some(optimum)
         } else {
             let Ok(optimum) = pair.optimum() else { return };
             Some(optimum)
@@ -331,4 +333,16 @@ fn over_top(prism: &Prism, pair: &Pair<'_>) -> Optimum {
     let feature = Feature::within(point + nearest.point, nearest.corners().map(|(corner, _)| prism.top[corner]));
     let normal = core.turn((-nearest.point).direction().unwrap_or(prism.up));
     Optimum { normal, features: [feature, Feature::fixed(Vector::zeros())] }
+}
+
+/// The optimum of a prism and a shape whose lowest point is nearer to the prism's top than to its other faces.
+fn within_top(prism: &Prism, pair: &Pair<'_>) -> Option<Optimum> {
+    let [core, shape] = &pair.cores;
+    let normal = core.turn(prism.up);
+    let lowest = closed::lowest(shape, normal);
+    let point = core.to_local(shape.to_world(lowest.point));
+    let gap = prism.up.dot(&(point - prism.top[0]));
+    let foot = point - prism.up * gap;
+    let is_within = prism.spans(foot, 0.0) && prism.spans(point, gap.min(0.0)) && point.z - prism.bottom > -gap;
+    is_within.then(|| Optimum { normal, features: [Feature::within(foot, prism.top.into_iter()), lowest] })
 }
