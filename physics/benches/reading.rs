@@ -69,7 +69,9 @@ fn globe(count: usize, folder: &Path) -> Result<String> {
         writeln!(text, "v {:.9} {:.9} {z:.9}", radius * cos, radius * sin)?;
     }
     fs::write(folder.join("globe.obj"), text)?;
-    Ok("<asset><mesh file='globe.obj'/></asset>".into())
+    // Without faces, the geom's mass needs the hull.
+    Ok("<asset><mesh file='globe.obj'/></asset><worldbody><body><geom type='mesh' mesh='globe'/></body></worldbody>"
+        .into())
 }
 
 fn terrain(count: usize) -> String {

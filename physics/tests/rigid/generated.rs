@@ -100,7 +100,7 @@ const STEP: f64 = 1e-6;
 
 #[test]
 fn gradients_of_generated_models_predict_what_setters_do() {
-    let kinds = Kind::ALL.into_iter().filter(|&kind| kind != Kind::SIZE && kind != Kind::PAIR_FRICTION);
+    let kinds = Kind::ALL.into_iter().filter(|&kind| kind != Kind::SIZE);
     let channels: Vec<Channel> = kinds.map(Channel::Parameter).chain([Channel::Start, Channel::Controls]).collect();
     let mut is_felt = vec![false; channels.len()];
     let mut misses = Vec::new();

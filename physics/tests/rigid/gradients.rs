@@ -71,7 +71,7 @@ fn wobble(i: usize) -> f64 {
 }
 
 /// Compares each channel along one direction, and returns the channels whose derivative was not zero.
-fn check(label: &str, model: &Model, mut case: Case) -> Vec<&'static str> {
+pub fn check(label: &str, model: &Model, mut case: Case) -> Vec<&'static str> {
     case.target = end(model, &case).iter().enumerate().map(|(i, x)| x + wobble(i)).collect();
     case.weight.fill(1.0);
     let gradient = case.gradient(model).unwrap();

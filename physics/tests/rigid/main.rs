@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod conservation;
+mod contacts;
 mod forward;
 mod generated;
 mod gradients;

@@ -336,7 +336,7 @@ def welds(b: Builder) -> None:
 def mocap(b: Builder) -> None:
     holder = b.add(b.world, "body", name=b.name(), mocap="true", **b.pose(0.3))
     b.add(holder, "geom", size=0.1)
-    b.add(b.body(holder, "hinge"), "geom", size=0.3, mass=1)
+    b.add(b.body(holder, "hinge"), "geom", size=0.3, mass=1, friction=1.05)
     b.add(b.section("equality"), "weld", body1=holder.get("name"), body2=b.bodies[4].get("name"), **b.softness())
 
 
@@ -348,6 +348,57 @@ def contacts(b: Builder) -> None:
     for body, friction in zip(b.some(b.bodies, 3), ["1.1 .08 .02", "1.2 .05 .04", "1.4 .03 .03"], strict=True):
         law = {"condim": b.pick([1, 3, 4, 6]), "friction": friction, **b.softness()}
         b.add(body, "geom", type=b.pick(["sphere", "capsule"]), size=".25 .1", mass=b.pick([0, 1]), **law)
+
+
+@feature
+def pairs(b: Builder) -> None:
+    b.option.set("cone", b.pick(["pyramidal", "elliptic"]))
+    apart = {"contype": 0, "conaffinity": 0}
+    wall = b.add(b.world, "geom", name=b.name(), type="plane", size="1 1 1", pos="0 0 .5", **apart).get("name")
+    for body in b.some(b.bodies):
+        ball = b.add(body, "geom", name=b.name(), size=0.1, mass=0, **apart).get("name")
+        law = {
+            "condim": b.pick([3, 4, 6]),
+            "friction": b.numbers(0.1, 1, 5),
+            "solreffriction": b.pick(["0 0", ".05 1"]),
+        }
+        reach = {"margin": b.numbers(0, 0.3), "gap": b.numbers(-0.3, 0.1)}
+        b.add(b.section("contact"), "pair", geom1=ball, geom2=wall, **law, **reach, **b.softness())
+
+
+@feature
+def gaps(b: Builder) -> None:
+    # The ball is within the margin of each, and within the reach of the first only.
+    for gap, x in (-0.05, 0.3), (-0.25, -0.3):
+        b.add(b.bodies[4], "geom", size=0.1, pos=f"{x} 0 0", mass=0, contype=2, conaffinity=0, margin=0.3, gap=gap)
+    holder = b.add(b.world, "body", pos=b.bodies[4].get("pos"))
+    b.add(holder, "geom", size=0.1, contype=0, conaffinity=2, condim=1, priority=1, solref=".3 1")
+
+
+def bracket(b: Builder, inertia: str) -> str:
+    """A concave mesh. Its vertices are exact in single precision, to which MuJoCo rounds them."""
+    outline = [(0, 0), (2, 0), (2, 1), (1, 1), (1, 3), (0, 3)]
+    vertices = " ".join(f"{x / 16} {y / 16} {z / 16}" for z in (0, 1) for x, y in outline)
+    base = [(0, 3, 1), (1, 3, 2), (0, 5, 3), (3, 5, 4)]
+    faces = base + [(k + 6, j + 6, i + 6) for i, j, k in base]
+    faces += [face for i, j in enumerate([1, 2, 3, 4, 5, 0]) for face in [(i, j, j + 6), (i, j + 6, i + 6)]]
+    shape = {"vertex": vertices, "face": " ".join(map(str, np.ravel(faces))), "scale": b.pick(["1 1 1", "-1 2 1"])}
+    return b.add(b.section("asset"), "mesh", name=b.name(), inertia=inertia, **shape).attrib["name"]
+
+
+@feature
+def mesh_inertias(b: Builder) -> None:
+    for inertia in "legacy", "exact", "convex", "shell":
+        shape = {"type": "mesh", "mesh": bracket(b, inertia), "density": 10 if inertia == "shell" else 1000}
+        b.add(b.pick(b.bodies), "geom", contype=0, conaffinity=0, **shape, **b.pose(0.1))
+
+
+@feature
+def fitted_primitives(b: Builder) -> None:
+    b.section("compiler").set("fitaabb", b.pick(["true", "false"]))
+    mesh = bracket(b, "exact")
+    for kind in "sphere", "capsule", "ellipsoid", "cylinder", "box":
+        b.add(b.pick(b.bodies), "geom", type=kind, mesh=mesh, fitscale=0.9, contype=0, conaffinity=0, **b.pose(0.1))
 
 
 @feature
