@@ -34,7 +34,9 @@ pub use mollifier_real::{
     Real, Scalar, ScalarObjective, Select, Vec2, Vec3, Vector, branchy, fail, interpolate, lookup, sample_by_sample,
     steps,
 };
-pub use optimize::{Minimum, OnFailure, Optimizer, Schedule, Search, Step, Stop, minimize};
+pub use optimize::{
+    Constraint, ConstraintValue, Minimum, OnFailure, Optimizer, Schedule, Search, Step, Stop, minimize,
+};
 pub use problems::{Picture, Problem, SceneError, Shape, Trail};
 #[cfg(feature = "physics")]
 pub use scene::{Shot, ShotInputs};

@@ -36,7 +36,7 @@ pub enum Verb {
     /// Find out whether plain automatic differentiation misleads, and because of which branch
     Diagnose(Common),
     /// Minimize the loss
-    Optimize(optimize::Flags),
+    Optimize(Box<optimize::Flags>),
     /// Measure each estimator over sample counts and seeds, as CSV or JSON
     Sweep(sweep::Flags),
     /// Write one HTML page with figures: gradients, optimizers, errors and timings

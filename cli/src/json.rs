@@ -1,6 +1,6 @@
 //! Results as JSON. An absent number is `null`.
 
-use mollifier::{Branch, Compared, Comparison, Diagnosis, Estimate, Minimum, Step};
+use mollifier::{Branch, Compared, Comparison, ConstraintValue, Diagnosis, Estimate, Minimum, Step};
 use serde_json::{Value, json};
 
 /// One row for a single output, and a list of rows for several.
@@ -68,11 +68,26 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> Value {
     })
 }
 
+fn constraint(found: &ConstraintValue) -> Value {
+    json!({
+        "value": found.value,
+        "std_error": found.std_error,
+        "limits": found.limits,
+        "violation": found.violation,
+        "met": found.is_met,
+    })
+}
+
 pub fn minimum(minimum: &Minimum) -> Value {
     json!({
         "x": minimum.x,
         "loss": minimum.loss,
         "std_error": minimum.std_error,
+        "feasible": minimum.is_feasible(),
+        "constraints": minimum.constraints.iter().map(constraint).collect::<Value>(),
+        "means": minimum.means,
+        "mean_std_errors": minimum.mean_std_errors,
+        "found_by": minimum.found_by,
         "iterations": minimum.iterations,
         "evaluations": minimum.evaluations,
         "cost": minimum.cost,

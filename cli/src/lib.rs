@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod formula;
 mod json;
 mod optimize;
 mod page;

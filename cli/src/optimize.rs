@@ -2,12 +2,15 @@
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
-use mollifier::{Minimum, OnFailure, Optimizer, Problem, Schedule, Smoothing, estimators};
+use mollifier::{Error, Minimum, OnFailure, Optimizer, Problem, Schedule, Smoothing, estimators};
 
 use crate::arguments::{Common, Limits, List, count};
+use crate::formula::{Formula, Relation};
 use crate::progress::Bar;
+use crate::values::seconds;
 use crate::{Failure, commands, json};
 
 #[derive(Debug, Args)]
@@ -18,14 +21,29 @@ pub struct Flags {
     /// Follow only this estimator's gradient; with auto, the adaptive method is free to choose
     #[arg(long, default_value = "auto")]
     estimator: String,
-    /// The most that it may cost: evaluations, plus 3 for each gradient [default: 20000, unless --iterations is given]
+    /// The most that it may cost: evaluations, plus 3 for each gradient [default: 20000, unless --iterations or --time-limit is given]
     #[arg(long, value_name = "COST", value_parser = count, allow_negative_numbers = true)]
     budget: Option<u64>,
     /// The most steps to take
     #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
     iterations: Option<u64>,
+    /// The most time to take; a seed then no longer fixes the result
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    time_limit: Option<Duration>,
+    /// About how long one evaluation takes; a slow loss gets more of the search's own work, and needs fewer evaluations
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    evaluation_time: Option<Duration>,
     #[command(flatten)]
     limits: Limits,
+    /// Which inputs are whole numbers: 1 or 0 for all inputs, or for each
+    #[arg(long, value_name = "1,0")]
+    integrality: Option<List<u8>>,
+    /// A condition on the inputs x0, x1, ... or on the means of the outputs y0, y1, ..., such as 'y1 <= 0.05'; it may be repeated
+    #[arg(long, value_name = "'A <= B'", allow_hyphen_values = true)]
+    constraint: Vec<Relation>,
+    /// Minimize this formula of the means of the outputs, such as '(y0 - 3)^2 + (y1 - 1)^2' [default: y0]
+    #[arg(long, value_name = "FORMULA", allow_hyphen_values = true)]
+    of_means: Option<Formula>,
     /// Never call the loss outside the bounds
     #[arg(long)]
     stay_inside: bool,
@@ -74,6 +92,8 @@ struct Tuning {
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Method {
     Adaptive,
+    CmaEs,
+    Descent,
     Adam,
     Sgd,
 }
@@ -106,12 +126,29 @@ impl Flags {
             (Method::Adam, Some(rate)) => Optimizer::adam(rate),
             (Method::Sgd, Some(rate)) => Optimizer::sgd(rate),
             (_, Some(_)) => return Err("--rate needs --method adam or --method sgd".into()),
+            (Method::CmaEs, None) => Optimizer::cma_es(),
+            (Method::Descent, None) => Optimizer::descent(),
             (_, None) => Optimizer::adaptive(),
         };
         optimizer = optimizer.on_failure(self.on_failure);
         optimizer = given(optimizer, self.budget, Optimizer::budget);
         optimizer = given(optimizer, self.checkpoint.as_ref(), Optimizer::checkpoint);
         optimizer = given(optimizer, self.iterations, Optimizer::iterations);
+        optimizer = given(optimizer, self.time_limit, Optimizer::time_limit);
+        optimizer = given(optimizer, self.evaluation_time, Optimizer::evaluation_time);
+        optimizer = self.constraint.iter().map(Relation::constraint).fold(optimizer, Optimizer::constraint);
+        if let Some(formula) = &self.of_means {
+            if formula.outputs == 0 {
+                return Err("--of-means must be a formula of the outputs y0, y1, …".into());
+            }
+            optimizer = optimizer.of_means(formula.function());
+        }
+        if let Some(List(flags)) = &self.integrality {
+            if flags.iter().any(|&flag| flag > 1) {
+                return Err("--integrality must be 1 for a whole number, or 0".into());
+            }
+            optimizer = optimizer.integrality(&flags.iter().map(|&flag| flag == 1).collect::<Vec<bool>>());
+        }
         optimizer = given(optimizer, tuning.momentum, Optimizer::momentum);
         optimizer = given(optimizer, tuning.square_decay, Optimizer::square_decay);
         optimizer = given(optimizer, tuning.clip, Optimizer::clip);
@@ -121,13 +158,37 @@ impl Flags {
         Ok(if self.stay_inside { optimizer.stay_inside() } else { optimizer })
     }
 
+    /// Refuses a formula with an input or an output that the problem lacks.
+    fn check_formulas(&self, problem: &Problem, smoothing: &Smoothing) -> mollifier::Result<()> {
+        for formula in self.constraint.iter().map(|relation| &relation.formula).chain(&self.of_means) {
+            if formula.outputs > problem.loss.outputs() {
+                // An outside program's outputs are counted from its first answer.
+                smoothing.evaluate(&*problem.loss, &problem.point)?;
+            }
+            for (name, needed, count) in
+                [('x', formula.inputs, problem.point.len()), ('y', formula.outputs, problem.loss.outputs())]
+            {
+                if needed > count {
+                    let problem =
+                        format!("is in a formula, but the problem's last is {name}{}", count.saturating_sub(1));
+                    return Err(Error::invalid(format!("{name}{}", needed - 1), problem));
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub fn run(&self, out: &mut dyn Write) -> Result<(), Failure> {
         let (optimizer, estimator) = (self.optimizer()?, estimators::by_name(&self.estimator)?);
         let work = |problem: &Problem, smoothing: Smoothing, bar: &Bar| {
             let optimizer = given(optimizer.clone(), self.limits.of(problem), Optimizer::bounds);
+            self.check_formulas(problem, &smoothing)?;
             let smoothing = smoothing.estimator(estimator.clone());
-            optimizer
-                .minimize_with(&smoothing, &*problem.loss, &problem.point, |step| bar.show(optimizer.progress(step)))
+            let clock = Instant::now();
+            let of_time = || self.time_limit.map_or(0.0, |limit| clock.elapsed().div_duration_f64(limit).min(1.0));
+            optimizer.minimize_with(&smoothing, &*problem.loss, &problem.point, |step| {
+                bar.show(optimizer.progress(step).max(of_time()))
+            })
         };
         let to_json = |minimum: &Minimum| {
             let mut object = json::minimum(minimum);

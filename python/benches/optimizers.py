@@ -1,56 +1,211 @@
-"""The default optimizer against CMA-ES: the median of the least loss over 9 seeds, at two budgets.
+"""`minimize` with its defaults beside pycma with restarts, at equal evaluations.
 
-It needs `pip install . cma`. Both start at the problem's point, with its sigma and its bounds. CMA-ES also gets a wider
-start, since it cannot know the loss's scale, and runs with its own population and restarts, or with 128 samples.
+    python python/benches/optimizers.py [bbob] [noisy] [simulations] [tables]
+
+It needs `pip install . cma coco-experiment`. Without arguments it runs all four. pycma takes most of the time.
+
+bbob          COCO's 24 functions, 2 instances, 1000 evaluations for each input: the share of 51 targets, from 100 to
+              1e-8 above the least value, that are reached
+noisy         the same with N(0, 1) added, judged by the value without noise at the point that is returned
+simulations   the median loss at the result, also for Adam on `score` with a rate and a sigma that were tuned for each
+tables        the median of the least loss on the built-in billiard tables
 """
 
-import statistics
+import inspect
+import os
+import sys
 import warnings
+from collections.abc import Callable
 from typing import Any
 
+# Threads only slow pycma's small matrices.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import numpy as np
+import simulations
+
 import mollifier
+from mollifier import _native
+from mollifier._call import Call
 
 with warnings.catch_warnings(action="ignore"):
     import cma  # type: ignore[import-not-found,import-untyped,unused-ignore]
 
-PROBLEMS = ["pinball-bank", "crowded-table", "steered-pinball"]
-BUDGETS = [1920, 19200]
-SEEDS = range(1, 10)
+Batched = Callable[[Any], Any]
+
+TARGETS = 10.0 ** np.linspace(2, -8, 51)
+INSTANCES = (1, 2)
+SIMULATION_SEEDS = range(3)
+TABLE_SEEDS = range(1, 6)
+# With more inputs, pycma's diagonal form does better within these budgets.
+MOST_FOR_FULL_COVARIANCE = 100
 
 
-def cma_es(problem: mollifier.Problem, seed: int, width: float, population: int | None) -> list[float]:
-    """The least loss within each budget. A run that stops starts again with twice the population."""
-    losses: list[float] = []
-    while len(losses) < BUDGETS[-1]:
-        options: dict[str, Any] = {"seed": seed + 100 * len(losses), "verbose": -9}
-        options |= {"popsize": population} if population else {}
-        options |= {"bounds": list(problem.bounds[0])} if problem.bounds else {}
-        search = cma.CMAEvolutionStrategy(problem.point.copy(), width * float(problem.sigma.max()), options)
-        while not search.stop() and len(losses) < BUDGETS[-1]:
+def pycma(
+    loss: Batched, start: Any, sigma: float, budget: int, seed: int, bounds: Any, anew: Callable[[Any], Any]
+) -> Any:
+    """The mean of its last finished run, or of its only one. Each restart begins `anew`, with twice the population."""
+    rng = np.random.default_rng(seed)
+    size = 4 + int(3 * np.log(len(start)))
+    result = None
+    while size <= budget:
+        options = {"bounds": bounds, "popsize": size, "seed": int(rng.integers(1, 2**31)), "verbose": -9}
+        search = cma.CMAEvolutionStrategy(
+            start, sigma, options | {"CMA_diagonal": len(start) > MOST_FOR_FULL_COVARIANCE}
+        )
+        while not search.stop() and size <= budget:
             points = search.ask()
-            losses += [float(problem(point)) for point in points]
-            search.tell(points, losses[-len(points) :])
-        population = 2 * search.popsize
-    return [min(losses[:budget]) for budget in BUDGETS]
+            search.tell(points, list(loss(np.array(points))))
+            budget -= size
+        if result is None or search.stop():
+            result = search.result.xfavorite
+        start, size = anew(rng), 2 * size
+    return result
 
 
-def ours(problem: mollifier.Problem, seed: int) -> list[float]:
-    return [mollifier.minimize(problem, budget=budget, seed=seed).loss for budget in BUDGETS]
+class Recorded:
+    """A batched loss that keeps its values."""
+
+    def __init__(self, loss: Batched) -> None:
+        self._loss = loss
+        self.values: list[float] = []
+
+    def __call__(self, points: Any) -> Any:
+        values = np.asarray(self._loss(points))
+        self.values += values.tolist()
+        return values
 
 
-def show(name: str, method: str, runs: list[list[float]]) -> None:
-    medians = (f"{statistics.median(losses):10.2g}" for losses in zip(*runs, strict=True))
-    print(f"{name:16}{method:32}", *medians, flush=True)
+def bbob_run(method: str, number: int, inputs: int, instance: int, noise: float) -> tuple[float, float]:
+    """The share of the targets that is reached, and without noise that of the first third of the run."""
+    import cocoex  # type: ignore[import-not-found,import-untyped,unused-ignore]
+
+    problem = cocoex.BareProblem("bbob", number, inputs, instance)
+    exact = Recorded(lambda points: [problem(x) for x in points])
+    rng = np.random.default_rng(number)
+
+    def loss(points: Any, _seeds: Any = None) -> Any:
+        return exact(points) + noise * rng.standard_normal(len(points))
+
+    start = np.random.default_rng([number, inputs, instance]).uniform(-4, 4, inputs)
+    budget, seed = 1000 * inputs, 100 * number + instance
+    if method == "pycma":
+        x = pycma(loss, start, 2, budget, seed, [-5, 5], lambda rng: rng.uniform(-4, 4, inputs))
+    else:
+        x = mollifier.minimize(
+            loss, start, sigma=2, bounds=(-5, 5), budget=budget, seed=seed, batched=True, noisy=noise > 0
+        ).x
+    reached = problem(x) if noise else min(exact.values), min(exact.values[: budget // 3])
+    whole, third = (float(np.mean(value - problem.best_value() <= TARGETS)) for value in reached)
+    return whole, third
+
+
+def bbob(noise: float = 0) -> None:
+    print(
+        "inputs  mollifier  pycma",
+        "" if noise else "  mollifier at a third  pycma at a third",
+        "  functions that are lost",
+    )
+    for inputs in 2, 5, 10, 20:
+        ours, theirs = (
+            np.array(
+                [[bbob_run(method, number, inputs, one, noise) for one in INSTANCES] for number in range(1, 25)]
+            ).mean(1)
+            for method in ("mollifier", "pycma")
+        )
+        lost = ", ".join(f"f{number + 1}" for number in np.flatnonzero(ours[:, 0] < theirs[:, 0] - 0.05))
+        thirds = "" if noise else f"{ours[:, 1].mean():22.3f}{theirs[:, 1].mean():18.3f}"
+        print(f"{inputs:6}{ours[:, 0].mean():11.3f}{theirs[:, 0].mean():7.3f}", thirds, " ", lost, flush=True)
+
+
+def noisy() -> None:
+    bbob(1)
+
+
+def compiled(loss: Any, start: Any) -> Batched:
+    """The loss for pycma, as fast as for us. Each call has other random numbers."""
+    subject, _, settings = Call(loss, start, {"sigma": 1}).arguments
+    seeds = iter(range(1 << 32, 1 << 33))
+    return lambda points: np.frombuffer(
+        _native.evaluate(subject, points.tobytes(), settings | {"seed": next(seeds)}, len(start))
+    )
+
+
+def simulation(name: str, function: Any, start: Any, sigma: float, budget: int, tuned: dict[str, Any]) -> None:
+    loss = mollifier.branchy(function)
+    draws = 20_000 if "rng" in inspect.signature(function).parameters else 1
+
+    def value(x: Any) -> float:
+        return float(compiled(loss, start)(np.tile(x, (draws, 1))).mean())
+
+    def ours(seed: int, **settings: Any) -> Any:
+        return mollifier.minimize(loss, start, budget=budget, seed=seed, **{"sigma": sigma} | settings).x
+
+    def theirs(seed: int) -> float:
+        recorded = Recorded(compiled(loss, start))
+        x = pycma(recorded, start, sigma, budget, seed, [None, None], lambda _: start)
+        return value(x) if draws > 1 else min(recorded.values)
+
+    adam = {"method": "adam", "estimator": "score", "samples": 128, "rate_schedule": ("cosine", 1, 0.01)} | tuned
+    runs = [(value(ours(seed)), value(ours(seed, **adam)), theirs(seed)) for seed in SIMULATION_SEEDS]
+    losses = (f"{loss:11.5g}" for loss in (value(start), *np.median(runs, 0)))
+    print(f"{name:9}{len(start):7}{budget:8}", *losses, flush=True)
+
+
+def all_simulations() -> None:
+    print(f"{'':9} inputs  budget", *(f"{name:>11}" for name in ("start", "mollifier", "tuned Adam", "pycma")))
+    rng = np.random.default_rng(0)
+    simulation("traffic", simulations.city(20), rng.uniform(0, 2, 400), 0.2, 20_000, {"sigma": 0.4, "rate": 0.2})
+    orders = simulations.SEASON + rng.normal(0, 1, 300)
+    simulation("stores", simulations.stores, orders, 0.4, 20_000, {"sigma": 0.2, "rate": 0.1})
+    simulation("cooling", simulations.cooling, rng.normal(0, 0.1, 50), 0.1, 200_000, {"rate": 0.05})
+    simulation("hotel", simulations.hotel, rng.uniform(4, 12, 20), 1.0, 50_000, {"rate": 0.5})
+
+
+def table(name: str, budgets: tuple[int, ...]) -> None:
+    problem = mollifier.Problem.built_in(name)
+
+    def theirs(seed: int, width: float) -> list[float]:
+        recorded = Recorded(problem)
+        bounds = list(problem.bounds[0]) if problem.bounds else [None, None]
+        pycma(
+            recorded,
+            problem.point.copy(),
+            width * float(problem.sigma.max()),
+            budgets[-1],
+            seed,
+            bounds,
+            lambda _: problem.point.copy(),
+        )
+        return [min(recorded.values[:budget]) for budget in budgets]
+
+    ours = [[mollifier.minimize(problem, budget=budget, seed=seed).loss for budget in budgets] for seed in TABLE_SEEDS]
+    medians = [
+        np.median(runs, 0) for runs in (ours, *([theirs(seed, width) for seed in TABLE_SEEDS] for width in (1, 10)))
+    ]
+    for budget, losses in zip(budgets, np.transpose(medians), strict=True):
+        print(f"{name:16}{budget:7}", *(f"{loss:20.2g}" for loss in losses), flush=True)
+
+
+def tables() -> None:
+    print(f"{'':16} budget", *(f"{name:>20}" for name in ("mollifier", "pycma from sigma", "pycma from 10 sigma")))
+    for name in "pinball-bank", "crowded-table", "steered-pinball":
+        table(name, (1920, 19_200))
 
 
 def main() -> None:
-    print(f"{'':48}", *(f"{budget:10}" for budget in BUDGETS))
-    for name in PROBLEMS:
-        problem = mollifier.Problem.built_in(name)
-        show(name, "mollifier", [ours(problem, seed) for seed in SEEDS])
-        for width, population in [(1, 128), (10, None)]:
-            method = f"CMA-ES, {width} sigma, {population or 'own'} samples"
-            show(name, method, [cma_es(problem, seed, width, population) for seed in SEEDS])
+    parts: dict[str, Callable[[], None]] = {
+        "bbob": bbob,
+        "noisy": noisy,
+        "simulations": all_simulations,
+        "tables": tables,
+    }
+    if not set(sys.argv[1:]) <= set(parts):
+        sys.exit(__doc__)
+    warnings.simplefilter("ignore")
+    for name in sys.argv[1:] or parts:
+        print(f"\n{name}")
+        parts[name]()
 
 
 if __name__ == "__main__":

@@ -12,10 +12,23 @@ see `mollifier.torch` and `mollifier.jax`.
 from . import rigid
 from ._ask_tell import Request, Search, ask
 from ._branchy import branchy
+from ._goals import MeanConstraint
 from ._native import VERSION as _VERSION
 from ._native import Error
 from ._problem import Problem
-from ._results import Best, Branch, Compared, Comparison, Diagnosis, Estimate, Minimum, Step, SweepRow, Swept
+from ._results import (
+    Best,
+    Branch,
+    Compared,
+    Comparison,
+    ConstraintValue,
+    Diagnosis,
+    Estimate,
+    Minimum,
+    Step,
+    SweepRow,
+    Swept,
+)
 from ._study import Report, report, sweep
 from ._verbs import Smoothed, compare, diagnose, estimate, minimize
 
@@ -25,9 +38,11 @@ __all__ = [
     "Branch",
     "Compared",
     "Comparison",
+    "ConstraintValue",
     "Diagnosis",
     "Error",
     "Estimate",
+    "MeanConstraint",
     "Minimum",
     "Problem",
     "Report",

@@ -9,6 +9,7 @@ import numpy as np
 from . import _native
 from ._failures import BestKeeper
 from ._function import Seeds, read_points
+from ._goals import goal
 from ._native import Error
 from ._results import Estimate, Minimum, Reader, Step
 from ._settings import AskSettings, SearchSettings, check_keywords, optimizer, output_shape, smoothing
@@ -91,7 +92,7 @@ class Search(_Round):
     """A minimization by ask and tell, a round of points at a time. It takes the same steps as `minimize`.
 
     The arguments are those of `minimize`. `noisy` is for a loss that draws from `seeds`, or is measured with noise.
-    It can be pickled and copied, and a copy goes on by itself.
+    Its `constraints` must be linear. It can be pickled and copied, and a copy goes on by itself.
     """
 
     _inner: _native.Search
@@ -100,7 +101,8 @@ class Search(_Round):
         check_keywords("Search", settings, SearchSettings)
         layout, flat = Layout.of(start)
         self._smoothing = smoothing(settings, layout)
-        self._inner = _native.Search(flat, self._smoothing, optimizer(settings, layout), bool(noisy))
+        plan = optimizer(settings, layout), goal(settings, layout, flat, ())
+        self._inner = _native.Search(flat, self._smoothing, plan, bool(noisy))
         self._reader = Reader(layout)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -133,7 +135,7 @@ class Search(_Round):
     def stop(self) -> None:
         """Ends the search without the rest of this round. The values that were told still count for the best point.
 
-        A method that follows a gradient then asks for one more round, at its last point.
+        A method that follows a gradient then asks for its last point, and a noisy search for two rounds of fresh draws.
         """
         self._inner.stop()
 

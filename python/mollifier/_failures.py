@@ -11,6 +11,7 @@ from ._branchy import as_branchy
 from ._native import Error
 from ._problem import Problem
 from ._results import Best, Reader, Record
+from ._settings import output_shape
 from ._structure import Tree
 
 Error.best = None
@@ -42,6 +43,7 @@ class Catching:
     def __init__(self, loss: Callable[..., Any], settings: Mapping[str, Any]) -> None:
         self._loss = loss
         self._batched = bool(settings.get("batched"))
+        self._outputs = output_shape(settings.get("outputs", ()))
         self._with_gradient = bool(settings.get("with_gradient"))
         self._goes_on = settings.get("on_failure") not in (None, "error")
         self.exception: BaseException | None = None
@@ -65,8 +67,13 @@ class Catching:
                     raise
                 if self.exception is None:
                     self.exception = exception
-        value = np.full(len(Tree(x).leaves(x, "the points")[0][1]), math.nan) if self._batched else math.nan
-        return (value, x) if self._with_gradient else value
+        tree = Tree(x)
+        leaves = [np.asarray(leaf) for _, leaf in tree.leaves(x, "the points")]
+        batch = leaves[0].shape[: int(self._batched)]
+        value = np.full(batch + self._outputs, math.nan)
+        if not self._with_gradient:
+            return value
+        return value, tree.build([np.zeros(value.shape + leaf.shape[len(batch) :]) for leaf in leaves])
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"exception": None}

@@ -113,7 +113,7 @@ class Request:
 
 @final
 class Search:
-    def __new__(cls, point: bytes, settings: _Record, options: _Record, noisy: bool) -> Self: ...
+    def __new__(cls, point: bytes, settings: _Record, plan: tuple[_Record, _Record], noisy: bool) -> Self: ...
     @staticmethod
     def load(path: _Path, settings: _Record) -> Search: ...
     def points(self) -> _Points: ...
@@ -150,7 +150,7 @@ def minimize(
     loss: _Loss,
     point: bytes,
     settings: _Record,
-    options: _Record,
+    plan: tuple[_Record, _Record],
     watch: Callable[[_Record], bool] | None,
     keep: Callable[[_Record], None],
 ) -> _Record: ...

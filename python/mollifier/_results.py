@@ -1,6 +1,6 @@
 """What the functions return. Fields may be added, so none of these is meant to be built by users."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -167,16 +167,35 @@ class Best:
     loss: float
 
 
+@dataclass(frozen=True, kw_only=True)
+class ConstraintValue:
+    """How well a result meets one constraint. For a loss that draws, `value` is from fresh draws.
+
+    `violation` is how far it is outside the `limits`. It is `met` if that is within rounding, the tolerance of an
+    equality, and two standard errors.
+    """
+
+    value: float
+    std_error: float
+    limits: tuple[float, float]
+    violation: float
+    met: bool
+
+
 _MESSAGES = {
     "budget": "The budget was spent.",
     "iterations": "All iterations were taken.",
     "requested": "The caller asked to stop.",
+    "time": "The time limit was reached.",
 }
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Minimum(_Printed, Mapping[str, Any]):
     """Where a minimization ended. `loss` is unsmoothed.
+
+    `constraints` has an entry for each constrained number, in the order that they were given. `means` are those of the
+    loss's outputs at `x`. `found_by` is "cma-es", "descent", "polish", "adam", "sgd" or "start".
 
     It also has the fields of SciPy's `OptimizeResult`, as attributes and as items.
     """
@@ -191,11 +210,16 @@ class Minimum(_Printed, Mapping[str, Any]):
     stop: str
     history: list[Step]
     warnings: list[str]
+    # A result that an earlier release pickled has none of these.
+    constraints: Sequence[ConstraintValue] = ()
+    means: Any = None
+    mean_std_errors: Any = None
+    found_by: str | None = None
 
     # A mapping would compare its items, which arrays make ambiguous.
     __eq__ = object.__eq__
     __hash__ = object.__hash__
-    _KEYS = ("x", "fun", "nit", "nfev", "success", "status", "message")
+    _KEYS = ("x", "fun", "nit", "nfev", "success", "status", "message", "maxcv")
 
     @property
     def fun(self) -> float:
@@ -210,14 +234,24 @@ class Minimum(_Printed, Mapping[str, Any]):
         return self.evaluations
 
     @property
+    def feasible(self) -> bool:
+        """Whether all constraints are met."""
+        return all(constraint.met for constraint in self.constraints)
+
+    @property
+    def maxcv(self) -> float:
+        """The greatest violation of a constraint."""
+        return max((constraint.violation for constraint in self.constraints), default=0.0)
+
+    @property
     def success(self) -> bool:
         """Whether the search ran to its end without a warning. No method can tell that it found the least loss."""
         return self.status == 0
 
     @property
     def status(self) -> int:
-        """0 for success, 1 with warnings, and 99 if the caller stopped it."""
-        return 99 if self.stop == "requested" else int(bool(self.warnings))
+        """0 for success, 1 with warnings, 2 if a constraint is not met, and 99 if the caller stopped it."""
+        return 99 if self.stop == "requested" else int(bool(self.warnings)) if self.feasible else 2
 
     @property
     def message(self) -> str:
@@ -305,4 +339,7 @@ class Reader:
     def minimum(self, record: Record) -> Minimum:
         record["x"] = self.layout.unflatten(np.frombuffer(record["x"]))
         record["history"] = [self.step(step) for step in record["history"]]
+        record["constraints"] = [ConstraintValue(**one) for one in record["constraints"]]
+        for key in "means", "mean_std_errors":
+            record[key] = np.resize(np.frombuffer(record[key]), self.outputs)[()]
         return Minimum(**record)

@@ -3,7 +3,7 @@
 import math
 import operator
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any, Literal, TypedDict
 
@@ -51,7 +51,7 @@ class BranchySettings(NativeSettings, total=False):
 
 
 class OptimizerSettings(TypedDict, total=False):
-    method: Literal["adaptive", "adam", "sgd"]
+    method: Literal["adaptive", "cma-es", "descent", "adam", "sgd"]
     rate: float | None
     momentum: float | None
     square_decay: float | None
@@ -60,7 +60,10 @@ class OptimizerSettings(TypedDict, total=False):
     sigma_schedule: tuple[str, float, float] | None
     budget: int | None
     iterations: int | None
+    evaluation_time: float | None
     bounds: Any
+    integrality: Any
+    constraints: Any
     stay_inside: bool
     relative_to_sigma: bool
     on_failure: Literal["error", "skip", "worst"]
@@ -73,7 +76,9 @@ class EstimateSettings(StudySettings, EffortSettings, total=False):
     tolerance: float | None
 
 
-class MinimizeSettings(EstimateSettings, OptimizerSettings, total=False): ...
+class MinimizeSettings(EstimateSettings, OptimizerSettings, total=False):
+    of_means: Callable[[Any], Any] | None
+    time_limit: float | None
 
 
 class SweepSettings(StudySettings, total=False):
@@ -145,7 +150,7 @@ _SMOOTHING = (
 )
 _OPTIMIZER = (
     {"method": _text, "on_failure": _text, "budget": whole, "iterations": whole}
-    | dict.fromkeys(["rate", "momentum", "square_decay", "clip"], _real)
+    | dict.fromkeys(["rate", "momentum", "square_decay", "clip", "time_limit", "evaluation_time"], _real)
     | dict.fromkeys(["rate_schedule", "sigma_schedule"], _schedule)
 )
 
@@ -218,8 +223,18 @@ def _bounds(given: Any, layout: Layout) -> bytes | None:
     return (pairs[:1] if (pairs == pairs[:1]).all() else pairs).tobytes()
 
 
+def _integrality(given: Any, layout: Layout) -> list[bool] | None:
+    if given is None:
+        return None
+    flags = layout.spread(given, "integrality")
+    if not np.isin(flags, (0, 1)).all():
+        raise Error(f"integrality must be True or 1 for a whole number, and else False or 0, but is {given!r:.80}")
+    return [bool(flag) for flag in flags]
+
+
 def optimizer(settings: Mapping[str, Any], layout: Layout, checkpoint: Any = None) -> dict[str, Any]:
     flags = {key: bool(settings.get(key)) for key in ("stay_inside", "relative_to_sigma")}
     flags["stay_inside"] |= _keeps_feasible(settings.get("bounds"))
     rest = {"bounds": _bounds(settings.get("bounds"), layout), "checkpoint": checkpoint and os.fspath(checkpoint)}
-    return _converted(settings, _OPTIMIZER) | flags | rest
+    integers = {"integrality": _integrality(settings.get("integrality"), layout)}
+    return _converted(settings, _OPTIMIZER) | flags | rest | integers

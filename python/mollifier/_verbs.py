@@ -12,6 +12,7 @@ from . import _native
 from ._branchy import as_branchy
 from ._call import Call, HoldsLoss, Loss
 from ._failures import BestKeeper, Catching
+from ._goals import goal
 from ._results import Comparison, Diagnosis, Estimate, Minimum, Reader, Record, Step
 from ._settings import EstimateSettings, MinimizeSettings, StudySettings, check_keywords, optimizer
 from ._structure import Layout
@@ -94,9 +95,15 @@ def minimize(
     """Minimizes `loss` from `start`.
 
     It takes the arguments of `estimate`, where `samples` are those of one step, and these:
-        method: "adaptive" (the default), which tunes itself, "adam" or "sgd".
-        budget: the most that it may cost; 20,000 unless `iterations` is given.
+        method: "adaptive" (the default), which tunes itself; "cma-es" or "descent", each a part of it; "adam" or "sgd".
+        budget: the most that it may cost; 20,000 unless `iterations` or `time_limit` is given.
         iterations: the most steps.
+        time_limit: the most seconds. A seed then no longer fixes the result.
+        evaluation_time: about how many seconds one evaluation takes. A slow loss gets more models fitted to it.
+        constraints: one or several of SciPy's dicts, `LinearConstraint` and `NonlinearConstraint`, which are on the
+            inputs, and of `MeanConstraint`, which is on the means of the loss's outputs.
+        of_means: a smooth function of the means of the outputs, to minimize in place of the first.
+        integrality: which inputs are whole numbers: one flag, or flags in the structure of the point.
         bounds: a pair `(low, high)` or one for each input, in the structure of the point, or SciPy's `Bounds`.
         stay_inside: never call the loss outside the bounds. `keep_feasible` in SciPy's `Bounds` says so too.
         on_failure: when the loss gives NaN or raises: "error" (the default), "skip" the value, or rank it "worst".
@@ -110,7 +117,10 @@ def minimize(
     """
     check_keywords("minimize", settings, MinimizeSettings)
     catching = Catching.wrap(loss, settings)
-    with Call(catching or loss, start, settings) as call, BestKeeper(reader := Reader(call.layout)) as keep:
+    with (
+        Call(catching or loss, start, settings) as call,
+        BestKeeper(reader := Reader(call.layout, call.outputs)) as keep,
+    ):
 
         def watch(record: Record) -> bool:
             assert callback is not None
@@ -123,7 +133,8 @@ def minimize(
             return goes_on
 
         options = optimizer({"bounds": call.bounds, **settings}, call.layout, checkpoint)
-        run = partial(_native.minimize, *call.arguments, options, None if callback is None else watch, keep)
+        plan = options, goal(settings, call.layout, call.point, call.outputs)
+        run = partial(_native.minimize, *call.arguments, plan, None if callback is None else watch, keep)
         return reader.minimum(catching.run(run) if catching else run())
 
 

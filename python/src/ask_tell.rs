@@ -1,12 +1,14 @@
 //! Estimates and searches whose loss is evaluated by the caller.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use mollifier::{Optimizer, Smoothing};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::convert::{Numbers, PointBuffers, point_buffers, raise};
+use crate::goal::Goal;
 use crate::optimizer::Options;
 use crate::results::{self, Record};
 use crate::smoothing::Settings;
@@ -47,9 +49,11 @@ pub struct Search(mollifier::Search);
 #[pymethods]
 impl Search {
     #[new]
-    fn new(point: Numbers, settings: Settings, options: Options, noisy: bool) -> PyResult<Self> {
+    fn new(point: Numbers, settings: Settings, plan: (Options, Goal), noisy: bool) -> PyResult<Self> {
+        let (options, goal) = plan;
+        let optimizer = goal.add_to(options.optimizer()?, &Arc::default());
         let search = if noisy { Optimizer::search_noisy } else { Optimizer::search };
-        search(&options.optimizer()?, &settings.smoothing()?, &point.0).map(Self).map_err(raise)
+        search(&optimizer, &settings.smoothing()?, &point.0).map(Self).map_err(raise)
     }
 
     #[staticmethod]

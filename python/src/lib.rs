@@ -6,6 +6,7 @@ mod callback;
 mod command;
 mod convert;
 mod device;
+mod goal;
 mod jit;
 mod optimizer;
 mod pickle;

@@ -1,6 +1,8 @@
 //! Results as dictionaries, with the field names of the command's JSON.
 
-use mollifier::{Best, Branch, Compared, Comparison, Diagnosis, Estimate, Minimum, Skipped, Step, SweepRow, Swept};
+use mollifier::{
+    Best, Branch, Compared, Comparison, ConstraintValue, Diagnosis, Estimate, Minimum, Skipped, Step, SweepRow, Swept,
+};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -120,10 +122,23 @@ pub fn best<'py>(py: Python<'py>, best: &Best) -> Record<'py> {
 }
 
 pub fn minimum<'py>(py: Python<'py>, minimum: &Minimum) -> Record<'py> {
+    let constraint = |found: &ConstraintValue| {
+        dict!(py, {
+            value: found.value,
+            std_error: found.std_error,
+            limits: (found.limits[0], found.limits[1]),
+            violation: found.violation,
+            met: found.is_met,
+        })
+    };
     dict!(py, {
         x: buffer(py, &minimum.x)?,
         loss: minimum.loss,
         std_error: minimum.std_error,
+        constraints: each(&minimum.constraints, constraint)?,
+        means: buffer(py, &minimum.means)?,
+        mean_std_errors: buffer(py, &minimum.mean_std_errors)?,
+        found_by: &minimum.found_by,
         iterations: minimum.iterations,
         evaluations: minimum.evaluations,
         cost: minimum.cost,

@@ -144,7 +144,7 @@ pub fn run<T: Send + 'static>(
     py: Python<'_>,
     subject: Subject<'_>,
     settings: &Settings,
-    work: impl FnOnce(&Smoothing, &mollifier::Problem, &Halt) -> mollifier::Result<T> + Send + 'static,
+    work: impl FnOnce(&Smoothing, &mollifier::Problem, &Arc<Halt>) -> mollifier::Result<T> + Send + 'static,
 ) -> PyResult<T> {
     let halt = Arc::<Halt>::default();
     let is_python = matches!(subject, Subject::Python(_));

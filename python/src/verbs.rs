@@ -10,6 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
 
 use crate::convert::{Numbers, buffer};
+use crate::goal::Goal;
 use crate::optimizer::Options;
 use crate::results::{self, Record};
 use crate::running::{Subject, run};
@@ -62,10 +63,11 @@ pub fn minimize<'py>(
     loss: Subject<'_>,
     point: Numbers,
     settings: Settings,
-    options: Options,
+    plan: (Options, Goal),
     watch: Option<Py<PyAny>>,
     keep: Bound<'py, PyAny>,
 ) -> Record<'py> {
+    let (options, goal) = plan;
     let optimizer = options.optimizer()?;
     let (sender, receiver) = mpsc::channel();
     let minimum = run(py, loss, &settings, move |smoothing, problem, halt| {
@@ -74,6 +76,7 @@ pub fn minimize<'py>(
             // An exception cancels the next evaluation. Breaking here would mark a checkpoint as finished.
             if watch.as_ref().and_then(ask) == Some(false) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
+        let optimizer = goal.add_to(optimizer, halt);
         let mut best = None;
         let minimum = optimizer.minimize_keeping(smoothing, &*problem.loss, &point.0, each_step, &mut best);
         // After Ctrl-C the caller may have stopped waiting.

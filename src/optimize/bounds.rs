@@ -1,13 +1,16 @@
-//! The box that a search stays in.
+//! The box that a search stays in, and the inputs that are whole numbers.
 
 use mollifier_core::internal::listed;
-use serde::{Deserialize, Serialize};
 
 use crate::{Error, Precision, Result};
 
-/// The least and the greatest value of each input. An open side is `±f64::MAX`, since JSON has no infinity.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Bounds(Vec<[f64; 2]>);
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Bounds {
+    /// The least and the greatest value of each input. An open side is `±f64::MAX`.
+    pub ends: Vec<[f64; 2]>,
+    /// The inputs that are whole numbers, in order. Their ends are too.
+    pub integers: Vec<usize>,
+}
 
 impl Bounds {
     /// From no pair, one for all inputs, or one for each.
@@ -29,21 +32,55 @@ impl Bounds {
             let problem = format!("{} has input {j} outside its bounds {:?}", listed(start), pairs[j]);
             return Err(Error::invalid("the start", problem));
         }
-        Ok(Self(pairs.into_iter().map(|pair| pair.map(|end| end.clamp(f64::MIN, f64::MAX))).collect()))
+        let ends = pairs.into_iter().map(|pair| pair.map(|end| end.clamp(f64::MIN, f64::MAX))).collect();
+        Ok(Self { ends, integers: Vec::new() })
     }
 
-    pub fn as_slice(&self) -> &[[f64; 2]] {
-        &self.0
+    /// From no flag, one for all inputs, or one for each.
+    pub fn with_integers(mut self, flags: Option<&[bool]>) -> Result<Self> {
+        let flags = flags.unwrap_or(&[false]);
+        let inputs = self.ends.len();
+        if ![1, inputs].contains(&flags.len()) {
+            let problem =
+                format!("has {} flags, but there are {inputs} inputs; give one, or one for each", flags.len());
+            return Err(Error::invalid("the integrality", problem));
+        }
+        self.integers = (0..inputs).filter(|j| flags[j % flags.len()]).collect();
+        for &j in &self.integers {
+            let [low, high] = self.ends[j];
+            if low.ceil() > high.floor() {
+                let problem = format!("{:?} of input {j} hold no whole number", self.ends[j]);
+                return Err(Error::invalid("the bounds", problem));
+            }
+            self.ends[j] = [low.ceil(), high.floor()];
+        }
+        Ok(self)
+    }
+
+    pub fn is_integer(&self, input: usize) -> bool {
+        self.integers.binary_search(&input).is_ok()
+    }
+
+    /// The nearest whole number within the bounds. Adding 0 turns −0 into 0.
+    pub fn nearest_integer(&self, input: usize, value: f64) -> f64 {
+        self.nearest(input, value.round()) + 0.0
+    }
+
+    /// The nearest point that may be a result.
+    pub fn admissible(&self, point: &[f64]) -> Vec<f64> {
+        let mut nearest: Vec<f64> = point.iter().enumerate().map(|(j, &x)| self.nearest(j, x)).collect();
+        self.integers.iter().for_each(|&j| nearest[j] = self.nearest_integer(j, point[j]));
+        nearest
     }
 
     pub fn nearest(&self, input: usize, value: f64) -> f64 {
-        value.clamp(self.0[input][0], self.0[input][1])
+        value.clamp(self.ends[input][0], self.ends[input][1])
     }
 
     /// [`nearest`](Self::nearest) for a loss that rounds its inputs to `precision`, which could take them outside
     /// again.
     pub fn nearest_in(&self, precision: Precision, input: usize, value: f64) -> f64 {
-        let [low, high] = self.0[input];
+        let [low, high] = self.ends[input];
         let nearest = self.nearest(input, value);
         let rounded = nearest as f32;
         if precision != Precision::F32 || (low..=high).contains(&f64::from(rounded)) {
@@ -58,8 +95,8 @@ impl Bounds {
     }
 
     /// Both ends, unless a side is open.
-    fn closed(&self, input: usize) -> Option<[f64; 2]> {
-        Some(self.0[input]).filter(|[low, high]| *low > f64::MIN && *high < f64::MAX && (high - low).is_finite())
+    pub fn closed(&self, input: usize) -> Option<[f64; 2]> {
+        Some(self.ends[input]).filter(|[low, high]| *low > f64::MIN && *high < f64::MAX && (high - low).is_finite())
     }
 
     /// The least and the greatest width of the bounds in units of σ, unless none that moves is closed. The greatest is
@@ -75,7 +112,7 @@ impl Bounds {
 
     /// Whether a step against `slope` from `value` would leave the box at once.
     pub fn blocks(&self, input: usize, value: f64, slope: f64) -> bool {
-        let [low, high] = self.0[input];
+        let [low, high] = self.ends[input];
         (value <= low && slope > 0.0) || (value >= high && slope < 0.0)
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use mollifier_core::internal::Device;
 
-use super::saved::Saved;
+use super::saved::{self, Saved};
 use super::state::State;
 use crate::{Error, Result, Smoothing};
 
@@ -32,13 +32,13 @@ impl<'a> Checkpoint<'a> {
         if let Some(what) = saved.difference(&fresh, self.smoothing, device)? {
             return Err(Error::invalid(path.display(), format!("was saved with {what}; remove it to start afresh")));
         }
-        saved.adopt(fresh.options, self.smoothing, device);
+        saved.adopt(fresh, self.smoothing, device);
         Ok(saved)
     }
 
     pub fn write(&mut self, state: &State) -> Result<()> {
         let (Some(path), start) = (self.path, Instant::now()) else { return Ok(()) };
-        Saved::new(self.smoothing, state.clone(), Vec::new(), &[]).write(path)?;
+        saved::write(path, &saved::to_json(self.smoothing, state, &[], &[]))?;
         self.due = Instant::now() + INTERVAL.max(20 * start.elapsed());
         Ok(())
     }

@@ -1,16 +1,15 @@
 //! The optimizer's own random numbers.
 
 use mollifier_real::run::{fill_uniform, philox, to_normal, unit_interval};
-use serde::{Deserialize, Serialize};
 
 /// Keeps these numbers apart from those of an estimate with the same seed.
 const PURPOSE: u64 = u64::from_be_bytes(*b"minimize");
 
 /// A counter-based stream, so that two numbers are all there is to save.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(super) struct Draws {
-    key: u64,
-    position: u64,
+    pub key: u64,
+    pub position: u64,
 }
 
 impl Draws {

@@ -54,7 +54,7 @@ pub(super) fn go_past(
     let mut errors = Vec::new();
     let mut range = 0..batch.len();
     let mut failure = Some(first);
-    answers.resize(batch, 1);
+    answers.resize(batch, evaluator.device().outputs());
     loop {
         let mut next = range.end;
         if let Some(Failure { index, cause }) = failure {
@@ -81,7 +81,7 @@ pub(super) fn go_past(
 }
 
 /// The failures that a search went on from.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Failures {
     pub count: u64,
     /// The point and the cause of one of them.

@@ -2,18 +2,18 @@
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use mollifier_core::internal::Device;
-use serde::{Deserialize, Serialize};
 
 use super::bounds::Bounds;
 use super::checkpoint::Checkpoint;
+use super::constraint::Function;
+use super::goal::Goal;
+use super::options::{Method, Options};
 use super::state::State;
-use super::{Minimum, OnFailure, Schedule, Step, Stop};
+use super::{Constraint, Minimum, OnFailure, Schedule, Step, Stop};
 use crate::{Best, Error, Loss, Result, Smoothing};
-
-pub(super) const DEFAULT_BUDGET: u64 = 20_000;
-const LEAST_BUDGET: u64 = 16;
 
 /// Minimizes `loss` from `start` with [`Optimizer::adaptive`], at a cost of 20,000.
 ///
@@ -34,48 +34,31 @@ pub fn minimize(smoothing: &Smoothing, loss: &dyn Loss, start: &[f64]) -> Result
 pub struct Optimizer {
     pub(super) options: Options,
     pub(super) bounds: Option<Vec<[f64; 2]>>,
+    pub(super) integrality: Option<Vec<bool>>,
+    pub(super) goal: Goal,
     pub(super) checkpoint: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) enum Method {
-    #[default]
-    Adaptive,
-    Adam {
-        rate: f64,
-    },
-    Sgd {
-        rate: f64,
-    },
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Options {
-    pub method: Method,
-    pub momentum: Option<f64>,
-    pub square_decay: Option<f64>,
-    pub clip: Option<f64>,
-    pub rate_schedule: Option<Schedule>,
-    pub sigma_schedule: Option<Schedule>,
-    pub budget: Option<u64>,
-    pub iterations: Option<u64>,
-    pub stays_inside: bool,
-    pub is_relative: bool,
-    #[serde(default)]
-    pub on_failure: OnFailure,
 }
 
 impl Optimizer {
     /// The default, which needs no tuning. σ only says how the inputs' scales compare, and where to begin.
     ///
-    /// The noise's mean, scale and shape follow the natural gradient of the smoothed ranks of the loss, from σ and from
-    /// wide noise side by side, and restart when they have settled. If the loss has derivatives, quasi-Newton descents
-    /// run beside that for as long as they really lower the loss.
+    /// It shares the budget between [CMA-ES](Self::cma_es), the [descent](Self::descent) and a quasi-Newton polish, by
+    /// the progress that each makes. [`Minimum::found_by`] says which one found the result.
     ///
-    /// For a loss that draws random numbers or is on a GPU, for noise that is not Gaussian, and for an estimator other
-    /// than `auto`, it is Adam on the estimator's gradient alone, with a rate and a σ that tune themselves.
+    /// For a loss on a GPU, for noise that is not Gaussian, and for an estimator other than `auto`, it is the descent
+    /// alone.
     pub fn adaptive() -> Self {
         Self::default()
+    }
+
+    /// CMA-ES alone, with restarts. It uses only the loss's values, and no estimator.
+    pub fn cma_es() -> Self {
+        Self::default().with(|options| options.method = Method::CmaEs)
+    }
+
+    /// Descent on the estimator's gradients alone. It sets its steps, its σ and its samples from their error bars.
+    pub fn descent() -> Self {
+        Self::default().with(|options| options.method = Method::Descent)
     }
 
     /// Adam, whose steps move each input by about `rate`.
@@ -124,7 +107,7 @@ impl Optimizer {
     }
 
     /// The most that it may cost in all: evaluations, plus 3 for each gradient. It is 20,000, unless the
-    /// [`iterations`](Self::iterations) are set.
+    /// [`iterations`](Self::iterations) or a [`time_limit`](Self::time_limit) are set.
     pub fn budget(self, cost: u64) -> Self {
         self.with(|options| options.budget = Some(cost))
     }
@@ -132,6 +115,54 @@ impl Optimizer {
     /// The most steps to take.
     pub fn iterations(self, iterations: u64) -> Self {
         self.with(|options| options.iterations = Some(iterations))
+    }
+
+    /// The most time to take. The search paces itself to end by then, but finishes a step that it has begun.
+    ///
+    /// The steps then depend on the clock, so a seed no longer fixes the result.
+    pub fn time_limit(self, limit: Duration) -> Self {
+        self.with(|options| options.time_limit = Some(limit.as_secs_f64()))
+    }
+
+    /// About how long one evaluation takes. The search keeps its own work below that of the loss, so it fits more models
+    /// for a slow one, and needs fewer evaluations.
+    ///
+    /// By default the time comes from a model of the program, or is taken to be 20 µs if the loss is not one.
+    pub fn evaluation_time(self, time: Duration) -> Self {
+        self.with(|options| options.evaluation_time = Some(time.as_secs_f64()))
+    }
+
+    /// Adds a condition that the result must meet. The start need not, and the loss is also called where it does not
+    /// hold. [`Minimum::constraints`] says how well each is met.
+    pub fn constraint(mut self, constraint: Constraint) -> Self {
+        self.goal.constraints.push(constraint);
+        self
+    }
+
+    /// Minimizes a smooth function of the means of the loss's outputs, in place of the mean of the first one.
+    ///
+    /// ```
+    /// use mollifier::{Noisy, Optimizer, Smoothing, Stream};
+    ///
+    /// // A normal law with the moments 1 and 5 has the mean 1 and the deviation 2.
+    /// let moments = Noisy::new(|x: &[f64], stream: &mut Stream| {
+    ///     let draw = x[0] + x[1] * stream.normal();
+    ///     [draw, draw * draw]
+    /// });
+    /// let fit = Optimizer::adaptive().of_means(|means| (means[0] - 1.0).powi(2) + (means[1] - 5.0).powi(2) / 9.0);
+    /// let minimum = fit.minimize(&Smoothing::gaussian(0.3), &moments, &[0.0, 1.0])?;
+    /// assert!((minimum.x[0] - 1.0).abs() < 0.2 && (minimum.x[1] - 2.0).abs() < 0.2);
+    /// # Ok::<(), mollifier::Error>(())
+    /// ```
+    pub fn of_means(mut self, loss: impl Fn(&[f64]) -> f64 + Send + Sync + 'static) -> Self {
+        self.goal.of_means = Some(Function::scalar(loss));
+        self
+    }
+
+    /// Which inputs are whole numbers: one flag for all, or one for each. The loss gets only whole numbers within the
+    /// bounds there, and the start is rounded to them.
+    pub fn integrality(self, is_integer: &[bool]) -> Self {
+        Self { integrality: Some(is_integer.to_vec()), ..self }
     }
 
     /// The least and the greatest value: one pair for all inputs, or one for each. An end may be infinite.
@@ -176,7 +207,8 @@ impl Optimizer {
         Self { checkpoint: Some(path.into()), ..self }
     }
 
-    /// Minimizes `loss`, which must have one output, from `start`. A loss of +∞ means that the point is infeasible.
+    /// Minimizes `loss` from `start`. A loss of +∞ means that the point is infeasible. It may have several outputs only
+    /// if a [constraint](Self::constraint) or a [function](Self::of_means) takes their means.
     ///
     /// An error carries the [best point so far](Error::best).
     pub fn minimize(&self, smoothing: &Smoothing, loss: &dyn Loss, start: &[f64]) -> Result<Minimum> {
@@ -247,7 +279,7 @@ impl Optimizer {
 
     /// The loss where a run ended. The last step of a search that restarts, or a single draw, would say nothing.
     pub(crate) fn last_loss(&self, minimum: &Minimum) -> f64 {
-        let last = minimum.history.last().filter(|step| step.best.is_some() && self.options.method != Method::Adaptive);
+        let last = minimum.history.last().filter(|step| step.best.is_some() && self.options.method.rate().is_some());
         last.map_or(minimum.loss, |step| step.loss)
     }
 
@@ -256,49 +288,18 @@ impl Optimizer {
     }
 
     pub(crate) fn check(&self, start: &[f64]) -> Result<()> {
-        let Options { method, momentum, square_decay, clip, rate_schedule, sigma_schedule, .. } = self.options;
-        let rate = if let Method::Adam { rate } | Method::Sgd { rate } = method { Some(rate) } else { None };
-        for (name, number) in [("the rate", rate), ("clip", clip)] {
-            if let Some(bad) = number.filter(|number| !(number.is_finite() && *number > 0.0)) {
-                return Err(Error::invalid(name, format!("must be positive and finite, but is {bad}")));
-            }
-        }
-        for (name, number) in [("momentum", momentum), ("square_decay", square_decay)] {
-            if let Some(bad) = number.filter(|number| !(0.0..1.0).contains(number)) {
-                return Err(Error::invalid(name, format!("must be at least 0 and below 1, but is {bad}")));
-            }
-        }
-        rate_schedule.map_or(Ok(()), |schedule| schedule.check("the rate's schedule"))?;
-        sigma_schedule.map_or(Ok(()), |schedule| schedule.check("sigma's schedule"))?;
-        if square_decay.is_some() && !matches!(method, Method::Adam { .. }) {
-            return Err(Error::invalid("square_decay", "applies only to Adam"));
-        }
-        let is_tuned =
-            momentum.or(clip).is_some() || self.options.is_relative || rate_schedule.or(sigma_schedule).is_some();
-        if is_tuned && rate.is_none() {
-            let problem = "apply only to Adam and SGD; the adaptive method tunes itself";
-            return Err(Error::invalid("rates, momentum, clipping and schedules", problem));
-        }
+        self.options.check()?;
         if self.options.stays_inside && self.bounds.is_none() {
             return Err(Error::invalid("staying inside", "needs bounds"));
         }
-        if self.options.iterations == Some(0) {
-            return Err(Error::invalid("iterations", "must be at least 1"));
+        if self.options.method.rate().is_some() && !self.goal.is_plain() {
+            let reason = "cannot be done by Adam or SGD; use the adaptive method or the descent";
+            return Err(Error::unsupported("meeting constraints, or minimizing a function of means,", reason));
         }
-        if let budget @ ..LEAST_BUDGET = self.options.budget() {
-            return Err(Error::invalid("the budget", format!("must be at least {LEAST_BUDGET}, but is {budget}")));
-        }
-        Bounds::new(self.bounds.as_deref(), start).map(drop)
-    }
-}
-
-impl Options {
-    pub fn budget(&self) -> u64 {
-        self.budget.unwrap_or(if self.iterations.is_some() { u64::MAX } else { DEFAULT_BUDGET })
+        self.box_around(start).map(drop)
     }
 
-    pub fn progress(&self, cost: u64, iterations: u64) -> f64 {
-        let of_iterations = self.iterations.map_or(0.0, |most| iterations as f64 / most as f64);
-        of_iterations.max(cost as f64 / self.budget() as f64).min(1.0)
+    pub(super) fn box_around(&self, start: &[f64]) -> Result<Bounds> {
+        Bounds::new(self.bounds.as_deref(), start)?.with_integers(self.integrality.as_deref())
     }
 }

@@ -1,7 +1,5 @@
 //! Outliers among the values of a random loss, and whether they say anything about where to go.
 
-use serde::{Deserialize, Serialize};
-
 /// A value is an outlier this many spreads from the median. The tail of a quadratic under Gaussian noise stays within.
 const FENCE: f64 = 25.0;
 /// An outlier is moved to this many spreads from the median, where it weighs like an ordinary extreme value.
@@ -52,15 +50,15 @@ impl Bulk {
 ///
 /// Those that come at random only add variance to the gradient, so they are limited. Those that lean to one side of the
 /// noise are a rare cliff or reward, which limiting would hide, so they are followed.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Outliers {
     /// `Σ w·z` over the outliers, where `w` is the part that limiting takes away and `z` is the standardized noise.
-    lean: Vec<f64>,
+    pub lean: Vec<f64>,
     /// The variance of each coordinate of that sum, if outliers come at random.
-    variance: f64,
+    pub variance: f64,
     /// The pairs in which both samples were outliers, less those in which one was.
-    shared_lead: i64,
-    limited: u64,
+    pub shared_lead: i64,
+    pub limited: u64,
 }
 
 impl Outliers {
@@ -79,6 +77,11 @@ impl Outliers {
         let degrees = self.lean.len() as f64;
         let square: f64 = self.lean.iter().map(|lean| lean * lean).sum();
         self.shared_lead > 0 || square > self.variance * (degrees + 2.0 * (degrees * SURPRISE).sqrt() + 2.0 * SURPRISE)
+    }
+
+    /// Whether there have been any.
+    pub fn are_seen(&self) -> bool {
+        self.variance > 0.0 || self.shared_lead != 0
     }
 
     /// Adds the evidence of one step that had outliers, `limited` of which were limited.

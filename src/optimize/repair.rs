@@ -6,15 +6,21 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use mollifier_core::internal::{Answers, Batch, Evaluator, Failure, Filter};
+
+use super::gradients::sigma_at;
 use super::outliers::{Bulk, Outliers};
 use super::probe::Probe;
 use super::replay::{Log, Pass, RepairFilter, Replay, Sample};
-use crate::{Error, Estimate, Result, Smoothing};
+use crate::{Error, Estimate, Result};
 
 /// An infeasible point is worse than the worst by this part of the range. More would keep a search further from a wall.
 const PENALTY_MARGIN: f64 = 0.1;
 /// An outlier weighs at most this many spreads, so that the sums cannot overflow.
 const MOST_WEIGHT: f64 = 1e6;
+
+/// Makes one and the same estimate with any evaluator.
+type Estimating<'a> = &'a dyn Fn(Evaluator<'_>) -> Result<Estimate>;
 
 /// What stands in for the values of one step.
 pub(super) struct Repair {
@@ -72,23 +78,46 @@ fn weigh(bulk: Bulk, stream: &mut [Sample]) -> f64 {
     count * stream.iter().map(|sample| sample.weight * sample.weight).sum::<f64>()
 }
 
-/// The estimate at `x` with fresh noise that is `factor` times as wide as σ, unless no sample had a finite value.
+/// Gives a skipped sample the first of two rows of outputs, and an infeasible one the second.
+struct StandIns<'a> {
+    inner: Evaluator<'a>,
+    rows: [&'a [f64]; 2],
+}
+
+impl Filter for StandIns<'_> {
+    fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        self.inner.evaluate(batch, answers)?;
+        for index in 0..batch.len() {
+            if !answers.values[index].is_finite() {
+                let row = self.rows[usize::from(answers.values[index].is_infinite())];
+                answers.values[index..].iter_mut().step_by(batch.len()).zip(row).for_each(|(value, row)| *value = *row);
+                answers.gradients.iter_mut().skip(index).step_by(batch.len()).for_each(|slope| *slope = 0.0);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The estimate for a goal that uses means. A rare value may be just what is constrained, so none is an outlier.
+pub(super) fn estimate_with_stand_ins(
+    run: Estimating<'_>,
+    inner: Evaluator<'_>,
+    rows: [&[f64]; 2],
+) -> Result<Estimate> {
+    run(inner.through(&StandIns { inner, rows }))
+}
+
+/// The estimate at `x`, whose noise is `factor` times as wide as σ, unless no sample had a finite value.
 pub(super) fn estimate(
-    probe: &mut Probe<'_>,
-    smoothing: Smoothing,
+    probe: &Probe<'_>,
+    run: Estimating<'_>,
+    inner: Evaluator<'_>,
     x: &[f64],
     factor: f64,
-    may_record: bool,
     outliers: &mut Outliers,
 ) -> Result<Option<Estimate>> {
-    let smoothing = probe.widened(smoothing, factor);
-    let inner = if may_record { probe.evaluator() } else { probe.evaluator().without_conditions() };
-    if inner.offers().on_gpu {
-        // Only sums come back from there.
-        return smoothing.estimate_with(inner, x).map(Some);
-    }
     let placeholder = if probe.best.loss.is_finite() { probe.best.loss } else { 0.0 };
-    let run = |pass: Pass<'_>| smoothing.estimate_with(RepairFilter { inner, placeholder, pass }.evaluator(), x);
+    let run = |pass: Pass<'_>| run(RepairFilter { inner, placeholder, pass }.evaluator());
     let log = Mutex::new(Log::default());
     let first = run(Pass::Logging(&log))?;
     let mut log = log.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -121,10 +150,9 @@ pub(super) fn estimate(
         limited += u64::from(added > 0.0 && repair.limits_outliers);
         repair.apply(stream);
     }
-    let family = smoothing.parts().0.family();
-    let moments =
-        |(x, sigma): (&f64, &f64)| [x + family.mean * factor * sigma, family.standard_deviation * factor * sigma];
-    let moments: Vec<[f64; 2]> = x.iter().zip(probe.sigma).map(moments).collect();
+    let family = probe.smoothing.parts().0.family();
+    let moments = |(x, sigma): (&f64, f64)| [x + family.mean * sigma, family.standard_deviation * sigma];
+    let moments: Vec<[f64; 2]> = x.iter().zip((0..x.len()).map(|j| sigma_at(probe, j, factor))).map(moments).collect();
     let replay = Replay {
         repair,
         samples: log.samples.into_iter().map(|sample| (sample.key, sample)).collect(),

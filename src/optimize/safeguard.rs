@@ -1,4 +1,4 @@
-//! The filter between a step and its loss: it keeps points within the bounds, and handles failures.
+//! The filter between a step and its loss: it keeps points within the bounds, rounds integers, and handles failures.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -6,7 +6,7 @@ use mollifier_core::internal::{Answers, Batch, Evaluator, Failure, Filter, OverB
 
 use super::bounds::Bounds;
 use super::failures::{Failures, OnFailure, go_past, is_failure};
-use super::optimizer::Options;
+use super::options::Options;
 
 /// What went wrong in a step.
 #[derive(Debug, Default)]
@@ -18,7 +18,7 @@ pub(super) struct Incidents {
     pub has_failed: bool,
 }
 
-/// Its values are finite, +∞ for a point that ranks last, or NaN for one that is skipped.
+/// Its first output is finite, +∞ for a point that ranks last, or NaN for one that is skipped.
 pub(super) struct Safeguard<'a> {
     inner: Evaluator<'a>,
     bounds: &'a Bounds,
@@ -34,7 +34,11 @@ impl<'a> Safeguard<'a> {
     pub fn evaluator(&self) -> Evaluator<'_> {
         let evaluator = self.inner.through(self);
         // A recording runs the loss wherever the arc leads, and points that are moved inside are not those of a plan.
-        if self.options.stays_inside { evaluator.without_conditions().without_prefetch() } else { evaluator }
+        if self.moves_points() { evaluator.without_conditions().without_prefetch() } else { evaluator }
+    }
+
+    fn moves_points(&self) -> bool {
+        self.options.stays_inside || !self.bounds.integers.is_empty()
     }
 
     pub fn incidents(&self) -> MutexGuard<'_, Incidents> {
@@ -66,18 +70,26 @@ impl<'a> Safeguard<'a> {
             };
             incidents.failures.note(batch.point(failure.index).collect(), failure.cause.to_string());
         }
-        incidents.infeasible |= answers.values.contains(&f64::INFINITY);
+        for cell in batch.len()..answers.values.len() {
+            let first = cell % batch.len();
+            if answers.values[cell] == f64::INFINITY && !answers.values[first].is_nan() {
+                answers.values[first] = f64::INFINITY;
+            }
+        }
+        incidents.infeasible |= answers.values[..batch.len()].contains(&f64::INFINITY);
         Ok(())
     }
 
     /// What is wrong with an answer. By default a derivative that is not finite is left to the executor, which names
     /// it.
     fn fault(&self, batch: &Batch<'_>, answers: &Answers, index: usize) -> Option<Failure> {
-        let value = answers.values[index];
-        if is_failure(value) {
-            return Some(Failure { index, cause: format!("its value is {value}").into() });
+        let outputs = || answers.values.iter().copied().skip(index).step_by(batch.len());
+        if let Some((output, value)) = outputs().enumerate().find(|&(_, value)| is_failure(value)) {
+            let name =
+                if answers.values.len() == batch.len() { "value".to_owned() } else { format!("output {output}") };
+            return Some(Failure { index, cause: format!("its {name} is {value}").into() });
         }
-        if self.options.on_failure == OnFailure::Error || value == f64::INFINITY {
+        if self.options.on_failure == OnFailure::Error || outputs().any(|value| value == f64::INFINITY) {
             return None;
         }
         let slope = answers.gradients.iter().skip(index).step_by(batch.len()).find(|slope| !slope.is_finite())?;
@@ -87,17 +99,29 @@ impl<'a> Safeguard<'a> {
 
 impl Filter for Safeguard<'_> {
     fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
-        if !self.options.stays_inside {
+        if !self.moves_points() {
             return self.handle_failures(batch, answers);
         }
         let len = batch.len();
-        let given = |cell: usize| batch.points[cell / len * batch.stride + cell % len];
-        let nearest = |cell: usize| self.bounds.nearest_in(batch.precision, cell / len, given(cell));
-        let inside: Vec<f64> = (0..batch.inputs * len).map(nearest).collect();
-        self.handle_failures(&Batch { points: &inside, stride: len, ..*batch }, answers)?;
-        for (cell, slope) in answers.gradients.iter_mut().enumerate() {
-            if self.bounds.nearest(cell / len, given(cell)) != given(cell) {
-                *slope = 0.0;
+        let given = |j: usize| &batch.points[j * batch.stride..][..len];
+        let mut moved = Vec::with_capacity(batch.inputs * len);
+        for j in 0..batch.inputs {
+            if self.bounds.is_integer(j) {
+                moved.extend(given(j).iter().map(|&x| self.bounds.nearest_integer(j, x)));
+            } else if self.options.stays_inside {
+                moved.extend(given(j).iter().map(|&x| self.bounds.nearest_in(batch.precision, j, x)));
+            } else {
+                moved.extend(given(j));
+            }
+        }
+        self.handle_failures(&Batch { points: &moved, stride: len, ..*batch }, answers)?;
+        for (row, slopes) in answers.gradients.chunks_mut(len.max(1)).enumerate() {
+            let j = row % batch.inputs;
+            let is_integer = self.bounds.is_integer(j);
+            for (slope, &x) in slopes.iter_mut().zip(given(j)) {
+                if is_integer || (self.options.stays_inside && self.bounds.nearest(j, x) != x) {
+                    *slope = 0.0;
+                }
             }
         }
         Ok(())

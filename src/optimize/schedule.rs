@@ -9,13 +9,13 @@ use crate::{Error, Result};
 /// A factor on the rate or on σ, which goes from one value to another as the budget or the iterations are used up.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Schedule {
-    shape: Shape,
-    from: f64,
-    to: f64,
+    pub(super) shape: Shape,
+    pub(super) from: f64,
+    pub(super) to: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-enum Shape {
+pub(super) enum Shape {
     Linear,
     Geometric,
     Cosine,

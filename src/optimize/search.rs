@@ -5,11 +5,14 @@ use std::path::Path;
 
 use mollifier_core::internal::{AskTell, Device, Reading};
 
+use super::candidate::Candidate;
 use super::failures::{OnFailure, is_failure};
-use super::saved::Saved;
-use super::state::State;
-use super::{Minimum, Optimizer, Step, Stop};
-use crate::{Best, Error, Points, Result, Smoothing};
+use super::goal::Goal;
+use super::options::Options;
+use super::saved::{self, Saved};
+use super::state::{Phase, State};
+use super::{Minimum, Optimizer, Step, Stop, work};
+use crate::{Error, Points, Result, Smoothing};
 
 /// A minimization whose loss is evaluated elsewhere, a round of points at a time. It can be saved at any moment.
 ///
@@ -55,8 +58,25 @@ impl Optimizer {
         if self.checkpoint.is_some() {
             return Err(Error::unsupported("ask and tell", "takes no checkpoint; call the search's `save` and `load`"));
         }
+        need_plain_data(&self.goal, &self.options)?;
         Search::new(smoothing, State::new(self, smoothing, Device::AskTell(ask_tell), start)?)
     }
+}
+
+/// Refuses what a round could not be told, or a file not hold.
+fn need_plain_data(goal: &Goal, options: &Options) -> Result<()> {
+    if options.time_limit.is_some() {
+        return Err(Error::unsupported(
+            "ask and tell",
+            "takes no time limit; call the search's `stop` when time is up",
+        ));
+    }
+    if !goal.is_linear() {
+        let reason =
+            "takes one value for each point and saves no function, so its constraints must be linear; use `minimize`";
+        return Err(Error::unsupported("ask and tell", reason));
+    }
+    Ok(())
 }
 
 /// The state after one more round with these values, and the points of that round.
@@ -92,18 +112,20 @@ impl Search {
     pub fn tell(&mut self, index: usize, value: f64) -> Result<()> {
         self.take(index, value).map_err(|error| {
             let mut state = self.state.clone();
-            state.absorb(self.told());
+            let (reading, best) = self.told();
+            state.absorb(&reading, best);
             error.with_best(state.best_so_far())
         })
     }
 
-    /// What the values of this round have shown so far.
-    fn told(&self) -> Reading {
+    /// What the values of this round have cost so far, and the best of their points.
+    fn told(&self) -> (Reading, Option<Candidate>) {
+        let finder = self.state.finder(&self.smoothing, Device::AskTell(&AskTell::new(1, self.state.is_noisy, &[])));
         let told = || self.points.iter().zip(&self.values).filter_map(|(x, value)| Some((x, (*value)?)));
-        let feasible = told().filter(|(x, value)| value.is_finite() && self.state.bounds.contains(x.iter().copied()));
-        let best = feasible.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(x, loss)| Best::new(x.to_vec(), loss));
+        let inside = told().filter(|(x, value)| value.is_finite() && self.state.bounds.contains(x.iter().copied()));
+        let judged = inside.filter_map(|(x, value)| self.state.goal.judge(x.to_vec(), &[value], finder).ok());
         let count = told().count() as u64;
-        Reading { best, cost: count, evaluations: count, ..Reading::default() }
+        (Reading { cost: count, evaluations: count, ..Reading::default() }, Candidate::best_of(judged))
     }
 
     fn take(&mut self, index: usize, value: f64) -> Result<()> {
@@ -133,12 +155,13 @@ impl Search {
     }
 
     /// Ends the search without the rest of this round. The values that were told still count for the best point. A
-    /// method that follows a gradient then asks for one more round, at its last point.
+    /// method that follows a gradient then asks for its last point, and a noisy search for two rounds of fresh draws.
     pub fn stop(&mut self) -> Result<()> {
         if self.state.has_ended() {
             return Ok(());
         }
-        self.state.absorb(self.told());
+        let (reading, best) = self.told();
+        self.state.absorb(&reading, best);
         self.state.halt(Stop::Requested);
         *self = Self::new(&self.smoothing, self.state.clone())?;
         Ok(())
@@ -156,7 +179,7 @@ impl Search {
 
     /// Writes the search to a file, with the values told so far. If that fails, an earlier file stays whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.saved().write(path.as_ref())
+        saved::write(path.as_ref(), &self.to_json())
     }
 
     /// Goes on with a search that was [saved](Self::save). `smoothing` must have the settings that it began with.
@@ -167,7 +190,7 @@ impl Search {
     /// What [`save`](Self::save) would write.
     #[doc(hidden)]
     pub fn to_json(&self) -> String {
-        self.saved().to_json()
+        saved::to_json(&self.smoothing, &self.state, self.points.as_slice(), &self.values)
     }
 
     #[doc(hidden)]
@@ -177,20 +200,26 @@ impl Search {
         Self::restore(saved, smoothing, NAME)
     }
 
-    fn saved(&self) -> Saved {
-        Saved::new(&self.smoothing, self.state.clone(), self.points.as_slice().to_vec(), &self.values)
+    /// Whether this round has these points. Another platform may round a logarithm differently.
+    fn has_points(&self, points: &[f64]) -> bool {
+        let own = self.points.as_slice();
+        let scale = points.iter().fold(0.0, |most: f64, x| most.max(x.abs()));
+        points.len() == own.len() && points.iter().zip(own).all(|(a, b)| (a - b).abs() <= 1e-9 * scale)
     }
 
     fn restore(saved: Saved, smoothing: &Smoothing, name: impl Display) -> Result<Self> {
-        let values = saved.told();
-        let Saved { state, points, .. } = saved;
-        let search = Self::new(smoothing, state)?;
-        // Another platform may round a logarithm differently.
-        let again = search.points.as_slice();
-        let scale = points.iter().fold(0.0, |most: f64, x| most.max(x.abs()));
-        let is_same =
-            points.len() == again.len() && points.iter().zip(again).all(|(a, b)| (a - b).abs() <= 1e-9 * scale);
-        if !is_same || values.len() != search.values.len() {
+        let Saved { mut state, points, values } = saved;
+        need_plain_data(&state.goal, &state.options)?;
+        let ask_tell = AskTell::new(1, state.is_noisy, &[]);
+        state.work = work::of_evaluation(&state.options, smoothing, Device::AskTell(&ask_tell), state.start()).0;
+        state.take_over(smoothing, Device::AskTell(&ask_tell));
+        let mut search = Self::new(smoothing, state)?;
+        // Every setting was compared, so the methods that tune themselves have changed. They go on after this round.
+        if !search.has_points(&points) && matches!(search.state.stage, Phase::Scouting(_) | Phase::Tuned(_)) {
+            search.state.inherited.clone_from(&points);
+            search = Self::new(smoothing, search.state)?;
+        }
+        if !search.has_points(&points) || values.len() != search.values.len() {
             let problem =
                 "has other points than these settings give; load it with the settings and the release that saved it";
             return Err(Error::invalid(name, problem));

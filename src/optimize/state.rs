@@ -3,118 +3,101 @@
 use std::time::Instant;
 
 use mollifier_core::internal::{Device, Evaluator, Executor, Meter, Reading};
-use serde::{Deserialize, Serialize};
 
-use super::adaptive::{self, Adaptive};
 use super::bounds::Bounds;
-use super::candidate::Candidate;
+use super::candidate::{Candidate, Finder};
 use super::draws::Draws;
-use super::failures::{Failures, OnFailure};
-use super::gradient::{self, Follower};
-use super::optimizer::{Method, Options};
-use super::probe::{Probe, Visit, evaluate};
+use super::ending::{Ending, Outcome};
+use super::failures::Failures;
+use super::follower::Follower;
+use super::goal::Goal;
+use super::options::{Method, Options};
+use super::portfolio::{Portfolio, Turn};
+use super::probe::{Probe, Seen, Visit};
 use super::repeats::Repeats;
+use super::resume::Handover;
 use super::safeguard::Safeguard;
 use super::witnesses::{MOST_WITNESSES, Witness};
-use super::{Optimizer, Step, Stop, infinity};
-use crate::estimators::{Auto, Crossing, Estimator, Run};
+use super::{Optimizer, Step, Stop, work};
+use crate::estimators::Run;
 use crate::{Error, Result, Smoothing, Warning};
 
 const MOST_HISTORY: usize = 1024;
 /// With thousands of inputs, fewer steps are kept.
 const MOST_HISTORY_NUMBERS: usize = 1 << 21;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(super) enum Phase {
-    Start(Vec<f64>),
-    /// The default search. It also finds a first feasible point for the other methods.
-    Adaptive(Box<Adaptive>),
-    Following(Follower),
-    /// The last point is still to be evaluated.
-    Closing(Follower, Stop),
-    Done {
-        result: Candidate,
-        std_error: f64,
-        stop: Stop,
-        warnings: Vec<String>,
-    },
+    Start,
+    /// Only a file has this. It is replaced as soon as that is opened.
+    Handover(Handover),
+    /// CMA-ES alone, until a point has a finite loss.
+    Scouting(Box<Portfolio>),
+    Tuned(Box<Portfolio>),
+    Following(Box<Follower>),
+    /// The last points are still to be evaluated.
+    Closing(Ending),
+    Done(Outcome),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(super) struct State {
     pub options: Options,
+    pub goal: Goal,
     pub bounds: Bounds,
-    sigma: Vec<f64>,
+    pub sigma: Vec<f64>,
+    /// The work of one evaluation.
+    pub work: f64,
     pub is_noisy: bool,
-    draws: Draws,
+    pub draws: Draws,
     pub stage: Phase,
     pub best: Candidate,
     pub cost: u64,
     pub evaluations: u64,
     pub seconds: f64,
     /// The least and the most that a step along a gradient has cost.
-    step_costs: Option<[u64; 2]>,
+    pub step_costs: Option<[u64; 2]>,
     /// Every `stride`th step, and then the last one.
-    #[serde(with = "infinity::in_steps")]
     pub history: Vec<Step>,
-    stride: u64,
-    /// A file without this must go on with the round that it was saved in, so it keeps to the plan that it began with:
-    /// no repeats, no fresh draws at the start, and a depth of 1.
-    #[serde(default)]
+    pub stride: u64,
+    /// The first files have none. Their search must go on with the round that it was saved in, so it keeps to the plan
+    /// that it began with: no repeats, and no fresh draws at the start.
     pub repeats: Option<Repeats>,
-    #[serde(default)]
     pub failures: Failures,
     /// Draws of a noisy loss with their streams: the first, some that followed, and the last.
-    #[serde(default)]
     pub witnesses: Vec<Witness>,
     /// The stage that was halted, for a larger budget to go on from.
-    #[serde(default)]
     pub paused: Option<Box<Phase>>,
     /// Warnings about the settings.
-    #[serde(default)]
     pub warnings: Vec<String>,
+    /// The points of a round that another version handed out. They are the next step, and count for the best point.
+    pub inherited: Vec<f64>,
     /// The best point of a step that failed. It is not saved, since that step will be taken again.
-    #[serde(skip)]
     pub salvaged: Option<Candidate>,
-}
-
-/// What a piece of work gave.
-enum Outcome {
-    Step(Visit),
-    /// The values at the last point, and then those at the start.
-    Closing(Vec<f64>, Vec<f64>),
 }
 
 impl State {
     pub fn new(optimizer: &Optimizer, smoothing: &Smoothing, device: Device<'_>, start: &[f64]) -> Result<Self> {
-        let (noise, settings, estimator, _) = smoothing.parts();
+        let (noise, settings, ..) = smoothing.parts();
         let executor = Executor::with_evaluator(Evaluator::new(device), settings)?;
         let sigma = Run::new(&executor, noise, start, 0)?.sigma().to_vec();
-        let options = optimizer.options.clone();
-        need_one_output(device.outputs())?;
+        optimizer.goal.check(start.len(), device.outputs())?;
         optimizer.check(start)?;
-        if options.stays_inside && device.offers().on_gpu {
-            let reason = "cannot be done on a GPU; clamp in the loss, or use the CPU";
-            return Err(Error::unsupported("staying inside the bounds", reason));
-        }
-        if options.stays_inside && estimator.name() == Crossing.name() {
-            let reason = "cannot be done with `crossing`, whose arcs lead anywhere; use another estimator";
-            return Err(Error::unsupported("staying inside the bounds", reason));
-        }
-        if options.on_failure != OnFailure::Error && device.offers().on_gpu {
-            let reason = "cannot be done on a GPU; return a finite penalty from the loss, or use the CPU";
-            return Err(Error::unsupported("going on after a failure", reason));
-        }
-        Ok(Self {
-            options,
-            bounds: Bounds::new(optimizer.bounds.as_deref(), start)?,
+        let bounds = optimizer.box_around(start)?;
+        let start = bounds.admissible(start);
+        let (work, runs) = work::of_evaluation(&optimizer.options, smoothing, device, &start);
+        let state = Self {
+            options: optimizer.options.clone(),
+            goal: optimizer.goal.clone(),
+            bounds,
             sigma,
+            work,
             is_noisy: device.offers().noise,
             draws: Draws::new(settings.seed),
-            stage: Phase::Start(start.to_vec()),
-            best: Candidate { loss: f64::INFINITY, x: start.to_vec() },
-            cost: 0,
-            evaluations: 0,
+            stage: Phase::Start,
+            best: Candidate::untried(&start, Finder::Start),
+            cost: runs,
+            evaluations: runs,
             seconds: 0.0,
             step_costs: None,
             history: Vec::new(),
@@ -124,8 +107,11 @@ impl State {
             witnesses: Vec::new(),
             paused: None,
             warnings: Vec::new(),
+            inherited: Vec::new(),
             salvaged: None,
-        })
+        };
+        state.check_plan(smoothing, device)?;
+        Ok(state)
     }
 
     pub fn iterations(&self) -> u64 {
@@ -133,12 +119,12 @@ impl State {
     }
 
     pub fn is_done(&self) -> bool {
-        matches!(self.stage, Phase::Done { .. })
+        matches!(self.stage, Phase::Done(_))
     }
 
     /// Whether it takes no more steps.
     pub fn has_ended(&self) -> bool {
-        matches!(self.stage, Phase::Closing(..) | Phase::Done { .. })
+        matches!(self.stage, Phase::Closing(_) | Phase::Done(_))
     }
 
     pub fn start(&self) -> &[f64] {
@@ -150,17 +136,20 @@ impl State {
         self.is_noisy || self.repeats.as_ref().is_some_and(|repeats| repeats.warning.is_some())
     }
 
-    pub fn left(&self) -> u64 {
-        self.options.budget().saturating_sub(self.cost)
+    /// Whose turn it is, if the methods that tune themselves are running.
+    fn turn(&self, smoothing: &Smoothing, device: Device<'_>) -> Option<Turn> {
+        let (Phase::Scouting(portfolio) | Phase::Tuned(portfolio)) = &self.stage else { return None };
+        Some(portfolio.turn(self.means(smoothing, device), &self.best))
     }
 
-    /// What the next piece of work may cost.
-    fn allowance(&self) -> u64 {
-        match self.stage {
-            Phase::Closing(..) => self.closing_draws().iter().sum(),
-            Phase::Start(_) => self.left(),
-            Phase::Adaptive(_) if !self.is_random() => self.left(),
-            _ => self.left().saturating_sub(self.planned_draws().iter().sum()),
+    /// Who takes the next step.
+    pub fn finder(&self, smoothing: &Smoothing, device: Device<'_>) -> Finder {
+        match (self.turn(smoothing, device), self.options.method) {
+            (Some(turn), _) => turn.finder(),
+            _ if self.history.is_empty() => Finder::Start,
+            (_, Method::Adam { .. }) => Finder::Adam,
+            (_, Method::Sgd { .. }) => Finder::Sgd,
+            _ => Finder::Descent,
         }
     }
 
@@ -171,207 +160,160 @@ impl State {
             return Ok(None);
         }
         let clock = Instant::now();
-        let allowance = self.allowance();
+        let pace = self.pace();
+        let turn = self.turn(smoothing, device);
+        let finder = self.finder(smoothing, device);
         let mut stage = self.stage.clone();
         let mut draws = self.draws.clone();
+        let estimates = turn == Some(Turn::Descent) || matches!(stage, Phase::Following(_));
         // A step that records may be cut short by the budget. What it saw by then must not depend on the threads.
-        let may_be_cut = device.offers().conditions
-            && matches!(stage, Phase::Following(_))
-            && self.step_costs.is_some_and(|[least, most]| least < most && allowance / 2 < most);
+        let is_last = |[least, most]: [u64; 2]| least < most && pace.allowance / 2 < most;
+        let may_be_cut = device.offers().conditions && estimates && self.step_costs.is_some_and(is_last);
         let one_thread = may_be_cut.then(|| smoothing.clone().threads(1));
-        let is_due = self.repeats.as_ref().is_some_and(|repeats| repeats.is_due(self.iterations()));
-        let has_spare = self.step_costs.is_none_or(|[_, most]| allowance > most);
-        let meter = Meter::new(allowance, self.bounds.as_slice());
+        let is_due = self.repeats.as_ref().is_some_and(|repeats| repeats.is_due(self.iterations(), self.cost));
+        let has_spare = self.step_costs.is_none_or(|[_, most]| pace.allowance > most);
+        let meter = Meter::new(pace.allowance, &self.bounds.ends);
         let safeguard = Safeguard::new(Evaluator::metered(device, &meter), &self.bounds, &self.options);
         let mut probe = Probe {
             smoothing: one_thread.as_ref().unwrap_or(smoothing),
             meter: &meter,
             safeguard: &safeguard,
+            options: &self.options,
+            goal: &self.goal,
             bounds: &self.bounds,
             sigma: &self.sigma,
             draws: &mut draws,
-            allowance,
+            pace,
+            work: self.work,
+            finder,
             best: &self.best,
             is_random: self.is_random(),
-            wants_repeat: is_due && has_spare && !self.is_noisy && self.best.loss.is_finite(),
-            repeated: None,
-            stream: 0,
+            wants_repeat: is_due
+                && has_spare
+                && !self.is_random()
+                && self.best.loss.is_finite()
+                && self.inherited.is_empty(),
+            seen: Seen::default(),
         };
-        let outcome = self.work(&mut stage, &mut probe);
-        let reading = std::mem::take(&mut *meter.reading());
+        let visit = self.work(&mut stage, turn, &mut probe);
+        let mut seen = probe.seen;
+        let mut reading = std::mem::take(&mut *meter.reading());
         let failures = std::mem::take(&mut safeguard.incidents().failures);
-        let Probe { repeated, stream, .. } = probe;
-        if reading.is_refused && self.step_costs.is_some() {
+        if self.goal.is_plain() {
+            seen.best = reading.best.take().map(|best| Candidate::from_best(best, finder));
+        }
+        if reading.is_refused && self.iterations() > 0 {
             // The step turned out to cost more than was left.
             if may_be_cut {
-                self.absorb(reading);
+                self.absorb(&reading, seen.best);
                 self.failures.extend(failures);
             } else {
-                self.cost += allowance;
+                self.cost += pace.allowance;
             }
             self.halt(Stop::Budget);
             return Ok(None);
         }
-        let outcome =
-            self.check(outcome, &reading).inspect_err(|_| self.salvaged = reading.best.clone().map(Candidate::from))?;
+        let visit = self.check(visit, &reading).inspect_err(|_| self.salvaged = seen.best.clone())?;
 
         self.stage = stage;
         self.draws = draws;
-        let cost = reading.cost;
-        if let Some(again) = repeated {
-            self.note_repeat(again, &reading);
+        if let Some(again) = &seen.repeated {
+            self.note_repeat(again, seen.best.as_ref());
         }
-        self.absorb(reading);
+        self.absorb(&reading, seen.best);
         self.failures.extend(failures);
-        let is_step = matches!(outcome, Outcome::Step(_));
-        match outcome {
-            Outcome::Step(visit) => {
-                self.record(visit, stream);
-                self.move_on(smoothing, device, cost);
-            }
-            Outcome::Closing(at_last, at_start) => self.close(&at_last, &at_start, device.offers().on_gpu),
-        }
         self.seconds += clock.elapsed().as_secs_f64();
-        Ok(self.history.last().filter(|_| is_step))
-    }
-
-    fn work(&self, stage: &mut Phase, probe: &mut Probe<'_>) -> Result<Outcome> {
-        let visit = match stage {
-            Phase::Start(x) => Visit { candidate: probe.candidate(x.clone())?, sigma_factor: 0.0 },
-            Phase::Adaptive(adaptive) => adaptive.step(probe)?,
-            Phase::Following(follower) => {
-                let depth = if self.repeats.is_some() { gradient::depth(&self.options) } else { 1.0 };
-                // The schedules end where the steps do, before the draws at the start.
-                let share = self.options.budget() as f64 / (self.options.budget() - self.planned_draws()[1]) as f64;
-                let progress = self.options.progress((share * self.cost as f64) as u64, self.iterations());
-                follower.step(probe, &self.options, progress, depth)?
-            }
-            Phase::Closing(follower, _) => {
-                let [at_last, at_start] = self.closing_draws().map(|count| count as usize);
-                let points = [follower.last_point().repeat(at_last), self.start().repeat(at_start)].concat();
-                let mut streams = probe.fresh_streams(at_last);
-                streams.extend_from_within(..at_start);
-                let mut values = evaluate(probe.smoothing, probe.evaluator(), &points, &streams)?;
-                let at_start = values.split_off(at_last);
-                return Ok(Outcome::Closing(values, at_start));
-            }
-            Phase::Done { .. } => return Ok(Outcome::Closing(Vec::new(), Vec::new())),
+        let Some(visit) = visit else {
+            self.conclude(device);
+            return Ok(None);
         };
-        Ok(Outcome::Step(visit))
+        if estimates && self.inherited.is_empty() {
+            let [least, most] = self.step_costs.unwrap_or([reading.cost; 2]);
+            self.step_costs = Some([least.min(reading.cost), most.max(reading.cost)]);
+        }
+        self.inherited.clear();
+        self.record(visit, seen.witness);
+        self.move_on(smoothing, device);
+        Ok(self.history.last())
     }
 
-    /// The `outcome`, unless the `reading` rules it out.
-    fn check(&self, outcome: Result<Outcome>, reading: &Reading) -> Result<Outcome> {
+    fn work(&self, stage: &mut Phase, turn: Option<Turn>, probe: &mut Probe<'_>) -> Result<Option<Visit>> {
+        if !self.inherited.is_empty() {
+            let judged = probe.assess(&self.inherited)?.into_iter().flatten();
+            let inside = judged.filter(|one| self.bounds.contains(one.x.iter().copied()));
+            let candidate = Candidate::best_of(inside).unwrap_or_else(|| self.best.clone());
+            return Ok(Some(Visit { candidate, sigma_factor: 0.0 }));
+        }
+        Ok(match (&mut *stage, turn) {
+            (Phase::Scouting(portfolio) | Phase::Tuned(portfolio), Some(turn)) => Some(portfolio.step(probe, turn)?),
+            (Phase::Following(follower), _) => Some(follower.step(probe)?),
+            (Phase::Closing(ending), _) => {
+                if let Some(outcome) = ending.step(probe)? {
+                    *stage = Phase::Done(outcome);
+                }
+                None
+            }
+            _ => Some(Visit { candidate: probe.candidate(&self.best.x)?, sigma_factor: 0.0 }),
+        })
+    }
+
+    /// The `visit`, unless the `reading` rules it out.
+    fn check(&self, visit: Result<Option<Visit>>, reading: &Reading) -> Result<Option<Visit>> {
         if reading.is_refused {
             let problem =
                 format!("of {} does not pay for one step; raise it, or take fewer samples", self.options.budget());
             return Err(Error::invalid("the budget", problem));
         }
-        if outcome.is_ok() && reading.drew && !self.is_noisy && !self.history.is_empty() {
+        if visit.is_ok() && reading.drew && !self.is_noisy && !self.history.is_empty() {
             return Err(Error::invalid("the search cannot go on, since", Warning::UndeclaredNoise));
         }
-        outcome
+        visit
     }
 
-    /// Counts what a meter read, and keeps its best point.
-    pub fn absorb(&mut self, reading: Reading) {
+    /// Counts what a meter read, and keeps the `best` point of that work if it is the best of all.
+    pub fn absorb(&mut self, reading: &Reading, best: Option<Candidate>) {
         self.cost += reading.cost;
         self.evaluations += reading.evaluations;
         self.is_noisy |= reading.drew;
-        if let Some(best) = reading.best.filter(|best| best.loss < self.best.loss) {
-            self.best = best.into();
+        if let Some(best) = best.filter(|best| best.is_better_than(&self.best)) {
+            self.best = best;
         }
     }
 
-    /// Takes the value that the best point gave `again`. If it differs, the earlier one was a lucky draw.
-    fn note_repeat(&mut self, again: f64, reading: &Reading) {
+    /// Takes the outputs that the best point gave `again`. If they differ, the earlier ones were a lucky draw.
+    fn note_repeat(&mut self, again: &[f64], found: Option<&Candidate>) {
         let iterations = self.iterations();
         let start = self.history[0].loss;
-        let least = reading.best.as_ref().map_or(self.best.loss, |best| best.loss.min(self.best.loss));
-        if self.repeats.as_mut().is_some_and(|repeats| repeats.note(iterations, &self.best, again, start, least)) {
-            self.best.loss = again;
+        let least = found.map_or(self.best.loss, |found| found.loss.min(self.best.loss));
+        let Some(repeats) = &mut self.repeats else { return };
+        if self.options.method.rate().is_none() {
+            repeats.wait(self.cost);
+        }
+        if repeats.note(iterations, &self.best, again, start, least)
+            && let Ok(best) = self.goal.judge(self.best.x.clone(), again, self.best.finder)
+        {
+            self.best = best;
         }
     }
 
-    fn record(&mut self, Visit { candidate: Candidate { loss, x }, sigma_factor }: Visit, stream: u64) {
+    fn record(
+        &mut self,
+        Visit { candidate: Candidate { loss, x, .. }, sigma_factor }: Visit,
+        witness: Option<Witness>,
+    ) {
         let iteration = self.history.last().map_or(0, |step| step.iteration + 1);
         if self.history.len() > (MOST_HISTORY_NUMBERS / x.len()).clamp(8, MOST_HISTORY) {
             self.stride *= 2;
             self.history.retain(|step| step.iteration % self.stride == 0);
         }
         self.history.pop_if(|step| step.iteration % self.stride != 0);
-        if self.is_noisy && loss.is_finite() && !matches!(self.stage, Phase::Adaptive(_)) {
+        if let Some(witness) = witness.filter(|_| self.is_noisy) {
             if self.witnesses.len() == MOST_WITNESSES {
                 self.witnesses.remove(if iteration.is_power_of_two() { 1 } else { MOST_WITNESSES - 1 });
             }
-            self.witnesses.push(Witness { x: x.clone(), loss, stream: Some(stream) });
+            self.witnesses.push(witness);
         }
         let best = (!self.is_noisy).then_some(self.best.loss);
         self.history.push(Step { iteration, cost: self.cost, x, loss, best, sigma_factor });
-    }
-
-    /// Whether the method is to follow a gradient. An evolution chooses its own points, which a GPU cannot take.
-    fn follows(&self, smoothing: &Smoothing, device: Device<'_>) -> bool {
-        let (noise, _, estimator, _) = smoothing.parts();
-        let is_free = self.options.method == Method::Adaptive && estimator.name() == Auto.name();
-        !is_free || self.is_noisy || device.offers().on_gpu || !noise.family().is_gaussian()
-    }
-
-    /// The stage that begins to step `from` a point.
-    pub fn first_stage(&mut self, from: &Candidate, smoothing: &Smoothing, device: Device<'_>) -> Phase {
-        let follows = self.follows(smoothing, device);
-        let samples = smoothing.parts().3;
-        let population = adaptive::population(&self.sigma, samples, &self.options);
-        if let Some(samples) =
-            samples.filter(|&samples| samples > population && self.options.method == Method::Adaptive)
-        {
-            let cut = if follows { String::new() } else { format!(", so they had {population}") };
-            self.warnings.push(format!(
-                "the budget pays for too few steps of {samples} samples{cut}; raise the budget, or take fewer samples"
-            ));
-        }
-        if follows && from.loss.is_finite() {
-            return Phase::Following(Follower::new(&from.x));
-        }
-        // The samples of a gradient are not those of the search for a feasible point.
-        let population = if follows { adaptive::population(&self.sigma, None, &self.options) } else { population };
-        Phase::Adaptive(Box::new(Adaptive::new(from, &self.sigma, &self.bounds, population)))
-    }
-
-    /// Chooses the next stage, after a step that had this `cost`.
-    fn move_on(&mut self, smoothing: &Smoothing, device: Device<'_>, cost: u64) {
-        match &self.stage {
-            Phase::Start(_) => self.stage = self.first_stage(&self.best.clone(), smoothing, device),
-            Phase::Adaptive(_) if self.best.loss.is_finite() && self.follows(smoothing, device) => {
-                self.stage = Phase::Following(Follower::after_scouting(&self.best.x));
-            }
-            Phase::Following(_) => {
-                let [least, most] = self.step_costs.unwrap_or([cost; 2]);
-                self.step_costs = Some([least.min(cost), most.max(cost)]);
-            }
-            _ => {}
-        }
-        if let Some(stop) = self.reached_limit() {
-            self.halt(stop);
-        }
-    }
-
-    /// Why there can be no further step, if so.
-    pub fn reached_limit(&self) -> Option<Stop> {
-        // An estimator whose cost varies gets a margin as wide as the variation.
-        let needed = self.step_costs.map_or(1, |[least, most]| 2 * most - least);
-        if self.options.iterations.is_some_and(|most| self.iterations() >= most) {
-            return Some(Stop::Iterations);
-        }
-        (self.allowance() < needed).then_some(Stop::Budget)
-    }
-}
-
-pub(crate) fn need_one_output(outputs: usize) -> Result<()> {
-    match outputs {
-        1 => Ok(()),
-        count => {
-            Err(Error::invalid("the loss", format!("has {count} outputs, but only one can be minimized; combine them")))
-        }
     }
 }

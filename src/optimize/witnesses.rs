@@ -1,8 +1,8 @@
 //! Telling whether a checkpoint is of this loss, by evaluating a few of its points again.
 
 use mollifier_core::internal::Evaluator;
-use serde::{Deserialize, Serialize};
 
+use super::goal::Goal;
 use super::probe::evaluate;
 use crate::{Result, Smoothing};
 
@@ -13,15 +13,15 @@ const MOST_REPEATS: u64 = 16;
 /// A saved value is foreign if it lies this many times the range of the repeats outside them: about 9 deviations.
 const REACH: f64 = 2.0;
 /// Another platform may round differently, by this part of a value, or near 0 by this part of the first witness's.
-const ROUNDING: f64 = 1e-6;
+pub(super) const ROUNDING: f64 = 1e-6;
 const ROUNDING_OF_FIRST: f64 = 1e-12;
 
 /// A point and the finite value that the loss gave there.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(super) struct Witness {
     pub x: Vec<f64>,
     pub loss: f64,
-    /// The random stream, if it is known.
+    /// The random stream, if it is known. The loss is then the first output, whatever is minimized.
     pub stream: Option<u64>,
 }
 
@@ -29,6 +29,7 @@ pub(super) struct Witness {
 pub(super) struct Inquiry<'a> {
     pub smoothing: &'a Smoothing,
     pub evaluator: Evaluator<'a>,
+    pub goal: &'a Goal,
     /// Whether the saved loss was random. Its noise need not come from the stream, and may have outliers.
     pub was_random: bool,
     /// Whether it failed at times.
@@ -56,7 +57,9 @@ impl Inquiry<'_> {
         let mut finite: Vec<f64> = Vec::new();
         for repeat in 0..MOST_REPEATS {
             let values = evaluate(self.smoothing, self.evaluator, &witness.x, &[witness.stream.unwrap_or(repeat)])?;
-            finite.extend(values.into_iter().filter(|value| value.is_finite()));
+            let is_raw = witness.stream.is_some() || !values[0].is_finite();
+            let value = if is_raw { values[0] } else { self.goal.loss(&values) };
+            finite.extend(Some(value).filter(|value| value.is_finite()));
             let least = finite.iter().copied().fold(f64::INFINITY, f64::min);
             let most = finite.iter().copied().fold(f64::NEG_INFINITY, f64::max);
             let reach = REACH * (most - least).max(0.0) + rounding;

@@ -11,10 +11,16 @@ use crate::support::{assert_calibrated, density, dot, mean_and_error, over_seeds
 pub mod argmax;
 #[path = "../../examples/avoid_box.rs"]
 pub mod avoid_box;
+#[path = "../../examples/call_center.rs"]
+pub mod call_center;
+#[path = "../../examples/fit_moments.rs"]
+pub mod fit_moments;
 #[path = "../../examples/identify_box.rs"]
 pub mod identify_box;
 #[path = "../../examples/inventory.rs"]
 mod inventory;
+#[path = "../../examples/newsvendor.rs"]
+pub mod newsvendor;
 #[path = "../../examples/own_estimator.rs"]
 pub mod own_estimator;
 #[path = "../../examples/policy.rs"]

@@ -12,6 +12,8 @@ mod known;
 mod noise;
 mod optimize;
 mod optimize_failures;
+mod optimize_goals;
+mod optimize_methods;
 mod optimize_noise;
 mod pitfalls;
 mod query;

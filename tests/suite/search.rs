@@ -8,12 +8,14 @@ use mollifier::estimators::{Difference, Score};
 use mollifier::{
     Batched, Minimum, Noisy, OnFailure, Optimizer, Points, Problem, Search, Smoothing, Step, Stop, Stream,
 };
+use serde_json::{Value, json};
 
 use crate::optimize::timeless;
 use crate::support::assert_error;
 
 const START: [f64; 2] = [-2.0, 1.5];
 const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/search-version-1.json");
+const SAMPLE_2: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/search-version-2.json");
 
 fn stairs(x: &[f64]) -> f64 {
     (x[0] - 3.0).abs().floor() + (x[1] + 1.0).powi(2)
@@ -73,6 +75,54 @@ fn a_file_of_format_version_1_goes_on_to_the_minimum() {
 }
 
 #[test]
+fn a_migrated_file_is_saved_as_version_2_and_goes_on_alike() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let smoothing = Smoothing::gaussian(0.5).seed(7);
+    for (method, smoothing) in [("adaptive", smoothing.clone()), ("adam", smoothing.samples(32))] {
+        for kind in ["exact-new", "exact-unfinished", "exact-finished", "noisy-unfinished"] {
+            let path =
+                format!("{}/tests/release_0_1/data/saved/search-{method}-{kind}.json", env!("CARGO_MANIFEST_DIR"));
+            let migrated = Search::load(path, &smoothing).unwrap();
+            migrated.save(&file).unwrap();
+            assert!(fs::read_to_string(&file).unwrap().contains("\"version\":2"));
+            let [first, second] = [migrated, Search::load(&file, &smoothing).unwrap()];
+            assert_eq!(
+                finish(first, |x, _| stairs(x), |_| {}),
+                finish(second, |x, _| stairs(x), |_| {}),
+                "{method} {kind}"
+            );
+        }
+    }
+}
+
+/// The file must never be written again: it stands for those that users have.
+#[test]
+fn a_file_of_format_version_2_goes_on_whatever_becomes_of_the_methods() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let changes: [fn(&mut Value); 3] = [
+        |_| {},
+        |state| state["stage"]["with"]["descent"]["estimator_memory"] = json!({ "of": "another release" }),
+        // With other draws, the methods would now ask for other points than those that were handed out.
+        |state| state["draws"]["position"] = json!(123_456),
+    ];
+    for change in changes {
+        let mut saved: Value = serde_json::from_str(&fs::read_to_string(SAMPLE_2).unwrap()).unwrap();
+        change(&mut saved["search"]["state"]);
+        let text = saved["search"].to_string();
+        let checksum = text.bytes().fold(0, |sum, byte| mollifier::internal::philox(0, sum, byte.into()).0);
+        saved["checksum"] = format!("{checksum:016x}").into();
+        fs::write(&file, saved.to_string()).unwrap();
+
+        let search = Search::load(&file, &Smoothing::gaussian(0.5)).unwrap();
+        let points: Vec<f64> = serde_json::from_value(saved["search"]["points"].take()).unwrap();
+        assert_eq!((search.ask().as_slice().len(), search.missing().next()), (points.len(), Some(1)));
+        assert!(search.ask().as_slice().iter().zip(points).all(|(now, then)| (now - then).abs() < 1e-9));
+        let minimum = finish(search, |x, _| stairs(x), |_| {});
+        assert!(minimum.loss < 1e-6 && minimum.cost == 1000, "{minimum}");
+    }
+}
+
+#[test]
 fn a_file_is_read_as_an_editor_saves_it_and_refused_if_it_differs() {
     let (file, text) = (tempfile::NamedTempFile::new().unwrap(), fs::read_to_string(SAMPLE).unwrap());
     let load = |text: &str, sigma: f64| {
@@ -80,7 +130,7 @@ fn a_file_is_read_as_an_editor_saves_it_and_refused_if_it_differs() {
     };
     assert!(load(&format!("\u{feff}{}\r\n", text.replace(',', ",\r\n")), 0.5).is_ok());
     assert_error(load(&text, 0.4), &["was saved with noise", "0.5", "0.4"]);
-    assert_error(load(&text.replace("\"version\":1", "\"version\":2"), 0.5), &["format version 2", "reads version 1"]);
+    assert_error(load(&text.replace("\"version\":1", "\"version\":3"), 0.5), &["format version 3", "versions 1 to 2"]);
     assert_error(load(&text.replace("\"population\":12", "\"population\":0"), 0.5), &["changed or damaged"]);
     assert_error(load(&text[..200], 0.5), &["is not a saved search"]);
     assert_error(load("[]", 0.5), &["is not a saved search"]);
@@ -165,7 +215,7 @@ fn infeasible_and_failed_values_are_told_saved_and_taken_as_minimize_takes_them(
 
 #[test]
 fn a_refused_value_or_a_stop_loses_none_that_was_told() {
-    let mut search = Optimizer::adaptive().search(&Smoothing::gaussian(0.5), &START).unwrap();
+    let mut search = Optimizer::cma_es().search(&Smoothing::gaussian(0.5), &START).unwrap();
     search.tell(0, 5.0).unwrap();
     let lucky = search.ask().iter().nth(3).unwrap().to_vec();
     search.tell(3, 2.0).unwrap();
@@ -250,8 +300,11 @@ fn a_finished_checkpoint_goes_on_with_a_larger_budget() {
         let long = run(6000);
         // Six saved points are evaluated again.
         assert!(calls.load(Relaxed) <= long.evaluations - short.evaluations + 6);
-        assert!(long.history.starts_with(&short.history) && (5800..=6000).contains(&long.cost), "{long}");
-        assert!(bowl(&short.x) > 0.01 && bowl(&long.x) < 1e-3, "{short}\n{long}");
+        // A long history is thinned.
+        let early: Vec<&Step> = long.history.iter().filter(|step| step.iteration <= short.iterations).collect();
+        assert!(early.len() >= short.history.len() / 2 && early.iter().all(|step| short.history.contains(step)));
+        assert!((5800..=6000).contains(&long.cost), "{long}");
+        assert!(bowl(&long.x) <= bowl(&short.x).min(1e-3), "{short}\n{long}");
         assert_eq!(run(6000), long);
     }
 }

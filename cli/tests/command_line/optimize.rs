@@ -28,6 +28,34 @@ fn the_flags_of_adam_reach_it() {
     assert!(run["history"][2]["sigma_factor"] == 2.0 && run["stop"] == "iterations" && run["cost"] == 132, "{run}");
 }
 
+#[cfg(unix)]
+#[test]
+fn formulas_constrain_and_combine_the_outputs_of_a_program() {
+    let solve = |flags: &[&str]| {
+        let program = "awk '{ print $1 + $2, $1 * $2 }'";
+        objects(
+            &[&["optimize", "--command", program, "--at=1,5", "--sigma=1", "--bounds=0,9", "--samples=24"], flags]
+                .concat(),
+        )
+        .remove(0)
+    };
+    // The least sum of whole numbers whose product is at least 17, with the first at most 3, is 3 + 6.
+    let run = solve(&["--budget=600", "--integrality=1", "--constraint", "y1 >= 17", "--constraint", "x0 <= 3"]);
+    assert!(run["x"] == serde_json::json!([3.0, 6.0]) && run["feasible"] == true && run["means"][1] == 18.0, "{run}");
+    let first =
+        serde_json::json!({ "value": 18.0, "std_error": 0.0, "limits": [17.0, null], "violation": 0.0, "met": true });
+    assert!(run["constraints"][0] == first && run["found_by"].is_string(), "{run}");
+    let run = solve(&["--budget=1200", "--method=cma-es", "--of-means", "(y0 - 5)^2 + (y1 - 6)^2"]);
+    assert!(run["loss"].as_f64() < Some(1e-4), "{run}");
+    let run = solve(&["--budget=300", "--constraint", "y1 >= 100"]);
+    assert!(run["feasible"] == false && run["warnings"][0].as_str().unwrap().contains("does not meet"), "{run}");
+}
+
+#[test]
+fn a_time_limit_is_a_reason_to_stop() {
+    assert_eq!(objects(&words("optimize step --time-limit 0.05 --evaluation-time 1e-7"))[0]["stop"], "time");
+}
+
 #[test]
 fn a_checkpoint_holds_the_result() {
     let folder = tempfile::tempdir().unwrap();
@@ -49,6 +77,12 @@ fn bad_flags_are_named() {
         ("optimize step --method sgd --rate 1 --rate-schedule fast", "as in geometric:10,0.02"),
         ("optimize step --bounds 1", "must be pairs"),
         ("optimize step --bounds -2,-1", "outside its bounds"),
+        ("optimize step --constraint x1<=0", "x1 is in a formula, but the problem's last is x0"),
+        ("optimize step --constraint y1<=0", "the problem's last is y0"),
+        ("optimize step --constraint x0<0", "must be like"),
+        ("optimize step --of-means x0", "a formula of the outputs"),
+        ("optimize step --integrality 2", "1 for a whole number"),
+        ("optimize step --time-limit -1", "positive number of seconds"),
         ("optimize step --budget 0", "positive whole number"),
         ("sweep step --samples 16,-1", "positive whole number"),
         ("sweep step --estimator score,best", "`best` is unknown"),

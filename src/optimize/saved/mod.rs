@@ -1,34 +1,37 @@
 //! A search as a file.
 
+mod stored;
+mod version_1;
+mod version_2;
+
 use std::path::Path;
 
 use mollifier_core::internal::Noise;
 use mollifier_real::run::philox;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use stored::{Stored, entry, object};
 
-use super::failures::is_failure;
+use super::goal::Goal;
 use super::state::State;
 use crate::file::write_whole;
 use crate::{Error, Precision, Result, Smoothing};
 
 const FORMAT: &str = "mollifier-search";
-/// It goes up whenever a saved search would be read differently, or would go on differently.
-const VERSION: u64 = 1;
+/// It goes up whenever a saved search would be read differently, or Adam or SGD would go on differently.
+const VERSION: u64 = 2;
 const MOST_BYTES: u64 = 1 << 30;
 
-#[derive(Serialize, Deserialize)]
 pub(super) struct Saved {
-    settings: Value,
     pub state: State,
     /// The round's points follow from the state. They are kept to make sure that the values belong to them.
     pub points: Vec<f64>,
-    /// The finite values that were told, and the numbers of the points whose values JSON cannot hold.
-    values: Vec<Option<f64>>,
-    #[serde(default)]
-    infeasible: Vec<usize>,
-    #[serde(default)]
-    failed: Vec<usize>,
+    /// The values that were told.
+    pub values: Vec<Option<f64>>,
+}
+
+/// Whether two goals are the same in all that a file records.
+pub(super) fn look_alike(a: &Goal, b: &Goal) -> bool {
+    a.store() == b.store()
 }
 
 /// What of the smoothing decides the points.
@@ -58,37 +61,23 @@ fn checksum(search: &Value) -> String {
     format!("{:016x}", search.to_string().bytes().fold(0, |sum, byte| philox(0, sum, byte.into()).0))
 }
 
+pub(super) fn to_json(smoothing: &Smoothing, state: &State, points: &[f64], values: &[Option<f64>]) -> String {
+    let search = object(vec![
+        ("settings", settings(smoothing)),
+        ("state", state.store()),
+        ("points", points.to_vec().store()),
+        ("values", values.to_vec().store()),
+    ]);
+    let head = [("format", FORMAT.into()), ("version", VERSION.into()), ("checksum", checksum(&search).into())];
+    object(head.into_iter().chain([("search", search)]).collect()).to_string()
+}
+
+pub(super) fn write(path: &Path, json: &str) -> Result<()> {
+    write_whole(path, json.as_bytes())
+        .map_err(|cause| Error::invalid(path.display(), format!("cannot be written: {cause}")))
+}
+
 impl Saved {
-    pub fn new(smoothing: &Smoothing, state: State, points: Vec<f64>, told: &[Option<f64>]) -> Self {
-        let places = |test: fn(f64) -> bool| (0..told.len()).filter(|&index| told[index].is_some_and(test)).collect();
-        Self {
-            settings: settings(smoothing),
-            state,
-            points,
-            values: told.iter().map(|value| value.filter(|value| value.is_finite())).collect(),
-            infeasible: places(|value| value == f64::INFINITY),
-            failed: places(is_failure),
-        }
-    }
-
-    /// The values of the round, as they were told.
-    pub fn told(&self) -> Vec<Option<f64>> {
-        let mut told = self.values.clone();
-        self.infeasible.iter().for_each(|&index| told[index] = Some(f64::INFINITY));
-        self.failed.iter().for_each(|&index| told[index] = Some(f64::NAN));
-        told
-    }
-
-    pub fn to_json(&self) -> String {
-        let search = json!(self);
-        json!({ "format": FORMAT, "version": VERSION, "checksum": checksum(&search), "search": search }).to_string()
-    }
-
-    pub fn write(&self, path: &Path) -> Result<()> {
-        write_whole(path, self.to_json().as_bytes())
-            .map_err(|cause| Error::invalid(path.display(), format!("cannot be written: {cause}")))
-    }
-
     pub fn read(path: &Path, smoothing: &Smoothing) -> Result<Self> {
         let fault = |problem: String| Error::invalid(path.display(), problem);
         let text = mollifier_text::read_text(path, MOST_BYTES).map_err(fault)?;
@@ -97,21 +86,33 @@ impl Saved {
 
     /// The search in `bytes`, or what is wrong with it.
     pub fn from_json(bytes: &[u8], smoothing: &Smoothing) -> Result<Self, String> {
-        let unknown = |cause: serde_json::Error| format!("is not a saved search: {cause}");
-        let file: Value = serde_json::from_slice(bytes).map_err(unknown)?;
+        let mut file: Value =
+            serde_json::from_slice(bytes).map_err(|cause| format!("is not a saved search: {cause}"))?;
         if file["format"] != FORMAT {
             return Err(format!("is not a saved search: its `format` is not `{FORMAT}`"));
         }
-        if file["version"] != VERSION {
-            return Err(format!("has format version {}, but this release reads version {VERSION}", file["version"]));
-        }
+        let Some(version @ 1..=VERSION) = file["version"].as_u64() else {
+            return Err(format!(
+                "has format version {}, but this release reads versions 1 to {VERSION}",
+                file["version"]
+            ));
+        };
         if file["checksum"] != checksum(&file["search"]) {
             return Err("was changed or damaged after it was saved".to_owned());
         }
-        let saved = Self::deserialize(&file["search"]).map_err(unknown)?;
+        let search = if version == 1 { version_1::migrate(&file["search"]) } else { file["search"].take() };
+        let read = || {
+            Ok(Self {
+                state: entry(&search, "state")?,
+                points: entry(&search, "points")?,
+                values: entry(&search, "values")?,
+            })
+        };
+        let saved =
+            read().map_err(|path: String| format!("is not a saved search: `search{path}` is missing or wrong"))?;
         for (key, given) in settings(smoothing).as_object().into_iter().flatten() {
             // A setting that the file does not record is no reason to refuse it.
-            if let Some(recorded) = saved.settings.get(key).filter(|&recorded| recorded != given) {
+            if let Some(recorded) = search["settings"].get(key).filter(|&recorded| recorded != given) {
                 return Err(format!("was saved with {key} {recorded}, but is given {given}"));
             }
         }
