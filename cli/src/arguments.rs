@@ -24,7 +24,8 @@ pub enum Verb {
     Estimate {
         #[command(flatten)]
         common: Common,
-        /// auto, score, pathwise, difference, least-squares, bundled, corrected, crossing, draws, crisp or crisp-difference
+        /// auto, score, pathwise, difference, least-squares, bundled, corrected, crossing, subspace, terms, outcomes,
+        /// draws, crisp or crisp-difference
         #[arg(long, default_value = "auto")]
         estimator: String,
         /// Sample until the relative error is below this; --samples then bounds the cost [default bound: 4194304]
@@ -121,7 +122,7 @@ pub struct Execution {
 pub struct Common {
     #[command(flatten)]
     pub subject: Subject,
-    /// How many points to sample; for compare, diagnose, auto, crossing and draws, the cost [default: 1024; compare 4096; diagnose 16384]
+    /// How many points to sample; for compare, diagnose, auto, crossing, subspace and draws, the cost [default: 1024; compare 4096; diagnose 16384]
     #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
     pub samples: Option<u64>,
     #[command(flatten)]

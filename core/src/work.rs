@@ -37,7 +37,12 @@ pub struct Work {
 impl Work {
     /// A Rust loss over `Real<B>` is run once at `point`, to count its operations.
     pub fn of(device: Device<'_>, point: &[f64], lap_limit: u64) -> Self {
-        let operations = device.local_loss().and_then(|loss| loss.operations(point, lap_limit));
+        let operations = match device {
+            Device::Threads(loss) | Device::Gpu(loss, _) | Device::Cluster(loss, _) => {
+                loss.operations(point, lap_limit)
+            }
+            Device::AskTell(_) => None,
+        };
         Self { operations, inputs: point.len() as f64, outputs: device.outputs() as f64 }
     }
 

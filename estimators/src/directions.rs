@@ -62,26 +62,53 @@ pub fn principal(gradients: &[f64], width: usize) -> Vec<f64> {
     basis
 }
 
-/// How much of a new gradient lies outside the span of a few others, where 1 is what independent directions would give.
-/// It is the median share of the square, over the later half of the rows. Only their differences count, since a constant
-/// slope says nothing of where the loss varies. There is none if they do not differ.
-pub fn share_outside(gradients: &[f64], width: usize) -> Option<f64> {
-    let rows: Vec<&[f64]> = gradients.chunks(width).collect();
+/// The odd and the even part of the gradients at a mirrored pair of points, each with a row for each output.
+struct Parts {
+    odd: Vec<f64>,
+    even: Vec<f64>,
+}
+
+/// The share of the square of one pair's parts that lies outside the span of the others', where 1 is what independent
+/// directions would give. The even parts count by their differences, since a constant slope says nothing of where the
+/// loss varies. There is none if the pair shows no variation.
+fn held_out_share(pairs: &[Parts], held_out: usize, width: usize) -> Option<f64> {
+    let others = || pairs.iter().enumerate().filter(|&(number, _)| number != held_out).map(|(_, parts)| parts);
+    let mut mean = vec![0.0; pairs[0].even.len()];
+    others().for_each(|parts| add_scaled(&mut mean, 1.0 / (pairs.len() - 1) as f64, &parts.even));
+    let variation = |parts: &Parts| [&parts.odd[..], &difference(&parts.even, &mean)].concat();
+    let is_rounding = |row: &[f64]| norm(row) <= LEAST_SINGULAR_VALUE * norm(&mean);
     let mut basis = Vec::new();
-    let mut shares = Vec::new();
-    for (number, pair) in rows.windows(2).enumerate() {
-        let change = difference(pair[1], pair[0]);
-        let mut outside = normalized(&change, width);
-        let free = 1.0 - (basis.len() / width) as f64 / width as f64;
-        if outside.is_empty() || norm(&change) < LEAST_SINGULAR_VALUE * norm(pair[0]) || 2.0 * free < 1.0 {
-            continue;
+    for rows in others().map(variation) {
+        for row in rows.chunks(width).filter(|row| !is_rounding(row)) {
+            normalized(row, width).chunks(width).for_each(|row| extend(&mut basis, row, LEAST_SINGULAR_VALUE));
         }
-        reject(&mut outside, &basis);
-        if 2 * (number + 1) >= rows.len().min(width / 2) {
-            shares.push(inner(&outside, &outside) / free);
-        }
-        extend(&mut basis, &outside, LEAST_SINGULAR_VALUE);
     }
+    let own = variation(&pairs[held_out]);
+    let mut outside = normalized(&own, own.len());
+    outside.chunks_mut(width).for_each(|row| reject(row, &basis));
+    let free = 1.0 - (basis.len() / width) as f64 / width as f64;
+    (!outside.is_empty() && !is_rounding(&own) && free > 0.0).then(|| inner(&outside, &outside) / free)
+}
+
+/// How much of a new gradient lies outside the span of a few others: the median over three pairs that are each held out.
+///
+/// `gradients` has the rows of `outputs` outputs at each point of some mirrored pairs. The two of a pair stay together,
+/// since for a quadratic or a cubic in any number of directions one follows from the other.
+pub fn share_outside(gradients: &[f64], width: usize, outputs: usize) -> Option<f64> {
+    const HELD_OUT: usize = 3;
+    /// The time grows with the square of their number.
+    const MOST_PAIRS: usize = 12;
+    let parts = |pair: &[f64]| {
+        let (up, down) = pair.split_at(pair.len() / 2);
+        let odd = up.iter().zip(down).map(|(up, down)| up.midpoint(-down)).collect();
+        Parts { odd, even: up.iter().zip(down).map(|(up, down)| up.midpoint(*down)).collect() }
+    };
+    // The others then span at most half of the space.
+    let most = (width / (4 * outputs)).clamp(HELD_OUT, MOST_PAIRS);
+    let varies = |pair: &&[f64]| pair.iter().any(|&slope| slope != 0.0);
+    let pairs: Vec<Parts> = gradients.chunks_exact(2 * outputs * width).filter(varies).take(most).map(parts).collect();
+    let held_out = if pairs.len() >= HELD_OUT { 0..HELD_OUT } else { 0..0 };
+    let mut shares: Vec<f64> = held_out.filter_map(|number| held_out_share(&pairs, number, width)).collect();
     shares.sort_by(f64::total_cmp);
     shares.get(shares.len() / 2).copied()
 }

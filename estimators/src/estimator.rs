@@ -54,7 +54,8 @@ impl std::fmt::Debug for dyn Estimator {
     }
 }
 
-/// Every built-in estimator, with its default settings, except [`Draws`], which needs a σ of 0.
+/// The built-in estimators that serve every loss over `Real<B>`, with their default settings. Those that ask more of
+/// it, such as [`Terms`] and [`Draws`], are found by their types or with [`by_name`].
 pub fn all() -> Vec<Arc<dyn Estimator>> {
     vec![
         Arc::new(Crisp),
@@ -66,11 +67,18 @@ pub fn all() -> Vec<Arc<dyn Estimator>> {
         Arc::new(Bundled::default()),
         Arc::new(Corrected),
         Arc::new(Crossing),
-        Arc::new(Subspace),
-        Arc::new(Terms),
-        Arc::new(Outcomes),
         Arc::new(Auto),
     ]
+}
+
+/// [`all`], with those that ask more of the loss before `auto`, which is the last. [`Draws`] needs a σ of 0, and is left out.
+#[doc(hidden)]
+pub fn with_specialized() -> Vec<Arc<dyn Estimator>> {
+    let specialized: [Arc<dyn Estimator>; 3] = [Arc::new(Subspace), Arc::new(Terms), Arc::new(Outcomes)];
+    let mut estimators = all();
+    let last = estimators.len() - 1;
+    estimators.splice(last..last, specialized);
+    estimators
 }
 
 /// The built-in estimator with this name. `bundled-first` is `pathwise`, and `bundled-zero` is `least-squares`.
@@ -80,7 +88,7 @@ pub fn by_name(name: &str) -> Result<Arc<dyn Estimator>> {
         "bundled-zero" => "least-squares",
         own => own,
     };
-    let named = || all().into_iter().chain([Arc::new(Draws) as _]);
+    let named = || with_specialized().into_iter().chain([Arc::new(Draws) as _]);
     named().find(|estimator| estimator.name() == own).ok_or_else(|| {
         let names: Vec<_> = named().map(|estimator| estimator.name().to_owned()).collect();
         Error::invalid(format!("estimator `{name}`"), format!("is unknown; use one of {}", names.join(", ")))

@@ -4,6 +4,8 @@
 
 mod ask_tell;
 mod auto;
+mod boundaries;
+mod budget;
 mod bundled;
 mod checks;
 mod conditions;
@@ -18,6 +20,7 @@ mod doubts;
 mod draws;
 mod estimate;
 mod estimator;
+mod intervals;
 mod least_squares;
 mod outcomes;
 mod pathwise;
@@ -44,7 +47,7 @@ pub use diagnose::{Branch, Diagnosis};
 pub use difference::Difference;
 pub use draws::Draws;
 pub use estimate::Estimate;
-pub use estimator::{Estimator, all, by_name};
+pub use estimator::{Estimator, all, by_name, with_specialized};
 pub use least_squares::LeastSquares;
 pub use outcomes::Outcomes;
 pub use pathwise::Pathwise;

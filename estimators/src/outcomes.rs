@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use mollifier_core::internal::{Affine, ConditionKind, Margin, Sampling, Table, Units, normal_tail, vectorized};
+use mollifier_core::internal::{Sampling, Table, Units};
 use mollifier_core::{Error, Groups, Moments, Result, Run};
 
+use crate::boundaries::{Boundaries, Feature};
+use crate::budget::Budget;
 use crate::checks::tails::{self, Tails};
-use crate::conditions::density;
 use crate::estimator::need_gaussian;
+use crate::intervals::Intervals;
 use crate::regression::{Fit, cross_fit};
 use crate::scored::{Beyond, conclude, gain_over_score};
-use crate::smoothing::cost_bound;
 use crate::structure::{need_own_symmetric_noise, structure_for};
 use crate::vector::{add_scaled, norm, odd_parts};
 use crate::{Estimate, Estimator};
@@ -29,167 +30,33 @@ use crate::{Estimate, Estimator};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Outcomes;
 
-/// No sample lies further out than this, in σ.
-const REACH: f64 = 9.0;
-/// A floor with more steps than this within reach is nearly a line, and its outcomes explain little.
-const MOST_STEPS: f64 = 32.0;
-/// Rounding may move a boundary by this share of σ, at most, for its input to be averaged over intervals.
-const MOST_ROUNDING: f64 = 1e-3;
-/// An outcome is fitted if about this many samples have it.
-const LEAST_SAMPLES_OF_AN_OUTCOME: f64 = 3.0;
-/// An interval with fewer samples shows its own noise too roughly.
-const ENOUGH_IN_AN_INTERVAL: f64 = 10.0;
 /// With this many samples for each feature, the fit's own noise adds 6% to the variance. The rest only apply it.
 const SAMPLES_PER_FEATURE: usize = 16;
 const LEAST_FITTED_SAMPLES: usize = 1024;
 /// The features of the fitted samples then take at most 32 MB.
-const MOST_FEATURES: usize = 2048;
 const MOST_FITTED_NUMBERS: usize = 1 << 22;
 const FOLDS: usize = 8;
-
-/// The outcome `normal·z > distance`, for a distance that is not negative. Without one, it is the number `normal·z`.
-#[derive(Clone, Debug, PartialEq, PartialOrd)]
-struct Feature {
-    distance: Option<f64>,
-    /// A unit vector, by its coordinates that are not 0.
-    normal: Vec<(usize, f64)>,
-}
-
-impl Feature {
-    /// Its mean and its standard deviation.
-    fn moments(&self) -> [f64; 2] {
-        self.distance.map(normal_tail).map_or([0.0, 1.0], |chance| [chance, (chance * (1.0 - chance)).sqrt()])
-    }
-
-    /// It for each sample of the pairs with the noise `z`, standardized.
-    fn write(&self, z: &[f64], out: &mut [f64]) {
-        let [mean, deviation] = self.moments();
-        let scale = deviation.recip();
-        let mut along = vec![0.0; out.len() / 2];
-        self.normal.iter().for_each(|&(i, u)| add_scaled(&mut along, u, &z[i * out.len() / 2..]));
-        for (pair, along) in out.as_chunks_mut().0.iter_mut().zip(along) {
-            *pair = [along, -along].map(|y| self.distance.map_or(y, |t| (f64::from(y > t) - mean) * scale));
-        }
-    }
-
-    /// Adds the gradient of `coefficient` times the mean of the standardized feature.
-    fn add_gradient(&self, coefficient: f64, slope: &mut [f64]) {
-        let length = coefficient * self.distance.map_or(1.0, density) / self.moments()[1];
-        self.normal.iter().for_each(|&(i, u)| slope[i] += length * u);
-    }
-}
-
-/// The affine conditions, in the standard noise.
-pub(crate) struct Boundaries {
-    /// From the closest on.
-    features: Vec<Feature>,
-    /// For each coordinate that matters only by its interval: where those end, in order.
-    cuts: Vec<Option<Vec<f64>>>,
-}
-
-/// The unit normal of a margin in the noise, and how far along it each boundary within reach lies, unless they are dense.
-fn boundaries_of(run: &Run<'_>, margin: &Margin) -> (Vec<(usize, f64)>, Option<Vec<f64>>) {
-    let center = margin.offset + margin.coefficients.iter().map(|&(j, a)| a * run.point()[j]).sum::<f64>();
-    let in_noise = |&(j, a): &(usize, f64)| Some((run.perturbed_inputs().binary_search(&j).ok()?, a * run.sigma()[j]));
-    let mut normal: Vec<(usize, f64)> = margin.coefficients.iter().filter_map(in_noise).collect();
-    let length = normal.iter().fold(0.0, |length: f64, (_, a)| length.hypot(*a));
-    let length = length.copysign(normal.first().map_or(1.0, |&(_, a)| a));
-    normal.iter_mut().for_each(|(_, a)| *a /= length);
-    let reach = REACH * length.abs();
-    let levels = match margin.condition {
-        _ if !(length.is_normal() && center.is_finite()) => None,
-        ConditionKind::Comparison => Some(vec![0.0]),
-        ConditionKind::Floor if 2.0 * reach > MOST_STEPS => None,
-        ConditionKind::Floor => {
-            Some((0..=MOST_STEPS as u32).map(|step| (center - reach).ceil() + f64::from(step)).collect())
-        }
-    };
-    let within_reach = |levels: Vec<f64>| {
-        levels.into_iter().map(|level| (level - center) / length).filter(|distance| distance.abs() < REACH).collect()
-    };
-    (normal, levels.map(within_reach))
-}
-
-impl Boundaries {
-    pub fn new(run: &Run<'_>, affine: &Affine) -> Self {
-        let has_cuts = |&j: &usize| {
-            let rounding = run.epsilon() * (affine.largest_offsets[j] + run.point()[j].abs());
-            (!affine.is_direct[j] && rounding <= MOST_ROUNDING * run.sigma()[j]).then(Vec::new)
-        };
-        let mut cuts: Vec<Option<Vec<f64>>> = run.perturbed_inputs().iter().map(has_cuts).collect();
-        let mut features = Vec::new();
-        for margin in &affine.margins {
-            let (normal, distances) = boundaries_of(run, margin);
-            if let [(i, _)] = normal[..] {
-                cuts[i] = cuts[i].take().zip(distances.as_deref()).map(|(earlier, own)| [&earlier[..], own].concat());
-            }
-            for distance in distances.into_iter().flatten() {
-                let outwards = normal.iter().map(|&(i, u)| (i, u * distance.signum())).collect();
-                features.push(Feature { distance: Some(distance.abs()), normal: outwards });
-            }
-        }
-        features.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
-        features.dedup();
-        for cuts in cuts.iter_mut().flatten() {
-            cuts.sort_by(f64::total_cmp);
-            cuts.dedup();
-        }
-        Self { features, cuts }
-    }
-
-    /// Whether this many samples can make use of any.
-    pub fn are_within_reach(&self, samples: u64) -> bool {
-        self.fitted(samples).next().is_some()
-    }
-
-    /// The features that this many samples can fit.
-    fn fitted(&self, samples: u64) -> impl Iterator<Item = &Feature> {
-        let is_met = move |feature: &&Feature| samples as f64 * feature.moments()[0] >= LEAST_SAMPLES_OF_AN_OUTCOME;
-        self.features.iter().take_while(is_met).take(MOST_FEATURES)
-    }
-}
-
-/// The mean of a standard normal number between `low` and `high`.
-fn mean_between(low: f64, high: f64) -> f64 {
-    /// In a shorter interval, the differences below would lose their digits.
-    const SHORT: f64 = 1e-5;
-    match high - low {
-        length if length < SHORT => low.midpoint(high),
-        _ if high < 0.0 => -mean_between(-high, -low),
-        _ => (density(low) - density(high)) / (normal_tail(low) - normal_tail(high)),
-    }
-}
 
 /// The features of one estimate.
 struct Model<'a> {
     features: Vec<Feature>,
-    cuts: &'a [Option<Vec<f64>>],
-    /// For each coordinate with cuts, its mean in each interval.
-    means: Vec<Vec<f64>>,
+    intervals: &'a [Option<Intervals>],
 }
 
 impl<'a> Model<'a> {
     /// `control` is the gradient of a linear model, which becomes one more feature for each output.
     fn new(run: &Run<'_>, boundaries: &'a Boundaries, control: Option<&[f64]>, samples: u64) -> Self {
-        let cuts = &boundaries.cuts[..];
+        let intervals = &boundaries.intervals[..];
         let mut features: Vec<Feature> = boundaries.fitted(samples).cloned().collect();
         for gradient in control.unwrap_or_default().chunks(run.point().len()) {
             let mut slope = run.to_noise(gradient);
             // The model too must depend on such a coordinate only by its interval.
-            slope.iter_mut().zip(cuts).filter(|(_, cuts)| cuts.is_some()).for_each(|(slope, _)| *slope = 0.0);
+            slope.iter_mut().zip(intervals).filter(|(_, own)| own.is_some()).for_each(|(slope, _)| *slope = 0.0);
             let length = norm(&slope);
             let normal = slope.iter().map(|slope| slope / length).enumerate().filter(|&(_, u)| u != 0.0);
             features.extend(length.is_normal().then(|| Feature { distance: None, normal: normal.collect() }));
         }
-        let means_of = |cuts: &Vec<f64>| {
-            let ends = [&[f64::NEG_INFINITY], &cuts[..], &[f64::INFINITY]].concat();
-            ends.windows(2).map(|ends| mean_between(ends[0], ends[1])).collect()
-        };
-        Self {
-            features,
-            cuts,
-            means: cuts.iter().map(|cuts| cuts.as_ref().map(means_of).unwrap_or_default()).collect(),
-        }
+        Self { features, intervals }
     }
 
     /// A row for each feature.
@@ -197,24 +64,6 @@ impl<'a> Model<'a> {
         let mut table = vec![0.0; self.features.len() * samples];
         self.features.iter().zip(table.chunks_mut(samples)).for_each(|(feature, row)| feature.write(z, row));
         table
-    }
-
-    /// Half the mean of `sign·z` over its interval, for each unit.
-    fn half_means(&self, dimension: usize, cuts: &[f64], z: &[f64], sign: f64) -> Vec<f64> {
-        let means = &self.means[dimension];
-        let mut halves = vec![means[0] / 2.0; z.len()];
-        vectorized(
-            #[inline(always)]
-            || {
-                for (&cut, mean) in cuts.iter().zip(&means[1..]) {
-                    halves
-                        .iter_mut()
-                        .zip(z)
-                        .for_each(|(half, z)| *half = if sign * z > cut { mean / 2.0 } else { *half });
-                }
-            },
-        );
-        halves
     }
 
     /// Adds the scores of what `fits` leave of `values`. For each output, unit `u` takes fit `u mod` their number.
@@ -231,20 +80,20 @@ impl<'a> Model<'a> {
                 values[sample] - fits[fold].mean - predicted[fold * 2 * count + sample]
             };
             let residuals: Vec<f64> = (0..2 * count).map(residual).collect();
-            let sides = [0, 1].map(|side| residuals.iter().copied().skip(side).step_by(2).collect::<Vec<_>>());
+            let halves = [0, 1].map(|side| residuals.iter().skip(side).step_by(2).map(|r| r / 2.0).collect::<Vec<_>>());
             let odd = odd_parts(&residuals);
-            for (dimension, (z, cuts)) in z.chunks(count).zip(self.cuts).enumerate() {
-                let Some(cuts) = cuts else {
+            for (dimension, (z, intervals)) in z.chunks(count).zip(self.intervals).enumerate() {
+                let Some(intervals) = intervals else {
                     units.add_score(output, dimension, &odd, z);
                     continue;
                 };
-                for (side, sign) in sides.iter().zip([1.0, -1.0]) {
-                    units.add_score(output, dimension, side, &self.half_means(dimension, cuts, z, sign));
+                for (half, sign) in halves.iter().zip([1.0, -1.0]) {
+                    units.add_score(output, dimension, half, &intervals.means_at(z, sign));
                 }
             }
             units.note(
                 |spreads| &mut spreads.scored,
-                if self.cuts.iter().any(Option::is_some) { &residuals } else { &odd },
+                if self.intervals.iter().any(Option::is_some) { &residuals } else { &odd },
             );
             units.note(|spreads| &mut spreads.own, &odd_parts(values));
         }
@@ -304,16 +153,6 @@ impl<'a> Model<'a> {
             Ok(())
         })
     }
-
-    /// The spread of a coordinate's terms leaves out the intervals that few samples fell in. This is what those add to
-    /// its standard error, for residuals of size 1.
-    fn unseen_error(&self, dimension: usize, samples: u64) -> f64 {
-        let of_cut = |&cut: &f64| {
-            let beyond = samples as f64 * normal_tail(cut.abs());
-            if beyond < ENOUGH_IN_AN_INTERVAL { density(cut) / beyond.max(1.0).sqrt() } else { 0.0 }
-        };
-        self.cuts[dimension].iter().flatten().map(of_cut).fold(0.0, f64::hypot)
-    }
 }
 
 /// Its gain over `score` on a few mirrored pairs. More samples can fit more outcomes, so they gain at least as much.
@@ -331,7 +170,7 @@ pub(crate) fn estimate(
     control: Option<&[f64]>,
     budget: u64,
 ) -> Result<(Estimate, Beyond)> {
-    /// Both stages need whole rounds of this many samples, to have the same groups.
+    /// A second stage has at least this many samples, which fill the most groups that the first may have.
     const ROUND: u64 = 128;
     let probes = tails::cost(run, budget);
     let samples = budget - probes;
@@ -345,7 +184,11 @@ pub(crate) fn estimate(
     let mut gradients = vec![model.gradient(run, &moments, &fits)];
     let fits: Vec<Vec<Fit>> = fits.iter().map(|fits| vec![Fit::average(fits)]).collect();
     if fitted < samples {
-        moments = model.applied(&run.part(samples - fitted), &fits, Sampling::pairs(samples - fitted))?;
+        moments = model.applied(
+            &run.part(samples - fitted),
+            &fits,
+            Sampling { samples: samples - fitted, ..Sampling::pairs(fitted) },
+        )?;
         counts.push(moments.samples() as f64);
         values.push(moments.value());
         gradients.push(model.gradient(run, &moments, &fits));
@@ -355,10 +198,12 @@ pub(crate) fn estimate(
     estimate.samples = counts.iter().sum::<f64>() as u64;
     let tails = Tails::probe_with(run, probes, samples, &|part, sampling| model.applied(part, &fits, sampling))?;
     let (mut estimate, beyond) = conclude(run, &moments, estimate, tails.as_ref(), probes);
-    for (dimension, input) in run.perturbed_inputs().iter().enumerate() {
+    for (input, intervals) in run.perturbed_inputs().iter().zip(&boundaries.intervals) {
         let entries: Vec<usize> = (0..run.outputs()).map(|output| output * run.point().len() + input).collect();
-        let reach = 2.0 * model.unseen_error(dimension, samples);
-        estimate.widen(&entries, run.sigma(), |output| reach * moments.spreads().scored[output].rms());
+        let reach = intervals.as_ref().map_or(0.0, |intervals| intervals.unseen_error(samples));
+        // Nothing was fitted to such an interval, so its jump may be as large as the values' own spread.
+        let jump = |output: usize| moments.spreads().own[output].rms().hypot(moments.spreads().values[output].rms());
+        estimate.widen(&entries, run.sigma(), |output| reach * jump(output));
     }
     Ok((estimate, beyond))
 }
@@ -369,7 +214,7 @@ impl Estimator for Outcomes {
     }
 
     fn estimate(&self, run: &mut Run<'_>) -> Result<Estimate> {
-        let start = run.cost();
+        let budget = Budget::of(run);
         need_gaussian(self, run).and_then(|()| need_own_symmetric_noise(self, run))?;
         let boundaries = Boundaries::new(run, &structure_for(self, run)?.affine);
         if boundaries.features.is_empty() {
@@ -377,7 +222,7 @@ impl Estimator for Outcomes {
                 "finds no condition within reach of the noise whose margin is affine in the inputs; use `score`";
             return Err(Error::unsupported("`outcomes`", reason));
         }
-        let budget = cost_bound(run).saturating_sub(run.cost() - start);
+        let budget = budget.left(run);
         Ok(estimate(run, &boundaries, None, budget)?.0)
     }
 }

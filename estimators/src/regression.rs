@@ -53,7 +53,7 @@ pub fn cross_fit(features: &[f64], values: &[f64], folds: usize, fold_of: impl F
         let [is_used, centered] = [&is_used, &centered].map(|table| &table[fold * samples..][..samples]);
         let moments = &residuals[fold * width..][..width];
         let explained = (dot(moments, moments) / dot(centered, centered) - width as f64) / dot(is_used, is_used);
-        let explained = explained.max(EXPLAINED[0]).min(EXPLAINED[1]);
+        let explained = if explained.is_nan() { EXPLAINED[0] } else { explained.clamp(EXPLAINED[0], EXPLAINED[1]) };
         width as f64 * (1.0 - explained) / explained
     };
     let ridges: Vec<f64> = (0..folds).map(ridge).collect();

@@ -15,8 +15,8 @@ const LONGEST_ANALYSIS: f64 = 5e8;
 const UNNOTICED_SHARE: f64 = 0.02;
 /// A trace enters every arm, so it may have this many times the operations of one run.
 const ALL_ARMS: f64 = 4.0;
-/// The most operations of such a trace.
-pub const MOST_TRACED: u32 = Work::analysed_in(ALL_ARMS * LONGEST_ANALYSIS);
+/// The most operations of any trace.
+pub const MOST_TRACED: u32 = Work::analysed_in(LONGEST_ANALYSIS);
 /// To see how far the inputs reach, one in this many is moved. A gain of that order is then possible.
 const MOVED: usize = 8;
 
@@ -36,13 +36,7 @@ pub fn need_own_symmetric_noise(estimator: &dyn Estimator, run: &Run<'_>) -> Res
 
 /// The structure for an estimator that the user named, or why there is none.
 pub fn structure_for(estimator: &dyn Estimator, run: &Run<'_>) -> Result<Arc<Structured>> {
-    let most = Work::analysed_in(LONGEST_ANALYSIS);
-    let structure = if run.work()?.analysis().is_some_and(|time| time > LONGEST_ANALYSIS) {
-        Err(format!("one run has more than {most} operations"))
-    } else {
-        run.structure(MOST_TRACED)
-    };
-    structure.map_err(|cause| {
+    run.structure(MOST_TRACED).map_err(|cause| {
         let reason = format!("cannot analyse this loss, because {cause}; use `score`");
         Error::unsupported(format!("`{}`", estimator.name()), reason)
     })
@@ -56,7 +50,8 @@ pub fn if_worthwhile(run: &mut Run<'_>, work: &Work, budget: u64) -> Result<Opti
     let share = time / (budget as f64 * work.sample());
     let could_pay = share <= (run.dimensions() / MOVED) as f64;
     let is_worthwhile = share <= UNNOTICED_SHARE || could_pay && unless_too_large(looks_sparse(run))? == Some(true);
-    Ok(is_worthwhile.then(|| run.structure(Work::analysed_in(ALL_ARMS * time)).ok()).flatten())
+    let most = Work::analysed_in(ALL_ARMS * time).min(MOST_TRACED);
+    Ok(is_worthwhile.then(|| run.structure(most).ok()).flatten())
 }
 
 /// Whether moving the first few inputs leaves most derivatives and most margins as they are, to the bit.

@@ -6,23 +6,25 @@ use mollifier_core::internal::{Sampling, Table, Units, add_product};
 use mollifier_core::{Error, Groups, Moments, Result, Run};
 use serde::{Deserialize, Serialize};
 
+use crate::budget::Budget;
 use crate::checks::tails::{self, Tails};
+use crate::checks::unless_too_large;
+use crate::conditions::{Census, Flips};
 use crate::corrected::Pilot;
 use crate::estimator::{gradient_cost, need_gaussian, need_gradients};
 use crate::scored::{Beyond, conclude};
-use crate::smoothing::cost_bound;
 use crate::vector::{add_scaled, difference, dot, odd_parts};
 use crate::{Estimate, Estimator, directions};
 
-/// The sum over orthogonal blocks, with projections `P`, of the mean of `(f(z) − f(z − 2Pz))/2 · Pz/σ`.
+/// The mean of `((f(z) + f(Rz))·Pz + (f(z) − f(Rz))·Qz)/2σ`, where `P` projects on the leading directions of a pilot's
+/// gradients and boundaries' normals, `Q = I − P`, and `R = P − Q` reflects what lies outside them.
 ///
-/// The blocks are the leading singular vectors of a pilot's gradients, the later ones, and all the rest. The leading
-/// block takes the plain score on Sobol points. For each other, some of those points are evaluated again, reflected in
-/// it, which changes little where the loss hardly depends on the block. A reflected point has the same law, so it is
-/// unbiased even where the loss jumps, and a poor basis costs only variance. Each stage shares out its samples by the
-/// variances of the earlier ones, and subtracts a linear model, as [`Corrected`](crate::Corrected) does. It gains where
-/// many inputs act through a small state, as controls do. The samples bound its cost. It needs derivatives, Gaussian
-/// noise and the CPU.
+/// The difference is small where the loss hardly depends on `Qz`, and that holds nearly all the dimensions. `Rz` has the
+/// law of `z`, so it is unbiased even where the loss jumps, and a poor basis costs only variance. The singular vectors
+/// are split into blocks, and `P` ends after one block or another; some samples are not reflected at all. Each stage
+/// shares out its samples by the variances of the earlier ones, and subtracts a linear model, as
+/// [`Corrected`](crate::Corrected) does. The leading block has Sobol points. It gains where many inputs act through a
+/// small state, as controls do. The samples bound its cost. It needs derivatives, Gaussian noise and the CPU.
 ///
 /// Sources: Constantine, Dow and Wang (2014), "Active Subspace Methods in Theory and Practice", for the basis;
 /// Hammersley and Morton (1956), "A New Monte Carlo Technique: Antithetic Variates", for the reflections.
@@ -32,22 +34,24 @@ pub struct Subspace;
 const LEAST_SAMPLES: u64 = 256;
 /// Sobol points need a few large replicates.
 const GROUPS: u64 = 8;
-/// Sobol points gain in up to about this many dimensions.
-const MOST_LEADING: usize = 8;
+/// On the scenes, a leading block of 4 directions leaves a tenth less variance than one of 8.
+const MOST_LEADING: usize = 4;
 /// The blocks end at these multiples of the leading one's size.
 const BLOCK_ENDS: [usize; 4] = [1, 2, 6, 18];
-/// Before any is measured: the variance of each later block's reflections, and last that of the complement's, as a share
-/// of the score's. They are those of the scenes with kicks and controls.
-const USUAL_SHARES: [f64; 5] = [0.25, 0.15, 0.05, 0.03, 0.02];
+/// Before any is measured: the share of the score's variance that a reflection from each later block on leaves, and last
+/// that of the complement alone. They are those of the scenes with kicks and controls.
+const USUAL_SHARES: [f64; 5] = [0.24, 0.12, 0.04, 0.024, 0.012];
+/// A share is taken to be at most this, so that a noisy one cannot give the other part nearly all the weight.
+const MOST_SHARE: f64 = 0.8;
 /// Rare jumps carry those variances, so the usual share counts as this many pairs.
 const PRIOR_PAIRS: f64 = 16.0;
 
-/// How many gradients the basis of an estimate of this cost is made from. On the scenes, 48 are best at a cost of 1,024.
+/// How many gradients and normals make the basis of an estimate of this cost. On the scenes, 36 are best at 1,024.
 pub(crate) fn pilot_size(run: &Run<'_>, budget: u64) -> u64 {
     /// The gradients then take at most 256 MB.
     const MOST_NUMBERS: usize = 1 << 25;
     const MOST_GRADIENTS: usize = 192;
-    let wanted = 48.0 * (budget as f64 / 1024.0).powf(0.2);
+    let wanted = 36.0 * (budget as f64 / 1024.0).powf(0.2);
     let affordable = budget as f64 / 5.0 / gradient_cost(run);
     let most = (MOST_NUMBERS / run.point().len()).min(MOST_GRADIENTS).min(2 * run.dimensions()) / run.outputs();
     (wanted.min(affordable) as u64).min(most as u64).max(4)
@@ -73,36 +77,93 @@ pub(crate) struct Blocks {
     basis: Vec<f64>,
     /// The rows of each block in block form, from the leading one to the complement.
     rows: Vec<Range<usize>>,
-    /// For each block, the changes under its reflections so far, in units of the score's variance.
+    /// For each block, the changes so far under the reflections from it on, in units of the score's variance.
     reflected: Vec<Squares>,
 }
 
-/// How many pairs a stage takes, and for each block how many of them it reflects, with the variance of that.
+/// How a stage spends its samples. A unit of *level* 0 is a mirrored pair. One of level `k` is also evaluated again,
+/// reflected in the blocks from `k` on. The units of level 1 come first, and those of level 0 last.
 #[derive(Clone)]
 struct Allocation {
-    pairs: u64,
-    reflections: Vec<u64>,
+    /// The units of each level.
+    counts: Vec<u64>,
+    /// The variance of each level's change under its reflection, where that of a pair is 1.
     shares: Vec<f64>,
 }
 
 impl Allocation {
-    /// With more pairs for the leading block, or more reflections in another, unless it has no pairs left to reflect.
-    fn with_more(&self, block: usize, count: u64) -> Option<Self> {
-        let mut more = self.clone();
-        *(if block == 0 { &mut more.pairs } else { &mut more.reflections[block] }) += count;
-        (more.reflections[block] <= more.pairs).then_some(more)
+    fn units(&self) -> u64 {
+        self.counts.iter().sum()
     }
 
-    /// A block's reflected pairs and its other pairs are weighted by their inverse variances. This is the sum of those.
+    /// The pairs that it evaluates.
+    fn pairs(&self) -> u64 {
+        2 * self.units() - self.counts[0]
+    }
+
+    /// The level of each of `count` units, from number `first` on.
+    fn levels(&self, first: u64, count: usize) -> Vec<usize> {
+        let mut levels = vec![0; count];
+        let mut start: u64 = 0;
+        for (level, units) in self.counts.iter().enumerate().skip(1) {
+            let [from, to] = [start, start + units].map(|end| end.saturating_sub(first).min(count as u64) as usize);
+            levels[from..to].fill(level);
+            start += units;
+        }
+        levels
+    }
+
+    /// The inverse variance of what a unit of this level says about a block.
+    fn worth(&self, level: usize, block: usize) -> f64 {
+        match level {
+            0 => 1.0,
+            _ if level <= block => self.shares[level].recip(),
+            _ => (1.0 - self.shares[level]).recip(),
+        }
+    }
+
+    /// The same for all the units together.
     fn precision(&self, block: usize) -> f64 {
-        let reflected = self.reflections[block] as f64;
-        reflected / self.shares[block] + self.pairs as f64 - reflected
+        self.counts.iter().enumerate().map(|(level, &count)| count as f64 * self.worth(level, block)).sum()
     }
 }
 
 impl Blocks {
-    /// From gradients in the noise. There are none if those are all 0.
-    pub fn new(run: &Run<'_>, gradients: &[f64]) -> Option<Self> {
+    /// How many of a pilot's vectors may be normals. On the scenes, half of them double the gain.
+    pub fn most_normals(run: &Run<'_>, budget: u64) -> usize {
+        pilot_size(run, budget) as usize / 2
+    }
+
+    /// From `pilot`, the normals of `flips`, other `normals` in the noise, and as many more gradients as this
+    /// `budget` affords. If those are the larger pilot, they take its place.
+    pub fn complete(
+        run: &mut Run<'_>,
+        pilot: &mut Pilot,
+        flips: &Flips,
+        normals: &[f64],
+        budget: u64,
+    ) -> Result<Option<Self>> {
+        let mut vectors = std::mem::take(&mut pilot.gradients);
+        let taken = (vectors.len() / run.dimensions() / run.outputs()) as u64;
+        let pairs = pilot_size(run, budget).saturating_sub(taken + flips.count() as u64) / 2;
+        // A loss that is flat between its jumps has nothing to show in more gradients.
+        let is_flat = vectors.iter().all(|&slope| slope == 0.0);
+        if pairs >= 2
+            && !is_flat
+            && let Some(more) = unless_too_large(Pilot::run(run, pairs))?
+        {
+            vectors.extend(&more.gradients);
+            if 2 * pairs > taken {
+                *pilot = more;
+            }
+        }
+        vectors.extend(unless_too_large(flips.normals(run))?.unwrap_or_default());
+        vectors.extend(normals);
+        Ok(Self::new(run, &vectors))
+    }
+
+    /// From vectors in the noise. There are none if those are all 0.
+    fn new(run: &Run<'_>, gradients: &[f64]) -> Option<Self> {
         let dimensions = run.dimensions();
         let basis = directions::principal(gradients, dimensions);
         let rank = basis.len() / dimensions;
@@ -168,37 +229,44 @@ impl Blocks {
 
     /// Shares out `total` pairs, a few at a time, to where they lower the variance most.
     fn allocate(&self, total: u64) -> Allocation {
-        const PORTIONS: u64 = 48;
+        const PORTIONS: u64 = 32;
         let share = |(block, seen): (usize, &Squares)| {
             let usual = USUAL_SHARES[if self.is_complement(block) { USUAL_SHARES.len() } else { block.max(1) } - 1];
-            (seen.sum + PRIOR_PAIRS * usual) / (seen.count + PRIOR_PAIRS)
+            ((seen.sum + PRIOR_PAIRS * usual) / (seen.count + PRIOR_PAIRS)).min(MOST_SHARE)
         };
-        let portion = GROUPS * (total / GROUPS / PORTIONS).max(1);
+        let portion = 2 * GROUPS * (total / (2 * GROUPS) / PORTIONS).max(1);
         let shares = self.reflected.iter().enumerate().map(share).collect();
-        let mut allocation = Allocation { pairs: portion, reflections: vec![0; self.rows.len()], shares };
+        let mut allocation = Allocation { counts: vec![0; self.rows.len()], shares };
         let size = |block: usize| self.rows[block].len() - if self.is_complement(block) { self.rank() } else { 0 };
         let variance = |allocation: &Allocation| {
             (0..self.rows.len()).map(|b| size(b) as f64 / allocation.precision(b)).sum::<f64>()
         };
-        for _ in 1..total / portion {
-            let options = (0..self.rows.len()).filter_map(|block| allocation.with_more(block, portion));
-            let best = options.min_by(|a, b| variance(a).total_cmp(&variance(b)));
+        for _ in 0..total / portion {
+            let with_more = |level: usize| {
+                let mut more = allocation.clone();
+                more.counts[level] += if level == 0 { portion } else { portion / 2 };
+                more
+            };
+            let best = (0..self.rows.len()).map(with_more).min_by(|a, b| variance(a).total_cmp(&variance(b)));
             allocation = best.unwrap_or(allocation);
         }
-        allocation.pairs += total % portion / GROUPS * GROUPS;
+        allocation.counts[0] += (total - allocation.pairs()) / GROUPS * GROUPS;
         allocation
     }
 
-    /// The noise of the first `count` units, reflected in a block. `coordinates` are those of `z` in the basis.
-    fn reflect(&self, block: usize, z: &[f64], coordinates: &[f64], count: usize) -> Vec<f64> {
+    /// The noise of the first units, each reflected by its level. `coordinates` are those of `z` in the basis.
+    fn reflect(&self, levels: &[usize], z: &[f64], coordinates: &[f64]) -> Vec<f64> {
         let units = z.len() / self.dimensions;
-        // Reflecting in the complement is reflecting in the basis, and then in everything.
-        let (rows, sign) =
-            if self.is_complement(block) { (0..self.rank(), -1.0) } else { (self.rows[block].clone(), 1.0) };
-        let mut reflected = Vec::with_capacity(self.dimensions * count);
-        z.chunks(units).for_each(|row| reflected.extend(row[..count].iter().map(|z| sign * z)));
-        let along = Table::new(&coordinates[rows.start * units..rows.end * units], units).left(count);
-        add_product(&mut reflected, -2.0 * sign, self.directions(rows).transposed(), along);
+        let most_kept = levels.iter().map(|&level| self.rows[level].start).max().unwrap_or(0);
+        let mut kept = Vec::with_capacity(most_kept * levels.len());
+        for (row, along) in coordinates.chunks(units).take(most_kept).enumerate() {
+            kept.extend(
+                levels.iter().zip(along).map(|(&level, &a)| if row < self.rows[level].start { a } else { 0.0 }),
+            );
+        }
+        let mut reflected = Vec::with_capacity(self.dimensions * levels.len());
+        z.chunks(units).for_each(|row| reflected.extend(row[..levels.len()].iter().map(|z| -z)));
+        add_product(&mut reflected, 2.0, self.directions(0..most_kept).transposed(), Table::new(&kept, levels.len()));
         reflected
     }
 
@@ -213,41 +281,49 @@ impl Blocks {
         let values = units.evaluate(z, None)?;
         units.add_values(&values);
         let odd = odd_parts(&values);
+        let levels = allocation.levels(units.first(), count);
+        let reflected = levels.partition_point(|&level| level > 0);
+        let odd_beyond = match reflected {
+            0 => Vec::new(),
+            _ => odd_parts(&units.evaluate(&self.reflect(&levels[..reflected], z, &coordinates), None)?),
+        };
 
         let noise_of = |block: usize| {
             let rows = &self.rows[block];
-            if self.is_complement(block) { &*z } else { &coordinates[rows.start * count..rows.end * count] }
+            let noise =
+                if self.is_complement(block) { &*z } else { &coordinates[rows.start * count..rows.end * count] };
+            noise.chunks(count)
         };
-        let linear_of = |block: usize| {
-            let mut linear = vec![0.0; odd.len()];
-            for (linear, slope) in linear.chunks_mut(count).zip(control.chunks(self.width())) {
-                let terms = slope[self.rows[block].clone()].iter().zip(noise_of(block).chunks(count));
-                terms.for_each(|(&slope, z)| add_scaled(linear, slope, z));
+        for (output, (odd, slope)) in odd.chunks(count).zip(control.chunks(self.width())).enumerate() {
+            // The parts of the residual that the reflection negates and keeps. Level 0 negates everything.
+            let mut negated = odd.to_vec();
+            let mut kept = vec![0.0; count];
+            for (unit, beyond) in odd_beyond[output * reflected..][..reflected].iter().enumerate() {
+                negated[unit] = (odd[unit] - beyond) / 2.0;
+                kept[unit] = odd[unit].midpoint(*beyond);
             }
-            linear
-        };
-        let linear: Vec<Vec<f64>> = (0..self.rows.len()).map(linear_of).collect();
-        let residuals = linear.iter().fold(odd.clone(), |residuals, linear| difference(&residuals, linear));
-        residuals.chunks(count).for_each(|residuals| units.note(|spreads| &mut spreads.scored, residuals));
+            for (block, rows) in self.rows.iter().enumerate() {
+                let mut linear = vec![0.0; count];
+                slope[rows.clone()]
+                    .iter()
+                    .zip(noise_of(block))
+                    .for_each(|(&slope, z)| add_scaled(&mut linear, slope, z));
+                for (unit, linear) in linear.into_iter().enumerate() {
+                    *(if levels[unit] <= block { &mut negated[unit] } else { &mut kept[unit] }) -= linear;
+                }
+            }
+            let residuals: Vec<f64> = negated.iter().zip(&kept).map(|(negated, kept)| negated + kept).collect();
+            units.note(|spreads| &mut spreads.scored, &residuals);
 
-        for (block, rows) in self.rows.iter().enumerate() {
-            let reflected = allocation.reflections[block].saturating_sub(units.first()).min(count as u64) as usize;
-            let odd_beyond = match reflected {
-                0 => Vec::new(),
-                _ => odd_parts(&units.evaluate(&self.reflect(block, z, &coordinates, reflected), None)?),
-            };
-            let weight = allocation.pairs as f64 / allocation.precision(block);
-            for (output, residuals) in residuals.chunks(count).enumerate() {
-                let change = |unit: usize| {
-                    let at = output * count + unit;
-                    (odd[at] - odd_beyond[output * reflected + unit]) / 2.0 - linear[block][at]
-                };
-                let changes: Vec<f64> = (0..reflected).map(change).collect();
-                units.note(|spreads| &mut spreads.own, &changes);
-                let weighted = changes.iter().map(|change| change * weight / allocation.shares[block]);
-                let weighted: Vec<f64> =
-                    weighted.chain(residuals[reflected..].iter().map(|odd| odd * weight)).collect();
-                for (i, z) in noise_of(block).chunks(count).enumerate() {
+            for (block, rows) in self.rows.iter().enumerate() {
+                let of_level = negated.iter().zip(&levels).filter(|&(_, &level)| level == block);
+                units.note(|spreads| &mut spreads.own, &of_level.map(|(change, _)| *change).collect::<Vec<_>>());
+                let scale = allocation.units() as f64 / allocation.precision(block);
+                let weights: Vec<f64> =
+                    (0..self.rows.len()).map(|level| scale * allocation.worth(level, block)).collect();
+                let part = |unit: usize| if levels[unit] <= block { negated[unit] } else { kept[unit] };
+                let weighted: Vec<f64> = (0..count).map(|unit| weights[levels[unit]] * part(unit)).collect();
+                for (i, z) in noise_of(block).enumerate() {
                     if self.is_complement(block) {
                         units.add_score(output, i, &weighted, z);
                     } else {
@@ -263,8 +339,11 @@ impl Blocks {
     fn stage(&mut self, run: &mut Run<'_>, total: u64, control: &[f64]) -> Result<(Moments, Groups)> {
         let allocation = self.allocate(total);
         let outputs = run.outputs();
-        let sampling =
-            Sampling { groups: GROUPS as usize, extra: outputs * self.rank(), ..Sampling::pairs(2 * allocation.pairs) };
+        let sampling = Sampling {
+            groups: GROUPS as usize,
+            extra: outputs * self.rank(),
+            ..Sampling::pairs(2 * allocation.units())
+        };
         let moments =
             run.part(2 * total).own_scores(sampling, &|z, units| self.score(&allocation, control, z, units))?;
 
@@ -280,12 +359,10 @@ impl Blocks {
         });
         let spreads = moments.spreads();
         let deviation = spreads.scored.iter().fold(0.0, |all: f64, spread| all.hypot(spread.rms()));
-        for (seen, changes) in
-            self.reflected.iter_mut().zip(spreads.own.chunks(outputs)).filter(|_| deviation.is_normal())
-        {
-            seen.sum +=
-                changes.iter().map(|changes| changes.count() * (changes.rms() / deviation).powi(2)).sum::<f64>();
-            seen.count += changes[0].count();
+        for (number, changes) in spreads.own.iter().enumerate().filter(|_| deviation.is_normal()) {
+            let seen = &mut self.reflected[number % self.rows.len()];
+            seen.sum += changes.count() * (changes.rms() / deviation).powi(2);
+            seen.count += changes.count() / outputs as f64;
         }
         Ok((moments, slopes))
     }
@@ -360,13 +437,16 @@ impl Estimator for Subspace {
             let problem = format!("must be at least {LEAST_SAMPLES} for `subspace`, but is {}", run.samples());
             return Err(Error::invalid("samples", problem));
         }
-        let start = run.cost();
-        let budget = cost_bound(run);
-        let pilot = Pilot::run(run, pilot_size(run, budget) / 2)?;
-        let reason =
-            "takes its basis from derivatives, which were 0 at every sample of its pilot; use `crossing` or `score`";
-        let mut blocks = Blocks::new(run, &pilot.gradients).ok_or_else(|| Error::unsupported("`subspace`", reason))?;
-        let left = budget.saturating_sub(run.cost() - start).max(budget / 3);
+        let budget = Budget::of(run);
+        let census = run.offers().conditions.then(|| Census::take(run)).transpose()?;
+        let flips =
+            census.map(|census| Flips::of(&census, Blocks::most_normals(run, budget.total))).unwrap_or_default();
+        let mut pilot = Pilot::run(run, (pilot_size(run, budget.total) - flips.count() as u64).max(4) / 2)?;
+        let reason = "takes its basis from the derivatives of the loss and of its conditions, which were 0 at every \
+                      sample of its pilot; use `score`";
+        let blocks = Blocks::complete(run, &mut pilot, &flips, &[], budget.total)?;
+        let mut blocks = blocks.ok_or_else(|| Error::unsupported("`subspace`", reason))?;
+        let left = budget.left(run);
         Ok(blocks.estimate(run, Some(&pilot.control), left)?.0)
     }
 }

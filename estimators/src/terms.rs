@@ -3,20 +3,23 @@
 use mollifier_core::internal::{Sampling, Structured, Term, Units, vectorized};
 use mollifier_core::{Error, Moments, Result, Run, Sampler};
 
+use crate::boundaries::Boundaries;
+use crate::budget::Budget;
 use crate::checks::tails::{self, Tails};
 use crate::doubts::{few_carry, scales_of};
+use crate::intervals::Intervals;
 use crate::scored::{Beyond, conclude, gain_over_score};
-use crate::smoothing::cost_bound;
 use crate::structure::{need_own_symmetric_noise, structure_for};
-use crate::vector::odd_parts;
+use crate::vector::{norm, odd_parts};
 use crate::{Estimate, Estimator};
 
 /// For a loss `Σ fₖ`, the mean of `zᵢ/σ` times the sum of only those `fₖ(x + σz)` that input `i` can reach.
 ///
 /// The terms, and a superset of the inputs of each, come from the form of the loss, which must be under `#[branchy]` or
 /// Python's `branchy`. The other terms are independent of `zᵢ`, so it is unbiased even where the loss jumps. Its error
-/// grows with the inputs of a term, and not with those of the loss. Over time steps, it is the reward-to-go. A sample
-/// costs 1. It needs symmetric noise without correlation, and the CPU.
+/// grows with the inputs of a term, and not with those of the loss. Over time steps, it is the reward-to-go. Where
+/// terms have few inputs it takes Sobol points. It also takes the means over intervals of
+/// [`Outcomes`](crate::Outcomes). A sample costs 1. It needs symmetric noise without correlation, and the CPU.
 ///
 /// Source: Schulman, Heess, Weber and Abbeel (2015), "Gradient Estimation Using Stochastic Computation Graphs".
 #[derive(Clone, Copy, Debug, Default)]
@@ -73,11 +76,25 @@ fn credit<'t>(
     }
 }
 
-fn sums(run: &Run<'_>, structure: &Structured, sampling: Sampling) -> Result<Moments> {
+/// For each coordinate that matters to a pair only by its interval.
+fn pair_intervals(run: &Run<'_>, structure: &Structured) -> Vec<Option<Intervals>> {
+    if !run.is_gaussian() {
+        return vec![None; run.dimensions()];
+    }
+    let intervals = Boundaries::new(run, &structure.affine).intervals;
+    intervals.iter().map(|intervals| intervals.as_ref().map(Intervals::mirrored)).collect()
+}
+
+fn sums(run: &Run<'_>, structure: &Structured, intervals: &[Option<Intervals>], sampling: Sampling) -> Result<Moments> {
     run.own_scores(sampling, &|z, units| {
         let values = units.evaluate(z, Some(structure))?;
         units.add_values(&values);
-        (run.family().score)(z);
+        for (z, intervals) in z.chunks_mut(units.count()).zip(intervals) {
+            match intervals {
+                Some(intervals) => z.copy_from_slice(&intervals.means_at(z, 1.0)),
+                None => (run.family().score)(z),
+            }
+        }
         let odd = odd_parts(&values);
         let (of_outputs, of_terms) = odd.split_at(run.outputs() * units.count());
         for (output, whole) in of_outputs.chunks(units.count()).enumerate() {
@@ -91,7 +108,8 @@ fn sums(run: &Run<'_>, structure: &Structured, sampling: Sampling) -> Result<Mom
 
 /// Its gain over `score` on a few mirrored pairs.
 pub(crate) fn trial(run: &mut Run<'_>, structure: &Structured, samples: u64) -> Result<f64> {
-    let moments = sums(&run.part(samples), structure, Sampling::pairs(samples))?;
+    let intervals = pair_intervals(run, structure);
+    let moments = sums(&run.part(samples), structure, &intervals, Sampling::pairs(samples))?;
     Ok(gain_over_score(run, &moments, &moments.spreads().scored, &moments.score()))
 }
 
@@ -99,22 +117,33 @@ pub(crate) fn estimate(run: &mut Run<'_>, structure: &Structured, budget: u64) -
     let probes = tails::cost(run, budget);
     let samples = budget - probes;
     let sampler = if takes_sobol_points(run, structure, samples) { Sampler::Qmc } else { Sampler::Mirrored };
-    let moments = sums(&run.part(samples), structure, Sampling { sampler, ..Sampling::pairs(samples) })?;
-    let tails = Tails::probe_with(run, probes, samples, &|part, sampling| sums(part, structure, sampling))?;
+    let intervals = pair_intervals(run, structure);
+    let sums = |part: &mut Run<'_>, sampling| sums(part, structure, &intervals, sampling);
+    let moments = sums(&mut run.part(samples), Sampling { sampler, ..Sampling::pairs(samples) })?;
+    let tails = Tails::probe_with(run, probes, samples, &sums)?;
     let estimate = Estimate::from_spread(&moments, &moments.score());
     let (mut estimate, beyond) = conclude(run, &moments, estimate, tails.as_ref(), probes);
 
     // Each entry has terms of its own, so an event may be rare for it though the loss as a whole shows none.
     let scales = scales_of(&moments, &estimate);
+    let inputs = run.point().len();
     let mut errors = vec![0.0; run.outputs()];
     for (number, near) in moments.spreads().own.iter().enumerate() {
         let output = number / run.dimensions();
+        let dimension = number % run.dimensions();
         let rounding = scales[output].rounding;
         let rare = if few_carry(near, rounding) { tails::two_more(near.largest(), samples) } else { 0.0 };
         let cliff = tails.as_ref().map_or(0.0, |tails| tails.error_of_own(number, near.largest(), rounding));
-        let entry = output * run.point().len() + run.perturbed_inputs()[number % run.dimensions()];
-        estimate.widen(&[entry], run.sigma(), |_| rare.max(cliff));
+        let unseen = intervals[dimension].as_ref().map_or(0.0, |own| own.unseen_error(samples) * near.rms());
+        let entry = output * inputs + run.perturbed_inputs()[dimension];
+        estimate.widen(&[entry], run.sigma(), |_| rare.max(cliff).max(unseen));
         errors[output] = f64::hypot(errors[output], rare.max(cliff));
+    }
+    // Among hundreds of entries, some always have a rare event. That is news only if it outweighs the standard errors.
+    for (error, std_errors) in errors.iter_mut().zip(estimate.std_error.chunks(inputs)) {
+        if *error <= norm(&run.to_noise(std_errors)) {
+            *error = 0.0;
+        }
     }
     estimate.warn_if_notable(run.sigma(), &errors);
     Ok((estimate, beyond))
@@ -126,14 +155,14 @@ impl Estimator for Terms {
     }
 
     fn estimate(&self, run: &mut Run<'_>) -> Result<Estimate> {
-        let start = run.cost();
+        let budget = Budget::of(run);
         need_own_symmetric_noise(self, run)?;
         let structure = structure_for(self, run)?;
         if mean_inputs(&structure) == run.point().len() as f64 {
             let reason = "finds no term of the loss that only some of the inputs can reach; use `score`";
             return Err(Error::unsupported("`terms`", reason));
         }
-        let budget = cost_bound(run).saturating_sub(run.cost() - start);
+        let budget = budget.left(run);
         Ok(estimate(run, &structure, budget)?.0)
     }
 }

@@ -19,7 +19,7 @@ def test_compare_shows_who_misses_the_jump() -> None:
     assert_near(comparison.reference, edge_gradient([0.1, 0], 0.3))
     cosines = {row.estimate.estimator: row.cosine for row in comparison.rows}
     assert cosines["pathwise"] is None and cosines["score"] == pytest.approx(1, abs=1e-3)
-    assert list(comparison.skipped) == ["crossing"]
+    assert list(comparison.skipped) == ["crossing", "subspace", "terms", "outcomes"]
     assert "edge_with_gradient" in repr(comparison) and "<pre>" in comparison._repr_html_()
 
 

@@ -1,9 +1,8 @@
 //! Every estimator side by side, at equal cost.
 
-use mollifier_estimators::Unbiased;
 use mollifier_estimators::vector::{cosine, distance};
+use mollifier_estimators::{Unbiased, with_specialized};
 
-use crate::estimators;
 use crate::{Error, Estimate, Loss, Result, Smoothing};
 
 const DEFAULT_COST: u64 = 4096;
@@ -16,7 +15,7 @@ const LONGER: u64 = 8;
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Comparison {
-    /// A much longer run of `score` or `corrected`, which are unbiased whatever the loss. It has its own error bar.
+    /// A much longer run of an estimator that is unbiased whatever the loss. It has its own error bar.
     pub reference: Estimate,
     /// The estimators that ran.
     pub rows: Vec<Compared>,
@@ -64,7 +63,7 @@ pub fn compare(smoothing: &Smoothing, loss: &dyn Loss, point: &[f64]) -> Result<
     let cost = smoothing.parts().3.unwrap_or(DEFAULT_COST);
     let (mut estimates, mut skipped) = (Vec::new(), Vec::new());
     // Whatever stops `auto` is wrong with the loss or the settings, and not with one estimator.
-    for estimator in estimators::all().into_iter().rev() {
+    for estimator in with_specialized().into_iter().rev() {
         match smoothing.clone().budget(cost).estimator(estimator.clone()).estimate(loss, point) {
             Ok(estimate) => estimates.push(estimate),
             Err(error) if estimates.is_empty() || matches!(error, Error::Cancelled) => return Err(error),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Textbook;
 use super::compare::reference;
 use super::sweep_row::{SweepRow, quantile};
-use crate::estimators::{self, Estimator};
+use crate::estimators::Estimator;
 use crate::{Error, Estimate, Loss, Optimizer, Result, Schedule, Smoothing};
 
 /// Measures every estimator with the defaults of [`Sweep`].
@@ -40,7 +40,7 @@ pub struct Sweep {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Swept {
-    /// A much longer run of `score` or `corrected`, which are unbiased whatever the loss. It has its own error bar.
+    /// A much longer run of an estimator that is unbiased whatever the loss. It has its own error bar.
     pub reference: Estimate,
     /// A row for each estimator and, within that, each sample count from the least.
     pub rows: Vec<SweepRow>,
@@ -62,7 +62,8 @@ pub struct Skipped {
 
 impl Default for Sweep {
     fn default() -> Self {
-        let estimators = estimators::all().into_iter().chain([Arc::new(Textbook) as _]).collect();
+        let estimators =
+            mollifier_estimators::with_specialized().into_iter().chain([Arc::new(Textbook) as _]).collect();
         let optimizer =
             Optimizer::adam(2.5).relative_to_sigma().rate_schedule(Schedule::cosine(1.0, 0.0)).iterations(50);
         Self { estimators, samples: vec![16, 64, 256, 1024], runs: 20, optimized_runs: 3, optimizer }

@@ -31,10 +31,15 @@ fn the_choice_follows_the_loss() {
     fn rippled<B: Scalar>(x: &[Real<B>]) -> Real<B> {
         x.iter().map(|x| x + 0.01 * (10.0 * x).floor()).sum()
     }
+    // The gradients of a mirrored pair follow from each other, which is no sign of few directions.
+    fn bowl<B: Scalar>(x: &[Real<B>]) -> Real<B> {
+        rippled(x) + x.iter().map(|x| x * x).sum::<Real<B>>()
+    }
     fn hidden<B: Scalar>(x: &[Real<B>]) -> Real<B> {
         f64::from(x.iter().sum::<Real<B>>().to_f64() > 0.0).into()
     }
     assert_eq!(choice(&scalar_program!(smooth), &[0.0; 50]), "pathwise");
+    assert_eq!(choice(&scalar_program!(bowl), &[0.0; 50]), "corrected");
     assert_eq!(choice(&scalar_program!(one_wall), &[0.0; 50]), "crossing");
     assert_eq!(choice(&scalar_program!(rippled), &[0.0; 50]), "corrected");
     assert_eq!(choice(&scalar_program!(hidden), &[0.0; 50]), "score");

@@ -9,6 +9,7 @@ mod executor;
 mod gpu;
 mod honesty;
 mod known;
+mod many_inputs;
 mod noise;
 mod optimize;
 mod optimize_failures;

@@ -71,7 +71,7 @@ fn the_reference_is_unbiased_where_derivatives_mislead() {
     for (loss, first) in [(&scalar_program!(smooth) as &dyn Loss, truth[0]), (&scalar_program!(stiff), density(0.0))] {
         truth[0] = first;
         let reference = compare(&smoothing, loss, &[0.0; 40]).unwrap().reference;
-        assert!(["score", "corrected"].contains(&reference.estimator.as_str()), "{reference}");
+        assert!(["score", "corrected", "subspace"].contains(&reference.estimator.as_str()), "{reference}");
         assert!(reference.relative_error() < 0.025, "{reference}");
         assert_covers(&reference, &truth, 0.0);
     }

@@ -122,11 +122,12 @@ impl<'a> Evaluator<'a> {
         self.observe_recorded(batch, answers, outcome)
     }
 
-    /// The loss, if its terms may be evaluated in its place. Like recorded runs, they pass no filter.
+    /// The loss, if its terms may be evaluated in its place. Like recorded runs, they pass no filter, and stay in this
+    /// process.
     pub(super) fn open_loss(&self) -> Result<&'a dyn Loss, String> {
         match self.device {
-            Device::Threads(loss) if self.offers_conditions => Ok(loss),
-            Device::Threads(_) => Err("each point must pass the optimizer's checks".to_owned()),
+            Device::Threads(loss) | Device::Cluster(loss, _) if self.offers_conditions => Ok(loss),
+            Device::Threads(_) | Device::Cluster(..) => Err("each point must pass the optimizer's checks".to_owned()),
             _ => Err("it does not run on this process's threads".to_owned()),
         }
     }

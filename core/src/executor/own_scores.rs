@@ -29,9 +29,10 @@ pub struct Sampling {
 }
 
 impl Sampling {
-    /// Mirrored pairs in 64 groups.
+    /// Mirrored pairs, in so few groups that rounding to whole ones loses at most 3% from a thousand samples on.
     pub fn pairs(samples: u64) -> Self {
-        Self { samples, sampler: Sampler::Mirrored, groups: 64, sharing: 1, extra: 0, widening: None }
+        let groups = 1 << (samples / 64).clamp(16, 64).ilog2();
+        Self { samples, sampler: Sampler::Mirrored, groups, sharing: 1, extra: 0, widening: None }
     }
 }
 

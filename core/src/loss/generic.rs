@@ -86,7 +86,7 @@ wrappers! {
         }
 
         fn structure(&self, inputs: usize, precision: Precision, most_operations: u32) -> Result<Arc<Structured>, String> {
-            let traced = run::trace_values_within(&self.0, inputs, most_operations)?;
+            let traced = run::trace_written_out(&self.0, inputs, most_operations)?;
             Structured::new(traced.program, precision, None).map(Arc::new)
         }
 

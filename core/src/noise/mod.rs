@@ -139,6 +139,15 @@ impl Perturbation {
     }
 
     pub fn point(&self, z: &[f64]) -> Vec<f64> {
+        if self.factor.is_none() && self.active.len() == self.center.len() {
+            return self
+                .center
+                .iter()
+                .zip(&self.sigma)
+                .zip(&z[..self.sigma.len()])
+                .map(|((x, sigma), z)| x + sigma * z)
+                .collect();
+        }
         let mut point = self.center.clone();
         for (i, &j) in self.active.iter().enumerate() {
             point[j] += self.factor.as_ref().map_or(self.sigma[j] * z[i], |l| (0..=i).map(|k| l[(i, k)] * z[k]).sum());

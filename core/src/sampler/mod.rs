@@ -44,7 +44,8 @@ impl Sampler {
         let dimensions = perturbation.dimensions() as u64;
         let enough = match dimensions {
             ..=2 => 32,
-            3..=256 => dimensions * (dimensions / 2).max(32),
+            3..=12 => 32 * dimensions,
+            13..=256 => dimensions * (dimensions / 2).max(64),
             _ => u64::MAX,
         };
         match samples {

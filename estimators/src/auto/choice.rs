@@ -10,11 +10,13 @@ use crate::corrected::Pilot;
 use crate::crossing::{self, Findings};
 use crate::doubts::ROUNDINGS;
 use crate::estimator::gradient_cost;
+use crate::subspace;
 use crate::vector::{difference, dot};
-use crate::{directions, subspace};
 
 /// A pilot is small and noisy, so a rival that it alone speaks for must seem this much better than `score`.
 const MARGIN: f64 = 1.5;
+/// A survey of a thermostat with random weather promised 8 to 90 times too much.
+const MARGIN_AMONG_DRAWS: f64 = 16.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Choice {
@@ -35,7 +37,7 @@ impl Choice {
             Self::Score => ("score", "nothing did clearly better in the pilot"),
             Self::Corrected => ("corrected", "derivatives explain much of the loss"),
             Self::SharedDraws => ("score", "the loss varies less within blocks of samples that share their draws"),
-            Self::Subspace => ("subspace", "the gradients span few directions"),
+            Self::Subspace => ("subspace", "the loss varies along few directions"),
             Self::Terms => ("terms", "each term of the loss depends on only some of the inputs"),
             Self::Outcomes => ("outcomes", "conditions with affine margins explain much of the loss"),
             Self::Crossing => ("crossing", "the boundaries are few"),
@@ -120,9 +122,13 @@ impl Judge<'_, '_> {
 
     /// Its gain at equal time, less what a pilot's noise may have added.
     fn efficiency(&self, Candidate { choice, gain }: Candidate) -> f64 {
-        // The others had a trial against the same samples' score, or fall back on the score where they gain nothing.
-        let margin =
-            if matches!(choice, Choice::Corrected | Choice::Crossing | Choice::Pathwise) { MARGIN } else { 1.0 };
+        let margin = match choice {
+            // Each circle has draws of its own, so the survey's few may all be far quieter than the rest.
+            Choice::Crossing if self.run.is_noisy() => MARGIN_AMONG_DRAWS,
+            Choice::Corrected | Choice::Subspace | Choice::Pathwise => MARGIN,
+            // These had a trial against the same samples' score. The model of `crossing` errs against it already.
+            Choice::Score | Choice::SharedDraws | Choice::Terms | Choice::Outcomes | Choice::Crossing => 1.0,
+        };
         gain / margin * self.work.sample() / choice.time(self.run, &self.work)
     }
 
@@ -144,18 +150,19 @@ impl Judge<'_, '_> {
         Candidate { choice: Choice::Corrected, gain: self.score().gain * self.linear_gain(pilot, survey) }
     }
 
-    /// `subspace`, if the pilot's gradients keep to a few directions.
+    /// `subspace`, if only this share of a new gradient lies `outside` the span of the pilot's.
     ///
     /// Its standard error is the sum of the leading block's and that of the rest. A reflection in the rest crosses a jump
     /// with a chance that goes with the length of the normal's part there, and so with the root of its share.
-    pub fn subspace(&self, pilot: &Pilot, survey: &Findings) -> Option<Candidate> {
+    pub fn subspace(&self, pilot: &Pilot, survey: &Findings, outside: Option<f64>) -> Option<Candidate> {
         /// The whole basis leaves about this much of what a few gradients do.
         const LEFT_BY_BASIS: f64 = 0.3;
         /// Above this share, the gradients show no direction that a few more would not leave as well.
         const MOST_OUTSIDE: f64 = 0.5;
         let dimensions = self.run.dimensions();
-        let outside = directions::share_outside(&pilot.gradients, dimensions).filter(|&share| share < MOST_OUTSIDE)?;
-        let leading = subspace::leading_size(self.run) as f64 / dimensions as f64;
+        let outside = outside.filter(|&share| share < MOST_OUTSIDE)?;
+        // The block after the leading one gains little from reflections either.
+        let leading = 2.0 * subspace::leading_size(self.run) as f64 / dimensions as f64;
         let error = leading.sqrt() + (LEFT_BY_BASIS * outside.sqrt()).sqrt();
         let basis =
             subspace::pilot_size(self.run, self.budget as u64) as f64 * self.work.gradient() / self.work.sample();

@@ -7,11 +7,12 @@ use mollifier_core::{Query, Result, Run};
 use serde::{Deserialize, Serialize};
 
 use super::choice::Choice;
+use super::evidence::LEAST_FOR_PILOT;
 use super::method::{Known, Method};
-use super::{Attempt, Chosen, LEAST_FOR_PILOT, checked_pathwise};
+use super::{Attempt, Chosen, checked_pathwise};
+use crate::budget::Budget;
 use crate::conditions::Inspection;
 use crate::corrected::{self, Pilot};
-use crate::smoothing::cost_bound;
 use crate::{Estimate, Estimator, shared_draws, structure};
 
 /// A pilot costs about 300, so choosing again after this cost spends a twentieth on pilots.
@@ -43,12 +44,11 @@ impl Memory {
 
     /// The estimate by the remembered choice, unless that does not serve this run.
     fn repeat(&mut self, run: &mut Run<'_>) -> Result<Option<Chosen>> {
-        let start = run.cost();
-        let budget = cost_bound(run);
+        let budget = Budget::of(run);
         let Some(choice) = self.method.as_ref().map(Method::choice) else { return Ok(None) };
         let has_slopes = run.offers().gradients && run.is_gaussian() && !run.offers().on_gpu;
         let serves = match &self.method {
-            _ if budget < shared_draws::LEAST_SAMPLES || self.is_continuous && !has_slopes => false,
+            _ if budget.total < shared_draws::LEAST_SAMPLES || self.is_continuous && !has_slopes => false,
             Some(Method::Subspace(blocks)) => has_slopes && blocks.fits(run),
             Some(Method::Corrected) => has_slopes,
             Some(Method::Terms | Method::Outcomes) => self.renew_structure(run, choice)?,
@@ -58,9 +58,9 @@ impl Memory {
             return Ok(None);
         }
         let has_pilot = self.is_continuous || choice == Choice::Corrected;
-        let pilot = has_pilot.then(|| Pilot::run(run, corrected::pilot_pairs(budget / 2))).transpose()?;
+        let pilot = has_pilot.then(|| Pilot::run(run, corrected::pilot_pairs(budget.total / 2))).transpose()?;
         let control = pilot.as_ref().map(|pilot| &pilot.control[..]);
-        let left = budget.saturating_sub(run.cost() - start).max(budget / 3);
+        let left = budget.left(run);
         if let Some(control) = control.filter(|_| self.is_continuous) {
             let checked = checked_pathwise::estimate(run, left, control)?;
             self.is_continuous = checked.agrees;

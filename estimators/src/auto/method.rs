@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Chosen;
 use super::choice::Choice;
+use crate::boundaries::Boundaries;
 use crate::conditions::Inspection;
-use crate::outcomes::{self, Boundaries};
+use crate::outcomes;
 use crate::scored::{Beyond, Scored};
 use crate::subspace::Blocks;
 use crate::{shared_draws, terms};

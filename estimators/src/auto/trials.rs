@@ -6,13 +6,16 @@ use mollifier_core::internal::{Structured, Work};
 use mollifier_core::{Result, Run};
 
 use super::choice::{Candidate, Choice, sampler_gain};
-use crate::outcomes::{self, Boundaries};
+use crate::boundaries::Boundaries;
+use crate::outcomes;
 use crate::{shared_draws, structure, terms};
 
 /// Below this cost, a trial would take more than it is likely to gain.
 pub const LEAST_BUDGET: u64 = 128;
 /// No trial is made for what cannot gain this much.
 const WORTH_A_TRIAL: f64 = 1.4;
+/// Blocks gain less than 2 over mirrored pairs, and a trial of fewer samples than this errs by more than that.
+const LEAST_AGAINST_PAIRS: u64 = 128;
 /// Sobol points gain at least this much on terms with a few inputs.
 const SOBOL_GAIN: f64 = 2.0;
 
@@ -55,12 +58,18 @@ impl Trials {
 /// without a trial, it shares its draws just where there are no mirrored pairs to do that.
 fn shared_draws_gain(run: &mut Run<'_>, samples: u64, budget: u64) -> Result<Option<f64>> {
     let has_pairs = run.family().is_symmetric;
-    if !run.is_noisy() || has_pairs && shared_draws::gain_over_pairs(run, budget, 0.0) < WORTH_A_TRIAL {
+    let may_gain = samples >= LEAST_AGAINST_PAIRS && shared_draws::gain_over_pairs(run, budget, 0.0) >= WORTH_A_TRIAL;
+    if !run.is_noisy() || has_pairs && !may_gain {
         return Ok(None);
     }
     if !run.offers().gradients {
         return Ok((!has_pairs).then_some(f64::INFINITY));
     }
-    let samples = if has_pairs { samples } else { samples.max(shared_draws::LEAST_SAMPLES / 2) };
-    shared_draws::trial(run, samples, budget).map(Some)
+    if has_pairs {
+        return shared_draws::trial(run, samples, budget).map(Some);
+    }
+    let gain = shared_draws::trial(run, samples.max(shared_draws::LEAST_SAMPLES / 2), budget)?;
+    // `score` is credited with the gain of its even points, which take nothing from the variance that the draws add.
+    let of_draws = (1.0 - gain.recip()).max(0.0);
+    Ok(Some(gain * (of_draws * sampler_gain(run, budget as f64) + 1.0 - of_draws)))
 }

@@ -6,6 +6,7 @@
 mod census;
 mod derivative_free;
 mod instance;
+mod normals;
 mod visit;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ pub(crate) use derivative_free::rare_draws;
 pub(crate) use instance::{Instance, instance_of};
 use mollifier_core::internal::PlaceId;
 use mollifier_core::{Result, Run};
+pub(crate) use normals::Flips;
 use visit::{REACH, visit};
 
 use crate::Estimate;
@@ -64,6 +66,13 @@ impl Event {
     }
 }
 
+/// How much an inspection spends on visits, and whether it also goes to the instances that flipped in the census.
+#[derive(Clone, Copy, Debug)]
+pub struct Visits {
+    pub budget: u64,
+    pub to_flipped: bool,
+}
+
 /// What is known of the instances that a survey did not cross.
 #[derive(Clone, Debug, Default)]
 pub struct Inspection {
@@ -87,11 +96,12 @@ impl Inspection {
     /// Takes a census, and spends about `budget` on visits to what `survey` did not cross.
     pub fn run(run: &mut Run<'_>, survey: &Findings, budget: u64) -> Result<Self> {
         let census = Census::take(run)?;
-        Self::after(run, census, survey, budget)
+        Self::after(run, census, survey, Visits { budget, to_flipped: true })
     }
 
     /// The same with a census that was taken before.
-    pub fn after(run: &mut Run<'_>, mut census: Census, survey: &Findings, budget: u64) -> Result<Self> {
+    pub fn after(run: &mut Run<'_>, mut census: Census, survey: &Findings, visits: Visits) -> Result<Self> {
+        let Visits { budget, to_flipped } = visits;
         let mut inspection = Self { value_deviation: census.value_deviation(), ..Self::default() };
         for (place, margins) in census.drawn() {
             *inspection.drawn.entry(place).or_default() += margins.chance_to_straddle();
@@ -106,7 +116,7 @@ impl Inspection {
         let start = run.cost();
         for (instance, margins) in itinerary(&census, survey) {
             let place = instance.0;
-            if run.cost() - start >= budget {
+            if run.cost() - start >= budget || margins.has_flipped && !to_flipped {
                 inspection.is_complete &= margins.distance() >= CLOSE;
                 if margins.distance() < CLOSE && !margins.has_flipped && !inspection.unvisited.contains(&place) {
                     inspection.unvisited.push(place);

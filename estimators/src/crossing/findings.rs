@@ -46,8 +46,12 @@ impl Findings {
         self.places.values().map(|tally| tally.crossings).sum()
     }
 
+    pub fn jumps(&self) -> u64 {
+        self.places.values().map(|tally| tally.jumps).sum()
+    }
+
     pub fn has_jumps(&self) -> bool {
-        self.places.values().any(|tally| tally.jumps > 0)
+        self.jumps() > 0
     }
 
     /// The places that flipped, but never with a jump.

@@ -83,10 +83,15 @@ fn choose_walk(run: &Run<'_>, seen: &Findings, budget: f64) -> (Walk, f64) {
     (walk, per_radian * length + if length < TAU { ends } else { 0.0 })
 }
 
-/// The squared error in `z` that `budget` would leave, if crossings came independently.
+/// About the squared error in `z` that `budget` would leave.
 pub(crate) fn predicted_variance(run: &Run<'_>, survey: &Findings, gradient_variance: f64, budget: f64) -> f64 {
+    /// Many crossings come as if independently. Where a whole circle has only this many, the opposite ones cancel half
+    /// of the variance: that fits `half-space`, `sphere` and `steered-pinball`, which have 2, 3 and 15.
+    const FEW_CROSSINGS: f64 = 6.0;
     let (walk, cost) = choose_walk(run, survey, budget);
-    (FRAC_PI_2 * survey.energy / survey.length / walk.length + gradient_variance) * cost / budget
+    let on_a_circle = (survey.crossings() as f64 / survey.length * TAU).max(2.0);
+    let left = if walk.length < TAU { 1.0 } else { on_a_circle / (on_a_circle + FEW_CROSSINGS) };
+    (left * FRAC_PI_2 * survey.energy / survey.length / walk.length + gradient_variance) * cost / budget
 }
 
 /// What the arcs are for.

@@ -3,7 +3,7 @@
 //! What all samples share is computed, so that each lap of a loop has its own indices. Where a condition is not known
 //! both arms run, and all that either wrote then depends on it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::affine::{Affine, Forms};
 use super::fact::Fact;
@@ -26,6 +26,7 @@ pub fn of_outputs(program: &Program, is_single: bool, most_steps: u64) -> Result
         is_single,
         steps_left: most_steps,
         lap_bounds: program.body.lap_bounds(),
+        alternatives: alternatives(program),
         facts: vec![Fact::unknown(); values],
         memory: Memory::new(values),
         forms: Forms::new(program.inputs),
@@ -40,11 +41,24 @@ pub fn of_outputs(program: &Program, is_single: bool, most_steps: u64) -> Result
     Ok((outputs.map(|fact| forms.read(fact)).collect(), forms.finish()))
 }
 
+/// The pairs of values between which some instruction selects, in both orders. A comparison of such a pair is a minimum
+/// or a maximum, whose outcome makes no jump.
+fn alternatives(program: &Program) -> HashSet<[Value; 2]> {
+    let mut pairs = HashSet::new();
+    program.body.walk(&mut |Instruction { op, args, .. }| {
+        if *op == Op::Select {
+            pairs.extend([[args[1], args[2]], [args[2], args[1]]]);
+        }
+    });
+    pairs
+}
+
 struct Run<'a> {
     program: &'a Program,
     is_single: bool,
     steps_left: u64,
     lap_bounds: HashMap<Value, usize>,
+    alternatives: HashSet<[Value; 2]>,
     facts: Vec<Fact>,
     memory: Memory,
     forms: Forms,
@@ -150,7 +164,7 @@ impl Run<'_> {
         match op {
             Op::Binary(op) => self.forms.binary(op, arg(0), arg(1)).map(Fact::Affine),
             Op::Unary(Unary::Neg) => self.forms.binary(Binary::Mul, arg(0), &Fact::real(-1.0)).map(Fact::Affine),
-            Op::Compare(_) => {
+            Op::Compare(_) if !self.alternatives.contains(&[args[0], args[1]]) => {
                 let margin = self.forms.binary(Binary::Sub, arg(0), arg(1))?;
                 Some(self.forms.condition(Condition::Comparison, margin))
             }

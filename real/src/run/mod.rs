@@ -31,4 +31,4 @@ pub use crate::memory_bound::MemoryBound;
 pub use crate::place_id::PlaceId;
 pub use crate::random::{fill_uniform, philox, to_normal, unit_interval, vectorized};
 pub use crate::session::{DEFAULT_LAP_LIMIT, panic_message};
-pub use crate::trace::{Traced, Unrolled, Wanted, trace, trace_values_within};
+pub use crate::trace::{Traced, Unrolled, Wanted, trace, trace_written_out};

@@ -72,16 +72,22 @@ impl std::fmt::Display for Unrolled {
 
 /// Traces `objective`, or says why it cannot be.
 pub fn trace(objective: &impl Objective, inputs: usize, wanted: Wanted) -> Result<Traced, String> {
-    if wanted == Wanted::Values {
-        return trace_values_within(objective, inputs, MOST_STATEMENTS);
-    }
     let trace = Trace::new(wanted == Wanted::Conditions, MOST_STATEMENTS);
+    if wanted == Wanted::Values {
+        return trace_values(objective, inputs, trace);
+    }
     run::<true>(inputs, objective.outputs(), trace, &|x, out| objective.eval(x, &Context::new(), out))
 }
 
-/// [`trace`] for the outputs alone, which gives up after so many operations.
-pub fn trace_values_within(objective: &impl Objective, inputs: usize, operations: u32) -> Result<Traced, String> {
-    let trace = Trace::new(false, operations.min(MOST_STATEMENTS));
+/// [`trace`] for the outputs alone, with every lap written out. Folded laps hand on their values through tables and
+/// memory, where no sum can be followed. It gives up after so many operations.
+pub fn trace_written_out(objective: &impl Objective, inputs: usize, operations: u32) -> Result<Traced, String> {
+    let mut trace = Trace::new(false, operations.min(MOST_STATEMENTS));
+    trace.writes_out = true;
+    trace_values(objective, inputs, trace)
+}
+
+fn trace_values(objective: &impl Objective, inputs: usize, trace: Trace) -> Result<Traced, String> {
     run::<false>(inputs, objective.outputs(), trace, &|x, out| objective.eval(x, &Context::new(), out))
 }
 
@@ -113,7 +119,7 @@ fn traced(inputs: usize, trace: Trace, run: &mut dyn FnMut() -> Vec<Value>) -> R
     outcome.map_err(|incident| incident.to_string())?;
 
     let folded = Folded::new(&trace.top, trace.next);
-    if folded.slots.len() > cuda::MAX_STATEMENTS {
+    if folded.slots.len() > cuda::MAX_STATEMENTS && !trace.writes_out {
         let causes: String = folded.unrolled.iter().map(|unrolled| format!("; {unrolled}")).collect();
         let statements = folded.slots.len();
         return Err(format!(

@@ -141,6 +141,8 @@ pub struct Trace {
     /// Whether the statements that are pushed now are detached.
     pub is_detached: bool,
     pub escapes: Escapes,
+    /// Whether every loop that plain data ends is written out, lap by lap.
+    pub writes_out: bool,
     marks_conditions: bool,
     most_statements: u32,
     reason_numbers: HashMap<Reason, usize>,
@@ -280,7 +282,7 @@ impl Trace {
         let Some(Open { statement, .. }) = self.open.pop() else { return };
         // A few short laps are better written out: their constants then need no table.
         let (laps, size) = (statement.bodies.len(), self.next - statement.id);
-        if statement.kind == Kind::Laps && (laps <= 1 || laps <= 4 && size <= 800) {
+        if statement.kind == Kind::Laps && (self.writes_out || laps <= 1 || laps <= 4 && size <= 800) {
             self.body().statements.extend(statement.bodies.into_iter().flat_map(|lap| lap.statements));
         } else if laps > 0 {
             self.body().statements.push(statement);

@@ -1,0 +1,36 @@
+//! What an estimate whose samples bound its cost may spend.
+
+use mollifier_core::Run;
+use mollifier_core::internal::Work;
+
+use crate::checks::tails;
+use crate::smoothing::cost_bound;
+
+/// Each part of the pilot takes about this share of the time, but never less cost than in an estimate of
+/// [`tails::FULL_BUDGET`].
+const SHARE_OF_TIME: f64 = 0.02;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    pub total: u64,
+    /// The run's cost before this estimate.
+    start: u64,
+}
+
+impl Budget {
+    /// That of an estimate which starts now.
+    pub fn of(run: &Run<'_>) -> Self {
+        Self { total: cost_bound(run), start: run.cost() }
+    }
+
+    /// What is left. The estimate itself gets at least a third.
+    pub fn left(self, run: &Run<'_>) -> u64 {
+        self.total.saturating_sub(run.cost() - self.start).max(self.total / 3)
+    }
+
+    /// One in `divisor` of it, or less if that would take long at this `time` for a unit of cost.
+    pub fn share(self, divisor: u64, time: f64, work: &Work) -> u64 {
+        let affordable = (SHARE_OF_TIME * self.total as f64 * work.sample() / time) as u64;
+        (self.total / divisor).min(affordable.max(tails::FULL_BUDGET / divisor))
+    }
+}
