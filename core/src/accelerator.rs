@@ -40,6 +40,7 @@ pub struct Launched {
 }
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "there is one for each launch, and it is nearly always the large one")]
 pub(crate) enum Outcome {
     /// The sums, and what was subtracted from each output.
     Summed(Sums, Vec<f64>),

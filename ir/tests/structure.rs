@@ -85,7 +85,7 @@ impl Generator {
                 self.reals[number].clone()
             }
             3 | 4 => self.constant(),
-            0..8 => self.input(),
+            2 | 5..8 => self.input(),
             8..11 => {
                 let op = ["add", "sub", "mul"][self.below(3)];
                 let [a, b] = [(); 2].map(|()| self.real(state, depth - 1));

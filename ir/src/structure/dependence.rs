@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::affine::{Affine, Forms};
 use super::fact::Fact;
 use super::input_set::InputSet;
-use super::memory::{Cell, Memory};
+use super::memory::{Cell, Memory, Writes};
 use crate::program::{Instruction, Region};
 use crate::{Binary, Condition, Error, Op, Program, Scalar, Unary, Value};
 
@@ -221,7 +221,7 @@ impl Run<'_> {
     }
 
     /// What a region yields and what it writes, which is undone.
-    fn tentatively(&mut self, region: &Region) -> Result<(Vec<Fact>, Vec<(Cell, Fact)>), TooLong> {
+    fn tentatively(&mut self, region: &Region) -> Result<(Vec<Fact>, Writes), TooLong> {
         self.memory.open();
         let yields = self.region(region)?;
         Ok((yields, self.memory.undo()))

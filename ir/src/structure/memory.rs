@@ -5,6 +5,8 @@ use crate::Value;
 
 /// An array, and an index into it.
 pub type Cell = (Value, usize);
+/// Cells, each with a fact.
+pub type Writes = Vec<(Cell, Fact)>;
 
 #[derive(Clone, Default)]
 struct Array {
@@ -17,7 +19,7 @@ pub struct Memory {
     /// By the number of the value.
     arrays: Vec<Array>,
     /// What each write in an open scope replaced.
-    journal: Vec<(Cell, Fact)>,
+    journal: Writes,
     /// Where each open scope starts in the journal.
     scopes: Vec<usize>,
 }
@@ -52,7 +54,7 @@ impl Memory {
     }
 
     /// Ends the innermost scope and undoes its writes. Gives the last fact of each cell that it wrote, in their order.
-    pub fn undo(&mut self) -> Vec<(Cell, Fact)> {
+    pub fn undo(&mut self) -> Writes {
         let mut written = self.journal.split_off(self.scopes.pop().unwrap_or_default());
         written.reverse();
         for ((array, index), fact) in &mut written {
