@@ -44,8 +44,6 @@ struct Grip<B: Backend> {
     sliding: Real<B>,
     /// One over the length of the sides' violations where it slips, and 0 elsewhere.
     inverse: Real<B>,
-    sticks: Mask<B>,
-    slips: Mask<B>,
 }
 
 impl<B: Backend> Cone<B> {
@@ -72,7 +70,7 @@ impl<B: Backend> Cone<B> {
         let stiffness = sticks.select(self.weight, sliding);
         let push = -(stiffness * slips.select(excess, normal));
         let inverse = slips.select(length.recip(), 0.0);
-        Grip { push, drag: slips.select(push * inverse, share), normal: stiffness, sliding, inverse, sticks, slips }
+        Grip { push, drag: slips.select(push * inverse, share), normal: stiffness, sliding, inverse }
     }
 
     /// Which of a pyramid's two edges along one side push.
@@ -103,7 +101,7 @@ impl<B: Backend> Cone<B> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub fn stiffness(&self, z: &[Real<B>]) -> Stiffness<B> {
         let zero = Real::<B>::default();
         let mut sides = [(zero, zero); MOST_ROWS - 1];
@@ -164,8 +162,11 @@ impl<B: Backend> Cone<B> {
             for (side, rate) in z[1..].iter().zip(&rates[1..]) {
                 far += (side + rate).powi(2);
             }
-            let (before, after) = (self.grip(&z[0], &square(&z[1..])), self.grip(&end, &far));
-            before.slips | after.slips | (before.sticks ^ after.sticks)
+            // Only within the cone that sticks, or the one that lets go, is the cost quadratic. Squares need no root.
+            let near = square(&z[1..]);
+            let stays_apart = is_within(z[0], near) & is_within(end, far);
+            let stays_stuck = is_within(-(self.ratio * z[0]), near) & is_within(-(self.ratio * end), far);
+            !(stays_apart | stays_stuck | below(self.weight, TINY))
         } else {
             let mut leaves = Mask::<B>::default();
             for (&side, rate) in z[1..].iter().zip(&rates[1..]) {
@@ -175,6 +176,12 @@ impl<B: Backend> Cone<B> {
             leaves & !below(self.weight, TINY)
         }
     }
+}
+
+/// Whether a length with this square is at most `reach`.
+#[branchy]
+fn is_within<B: Backend>(reach: Real<B>, square: Real<B>) -> Mask<B> {
+    !(below(reach, 0.0) | below(reach * reach, square))
 }
 
 #[branchy]

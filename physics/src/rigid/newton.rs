@@ -84,7 +84,7 @@ pub fn choose_start<B: Backend>(problem: &Problem<'_, B>, guess: &Vector<B>) -> 
     sparse::solve(Factors::symmetric(problem.layout, &factors), &mut acceleration);
     let mut offset = guess.clone();
     offset.add_scaled(-1.0, &acceleration);
-    let inertial = 0.5 * sparse::times(problem.layout, problem.mass, &offset).dot(&offset);
+    let inertial = 0.5 * sparse::quadratic(problem.layout, problem.mass, &offset);
     let is_free = below(problem.rows.cost(&acceleration), inertial + problem.rows.cost(guess));
     for (free, guess) in acceleration.iter_mut().zip(guess) {
         *free = is_free.select(*free, guess);
@@ -141,7 +141,7 @@ pub fn find_move<B: Backend>(problem: &Problem<'_, B>, acceleration: &[Real<B>],
     let mut length = Real::<B>::from(1.0);
     let mut curvature = Real::<B>::from(1.0);
     if searches {
-        let inertia = sparse::times(problem.layout, problem.mass, &direction).dot(&direction);
+        let inertia = sparse::quadratic(problem.layout, problem.mass, &direction);
         let line = Line { rows, z: &z, rates: &rates, start: -smooth.dot(&direction), inertia };
         let found = line.minimum(floor * decrement);
         length = found.0;

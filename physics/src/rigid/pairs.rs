@@ -49,10 +49,18 @@ pub struct Span {
 
 impl Span {
     pub fn new(tree: &Tree, bodies: [usize; 2]) -> Self {
-        let [first, second] = bodies.map(|body| tree.chain(body).collect::<HashSet<usize>>());
-        let mut dofs: Vec<usize> = first.symmetric_difference(&second).copied().collect();
-        dofs.sort_unstable();
-        Self { moves_first: dofs.iter().map(|dof| first.contains(dof)).collect(), dofs }
+        let mut span = Self { dofs: Vec::new(), moves_first: Vec::new() };
+        // Both climb to where they meet. A parent has a lower number than its child.
+        let mut ends = bodies.map(|body| tree.links[body].last_dof);
+        while let Some(dof) = ends[0].max(ends[1]).filter(|_| ends[0] != ends[1]) {
+            let moves_first = ends[0] > ends[1];
+            ends[usize::from(!moves_first)] = tree.dofs[dof].parent;
+            span.dofs.push(dof);
+            span.moves_first.push(moves_first);
+        }
+        span.dofs.reverse();
+        span.moves_first.reverse();
+        span
     }
 }
 

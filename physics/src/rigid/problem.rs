@@ -64,22 +64,32 @@ impl<B: Backend> Problem<'_, B> {
             let support = &self.rows.supports[cone.row];
             let count: usize = support.dofs.len();
             let entries = &self.rows.jacobian[support.first..][..cone.size * count];
-            let [normal, first, second] =
-                [&entries[..count], &entries[count..][..count], &entries[2 * count..][..count]];
-            let mut pull = [Real::<B>::default(); MOST_ROWS];
+            // The rows that a cone lacks have no stiffness, so any numbers serve for them.
+            let rows: [&[Real<B>]; MOST_ROWS] = padded_rows(entries, count);
             for (i, &dof) in support.dofs.iter().enumerate() {
-                for (row, pull) in pull[..cone.size].iter_mut().enumerate() {
-                    *pull = entries[row * count + i];
+                // Fixed places keep these in registers.
+                let mut pull = [rows[0][i], rows[1][i], rows[2][i], rows[3][i], rows[4][i], rows[5][i]];
+                if cone.size == 3 {
+                    stiffness.apply(&mut pull[..3]);
+                } else {
+                    stiffness.apply(&mut pull);
                 }
-                stiffness.apply(&mut pull[..cone.size]);
+                let line = lines[dof];
                 for (j, &other) in support.dofs[..=i].iter().enumerate() {
-                    let mut sum = pull[0] * normal[j] + pull[1] * first[j] + pull[2] * second[j];
-                    for row in 3..cone.size {
-                        sum += pull[row] * entries[row * count + j];
+                    let mut sum = pull[0] * rows[0][j] + pull[1] * rows[1][j] + pull[2] * rows[2][j];
+                    if cone.size > 3 {
+                        sum += pull[3] * rows[3][j] + pull[4] * rows[4][j] + pull[5] * rows[5][j];
                     }
-                    hessian[lines[dof].meeting(&lines[other])] += sum;
+                    hessian[line.meeting(&lines[other])] += sum;
                 }
             }
         }
     }
+}
+
+/// The rows of a cone's Jacobian, of `count` entries each, with the last one repeated.
+#[inline(always)]
+fn padded_rows<T>(entries: &[T], count: usize) -> [&[T]; MOST_ROWS] {
+    let row = |index: usize| &entries[(index * count).min(entries.len() - count)..][..count];
+    [row(0), row(1), row(2), row(3), row(4), row(5)]
 }

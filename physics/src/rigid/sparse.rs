@@ -22,6 +22,21 @@ pub fn times<B: Backend>(layout: &Layout, matrix: &[Real<B>], x: &[Real<B>]) -> 
     product
 }
 
+/// `xᵀ·matrix·x`, for a symmetric matrix.
+#[branchy]
+#[inline(never)]
+pub fn quadratic<B: Backend>(layout: &Layout, matrix: &[Real<B>], x: &[Real<B>]) -> Real<B> {
+    let mut half = Real::<B>::default();
+    for (line, own) in layout.lines.iter().zip(x) {
+        let mut sum = 0.5 * matrix[line.diagonal()] * own;
+        for (entry, &column) in matrix[line.left()].iter().zip(&layout.columns[line.left()]) {
+            sum += entry * x[column];
+        }
+        half += sum * own;
+    }
+    2.0 * half
+}
+
 /// Adds `weight·entries·entriesᵀ` to a symmetric matrix. The layout must have a place for each two of the `dofs`.
 #[branchy]
 #[inline(always)]
