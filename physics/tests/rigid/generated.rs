@@ -1,8 +1,8 @@
 //! Models that `mujoco/generate.py` made: each feature alone, and random mixes of them.
 
-use mollifier_physics::rigid::{Case, Gradient, Kind, Model};
+use mollifier_physics::rigid::{Case, Gradient, Kind, Model, Parameters, Rollout, State, Task};
 use mollifier_real::run::{self, Answers, Batch, DEFAULT_LAP_LIMIT, Interpreted, Mode, Wanted};
-use mollifier_real::{Precision, Width};
+use mollifier_real::{Backend, Precision, Real, Vector, Width};
 use serde_json::Value;
 
 use crate::support::folder;
@@ -52,9 +52,24 @@ fn wobble(i: usize) -> f64 {
     ((i * i + 1) as f64 * 0.731).sin()
 }
 
+/// Starts from a pose that the inputs, of which there are so many, displace.
+struct Displaced<'a>(&'a [f64], usize);
+
+impl Task for Displaced<'_> {
+    fn inputs(&self) -> Option<usize> {
+        Some(self.1)
+    }
+
+    fn prepare<B: Backend>(&self, x: &[Real<B>], model: &Model, state: &mut State<B>, _: &mut Parameters<B>) {
+        state.qpos = Vector::from_slice(self.0);
+        state.displace(model, x);
+    }
+}
+
 /// What is nudged: a list of the case, or one of the model through its setter.
 #[derive(Clone, Copy, Debug)]
 enum Channel {
+    Pose,
     Start,
     Controls,
     Parameter(Kind),
@@ -64,6 +79,7 @@ impl Channel {
     /// The gradient, and a direction. Each parameter changes in proportion to itself, so it keeps its sign.
     fn slopes(self, model: &Model, gradient: &Gradient) -> (Vec<f64>, Vec<f64>) {
         let slopes = match self {
+            Self::Pose => gradient.qpos.clone(),
             Self::Start => [&gradient.qvel[..], &gradient.act].concat(),
             Self::Controls => gradient.ctrl.concat(),
             Self::Parameter(kind) => gradient.numbers(kind).to_vec(),
@@ -81,6 +97,11 @@ impl Channel {
         let mut case = case.clone();
         let nudge = |(number, way): (&mut f64, &f64)| *number += step * way;
         match self {
+            Self::Pose => {
+                let change: Vec<f64> = way.iter().map(|way| step * way).collect();
+                let moved = Rollout::new(&model, 0, Displaced(&case.qpos, way.len())).trajectory(&change).unwrap();
+                case.qpos = moved.qpos(0).to_vec();
+            }
             Self::Start => case.qvel.iter_mut().chain(&mut case.act).zip(way).for_each(nudge),
             Self::Controls => case.ctrl.iter_mut().flatten().zip(way).for_each(nudge),
             Self::Parameter(kind) => {
@@ -101,7 +122,8 @@ const STEP: f64 = 1e-6;
 #[test]
 fn gradients_of_generated_models_predict_what_setters_do() {
     let kinds = Kind::ALL.into_iter().filter(|&kind| kind != Kind::SIZE);
-    let channels: Vec<Channel> = kinds.map(Channel::Parameter).chain([Channel::Start, Channel::Controls]).collect();
+    let channels: Vec<Channel> =
+        kinds.map(Channel::Parameter).chain([Channel::Pose, Channel::Start, Channel::Controls]).collect();
     let mut is_felt = vec![false; channels.len()];
     let mut misses = Vec::new();
     for Generated { label, model, mut case, end } in generated() {
