@@ -252,6 +252,11 @@ impl Geom {
         require(!(self.is_shell && matches!(self.shape, Shape::Mesh(_))), "is_shell", || {
             "needs a primitive; a mesh has its own `inertia`".into()
         })?;
+        if let Shape::Mesh(mesh) = &self.shape {
+            require(!mesh.is_flat() || self.contype | self.conaffinity == 0, "mesh", || {
+                format!("`{}` lies in one plane, so `contype` and `conaffinity` must be 0", mesh.name())
+            })?;
+        }
         condim(self.condim)?;
         finite(&[self.margin], "margin")?;
         finite(&[self.gap], "gap")?;

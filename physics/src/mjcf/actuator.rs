@@ -80,7 +80,11 @@ impl<'a> ActuatorRecord<'a> {
                 "actlimited" if has_activation => self.activation.limited = attribute.switch()?,
                 "armature" => attribute.set(&mut self.rotor_inertia)?,
                 "damping" => self.unsupported.set_linear(attribute, &mut self.rotor_damping)?,
-                "group" => self.group = attribute.integer().unwrap_or(-1),
+                // The first release took any group on these three.
+                "group" if matches!(tag, "motor" | "position" | "velocity") => {
+                    self.group = attribute.integer().unwrap_or(-1);
+                }
+                "group" => self.group = attribute.integer()?,
                 "delay" => self.unsupported.unless_zero(attribute)?,
                 // These serve only delays, muscles and slider-cranks.
                 "nsample" => drop(attribute.integer::<u32>()?),
@@ -125,6 +129,11 @@ impl<'a> ActuatorRecord<'a> {
         if element.tag == "damper" && record.control.range[0] < 0.0 {
             return Err(element.error("needs a `ctrlrange` that is not negative"));
         }
+        if let Some(count) = element.get("actdim")
+            && count.integer::<u8>().is_ok_and(|count| count == u8::from(actuator.dynamics.is_none()))
+        {
+            return Err(count.error("must be 1 with a `dyntype`, and 0 without"));
+        }
         let [gear, other_gears @ ..] = record.gears;
         Ok(Actuator {
             name: element.name(),
@@ -151,6 +160,9 @@ fn attach(actuator: &mut Actuator, element: &Element, targets: &Targets<'_, '_>)
     };
     if let Some(second) = given.next() {
         return Err(second.error(format_args!("and `{}` both give the transmission", name.name)));
+    }
+    if let Some(length) = element.get("cranklength") {
+        return Err(length.error("needs a slider-crank"));
     }
     let names = targets.names;
     let reference = names.sites.optional(element, "refsite")?;

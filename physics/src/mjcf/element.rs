@@ -31,6 +31,8 @@ pub(super) struct Element {
     pub tag: String,
     pub file: Option<Rc<Path>>,
     pub line: usize,
+    /// Whether its file is not the main one.
+    pub is_included: bool,
     /// The name, the value and the line of each.
     pub attributes: Vec<(String, String, usize)>,
     pub children: Vec<Element>,
@@ -41,6 +43,21 @@ pub(super) struct Element {
 impl Element {
     pub fn attributes(&self) -> impl Iterator<Item = Attribute<'_>> {
         self.attributes.iter().map(|(name, text, line)| Attribute { element: self, name, text, line: *line })
+    }
+
+    /// An element in the same place, with nothing in it.
+    pub fn emptied(&self, tag: &str) -> Self {
+        let Self { line, is_included, .. } = *self;
+        let (attributes, children) = Default::default();
+        Self {
+            tag: tag.into(),
+            file: self.file.clone(),
+            line,
+            is_included,
+            attributes,
+            children,
+            notes: self.notes.clone(),
+        }
     }
 
     /// An attribute that is present and not empty.

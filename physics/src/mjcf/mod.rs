@@ -15,6 +15,7 @@ mod names;
 mod notes;
 mod options;
 mod pair;
+mod replicate;
 mod settings;
 mod site;
 mod tendon;
@@ -52,5 +53,7 @@ impl Description {
 
 fn read(text: &str, file: Option<&Path>) -> Result<Description> {
     let folder = file.and_then(Path::parent).unwrap_or(Path::new(""));
-    model::describe(&xml::document(text, file, folder)?, folder)
+    let mut root = xml::document(text, file, folder)?;
+    replicate::expand(&mut root)?;
+    model::describe(&root, folder)
 }

@@ -104,12 +104,12 @@ impl Compiler {
     }
 
     /// Where the file of an asset is, in a model whose main file is in `folder`. MuJoCo looks in `meshdir`, and then
-    /// beside the file that names it.
+    /// beside the included file that names it.
     pub fn asset_path(&self, element: &Element, name: &str, folder: &Path) -> PathBuf {
         let given = xml::path(name);
         let name = given.file_name().filter(|_| self.strips_paths).map_or(&*given, Path::new);
         let usual = folder.join(&self.mesh_folder).join(name);
-        let own = element.file.as_deref().and_then(Path::parent).filter(|own| *own != folder);
+        let own = element.file.as_deref().and_then(Path::parent).filter(|_| element.is_included);
         own.map(|own| own.join(name)).filter(|beside| !usual.exists() && beside.exists()).unwrap_or(usual)
     }
 

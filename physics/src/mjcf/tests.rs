@@ -269,6 +269,34 @@ fn refusals_name_the_cause_and_its_line() {
 }
 
 #[test]
+fn what_mujoco_refuses_of_copies_activations_and_flat_meshes_has_its_line() {
+    let copies = "<replicate count='2'><body><joint name='b'/><geom size='1'/></body></replicate>";
+    let flat = "<asset><mesh name='m' inertia='shell' vertex='0 0 0 1 0 0 0 1 0 1 1 0' face='0 1 2 1 3 2'/></asset>";
+    for (inside, sections, parts) in [
+        ("<replicate count='0'/>", "", ["line 2", "`count`"]),
+        ("<replicate count='2'><joint/></replicate>", "", ["line 2", "<joint>"]),
+        ("<replicate count='999'><replicate count='999999999'/></replicate>", "", ["line 2", "limit"]),
+        (copies, "<equality><joint joint1='a' joint2='b'/></equality>", ["line 3", "outside"]),
+        ("<geom type='mesh' mesh='m'/>", flat, ["line 2", "one plane"]),
+        ("", "<actuator><general joint='a' actdim='1'/></actuator>", ["line 3", "`actdim`"]),
+        ("", "<actuator><general joint='a' cranklength='1'/></actuator>", ["line 3", "`cranklength`"]),
+    ] {
+        assert_refused(&hinge(inside, sections), &parts);
+    }
+}
+
+#[test]
+fn an_asset_may_lie_beside_an_included_file_in_the_main_folder() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
+    write("m.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\n");
+    write("robot.xml", &model("<compiler meshdir='assets'/><asset><mesh file='m.obj'/></asset>"));
+    write("scene.xml", &model("<include file='robot.xml'/>"));
+    Description::load(folder.path().join("scene.xml")).unwrap();
+    assert!(Description::load(folder.path().join("robot.xml")).is_err());
+}
+
+#[test]
 fn one_refusal_lists_all_that_is_missing() {
     let text = hinge(
         "<geom size='1' fluidshape='ellipsoid'/><geom size='2'\nfluidshape='ellipsoid'/><flexcomp/>",

@@ -14,7 +14,7 @@ use crate::source::{self, MAX_BYTES, ReadError};
 
 /// Room for the longest chain of bodies.
 const MAX_DEPTH: usize = 1_024;
-const MAX_ELEMENTS: usize = 500_000;
+pub(super) const MAX_ELEMENTS: usize = 500_000;
 const MAX_ATTRIBUTES: usize = 64;
 const MAX_INCLUDES: usize = 1_000;
 const MAX_INCLUDE_DEPTH: usize = 32;
@@ -58,7 +58,7 @@ impl Parser<'_> {
             ));
         }
         let text = text.trim_start_matches('\u{feff}');
-        let source = Source::new(text, file);
+        let source = Source::new(text, file, self.includes > 0);
         let mut reader = Reader::from_str(text);
         reader.config_mut().expand_empty_elements = true;
         let (mut open, mut root) = (Vec::<Element>::new(), None);
@@ -121,16 +121,17 @@ impl Parser<'_> {
 /// One file, and where its lines end.
 struct Source {
     file: Option<Rc<Path>>,
+    is_included: bool,
     ends: Vec<usize>,
 }
 
 impl Source {
-    fn new(text: &str, file: Option<&Path>) -> Self {
+    fn new(text: &str, file: Option<&Path>, is_included: bool) -> Self {
         let ends = source::lines(text).scan(0, |end, line| {
             *end += line.len();
             Some(*end)
         });
-        Self { file: file.map(Rc::from), ends: ends.collect() }
+        Self { file: file.map(Rc::from), is_included, ends: ends.collect() }
     }
 
     fn line(&self, offset: usize) -> usize {
@@ -144,7 +145,15 @@ impl Source {
     /// The element whose `<` is at `offset`.
     fn element(&self, start: &BytesStart<'_>, offset: usize, notes: Rc<Notes>) -> Result<Element> {
         let (tag, file, line) = (start.name().as_ref().to_owned(), self.file.clone(), self.line(offset));
-        let mut element = Element { tag, file, line, attributes: Vec::new(), children: Vec::new(), notes };
+        let mut element = Element {
+            tag,
+            file,
+            line,
+            is_included: self.is_included,
+            attributes: Vec::new(),
+            children: Vec::new(),
+            notes,
+        };
         for attribute in start.attributes().with_checks(false) {
             let attribute = attribute.map_err(|error| element.error(format_args!("is malformed XML: {error}")))?;
             let key = attribute.key.as_ref();
