@@ -114,3 +114,27 @@ fn lanes_find_the_contacts_of_one_sample_at_a_time() {
         }
     }
 }
+
+/// MuJoCo gave the velocities after one step. In the first pose the edges' axis counts, and in the second a face's.
+#[test]
+fn boxes_whose_edges_cross_touch_as_in_mujoco() {
+    let model = crate::support::model(
+        "<worldbody><geom type='box' size='.03 .02 .025'/>
+        <body><freejoint/><geom type='box' size='.035 .015 .03'/></body></worldbody>",
+    );
+    for (qpos, qvel) in [
+        (
+            [-0.044, 0.029, 0.042, 0.956, -0.055, 0.032, 0.288],
+            [-0.006265961, 0.009539678, -0.008206511, 0.373462324, -0.119645185, 0.172732601],
+        ),
+        (
+            [-0.048, 0.035, -0.001, 0.633, 0.026, 0.012, 0.774],
+            [-0.009948703, 0.004334062, -0.014005359, -0.250863847, 0.11413575, -0.477329051],
+        ),
+    ] {
+        let mut case = Case::new(&model, 1);
+        case.qpos = qpos.to_vec();
+        let run = case.trajectory(&model).unwrap();
+        assert!(run.qvel(1).iter().zip(qvel).all(|(got, want)| (got - want).abs() < 1e-7), "{:?}", run.qvel(1));
+    }
+}

@@ -6,13 +6,18 @@ use crate::geometry::{AXES, Vector};
 
 /// Below this squared sine, two edges are parallel, and the faces beside them already give their axes.
 const PARALLEL: f64 = 1e-10;
+/// As in MuJoCo, the axis of two edges yields to a face's with which it has more than this cosine,
+const NEAR_FACE: f64 = 0.99;
+/// unless its gap is wider by this share.
+const EDGE_GAIN: f64 = 0.05;
 
 /// Of the 15 axes that can separate two boxes, the one along which the gap from the first to the second is widest,
-/// and that gap. It is their distance if they overlap, and else no more than that. Any gap beyond `reach` will do.
+/// or a face's that is nearly as good, and that gap. It is no more than their distance. Any gap beyond `reach` will do.
 pub(super) fn separating_axis(a: &Core<'_>, b: &Core<'_>, reach: f64) -> (Vector, f64) {
     let offset = b.position - a.position;
     let half_width = |core: &Core<'_>, axis: Vector| core.turn_back(axis).abs().dot(&core.stretch);
     let mut best = (Vector::x(), f64::NEG_INFINITY);
+    let mut face = best;
     for index in 0..15 {
         let axis = match index {
             0..3 => a.axes[index],
@@ -27,8 +32,12 @@ pub(super) fn separating_axis(a: &Core<'_>, b: &Core<'_>, reach: f64) -> (Vector
             let inverse = square.sqrt().recip();
             best = (axis * inverse.copysign(along), gap * inverse);
         }
+        if index < 6 {
+            face = best;
+        }
     }
-    best
+    let is_nearly_face = best.0.dot(&face.0) > NEAR_FACE && best.1 - face.1 < EDGE_GAIN * face.1.abs();
+    if is_nearly_face && best.1 < reach { face } else { best }
 }
 
 /// The optimum of a box and any bounded core, if that is nearest to the middle of a face. The error is a lower bound

@@ -146,6 +146,8 @@ impl Manifold {
             if !pair.cores.iter().any(is_pointed) {
                 match self.turn_patches(pair, optimum.normal) {
                     Some(side) => self.add_on_face(pair, side, request),
+                    // As in MuJoCo, two boxes whose edges cross have one contact.
+                    None if pair.cores.iter().all(|core| matches!(core.form, Form::Box)) => {}
                     None => self.add_askew(pair, optimum, request),
                 }
             }
