@@ -139,7 +139,8 @@ def simulation(name: str, function: Any, start: Any, sigma: float, budget: int, 
         return float(compiled(loss, start)(np.tile(x, (draws, 1))).mean())
 
     def ours(seed: int, **settings: Any) -> Any:
-        return mollifier.minimize(loss, start, budget=budget, seed=seed, **{"sigma": sigma} | settings).x
+        settings.setdefault("sigma", sigma)
+        return mollifier.minimize(loss, start, budget=budget, seed=seed, **settings).x
 
     def theirs(seed: int) -> float:
         recorded = Recorded(compiled(loss, start))
