@@ -15,12 +15,20 @@ pub struct Budget {
     pub total: u64,
     /// The run's cost before this estimate.
     start: u64,
+    /// The gain of evenly spread points. Each sample that is taken from those costs that many times more.
+    evenness: f64,
+}
+
+/// Evenly spread points gain about this much over mirrored pairs: see `benches/samplers.rs`.
+pub fn sampler_gain(run: &Run<'_>, samples: f64) -> f64 {
+    (12.0 / run.dimensions() as f64 * (samples / 1024.0).powf(0.4)).max(1.0)
 }
 
 impl Budget {
     /// That of an estimate which starts now.
     pub fn of(run: &Run<'_>) -> Self {
-        Self { total: cost_bound(run), start: run.cost() }
+        let total = cost_bound(run);
+        Self { total, start: run.cost(), evenness: sampler_gain(run, total as f64) }
     }
 
     /// What is left. The estimate itself gets at least a third.
@@ -30,7 +38,7 @@ impl Budget {
 
     /// One in `divisor` of it, or less if that would take long at this `time` for a unit of cost.
     pub fn share(self, divisor: u64, time: f64, work: &Work) -> u64 {
-        let affordable = (SHARE_OF_TIME * self.total as f64 * work.sample() / time) as u64;
+        let affordable = (SHARE_OF_TIME * self.total as f64 * work.sample() / time / self.evenness) as u64;
         (self.total / divisor).min(affordable.max(tails::FULL_BUDGET / divisor))
     }
 }

@@ -5,6 +5,7 @@ use std::f64::consts::TAU;
 use mollifier_core::Run;
 use mollifier_core::internal::{MOVED_SHARE, Work};
 
+use crate::budget::sampler_gain;
 use crate::conditions::Inspection;
 use crate::corrected::Pilot;
 use crate::crossing::{self, Findings};
@@ -97,11 +98,6 @@ pub fn variance_of_jumps(survey: &Findings) -> f64 {
 /// Whether the budget would pay for only a few circles. A pilot then says too little about their cost and variance.
 pub fn is_dense(survey: &Findings, budget: f64) -> bool {
     survey.cost as f64 / survey.length * TAU > budget / 8.0
-}
-
-/// Evenly spread points gain about this much over mirrored pairs: see `benches/samplers.rs`.
-pub fn sampler_gain(run: &Run<'_>, samples: f64) -> f64 {
-    (12.0 / run.dimensions() as f64 * (samples / 1024.0).powf(0.4)).max(1.0)
 }
 
 impl Judge<'_, '_> {

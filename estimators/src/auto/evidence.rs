@@ -8,7 +8,7 @@ use mollifier_core::{Result, Run};
 
 use super::choice::{self, Candidate, Choice, Judge};
 use super::trials::Trials;
-use crate::budget::Budget;
+use crate::budget::{Budget, sampler_gain};
 use crate::checks::{tails, unless_too_large};
 use crate::conditions::{Census, Flips, Inspection, Visits};
 use crate::corrected::Pilot;
@@ -148,7 +148,7 @@ impl Evidence {
         const CROWDED: f64 = 5.0;
         const MOST_VISITED: u64 = 4000;
         let census = Census::take(run)?;
-        let enough = GAIN_PER_INPUT * run.dimensions() as f64 * choice::sampler_gain(run, self.budget.total as f64);
+        let enough = GAIN_PER_INPUT * run.dimensions() as f64 * sampler_gain(run, self.budget.total as f64);
         let has_drawn = census.drawn().next().is_some();
         if !has_drawn && self.trials.iter().all(|trial| trial.gain <= enough) {
             self.survey(run)?;
@@ -156,11 +156,11 @@ impl Evidence {
         // Among many jumps the values are noisy, and few visits find one that matters beside that noise.
         let is_crowded = has_drawn || self.survey.jumps() as f64 > CROWDED * self.survey.length / TAU;
         let budget = self.budget.share(if is_crowded { 64 } else { 16 }, self.work.alone(), &self.work);
-        // A visit to a boundary that the samples pass anyway serves only to find out whether the loss has jumps.
-        let to_flipped = self.survey.length > 0.0 && !self.survey.has_jumps();
+        let seeks_any_jump = self.survey.length > 0.0 && !self.survey.has_jumps();
         self.flips = Flips::of(&census, Blocks::most_normals(run, self.budget.total));
         self.add_normals(run, &census)?;
-        let visits = Visits { budget: budget.min(MOST_VISITED), to_flipped };
+        let visits =
+            Visits { budget: budget.min(MOST_VISITED), samples: (!seeks_any_jump).then_some(self.budget.total as f64) };
         self.inspection = Inspection::after(run, census, &self.survey, visits)?;
         Ok(())
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Chosen;
 use super::choice::Choice;
 use crate::boundaries::Boundaries;
+use crate::budget::sampler_gain;
 use crate::conditions::Inspection;
 use crate::outcomes;
 use crate::scored::{Beyond, Scored};
@@ -51,8 +52,8 @@ impl Method {
         }
     }
 
-    /// `score` and `corrected` sample around the boundaries that their samples would seldom pass, and that matter. The
-    /// others allow for those in their intervals.
+    /// `score` and `corrected` sample around the boundaries that their samples would seldom pass, and that matter enough.
+    /// Otherwise the intervals allow for those.
     pub fn estimate(
         &mut self,
         run: &mut Run<'_>,
@@ -66,7 +67,13 @@ impl Method {
         let mut counted = Vec::new();
         let mut scored = Scored { control: control.filter(|_| choice == Choice::Corrected), ..Scored::default() };
         let most_centers = (budget as f64 * MOVED_SHARE / SAMPLES_PER_CENTER).max(1.0) as usize;
-        for event in inspection.missed_by(budget as f64, std_error).filter(|_| choice.takes_centers()) {
+        // Samples around a center are no longer evenly spread, so a small event is not worth what that had gained.
+        let variance_of_moving = (sampler_gain(run, budget as f64) - 1.0) * run.dimensions() as f64 * std_error.powi(2);
+        let missed = || inspection.missed_by(budget as f64, std_error);
+        let variance_of_events: f64 =
+            missed().map(|event| event.variance(budget as f64, run.dimensions() as f64)).sum();
+        let takes_centers = choice.takes_centers() && variance_of_events >= variance_of_moving;
+        for event in missed().filter(|_| takes_centers) {
             match event.center.clone().filter(|_| scored.centers.len() < most_centers) {
                 Some(center) => {
                     scored.centers.push(center);
@@ -85,7 +92,7 @@ impl Method {
             }
             _ => scored.estimate(run, budget)?,
         };
-        if !choice.takes_centers() {
+        if !takes_centers {
             doubtful.extend(inspection.allow_for_missed(run, &mut estimate, std_error));
         }
         if beyond == Beyond::Surprising && estimate.warnings.contains(&Warning::RareEvents) {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use mollifier_core::internal::{Structured, Work};
 use mollifier_core::{Result, Run};
 
-use super::choice::{Candidate, Choice, sampler_gain};
+use super::choice::{Candidate, Choice};
 use crate::boundaries::Boundaries;
+use crate::budget::sampler_gain;
 use crate::outcomes;
 use crate::{shared_draws, structure, terms};
 

@@ -8,6 +8,7 @@ use mollifier_core::internal::{Concentration, Sampling, Spreads};
 use mollifier_core::{Moments, Plan, Result, Run, Sampler};
 
 use crate::Estimate;
+use crate::budget::sampler_gain;
 use crate::doubts::{Scale, reach_of, scales_of};
 
 /// Below this cost, too few pairs could be spared to find anything.
@@ -25,8 +26,10 @@ const MOST_AT_A_CLIFF: f64 = 0.4;
 /// The evaluations to set aside from `budget`. With one or two inputs, the samplers themselves go far into the tails.
 pub fn cost(run: &Run<'_>, budget: u64) -> u64 {
     let applies = run.dimensions() > 2 && run.is_gaussian() && !run.offers().on_gpu && budget >= LEAST_BUDGET;
+    // Where evenly spread points gain much, so does each that is left to them.
+    let most = ((budget as f64 / 64.0 / sampler_gain(run, budget as f64)) as u64).clamp(64, 128);
     // Sobol points come in eight replicates of pairs, and multiples of 16 keep those whole.
-    if applies && run.probes_tails() { (budget / 16).clamp(16, 64.max(budget / 64).min(128)) / 16 * 16 } else { 0 }
+    if applies && run.probes_tails() { (budget / 16).clamp(16, most) / 16 * 16 } else { 0 }
 }
 
 /// How much wider than the noise to draw, to look beyond what `samples` reach, and the limit in each coordinate. At a

@@ -55,9 +55,8 @@ pub struct Event {
 }
 
 impl Event {
-    /// About how many of these samples pass it. Mills' ratio bounds the chance.
     fn passes(&self, samples: f64) -> f64 {
-        samples * density(self.distance) / self.distance
+        passes(self.distance, samples)
     }
 
     /// The squared error in the noise that it adds to a score whose every jump spreads over this many entries.
@@ -66,11 +65,26 @@ impl Event {
     }
 }
 
-/// How much an inspection spends on visits, and whether it also goes to the instances that flipped in the census.
+/// What an inspection spends on visits, and what they are for.
 #[derive(Clone, Copy, Debug)]
 pub struct Visits {
     pub budget: u64,
-    pub to_flipped: bool,
+    /// The samples whose rare boundaries are sought. Without them any jump is, also one that samples often pass.
+    pub samples: Option<f64>,
+}
+
+impl Visits {
+    fn is_needless(self, margins: &Margins) -> bool {
+        /// The census gives a distance to within this factor.
+        const UNCERTAINTY: f64 = 1.5;
+        let is_often_passed = |samples: f64| passes(UNCERTAINTY * margins.distance(), samples) >= ENOUGH_SAMPLES;
+        self.samples.is_some_and(|samples| margins.has_flipped || is_often_passed(samples))
+    }
+}
+
+/// About how many of these samples pass a boundary at this distance. Mills' ratio bounds the chance.
+fn passes(distance: f64, samples: f64) -> f64 {
+    samples * density(distance) / distance
 }
 
 /// What is known of the instances that a survey did not cross.
@@ -96,12 +110,11 @@ impl Inspection {
     /// Takes a census, and spends about `budget` on visits to what `survey` did not cross.
     pub fn run(run: &mut Run<'_>, survey: &Findings, budget: u64) -> Result<Self> {
         let census = Census::take(run)?;
-        Self::after(run, census, survey, Visits { budget, to_flipped: true })
+        Self::after(run, census, survey, Visits { budget, samples: None })
     }
 
     /// The same with a census that was taken before.
     pub fn after(run: &mut Run<'_>, mut census: Census, survey: &Findings, visits: Visits) -> Result<Self> {
-        let Visits { budget, to_flipped } = visits;
         let mut inspection = Self { value_deviation: census.value_deviation(), ..Self::default() };
         for (place, margins) in census.drawn() {
             *inspection.drawn.entry(place).or_default() += margins.chance_to_straddle();
@@ -111,12 +124,16 @@ impl Inspection {
         let searches = (run.samples() / 8).min(MOST_SEARCHES);
         inspection.unreachable.extend(std::mem::take(&mut census.derivative_free).never_flipped(run, searches)?);
 
-        let part = run.part(budget);
+        let part = run.part(visits.budget);
         let unit = part.unit(0);
         let start = run.cost();
         for (instance, margins) in itinerary(&census, survey) {
             let place = instance.0;
-            if run.cost() - start >= budget || margins.has_flipped && !to_flipped {
+            if visits.is_needless(margins) {
+                inspection.is_complete = false;
+                continue;
+            }
+            if run.cost() - start >= visits.budget {
                 inspection.is_complete &= margins.distance() >= CLOSE;
                 if margins.distance() < CLOSE && !margins.has_flipped && !inspection.unvisited.contains(&place) {
                     inspection.unvisited.push(place);
