@@ -4,8 +4,8 @@ python python/benches/accuracy.py [cost] [time]
 """
 
 import math
-import statistics
 import sys
+import time
 import warnings
 from typing import Any
 
@@ -26,7 +26,7 @@ SEEDS_AT_EQUAL_TIME = 20
 # A time counts as equal within this factor. The error is then scaled by the root of what is left of the ratio.
 TIME_TOLERANCE = 1.5
 MOST_TRIES = 4
-REFERENCE_COST = 2**21
+REFERENCE_COST = 2**20
 
 
 class Bench:
@@ -54,8 +54,10 @@ class Bench:
             return []
 
     def seconds(self, estimator: str, cost: int) -> float | None:
+        """The CPU time of one run."""
+        start = time.process_time()
         runs = self.runs(estimator, cost, 3)
-        return statistics.median(run.seconds for run in runs) if runs else None
+        return (time.process_time() - start) / len(runs) if runs else None
 
     def error(self, runs: list[mollifier.Estimate], time_ratio: float = 1.0) -> float | None:
         """The root of the mean squared error over the gradient's length, without the reference's own error."""

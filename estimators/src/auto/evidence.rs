@@ -146,6 +146,8 @@ impl Evidence {
         const GAIN_PER_INPUT: f64 = 0.25;
         /// A few boundaries give a circle fewer jumps than this.
         const CROWDED: f64 = 5.0;
+        /// With this gain, which takes thousands of samples in a few dimensions, even points pass all within 3.5σ.
+        const COVERING_GAIN: f64 = 8.0;
         const MOST_VISITED: u64 = 4000;
         let census = Census::take(run)?;
         let enough = GAIN_PER_INPUT * run.dimensions() as f64 * sampler_gain(run, self.budget.total as f64);
@@ -155,7 +157,8 @@ impl Evidence {
         }
         // Among many jumps the values are noisy, and few visits find one that matters beside that noise.
         let is_crowded = has_drawn || self.survey.jumps() as f64 > CROWDED * self.survey.length / TAU;
-        let budget = self.budget.share(if is_crowded { 64 } else { 16 }, self.work.alone(), &self.work);
+        let is_covered = self.survey.has_jumps() && sampler_gain(run, self.budget.total as f64) > COVERING_GAIN;
+        let budget = self.budget.share(if is_crowded || is_covered { 64 } else { 16 }, self.work.alone(), &self.work);
         let seeks_any_jump = self.survey.length > 0.0 && !self.survey.has_jumps();
         self.flips = Flips::of(&census, Blocks::most_normals(run, self.budget.total));
         self.add_normals(run, &census)?;
