@@ -69,12 +69,20 @@ impl Mesh {
             Some(Filling::Shell) => mesh.hull().map(Hull::shell),
             _ => None,
         };
+        Ok(mesh)
+    }
+
+    /// Whether its faces gave it a mass and an inertia.
+    pub(crate) fn check_weight(&self) -> Result<(), InvalidModel> {
         let is_sound =
             |solid: Solid| solid.volume > 0.0 && solid.moments.iter().all(|moment| moment.is_finite() && *moment > 0.0);
-        require(mesh.solid.is_none_or(is_sound), "inertia", || {
-            "needs faces that enclose a volume and run anticlockwise from outside; \"convex\" needs none".into()
-        })?;
-        Ok(mesh)
+        require(self.solid.is_none_or(is_sound), "inertia", || {
+            "needs faces that enclose a volume and run anticlockwise from outside, unless it is \"convex\"".into()
+        })
+    }
+
+    pub(crate) fn weigh_as_hull(&mut self) {
+        self.solid = None;
     }
 
     fn unweighed(name: String, vertices: Vec<[f64; 3]>) -> Result<Self, InvalidModel> {

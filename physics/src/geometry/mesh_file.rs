@@ -30,6 +30,8 @@ impl Triangle {
 pub(crate) struct Contents {
     pub vertices: Vec<[f64; 3]>,
     pub triangles: Vec<Triangle>,
+    /// Why there are no triangles, though it has faces. Its hull needs none.
+    pub face_fault: Option<String>,
 }
 
 /// Reads a file. Its `format` is an extension in lower case, and by default the file's own.
@@ -81,7 +83,10 @@ fn obj(path: &Path, text: &str) -> Result<Contents, ReadError> {
                         Ok(number @ ..=-1) => contents.vertices.len().checked_add_signed(number),
                         _ => None,
                     };
-                    corners.push(corner.ok_or_else(|| format!("{:?} is no vertex", source::shortened(word)))?);
+                    match corner {
+                        Some(corner) => corners.push(corner),
+                        None => contents.face_fault = Some(format!("has a face with {:?}", source::shortened(word))),
+                    }
                 }
                 ends.push(corners.len());
             }
@@ -91,10 +96,11 @@ fn obj(path: &Path, text: &str) -> Result<Contents, ReadError> {
     })?;
     let count = contents.vertices.len();
     if let Some(corner) = corners.iter().find(|&&corner| corner >= count) {
-        let problem = format!("has a face with the vertex {}, but only {count} vertices", corner + 1);
-        return Err(ReadError::new(Some(path), None, problem));
+        contents.face_fault = Some(format!("has a face with the vertex {}, but only {count} vertices", corner + 1));
     }
-    ends.windows(2).for_each(|run| contents.add_polygon(&corners[run[0]..run[1]]));
+    if contents.face_fault.is_none() {
+        ends.windows(2).for_each(|run| contents.add_polygon(&corners[run[0]..run[1]]));
+    }
     Ok(contents)
 }
 
@@ -127,7 +133,11 @@ fn stl(path: &Path, bytes: Vec<u8>) -> Result<Contents, ReadError> {
         })
     };
     let corners: Vec<usize> = listed.iter().map(&mut number).collect();
-    Ok(Contents { vertices, triangles: corners.as_chunks().0.iter().copied().map(Triangle::new).collect() })
+    Ok(Contents {
+        vertices,
+        triangles: corners.as_chunks().0.iter().copied().map(Triangle::new).collect(),
+        face_fault: None,
+    })
 }
 
 fn ascii_stl(path: &Path, bytes: Vec<u8>) -> Result<Vec<[f64; 3]>, ReadError> {
@@ -177,6 +187,7 @@ fn msh(bytes: &[u8]) -> Option<Contents> {
             .iter()
             .map(triangle)
             .collect::<Option<_>>()?,
+        face_fault: None,
     })
 }
 

@@ -9,9 +9,11 @@ use super::defaults::Defaults;
 use super::element::{Attribute, Element};
 use super::locate::invalid;
 use super::settings::{Compiler, Frame, frame};
+use crate::error::InvalidModel;
 use crate::geometry::elevation_file::{self, Elevation};
 use crate::geometry::mesh_file::{self, Contents, Triangle};
 use crate::geometry::{Filling, HeightField, Mesh, NO_ROTATION, Shape, rescale};
+use crate::source::ReadError;
 
 /// The most mesh vertices and grid points of a whole model.
 const MAX_POINTS: usize = 10_000_000;
@@ -63,18 +65,28 @@ impl MeshRecord {
         let (name, mut contents) = match (element.get("file"), element.get("vertex")) {
             (Some(file), None) => {
                 let path = compiler.asset_path(element, file.text, folder);
-                let format = element.get("content_type").map(|format| format.keyword(&MESH_FORMATS)).transpose()?;
+                let format = element.get("content_type").and_then(|format| {
+                    let warn = |_: &_| format.warn("is unknown, and MuJoCo refuses it: the file's extension decides");
+                    format.keyword(&MESH_FORMATS).inspect_err(warn).ok()
+                });
                 let contents = mesh_file::read(&path, format);
                 (asset_name(element, &path), contents.map_err(|error| file.error(format_args!("is invalid: {error}")))?)
             }
             (None, Some(vertex)) => {
                 let vertices = triples(vertex, "vertex")?;
-                (element.required("name")?.text.to_owned(), Contents { vertices, triangles: Vec::new() })
+                (element.required("name")?.text.to_owned(), Contents { vertices, ..Contents::default() })
             }
             _ => return Err(element.error("needs either `file` or `vertex`")),
         };
-        if let Some(face) = element.get("face") {
-            contents.triangles = triangles(face, contents.vertices.len())?;
+        let file_fault = element.get("file").zip(contents.face_fault.take()).map(|(file, fault)| file.error(fault));
+        let given = element.get("face").map(|face| triangles(face, contents.vertices.len()));
+        match given.or(file_fault.map(Err)) {
+            Some(Ok(triangles)) => contents.triangles = triangles,
+            Some(Err(fault)) => {
+                record.do_without_faces(element, fault)?;
+                contents.triangles.clear();
+            }
+            None => {}
         }
         if let Some(frame) = reference_frame(element)? {
             let moved = |vertex: [f64; 3]| frame.inverse_transform_point(&vertex.into()).into();
@@ -83,12 +95,27 @@ impl MeshRecord {
         if record.scale.iter().product::<f64>() < 0.0 {
             contents.triangles.iter_mut().for_each(|triangle| triangle.corners.reverse());
         }
-        let mesh = rescale(&mut contents.vertices, record.scale)
-            .and_then(|()| Mesh::weighed(name, contents.vertices, &contents.triangles, record.filling));
-        mesh.map_err(|error| match element.get("file") {
+        let located = |error: InvalidModel| match element.get("file") {
             Some(file) if error.field == "vertices" => file.error(format_args!("is invalid: {}: {error}", file.text)),
             _ => invalid(element, &error.field, &error),
-        })
+        };
+        rescale(&mut contents.vertices, record.scale).map_err(located)?;
+        let mut mesh = Mesh::weighed(name, contents.vertices, &contents.triangles, record.filling).map_err(located)?;
+        if let Err(fault) = mesh.check_weight() {
+            record.do_without_faces(element, located(fault))?;
+            mesh.weigh_as_hull();
+        }
+        Ok(mesh)
+    }
+
+    /// Warns that the hull is weighed because of a `fault` in the faces. That is an error if the file asks for the faces.
+    fn do_without_faces(&self, element: &Element, fault: ReadError) -> Result<()> {
+        if matches!(self.filling, Some(Filling::Signed | Filling::Shell)) {
+            return Err(fault);
+        }
+        let problem = format!("{}; the mesh is weighed as its hull", fault.problem);
+        element.notes.warn(ReadError { problem, ..fault });
+        Ok(())
     }
 }
 

@@ -341,6 +341,25 @@ fn what_differs_on_purpose_is_warned_of_once() {
 }
 
 #[test]
+fn a_mesh_with_faulty_faces_is_weighed_as_its_hull_unless_the_file_asks_for_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("model.xml");
+    let load = |attributes: &str, faces: &str| {
+        fs::write(folder.path().join("tip.obj"), format!("v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\n{faces}")).unwrap();
+        let body = "<worldbody><body><freejoint/><geom type='mesh' mesh='tip' density='6'/></body></worldbody>";
+        fs::write(&path, format!("<mujoco><asset><mesh file='tip.obj' {attributes}/></asset>{body}</mujoco>")).unwrap();
+        Description::load(&path)
+    };
+    for (attributes, faces) in [("", "f 1 2 3"), ("", "f 1 2 9"), ("", "f 1 2 x"), ("face='0 1 7'", "")] {
+        let description = load(attributes, faces).unwrap();
+        assert!(matches!(&description.warnings[..], [only] if only.contains("as its hull")), "{description:?}");
+        assert!((description.inertias().last().unwrap().mass - 1.0).abs() < 1e-12, "{faces}");
+        assert!(load(&format!("{attributes} inertia='exact'"), faces).is_err(), "{faces}");
+    }
+    assert_eq!(load("content_type='model/other'", "").unwrap().warnings.len(), 1);
+}
+
+#[test]
 fn an_end_of_a_range_may_be_infinite() {
     let text = hinge("", "<actuator><motor joint='a' ctrlrange='-inf 2'/></actuator>");
     assert_eq!(Description::parse(&text).unwrap().actuators[0].control_range, Some([f64::MIN, 2.0]));
