@@ -33,7 +33,7 @@ pub struct Evaluation<'m, B: Backend> {
     pub forces: Forces<B>,
     pub rows: Rows<'m, B>,
     collisions: Collisions<'m, B>,
-    contacts: Contacts<B>,
+    pub contacts: Contacts<B>,
     /// Room for some spatial numbers of each body.
     pub carried: Vec<Spatial<B>>,
 

@@ -147,7 +147,7 @@ impl Model {
                 let has_direction = entry[3..].iter().any(|part| part.abs() > 1e-9);
                 require(has_direction, kind.entry, || "has a quaternion of zero".into())?;
             }
-            Kind::STIFFNESS | Kind::TENDON_STIFFNESS | Kind::GAIN | Kind::BIAS | Kind::GEAR => {}
+            _ if kind.may_be_negative(0) => {}
             _ => require_numbers(entry, kind.entry, "zero or positive", |number| number >= 0.0)?,
         }
         self.numbers[kind.place][index * kind.width..][..kind.width].copy_from_slice(entry);

@@ -9,6 +9,8 @@ use crate::description::{Integrator, JointKind};
 
 /// A simulation has diverged once its velocities and activations add up to this.
 const MOST_SPEED: f64 = 1e10;
+/// How the message of that failure begins.
+pub const DIVERGED: &str = "the simulation diverged";
 
 /// Takes step number `step`, given the acceleration at its start.
 #[branchy]
@@ -35,7 +37,7 @@ pub fn advance<B: Backend>(
         speed += velocity.detach().abs();
     }
     if !below(constant::<B>(speed), MOST_SPEED) {
-        fail::<B>(format_args!("the simulation diverged in step {step}; a shorter `timestep` may keep it stable"));
+        fail::<B>(format_args!("{DIVERGED} in step {step}; a shorter `timestep` may keep it stable"));
     }
 }
 

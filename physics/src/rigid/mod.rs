@@ -6,6 +6,8 @@
 mod actuators;
 mod applied;
 mod articulated;
+#[doc(hidden)]
+pub mod batch;
 mod broad_phase;
 mod calibration;
 mod case;

@@ -95,6 +95,15 @@ impl Kind {
     const fn new(place: usize, name: &'static str, entry: &'static str, part: &'static str, width: usize) -> Self {
         Self { place, name, entry, part, width }
     }
+
+    /// Whether this number of an entry may be negative.
+    pub(super) fn may_be_negative(self, number: usize) -> bool {
+        match self {
+            Self::INERTIA => !matches!(number, 0 | 4..=6),
+            Self::STIFFNESS | Self::TENDON_STIFFNESS | Self::GAIN | Self::BIAS | Self::GEAR | Self::MOCAP_POSE => true,
+            _ => false,
+        }
+    }
 }
 
 /// The model's own numbers of each [`Kind`].

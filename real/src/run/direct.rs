@@ -3,7 +3,7 @@
 use crate::session::{DEFAULT_LAP_LIMIT, Session};
 
 /// The result of `f`, or why it failed or panicked.
-pub fn directly<T>(f: impl Fn() -> T) -> Result<T, String> {
+pub fn directly<T>(mut f: impl FnMut() -> T) -> Result<T, String> {
     let mut result = None;
     let outcome = Session::new(DEFAULT_LAP_LIMIT).run(&mut || result = Some(f()));
     outcome.map_err(|incident| incident.to_string())?;

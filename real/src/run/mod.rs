@@ -10,6 +10,7 @@ mod interpreted;
 mod native;
 mod precompiled;
 mod record;
+pub mod stepwise;
 mod structured;
 mod surrogates;
 mod width;
