@@ -1,4 +1,4 @@
-"""Functions of arrays that branch, made differentiable for JAX."""
+"""Functions of arrays that branch, and rigid-body rollouts, made differentiable for JAX."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -23,6 +23,7 @@ from ._framework import (
     Noise,
     Values,
 )
+from ._jax_rollout import rollout
 from ._mixes import MIXES
 from ._native import Error
 from ._settings import output_shape
@@ -30,7 +31,7 @@ from ._structure import Shape, as_floats, unmasked
 from ._surrogate import Settings, SmoothedFunction, smoothed
 from ._tensor_program import TensorProgram, check_unbatched
 
-__all__ = ["smooth"]
+__all__ = ["rollout", "smooth"]
 
 _SAMPLERS: dict[Noise, Callable[..., jax.Array]] = {
     "gaussian": jax.random.normal,

@@ -10,16 +10,31 @@ import numpy as np
 from . import _native
 from ._copying import Independent
 from ._native import Error
+from ._parts import Keyframe, Parts, frozen
 from ._problem import Problem
 from ._results import Trajectory, read_trajectory
+from ._rollout import Rollout, rollout
 from ._settings import Device, check_keywords, whole
 from ._structure import Floats, Shape, as_floats
+from ._transition import Transition, transition
 
-__all__ = ["Case", "Distance", "Gradient", "Model", "Trajectory"]
+__all__ = [
+    "Case",
+    "Distance",
+    "Gradient",
+    "Keyframe",
+    "Model",
+    "Rollout",
+    "Trajectory",
+    "Transition",
+    "rollout",
+    "transition",
+]
 
 
 class _Options(TypedDict, total=False):
     integrator: Literal["Euler", "RK4", "implicit", "implicitfast"]
+    timestep: float
     tolerance: float
     iterations: int
     ground: tuple[float, float]
@@ -45,6 +60,7 @@ def _options(function: str, given: Any) -> dict[str, Any]:
     check_keywords(function, given, _Options)
     kinds: dict[str, Any] = {
         "integrator": str,
+        "timestep": lambda value: float(_array("timestep", value, ())),
         "tolerance": lambda value: float(_array("tolerance", value, ())),
         "iterations": lambda value: whole("iterations", value),
         "ground": lambda value: tuple(_array("ground", value, (2,))),
@@ -92,10 +108,8 @@ class Gradient(Independent):
     mocap_poses: Floats = field(default_factory=_empty)
 
 
-class Model(Independent):
-    """A compiled MJCF model. `qpos` is its reference pose. Its parts are numbered as in MuJoCo.
-
-    `na` counts the actuators that have an activation. `warnings` says where it is simulated otherwise than in MuJoCo.
+class Model(Parts):
+    """A compiled MJCF model. Its parts are numbered as in MuJoCo, and printing it lists them.
 
     Each list of parameters is a copy, and has a setter for one entry. As in a gradient, how soft the constraints are
     does not change with a setter, until `recompute_weights`.
@@ -103,13 +117,8 @@ class Model(Independent):
 
     def __init__(self, native: _native.Model) -> None:
         """Not for users: see `load` and `parse`."""
-        facts, self._inner = native.describe(), native
-        self.qpos: Floats = np.array(facts["qpos"], float)
-        self.nq: int = len(self.qpos)
-        self.nv: int = facts["nv"]
-        self.nu: int = facts["nu"]
-        self.na: int = facts["na"]
-        self.warnings: list[str] = facts["warnings"]
+        super().__init__(native.describe())
+        self._inner = native
 
     def _warned(self) -> "Model":
         if self.warnings:
@@ -120,8 +129,9 @@ class Model(Independent):
     def load(path: str | PathLike[str], **options: Unpack[_Options]) -> "Model":
         """Reads an MJCF file.
 
-        `integrator`, `tolerance` and `iterations` replace the file's options. `ground=(stiffness, dissipation)` turns
-        on the penalty for each mesh vertex below the ground. One warning lists all that differs from MuJoCo.
+        `integrator`, `timestep`, `tolerance` and `iterations` replace the file's options. `ground=(stiffness,
+        dissipation)` turns on the penalty for each mesh vertex below the ground. One warning lists all that differs
+        from MuJoCo.
         """
         return Model(_native.Model.load(path, _options("Model.load", options)))._warned()
 
@@ -129,26 +139,6 @@ class Model(Independent):
     def parse(text: str, **options: Unpack[_Options]) -> "Model":
         """Reads MJCF text. The options are those of `load`."""
         return Model(_native.Model.parse(text, _options("Model.parse", options)))._warned()
-
-    def body(self, name: str) -> int:
-        """The number of the body with this name."""
-        return self._inner.body(name)
-
-    def geom(self, name: str) -> int:
-        """The number of the geom with this name."""
-        return self._inner.geom(name)
-
-    def joint(self, name: str) -> tuple[int, int]:
-        """Where the joint with this name starts in `qpos`, and in `qvel`."""
-        return self._inner.joint(name)
-
-    def actuator(self, name: str) -> int:
-        """The number of the actuator with this name."""
-        return self._inner.actuator(name)
-
-    def tendon(self, name: str) -> int:
-        """The number of the tendon with this name."""
-        return self._inner.tendon(name)
 
     def _get(self, name: str) -> Floats:
         return _table(*self._inner.parameter(name))
@@ -160,6 +150,16 @@ class Model(Independent):
     def inertias(self) -> Floats:
         """Each body's mass, centre, and tensor as xx, yy, zz, xy, xz, yz."""
         return self._get("inertias")
+
+    @property
+    def body_mass(self) -> Floats:
+        """Each body's mass, which is the first column of `inertias`."""
+        return frozen(self.inertias[:, 0])
+
+    @property
+    def sizes(self) -> Floats:
+        """Each geom's `size`, or a mesh's scale. It has no setter, but a rollout can take others."""
+        return frozen(self._get("sizes"))
 
     def set_inertia(self, body: int, numbers: object) -> None:
         """Replaces a row of `inertias`."""
@@ -282,9 +282,6 @@ class Model(Independent):
         numbers = [whole("a geom", geom) for geom in _array("geoms", geoms, (2,)).tolist()]
         record = self._inner.distance(_array("qpos", qpos, (self.nq,)).tolist(), numbers)
         return Distance(distance=record.pop("distance"), **{key: np.array(value) for key, value in record.items()})
-
-    def __repr__(self) -> str:
-        return f"<mollifier.rigid.Model with nq={self.nq}, nv={self.nv}, nu={self.nu}>"
 
 
 @dataclass(eq=False)

@@ -1,4 +1,4 @@
-"""Functions of tensors that branch, made differentiable for PyTorch."""
+"""Functions of tensors that branch, and rigid-body rollouts, made differentiable for PyTorch."""
 
 import math
 import warnings
@@ -26,8 +26,9 @@ from ._native import Error
 from ._structure import Tree, as_floats, is_scalar, unmasked
 from ._surrogate import Settings, SmoothedFunction, smoothed
 from ._tensor_program import TensorProgram, check_unbatched
+from ._torch_rollout import rollout
 
-__all__ = ["smooth"]
+__all__ = ["rollout", "smooth"]
 
 # How autograd refuses `.numpy()`, `out=` and writes in place. Its errors have no class of their own.
 _AUTOGRAD_REFUSALS = ("requires grad", "inplace")

@@ -9,11 +9,13 @@ mod device;
 mod goal;
 mod jit;
 mod optimizer;
+mod parts;
 mod pickle;
 mod problem;
 mod program;
 mod results;
 mod rigid;
+mod rollouts;
 mod running;
 mod sample_layout;
 mod saved_model;
@@ -32,6 +34,7 @@ mod _native {
         problem::{Problem, catalogue},
         program::Program,
         rigid::Model,
+        rollouts::Simulator,
         sample_layout::stage_points,
         slot::Slot,
         study::{Report, sweep},

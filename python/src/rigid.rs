@@ -19,6 +19,7 @@ use crate::saved_model::{SavedModel, SavedNumbers};
 #[pyo3(from_item_all)]
 struct Options {
     integrator: Option<String>,
+    timestep: Option<f64>,
     tolerance: Option<f64>,
     iterations: Option<usize>,
     ground: Option<(f64, f64)>,
@@ -72,6 +73,7 @@ impl Model {
             let unknown = || raise(format!("integrator `{name}` is unknown; use Euler, RK4, implicit or implicitfast"));
             options.integrator = Integrator::NAMES.iter().find(|(known, _)| *known == name).ok_or_else(unknown)?.1;
         }
+        options.timestep = given.timestep.unwrap_or(options.timestep);
         options.tolerance = given.tolerance.unwrap_or(options.tolerance);
         options.iterations = given.iterations.unwrap_or(options.iterations);
         options.ground = given.ground.map(|(stiffness, dissipation)| Ground::new(stiffness, dissipation));
@@ -114,7 +116,7 @@ pub fn trajectory<'py>(py: Python<'py>, trajectory: &Trajectory) -> Record<'py> 
 /// Numbers, and how many make a row.
 type Table<'a> = (&'a [f64], usize);
 
-fn kind(name: &str) -> PyResult<Kind> {
+pub fn kind(name: &str) -> PyResult<Kind> {
     Kind::ALL.into_iter().find(|kind| kind.name == name).ok_or_else(|| raise(format!("`{name}` is no parameter")))
 }
 
@@ -131,33 +133,7 @@ impl Model {
     }
 
     fn describe<'py>(&self, py: Python<'py>) -> Record<'py> {
-        dict!(py, {
-            nv: self.inner.nv(),
-            nu: self.inner.nu(),
-            qpos: self.inner.qpos(),
-            na: self.inner.na(),
-            warnings: self.inner.warnings(),
-        })
-    }
-
-    fn body(&self, name: &str) -> PyResult<usize> {
-        self.inner.body(name).map_err(raise)
-    }
-
-    fn geom(&self, name: &str) -> PyResult<usize> {
-        self.inner.geom(name).map_err(raise)
-    }
-
-    fn joint(&self, name: &str) -> PyResult<(usize, usize)> {
-        self.inner.joint(name).map_err(raise)
-    }
-
-    fn actuator(&self, name: &str) -> PyResult<usize> {
-        self.inner.actuator(name).map_err(raise)
-    }
-
-    fn tendon(&self, name: &str) -> PyResult<usize> {
-        self.inner.tendon(name).map_err(raise)
+        crate::parts::describe(py, &self.inner)
     }
 
     fn parameter(&self, name: &str) -> PyResult<Table<'_>> {

@@ -3,6 +3,7 @@
 mod actuator;
 mod constraints;
 mod inertia;
+mod keyframe;
 mod options;
 mod parts;
 mod tendon;
@@ -12,6 +13,7 @@ mod validate_links;
 pub use actuator::{Actuator, Dynamics, Transmission};
 pub use constraints::{ContactPair, Equality, EqualityKind};
 pub use inertia::Inertia;
+pub use keyframe::Keyframe;
 pub use options::{Cone, Flags, Ground, Integrator, Options};
 pub use parts::{Body, Geom, Joint, JointKind, Softness};
 pub use tendon::{Site, Tendon, TendonPath, Waypoint};
@@ -37,6 +39,8 @@ pub struct Description {
     pub pairs: Vec<ContactPair>,
     /// Pairs of bodies that never collide.
     pub excluded: Vec<[usize; 2]>,
+    /// States to start from. Motion does not depend on them.
+    pub keyframes: Vec<Keyframe>,
     /// Scales every mass and inertia so that the masses sum to this.
     pub total_mass: Option<f64>,
     /// What its file asks for that is done otherwise than in MuJoCo, each with the file and line.
@@ -53,6 +57,7 @@ impl Default for Description {
             equalities: Vec::new(),
             pairs: Vec::new(),
             excluded: Vec::new(),
+            keyframes: Vec::new(),
             total_mass: None,
             warnings: Vec::new(),
         }

@@ -6,7 +6,7 @@ use super::Result;
 use super::actuator::Targets;
 use super::assets::Assets;
 use super::defaults::{Class, Defaults};
-use super::element::Element;
+use super::element::{Attribute, Element};
 use super::equality::Places;
 use super::force_law::SUPPORTED;
 use super::locate::{Origins, invalid, locate};
@@ -14,7 +14,7 @@ use super::names::Names;
 use super::options::Settings;
 use super::settings::Compiler;
 use super::world::World;
-use crate::description::Description;
+use crate::description::{Description, Keyframe};
 
 const SECTIONS: [&str; 9] =
     ["compiler", "option", "default", "asset", "worldbody", "actuator", "contact", "tendon", "equality"];
@@ -60,11 +60,27 @@ pub(super) fn describe(root: &Element, folder: &Path) -> Result<Description> {
     reader.actuators(&entries("actuator"), &disabled_groups);
     reader.equalities(&entries("equality"));
     reader.contacts(&entries("contact"));
+    for key in sections("keyframe").flat_map(|section| &section.children).filter(|child| child.tag == "key") {
+        reader.description.keyframes.extend(key.notes.keep(keyframe(key)));
+    }
     root.notes.verdict()?;
     reader.names.sites.warn_of_faults(&root.notes);
     reader.names.tendons.warn_of_faults(&root.notes);
     reader.description.validate().map_err(|error| locate(&reader.origins, root, &error))?;
     Ok(Description { warnings: root.notes.warnings(), ..reader.description })
+}
+
+fn keyframe(element: &Element) -> Result<Keyframe> {
+    let list = |name: &str| element.get(name).map_or(Ok(Vec::new()), Attribute::numbers);
+    Ok(Keyframe {
+        name: element.name(),
+        qpos: list("qpos")?,
+        qvel: list("qvel")?,
+        act: list("act")?,
+        ctrl: list("ctrl")?,
+        mpos: list("mpos")?,
+        mquat: list("mquat")?,
+    })
 }
 
 /// Each element of some sections, after its section.

@@ -69,7 +69,7 @@ pub use view::View;
 
 pub use crate::description::{
     Actuator, Body, Cone, ContactPair, Description, Dynamics, Equality, EqualityKind, Flags, Geom, Ground, Inertia,
-    Integrator, Joint, JointKind, Options, Site, Softness, Tendon, TendonPath, Transmission, Waypoint,
+    Integrator, Joint, JointKind, Keyframe, Options, Site, Softness, Tendon, TendonPath, Transmission, Waypoint,
 };
 pub use crate::geometry::{HeightField, Mesh, Shape};
 pub use crate::source::ReadError;

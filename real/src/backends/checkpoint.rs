@@ -93,7 +93,7 @@ fn collect<P: Machine>(tape: &mut Tape<P>, loops: usize) {
             accumulate(sum, tape.take(node));
         }
     }
-    tape.forget_adjoints();
+    tape.forget_adjoints(0);
     tape.checkpoints = checkpoints;
 }
 

@@ -13,6 +13,7 @@ use super::watch::{self, Sighting};
 use crate::backend::{Machine, Packed, Site};
 use crate::{Real, Select};
 
+/// Numbers of `P` that write to the tape.
 pub type Reverse<P> = Diff<P, Node>;
 
 /// An index into the active tape.

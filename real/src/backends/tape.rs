@@ -288,10 +288,10 @@ impl<P: Machine> Tape<P> {
         self.adjoints.get_mut(node).map_or(zero, |adjoint| std::mem::replace(adjoint, zero))
     }
 
-    /// Sets every adjoint back to zero.
+    /// Sets the adjoints from this node on back to zero.
     #[inline(always)]
-    pub fn forget_adjoints(&mut self) {
-        self.adjoints.clear();
+    pub fn forget_adjoints(&mut self, first: usize) {
+        self.adjoints.truncate(first);
     }
 
     /// Passes the adjoints of the nodes from `start` on to their parents. Leaves keep theirs.

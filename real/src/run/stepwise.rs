@@ -99,9 +99,10 @@ pub fn seed<'a, P: Packed>(numbers: &[Real<Reverse<P>>], adjoints: &'a [f64]) ->
     &adjoints[numbers.len() * P::LEN..]
 }
 
-/// Sweeps the tape back to `mark` and ends it there. `adjoints` get those of the leaves that came right after the mark.
+/// Sweeps the tape back to `mark`. `adjoints` get those of the leaves that came right after it, and all from there on go
+/// back to zero. Those of earlier nodes add up.
 #[inline(never)]
-pub fn rewind<P: Packed>(Mark(mark): Mark, adjoints: &mut [f64]) {
+pub fn sweep<P: Packed>(Mark(mark): Mark, adjoints: &mut [f64]) {
     P::vectorize(
         #[inline(always)]
         || {
@@ -112,9 +113,14 @@ pub fn rewind<P: Packed>(Mark(mark): Mark, adjoints: &mut [f64]) {
                     for (node, lanes) in (mark..).zip(adjoints.chunks_exact_mut(P::LEN)) {
                         tape.take(node).store(lanes);
                     }
-                    tape.truncate(mark);
+                    tape.forget_adjoints(mark);
                 },
             );
         },
     );
+}
+
+/// Ends the tape at `mark`.
+pub fn truncate<P: Packed>(Mark(mark): Mark) {
+    tape::with(|tape: &mut Tape<P>| tape.truncate(mark));
 }

@@ -122,7 +122,7 @@ pub(super) fn on_tape(
                         scoring.tainted.lock().unwrap_or_else(PoisonError::into_inner).insert(site);
                     }
                 }
-                tape.forget_adjoints();
+                tape.forget_adjoints(0);
             }
         });
         let values = out.iter().map(|y| y.0.value).chain(draws.innovations);

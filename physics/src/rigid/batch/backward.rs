@@ -22,13 +22,7 @@ pub struct Adjoints<'a> {
     pub parameters: Grid<&'a mut [f64]>,
 }
 
-/// One call of [`Simulator::pull_back`].
-struct Sweep<'a> {
-    simulator: &'a Simulator,
-    rollouts: &'a Rollouts<'a>,
-    records: Grid<&'a [f64]>,
-    seeds: Grid<&'a [f64]>,
-}
+type Work<'a> = &'a mut dyn FnMut(Kit, &[usize], usize) -> Result<(), String>;
 
 impl Simulator {
     /// Adds to `adjoints` the gradient of `Σ seeds·records`, on this thread. Of the `records`, which [`run`](Self::run)
@@ -46,14 +40,51 @@ impl Simulator {
         seeds: Grid<&[f64]>,
         adjoints: &mut Adjoints<'_>,
     ) -> Result<(), RigidError> {
-        let sweep = Sweep { simulator: self, rollouts, records, seeds };
+        self.each_group(rollouts, records, &mut |kit, samples, last| {
+            self.sweep(rollouts, kit, (samples, last), [records, seeds], adjoints)
+        })
+    }
+
+    /// Writes the Jacobians of the first step, on this thread. Their rows are the steps of `jacobians`: one for each
+    /// number of the next `qpos`, `qvel` and `act`. The columns are the state and then the controls. Nothing is written
+    /// for a sample that diverges.
+    ///
+    /// # Panics
+    /// If a grid is too short.
+    pub fn jacobians(
+        &self,
+        rollouts: &Rollouts<'_>,
+        records: Grid<&[f64]>,
+        jacobians: &mut Grid<&mut [f64]>,
+    ) -> Result<(), RigidError> {
+        self.each_group(rollouts, records, &mut |kit, samples, last| {
+            if last == 0 {
+                return Ok(());
+            }
+            rollouts.check_cancelled()?;
+            let group = Group { samples, lanes: kit.lanes };
+            let mut frame = self.frame(group.lanes, self.state_len() - self.model.nv());
+            for (row, adjoints) in frame.adjoints.iter_mut().enumerate() {
+                adjoints[row * group.lanes..][..group.lanes].fill(1.0);
+            }
+            let action = Action { probes: &[], step: Some(0) };
+            self.gather_inputs(rollouts, records, (group, 0), action, &mut frame.inputs);
+            let parameters = self.gather_parameters(rollouts, group);
+            self.with_engine(kit, &parameters, &mut |engine| directly(|| engine.run(action, &mut frame)))?;
+            frame.adjoints.iter().enumerate().for_each(|(row, adjoints)| jacobians.scatter(group, row, 0, adjoints));
+            Ok(())
+        })
+    }
+
+    /// Calls `work` with each group of samples, and their last finite record. One that diverged is alone.
+    fn each_group(&self, rollouts: &Rollouts<'_>, records: Grid<&[f64]>, work: Work<'_>) -> Result<(), RigidError> {
         let is_finite =
             |sample: usize, record: usize| (0..self.state_len()).all(|j| records.get(sample, record, j).is_finite());
         let mut whole = Vec::with_capacity(rollouts.samples);
         for sample in 0..rollouts.samples {
             match (0..=rollouts.steps).rfind(|&record| is_finite(sample, record)) {
                 Some(last) if last == rollouts.steps => whole.push(sample),
-                Some(last) => sweep.run(self.kit(1, None), &[sample], last, adjoints)?,
+                Some(last) => work(self.kit(1, None), &[sample], last).map_err(RigidError::Failed)?,
                 None => {}
             }
         }
@@ -61,59 +92,68 @@ impl Simulator {
         while !rest.is_empty() {
             let kit = self.kit(rest.len(), None);
             let (samples, others) = rest.split_at(kit.lanes.min(rest.len()));
-            sweep.run(kit, samples, rollouts.steps, adjoints)?;
+            work(kit, samples, rollouts.steps).map_err(RigidError::Failed)?;
             rest = others;
         }
         Ok(())
     }
 
-    /// Whether a step may start its solve from the result, which the next record holds, and so save iterations.
-    fn knows_solutions(&self) -> bool {
+    /// The state and the controls at a record. A solve starts from its result, if the next record holds that.
+    fn gather_inputs(
+        &self,
+        rollouts: &Rollouts<'_>,
+        records: Grid<&[f64]>,
+        (group, record): (Group<'_>, usize),
+        action: Action<'_>,
+        inputs: &mut [f64],
+    ) {
+        let (state, control) = inputs.split_at_mut(self.state_len() * group.lanes);
+        records.gather(group, record, 0, state);
+        rollouts.ctrl.gather(group, rollouts.control_step(record), 0, control);
         let options = self.model.options();
-        options.integrator != Integrator::Rk4 && options.tolerance > 0.0 && options.iterations >= AMPLE_ITERATIONS
+        let converges = options.tolerance > 0.0 && options.iterations >= AMPLE_ITERATIONS;
+        if action.step.is_some() && converges && options.integrator != Integrator::Rk4 {
+            let first = self.state_len() - self.model.nv();
+            records.gather(group, record + 1, first, &mut state[first * group.lanes..]);
+        }
     }
-}
 
-impl Sweep<'_> {
     /// Sweeps some samples from the record `last` to their start.
-    fn run(&self, kit: Kit, samples: &[usize], last: usize, adjoints: &mut Adjoints<'_>) -> Result<(), RigidError> {
-        let Self { simulator, rollouts, records, seeds } = *self;
+    fn sweep(
+        &self,
+        rollouts: &Rollouts<'_>,
+        kit: Kit,
+        (samples, last): (&[usize], usize),
+        [records, seeds]: [Grid<&[f64]>; 2],
+        adjoints: &mut Adjoints<'_>,
+    ) -> Result<(), String> {
         let group = Group { samples, lanes: kit.lanes };
-        let state_len = simulator.state_len() * group.lanes;
-        let first_guess = simulator.state_len() - simulator.model.nv();
-        let mut frame = simulator.frame(group.lanes);
-        frame.adjoints.resize(frame.inputs.len(), 0.0);
+        let state_len = self.state_len() * group.lanes;
+        let mut frame = self.frame(group.lanes, 1);
         let mut state_seeds = vec![0.0; state_len];
-        let parameters = simulator.gather_parameters(rollouts, group);
+        let parameters = self.gather_parameters(rollouts, group);
         let mut parameter_adjoints = vec![0.0; parameters.len()];
-        let outcome = simulator.with_engine(kit, &parameters, &mut |engine| {
+        self.with_engine(kit, &parameters, &mut |engine| {
             for record in (0..=last).rev() {
                 rollouts.check_cancelled()?;
                 seeds.gather(group, record, 0, &mut state_seeds);
-                seeds.gather(group, record, simulator.state_len(), &mut frame.readings);
+                seeds.gather(group, record, self.state_len(), &mut frame.readings);
                 if last < rollouts.steps {
                     let all = state_seeds.iter_mut().chain(&mut frame.readings);
                     all.filter(|seed| !seed.is_finite()).for_each(|seed| *seed = 0.0);
                 }
-                let reads = !are_zero(&frame.readings);
-                let step = (!are_zero(&frame.adjoints[..state_len])).then_some(record);
-                if reads || step.is_some() {
-                    let (state, control) = frame.inputs.split_at_mut(state_len);
-                    records.gather(group, record, 0, state);
-                    if step.is_some() && simulator.knows_solutions() {
-                        records.gather(group, record + 1, first_guess, &mut state[first_guess * group.lanes..]);
-                    }
-                    rollouts.ctrl.gather(group, rollouts.control_step(record), 0, control);
-                    let action = Action { probes: if reads { &simulator.probes } else { &[] }, step };
+                let probes = if are_zero(&frame.readings) { &[][..] } else { &self.probes };
+                let action = Action { probes, step: (!are_zero(&frame.adjoints[0][..state_len])).then_some(record) };
+                if action.step.is_some() || !probes.is_empty() {
+                    self.gather_inputs(rollouts, records, (group, record), action, &mut frame.inputs);
                     directly(|| engine.run(action, &mut frame))?;
-                    adjoints.ctrl.scatter_add(group, rollouts.control_step(record), &frame.adjoints[state_len..]);
+                    adjoints.ctrl.scatter_add(group, rollouts.control_step(record), &frame.adjoints[0][state_len..]);
                 }
-                frame.adjoints.iter_mut().zip(&state_seeds).for_each(|(adjoint, seed)| *adjoint += seed);
+                frame.adjoints[0].iter_mut().zip(&state_seeds).for_each(|(adjoint, seed)| *adjoint += seed);
             }
             directly(|| engine.finish(&mut parameter_adjoints))
-        });
-        outcome.map_err(RigidError::Failed)?;
-        adjoints.start.scatter_add(group, 0, &frame.adjoints[..state_len]);
+        })?;
+        adjoints.start.scatter_add(group, 0, &frame.adjoints[0][..state_len]);
         adjoints.parameters.scatter_add(group, 0, &parameter_adjoints);
         Ok(())
     }

@@ -25,8 +25,8 @@ pub struct Frame {
     pub inputs: Vec<f64>,
     /// A step of values writes the readings at its start here. A taped one takes their adjoints from here.
     pub readings: Vec<f64>,
-    /// A taped step takes the adjoints of the next state from here, and leaves those of its inputs.
-    pub adjoints: Vec<f64>,
+    /// A taped step is swept once for each of these. It takes the next state's adjoints, and leaves its inputs'.
+    pub adjoints: Vec<Vec<f64>>,
 }
 
 /// What to do at one record.
@@ -94,10 +94,15 @@ impl Simulator {
         }
     }
 
-    pub(super) fn frame(&self, lanes: usize) -> Frame {
+    /// How many samples fill the lanes, for values and for derivatives.
+    pub fn lanes(&self) -> [usize; 2] {
+        [Some(self.precision), None].map(|precision| self.kit(usize::MAX, precision).lanes)
+    }
+
+    pub(super) fn frame(&self, lanes: usize, sweeps: usize) -> Frame {
         let inputs = vec![0.0; (self.state_len() + self.model.nu()) * lanes];
         let readings = vec![0.0; (self.record_len() - self.state_len()) * lanes];
-        Frame { inputs, readings, adjoints: Vec::new() }
+        Frame { adjoints: vec![inputs.clone(); sweeps], inputs, readings }
     }
 
     /// The parameters of a group, each with all its lanes.
@@ -219,14 +224,19 @@ impl<P: Packed> Engine for Taped<'_, P> {
         stepwise::load_leaves(&mut workspace.control, control);
         if let Some((acceleration, step)) = workspace.look(action).zip(action.step) {
             workspace.advance(acceleration, step);
-            workspace.state().into_iter().fold(&frame.adjoints[..], |rest, part| stepwise::seed(part, rest));
         }
-        stepwise::seed(&workspace.readings, &frame.readings);
-        stepwise::rewind::<P>(mark, &mut frame.adjoints);
+        for adjoints in &mut frame.adjoints {
+            if action.step.is_some() {
+                workspace.state().into_iter().fold(&adjoints[..], |rest, part| stepwise::seed(part, rest));
+            }
+            stepwise::seed(&workspace.readings, &frame.readings);
+            stepwise::sweep::<P>(mark, adjoints);
+        }
+        stepwise::truncate::<P>(mark);
     }
 
     fn finish(&mut self, adjoints: &mut [f64]) {
-        stepwise::rewind::<P>(self.start, adjoints);
+        stepwise::sweep::<P>(self.start, adjoints);
     }
 }
 

@@ -82,7 +82,7 @@ impl Simulator {
         let group = Group { samples, lanes: kit.lanes };
         let state_len = self.state_len() * group.lanes;
         let parameters = self.gather_parameters(rollouts, group);
-        let mut frame = self.frame(group.lanes);
+        let mut frame = self.frame(group.lanes, 0);
         let mut record = *range.start();
         records.gather(group, record, 0, &mut frame.inputs[..state_len]);
         let mut is_finite = are_finite(&parameters) && are_finite(&frame.inputs);
