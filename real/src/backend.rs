@@ -7,6 +7,7 @@ pub use mollifier_ir::{Draw, Function};
 
 use crate::backends::kernels::{self, Product};
 use crate::backends::operations::Operation;
+use crate::backends::rules::Rule;
 use crate::backends::scoring::Role;
 use crate::session::{self, Incident};
 use crate::{Real, Select};
@@ -66,6 +67,8 @@ pub trait Arithmetic: Copy + UnwindSafe + RefUnwindSafe + 'static {
     const FUSES: bool = false;
     /// Whether [`Self::is_scoring`] can be true.
     const CAN_SCORE: bool = false;
+    /// Whether it has [`Self::add_rule`].
+    const TAKES_RULES: bool = false;
 
     fn plain(self) -> Self::Plain;
     /// A number whose derivative is zero.
@@ -125,6 +128,23 @@ pub trait Arithmetic: Copy + UnwindSafe + RefUnwindSafe + 'static {
         values: [Real<Self::Plain>; M],
     ) -> [Real<Self>; M] {
         values.map(|value| Real(Self::from_plain(value.0)))
+    }
+
+    /// Adds a block with its own adjoint to the tape. Returns the node of its first result, unless the tape is paused.
+    fn add_rule(_operands: &[Real<Self>], _results: usize, _held: usize, _rule: Rule<Self::Plain>) -> Option<u32> {
+        unreachable!("only reverse mode takes rules")
+    }
+
+    /// The number with this value and this node of the tape.
+    #[inline(always)]
+    fn at_node(value: Self::Plain, _node: u32) -> Self {
+        Self::from_plain(value)
+    }
+
+    /// Whether the derivative is known to be zero.
+    #[inline(always)]
+    fn has_no_derivative(self) -> bool {
+        !Self::DIFFERENTIATES
     }
 
     /// Keeps the value, and adds `partial` times the derivative of `input` to the derivative.

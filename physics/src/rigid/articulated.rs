@@ -67,6 +67,13 @@ impl<B: Backend> Default for Articulated<B> {
     }
 }
 
+impl<B: Backend> Articulated<B> {
+    /// A copy with only what [`solve`] reads, and how many numbers that is.
+    pub fn for_solving(&self) -> (Self, usize) {
+        (Self { axes: self.axes.clone(), inertias: Vec::new(), pivots: self.pivots.clone() }, 13 * self.axes.len())
+    }
+}
+
 #[branchy]
 impl<B: Backend> Articulated<B> {
     #[inline(never)]

@@ -62,6 +62,13 @@ pub struct Candidate {
     alarm: usize,
 }
 
+impl Candidate {
+    /// A pair without an alarm.
+    pub fn unremembered(pair: usize) -> Self {
+        Self { pair, group: 0, alarm: 0 }
+    }
+}
+
 pub struct BroadPhase<B: Backend> {
     envelopes: Vec<Envelope<B>>,
     tracks: Vec<Track<B>>,
@@ -264,7 +271,7 @@ impl<B: Backend> BroadPhase<B> {
 }
 
 fn every_pair(model: &Model) -> impl Iterator<Item = Candidate> {
-    (0..model.contacts.pairs.len()).map(|pair| Candidate { pair, group: 0, alarm: 0 })
+    (0..model.contacts.pairs.len()).map(Candidate::unremembered)
 }
 
 fn empty_boxes(count: usize) -> RefCell<Vec<[Vector; 2]>> {

@@ -1,5 +1,6 @@
 //! Finding the geoms that touch.
 
+use mollifier_real::runtime::takes_rules;
 use mollifier_real::{Backend, Mask, Mat3, Real, Vec3, branchy};
 
 use super::broad_phase::{BroadPhase, Candidate};
@@ -81,6 +82,9 @@ pub struct Collisions<'m, B: Backend> {
     /// Each geom's position and local z, once a pair has needed them.
     places: Vec<(Vec3<B>, Vec3<B>)>,
     is_placed: Vec<bool>,
+    /// Whether the candidates are given for the next search, and for each, the samples in which it touches.
+    is_given: bool,
+    given: Vec<Mask<B::Plain>>,
     pub touches: Vec<Touch<'m, B>>,
 }
 
@@ -92,6 +96,8 @@ impl<B: Backend> Collisions<'_, B> {
             broad_phase: BroadPhase::new(model, &sizes),
             places: vec![(Vec3::zero(), Vec3::zero()); sizes.len()],
             is_placed: vec![false; sizes.len()],
+            is_given: false,
+            given: Vec::new(),
             touches: Vec::new(),
         }
     }
@@ -99,17 +105,41 @@ impl<B: Backend> Collisions<'_, B> {
 
 #[branchy]
 impl<'m, B: Backend> Collisions<'m, B> {
+    /// Confines the next search to the pairs that `plain` found to touch in the same poses. Conditions need all pairs.
+    #[inline(never)]
+    pub fn follow(&mut self, model: &Model, plain: &Collisions<'_, B::Plain>) {
+        self.is_given = !is_recording::<B>();
+        self.given.clear();
+        self.broad_phase.candidates.clear();
+        let mut first: usize = 0;
+        for candidate in &plain.broad_phase.candidates {
+            let count: usize = leading(&plain.touches[first..], &model.contacts.pairs[candidate.pair]);
+            if count > 0 {
+                let mut acts = Mask::<B::Plain>::default();
+                for touch in &plain.touches[first..][..count] {
+                    acts |= touch.acts;
+                }
+                self.given.push(acts);
+                self.broad_phase.candidates.push(Candidate::unremembered(candidate.pair));
+            }
+            first += count;
+        }
+    }
+
     #[inline(never)]
     pub fn find(&mut self, model: &'m Model, parameters: &Parameters<B>, kinematics: &Kinematics<B>) {
         let parts: &[Part] = &model.tree.parts;
         let poses = &kinematics.poses;
-        for (index, cluster) in model.contacts.clusters.all.iter().enumerate() {
-            let pose = &poses[cluster.body];
-            let [x, y, z] = &pose.rotation.rows;
-            let rotation = Mat3::from_rows(x.detach(), y.detach(), z.detach());
-            self.broad_phase.move_cluster(&model.contacts.clusters, index, &pose.position.detach(), &rotation);
+        let is_given: bool = takes_rules::<B>() && std::mem::take(&mut self.is_given);
+        if !is_given {
+            for (index, cluster) in model.contacts.clusters.all.iter().enumerate() {
+                let pose = &poses[cluster.body];
+                let [x, y, z] = &pose.rotation.rows;
+                let rotation = Mat3::from_rows(x.detach(), y.detach(), z.detach());
+                self.broad_phase.move_cluster(&model.contacts.clusters, index, &pose.position.detach(), &rotation);
+            }
+            self.broad_phase.update(model, is_recording::<B>());
         }
-        self.broad_phase.update(model, is_recording::<B>());
         self.touches.clear();
         self.is_placed.fill(false);
         for index in 0..self.broad_phase.candidates.len() {
@@ -133,13 +163,19 @@ impl<'m, B: Backend> Collisions<'m, B> {
                 (Shape::Sphere { .. }, Shape::Box { .. }) => closed_forms::sphere_box(a, b, out),
                 (Shape::Capsule { .. }, Shape::Capsule { .. }) => closed_forms::capsule_capsule(a, b, out),
                 _ => {
-                    let is_near = Mask::<B>::from_detached(self.broad_phase.is_near(model, candidate));
+                    let is_near = if is_given { self.given[index] } else { self.broad_phase.is_near(model, candidate) };
+                    let is_near = Mask::<B>::from_detached(is_near);
                     let distance = convex::collide([a, b], candidate.pair, is_near, out);
                     self.broad_phase.postpone(model, candidate, &distance);
                 }
             }
         }
     }
+}
+
+/// How many of the first touches are this pair's.
+fn leading<B: Backend>(touches: &[Touch<'_, B>], pair: &Pair) -> usize {
+    touches.iter().take_while(|touch| std::ptr::eq(touch.pair, pair)).count()
 }
 
 #[inline(always)]

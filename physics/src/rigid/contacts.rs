@@ -11,7 +11,7 @@ use super::pairs::{Friction, Pair, Span};
 use super::rows::{Law, Rows, Single};
 use super::spatial::Spatial;
 use super::tree::Tree;
-use super::{Model, Parameters};
+use super::{Model, Parameters, forces};
 use crate::description;
 
 const LEAST_FRICTION: f64 = 1e-5;
@@ -27,11 +27,24 @@ struct Push<B: Backend> {
     direction: Vec3<B>,
 }
 
+/// A contact between adopted bodies. Its rows have no Jacobian: their targets hold `−J·acceleration`, and their forces
+/// act on the bodies.
+#[derive(Clone, Copy, Debug)]
+struct Site<B: Backend> {
+    row: usize,
+    size: usize,
+    bodies: [usize; 2],
+    point: Vec3<B>,
+}
+
 #[derive(Debug)]
 pub struct Contacts<B: Backend> {
     /// How each degree of freedom of one contact moves its point, on the body that it moves.
     motions: Vec<Vec3<B>>,
     pushes: Vec<Push<B>>,
+    sites: Vec<Site<B>>,
+    /// That of each row of the sites.
+    directions: Vec<Vec3<B>>,
 }
 
 /// The friction of a contact's side: two of sliding, one of spinning, and two of rolling.
@@ -49,11 +62,13 @@ fn friction<B: Backend>(pair: &Pair, parameters: &Parameters<B>, side: usize) ->
 #[branchy]
 impl<B: Backend> Contacts<B> {
     pub fn new() -> Self {
-        Self { motions: Vec::new(), pushes: Vec::new() }
+        Self { motions: Vec::new(), pushes: Vec::new(), sites: Vec::new(), directions: Vec::new() }
     }
 
     pub fn clear(&mut self) {
         self.pushes.clear();
+        self.sites.clear();
+        self.directions.clear();
     }
 
     #[inline(never)]
@@ -68,17 +83,17 @@ impl<B: Backend> Contacts<B> {
         let tree: &Tree = &model.tree;
         let span: &Span = &model.contacts.spans[pair.span];
         let bodies: [usize; 2] = [tree.parts[pair.geoms[0]].body, tree.parts[pair.geoms[1]].body];
+        let is_adopted: bool = kinematics.is_adopted();
+        let dofs: &'m [usize] = &span.dofs[..span.dofs.len() * usize::from(!is_adopted)];
         self.motions.clear();
-        for &dof in &span.dofs {
+        for &dof in dofs {
             self.motions.push(kinematics.point_velocity(tree, dof, touch.point));
         }
-        // The second body's motion against the first's, at the point.
-        let mut relative = Spatial::<B>::zero();
-        for (body, sign) in [(bodies[0], -1.0), (bodies[1], 1.0)] {
-            if tree.links[body].moves() {
-                let linear = velocities[body].at(touch.point - kinematics.origins[body]);
-                relative += Spatial { angular: velocities[body].angular, linear } * Real::from(sign);
-            }
+        let relative = relative_motion(tree, kinematics, velocities, bodies, &touch.point);
+        let mut gain = Spatial::<B>::zero();
+        if is_adopted {
+            gain = relative_motion(tree, kinematics, &kinematics.accelerations, bodies, &touch.point);
+            self.sites.push(Site { row: rows.len(), size: pair.condim, bodies, point: touch.point });
         }
 
         let row: usize = rows.len();
@@ -104,21 +119,59 @@ impl<B: Backend> Contacts<B> {
         for index in 0..pair.condim {
             let is_force: bool = index < 3;
             let direction = if index == 0 { axes[0] } else { axes[index % 3] * friction(pair, parameters, index - 1) };
-            let opposite = -direction;
-            for (i, &moves_first) in span.moves_first.iter().enumerate() {
-                let motion = if is_force { &self.motions[i] } else { &kinematics.axes[span.dofs[i]].angular };
-                rows.jacobian.push(motion.dot(if moves_first { &opposite } else { &direction }));
+            if !is_adopted {
+                let opposite = -direction;
+                for (i, &moves_first) in span.moves_first.iter().enumerate() {
+                    let motion = if is_force { &self.motions[i] } else { &kinematics.axes[dofs[i]].angular };
+                    rows.jacobian.push(motion.dot(if moves_first { &opposite } else { &direction }));
+                }
             }
             let speed = direction.dot(if is_force { &relative.linear } else { &relative.angular });
-            let target = speed * -if index == 0 { pair.impedance.damping } else { pair.friction_damping };
-            rows.add(
-                &span.dofs,
-                rows.jacobian.len() - span.dofs.len(),
-                if index == 0 { target + spring } else { target },
-            );
+            let mut target = speed * -if index == 0 { pair.impedance.damping } else { pair.friction_damping };
+            if is_adopted {
+                target -= direction.dot(if is_force { &gain.linear } else { &gain.angular });
+                self.directions.push(direction);
+            }
+            rows.add(dofs, rows.jacobian.len() - dofs.len(), if index == 0 { target + spring } else { target });
             if is_force {
                 self.pushes.push(Push { row: row + index, bodies, direction });
             }
+        }
+    }
+
+    /// Adds the generalized force of the contacts between adopted bodies to `sum`, given the force of each row.
+    #[inline(never)]
+    pub fn exert(
+        &self,
+        (tree, kinematics): (&Tree, &Kinematics<B>),
+        forces: &[Real<B>],
+        loads: &mut Vec<Spatial<B>>,
+        sum: &mut [Real<B>],
+    ) {
+        loads.clear();
+        loads.resize(tree.links.len(), Spatial::zero());
+        let mut first: usize = 0;
+        for site in &self.sites {
+            // The force, and then the torque.
+            let mut totals = [Vec3::<B>::zero(); 2];
+            for index in 0..site.size {
+                let term = self.directions[first + index] * forces[site.row + index];
+                totals[index / 3] = if index % 3 == 0 { term } else { totals[index / 3] + term };
+            }
+            first += site.size;
+            for (side, &body) in site.bodies.iter().enumerate() {
+                if tree.links[body].moves() {
+                    // A load is what a body needs, and so the opposite of what acts on it.
+                    let load = &mut loads[body];
+                    let torque = (site.point - kinematics.origins[body]).cross(totals[0]) + totals[1];
+                    load.linear = if side == 0 { load.linear + totals[0] } else { load.linear - totals[0] };
+                    load.angular = if side == 0 { load.angular + torque } else { load.angular - torque };
+                }
+            }
+        }
+        let has_sites: bool = !self.sites.is_empty();
+        if has_sites {
+            forces::bear(tree, kinematics, loads, sum);
         }
     }
 
@@ -136,6 +189,28 @@ impl<B: Backend> Contacts<B> {
         }
         total
     }
+}
+
+/// The second body's motion against the first's, at a point.
+#[branchy]
+#[inline(never)]
+fn relative_motion<B: Backend>(
+    tree: &Tree,
+    kinematics: &Kinematics<B>,
+    motions: &[Spatial<B>],
+    bodies: [usize; 2],
+    point: &Vec3<B>,
+) -> Spatial<B> {
+    let mut relative = Spatial::<B>::zero();
+    for (side, &body) in bodies.iter().enumerate() {
+        if tree.links[body].moves() {
+            let Spatial { angular, .. } = motions[body];
+            let linear = motions[body].at(*point - kinematics.origins[body]);
+            relative.angular = if side == 0 { relative.angular - angular } else { relative.angular + angular };
+            relative.linear = if side == 0 { relative.linear - linear } else { relative.linear + linear };
+        }
+    }
+    relative
 }
 
 /// The normal and two tangents. A pyramid is not round, so they must be MuJoCo's.

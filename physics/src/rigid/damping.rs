@@ -73,21 +73,21 @@ impl<B: Backend> Sensitivity<B> {
 
 #[branchy]
 #[inline(never)]
-fn momentum<B: Backend>(mass: &Mass<B>, motion: &Spatial<B>) -> Spatial<B> {
+pub fn momentum<B: Backend>(mass: &Mass<B>, motion: &Spatial<B>) -> Spatial<B> {
     mass.times(motion)
 }
 
 /// How fast a force or a momentum changes as `motion` carries it along.
 #[branchy]
 #[inline(never)]
-fn carry_force<B: Backend>(motion: &Spatial<B>, force: &Spatial<B>) -> Spatial<B> {
+pub fn carry_force<B: Backend>(motion: &Spatial<B>, force: &Spatial<B>) -> Spatial<B> {
     let angular = motion.angular.cross(force.angular) + motion.linear.cross(force.linear);
     Spatial { angular, linear: motion.angular.cross(force.linear) }
 }
 
 #[branchy]
 #[inline(never)]
-fn carry_motion<B: Backend>(carrier: &Spatial<B>, motion: &Spatial<B>) -> Spatial<B> {
+pub fn carry_motion<B: Backend>(carrier: &Spatial<B>, motion: &Spatial<B>) -> Spatial<B> {
     carrier.carry_motion(motion)
 }
 

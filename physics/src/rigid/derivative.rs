@@ -3,14 +3,18 @@
 //! Only the equations are evaluated with derivatives, at that value, and the implicit function theorem does the rest. So
 //! no matrix is ever built or factored with derivatives. A solve that has not converged is differentiated as its
 //! iterations ran, and the same theorem serves for each direction and for each length.
+//!
+//! Reverse mode takes the largest parts from rules: the bodies from [`adjoint`], and each solve as a whole.
 
+use mollifier_real::runtime::{Results, takes_rules};
 use mollifier_real::{Backend, Continuity, Mask, Real, Vector, branchy, sample_by_sample};
 
 use super::evaluation::{Evaluation, Outcome};
 use super::numbers::{below, constant, constants};
 use super::problem::Problem;
+use super::rows::Rows;
 use super::sparse::{self, Factors};
-use super::{Model, State, articulated, forces, newton};
+use super::{Model, State, adjoint, articulated, forces, newton};
 use crate::description::Options;
 
 /// What is differentiated.
@@ -39,22 +43,41 @@ pub fn attach<'m, B: Backend>(
 ) -> Vector<B> {
     let model: &Model = own.model;
     let Solved { plain, acceleration: root, outcome } = *solved;
-    let at = constants::<B>(if model.is_articulated() { &outcome.rate } else { root });
-    let mut excess = own.prepare(state, control, &at);
+    let acceleration = if model.is_articulated() { &outcome.rate } else { root };
+    let at = constants::<B>(acceleration);
     let is_damped: bool = own.forces.applied.damping.time > 0.0;
+    let count: usize = model.nv() * usize::from(is_damped && !model.is_articulated());
+    let lost = Vector::<B::Plain>::from_fn(count, |i| root[i] - outcome.rate[i]);
+    let mut inertial = Vector::<B>::zeros(0);
+    if const { takes_rules::<B>() } {
+        // Iterations are followed through the rows' Jacobians, which adopted bodies do without.
+        let follows_iterations: bool = (!outcome.is_converged).might_hold();
+        own.kinematics.accelerations.clear();
+        own.collisions.follow(model, &plain.collisions);
+        if model.skeleton.can_adopt && !follows_iterations {
+            inertial = adjoint::adopt(own, plain, state, [acceleration, &lost]);
+        }
+    }
+    let mut excess = own.prepare(state, control, &at);
+    add(&mut excess, &inertial);
     if model.is_articulated() {
         if is_damped {
             excess.add_scaled(-1.0, &own.forces.applied.damping.resistance(&at));
         }
-        moved(&outcome.rate, &articulated::solve(&plain.articulated, &model.tree, &excess, &mut own.carried))
+        solve_articulated(own, plain, &mut excess);
+        moved(&outcome.rate, &excess)
     } else {
         let problem = plain.problem();
         let mut change = at.clone();
         if outcome.is_converged.might_hold() {
             change = excess.clone();
-            own.rows.exert(&own.rows.forces(&own.rows.violations(&at)), &mut change);
+            let forces = own.rows.forces(&own.rows.violations(&at));
+            own.rows.exert(&forces, &mut change);
+            if const { takes_rules::<B>() } {
+                own.contacts.exert((&model.tree, &own.kinematics), &forces, &mut own.carried, &mut change);
+            }
             let factors = problem.factorize_hessian(&problem.rows.violations(root));
-            sparse::solve_with_derivatives(Factors::symmetric(problem.hessian_layout(), &factors), &mut change);
+            solve(model, Factors::symmetric(problem.hessian_layout(), &factors), &mut change);
         }
         if (!outcome.is_converged).might_hold() {
             let is_converged = Mask::<B>::from_detached(outcome.is_converged);
@@ -64,26 +87,98 @@ pub fn attach<'m, B: Backend>(
             }
         }
         state.guess = moved(root, &change);
-        if is_damped { damp(own, solved, &state.guess) } else { state.guess.clone() }
+        if is_damped { damp(own, solved, (&lost, &inertial), &state.guess) } else { state.guess.clone() }
     }
 }
 
-/// The rate, from the equation `M·lost = h·D·(acceleration − lost)`.
+#[branchy]
+#[inline(never)]
+fn add<B: Backend>(sums: &mut [Real<B>], terms: &[Real<B>]) {
+    for (sum, term) in sums.iter_mut().zip(terms) {
+        *sum += term;
+    }
+}
+
+/// Gives `x` the derivatives of `matrix⁻¹·x`, for a matrix that counts as a constant. Its values mean nothing then.
+fn solve<B: Backend>(model: &Model, factors: Factors<'_, Real<B::Plain>>, x: &mut [Real<B>]) {
+    if const { takes_rules::<B>() } && std::ptr::eq(factors.lower, factors.upper) {
+        let skeleton = model.skeleton.clone();
+        let merged = (!std::ptr::eq(factors.layout, &model.layout)).then(|| factors.layout.clone());
+        let entries = factors.lower.to_vec();
+        let held = entries.len();
+        let rule = move |seeds: &[Real<B::Plain>], adjoints: &mut [Real<B::Plain>]| {
+            adjoints.copy_from_slice(seeds);
+            sparse::solve(Factors::symmetric(merged.as_ref().unwrap_or(&skeleton.layout), &entries), adjoints);
+        };
+        replace(&mut Results::new(x, x.len(), held, Box::new(rule)), x);
+    } else {
+        sparse::solve_with_derivatives(factors, x);
+    }
+}
+
+/// The same for the matrix that the articulated-body algorithm has factored.
+fn solve_articulated<B: Backend>(own: &mut Evaluation<'_, B>, plain: &Evaluation<'_, B::Plain>, x: &mut Vector<B>) {
+    if const { takes_rules::<B>() } {
+        let skeleton = own.model.skeleton.clone();
+        let (factor, held) = plain.articulated.for_solving();
+        let rule = move |seeds: &[Real<B::Plain>], adjoints: &mut [Real<B::Plain>]| {
+            adjoints.copy_from_slice(&articulated::solve::<B::Plain>(&factor, &skeleton.tree, seeds, &mut Vec::new()));
+        };
+        replace(&mut Results::new(x, x.len(), held, Box::new(rule)), x);
+    } else {
+        *x = articulated::solve(&plain.articulated, &own.model.tree, x, &mut own.carried);
+    }
+}
+
+fn replace<B: Backend>(results: &mut Results<B>, numbers: &mut [Real<B>]) {
+    numbers.iter_mut().for_each(|number| *number = results.with_value(number.detach()));
+}
+
+/// Gives the violations of contacts between adopted bodies what their rows lack: the derivative in the acceleration.
+#[branchy]
+#[inline(never)]
+pub fn complete_violations<B: Backend>(
+    own: &Rows<'_, B>,
+    plain: &Rows<'_, B::Plain>,
+    acceleration: &[Real<B>],
+    violations: &mut [Real<B>],
+) {
+    let [taped, found]: [usize; 2] = [own.len(), plain.len()];
+    assert_eq!(taped, found, "the same values give the same rows");
+    for (row, support) in plain.supports.iter().enumerate() {
+        let is_bare: bool = own.supports[row].dofs.is_empty();
+        if is_bare {
+            let mut sum = violations[row];
+            for (&entry, &dof) in plain.entries(support).iter().zip(support.dofs) {
+                sum = constant::<B>(entry).mul_add(acceleration[dof], sum);
+            }
+            violations[row] = Real::with_derivative(violations[row].detach(), &[(sum, Real::from(1.0))]);
+        }
+    }
+}
+
+/// The rate, from the equation `M·lost = h·D·(acceleration − lost)`. `inertial` is what adopted bodies came with.
 #[branchy]
 #[inline(always)]
-fn damp<B: Backend>(own: &mut Evaluation<'_, B>, solved: &Solved<'_, '_, B>, acceleration: &Vector<B>) -> Vector<B> {
+fn damp<B: Backend>(
+    own: &mut Evaluation<'_, B>,
+    solved: &Solved<'_, '_, B>,
+    (lost, inertial): (&[Real<B::Plain>], &[Real<B>]),
+    acceleration: &Vector<B>,
+) -> Vector<B> {
     let model: &Model = own.model;
     let rate = &solved.outcome.rate;
-    let lost = Vector::<B>::from_fn(rate.len(), |i| constant::<B>(solved.acceleration[i] - rate[i]));
+    let lost = constants::<B>(lost);
     let mut change = own.forces.applied.damping.resistance(&moved(rate, acceleration));
-    forces::subtract_inertial(
-        &model.tree,
-        (&own.parameters, &own.kinematics, &own.forces.applied),
-        &lost,
-        &mut own.carried,
-        &mut change,
-    );
-    sparse::solve_with_derivatives(solved.plain.implicit.factors(model), &mut change);
+    let is_adopted: bool = own.kinematics.is_adopted();
+    if is_adopted {
+        add(&mut change, &inertial[model.nv()..]);
+        own.forces.applied.subtract_armature(&lost, &mut change);
+    } else {
+        let bodies = (&own.parameters, &own.kinematics, &own.forces.applied);
+        forces::subtract_inertial(&model.tree, bodies, &lost, &mut own.carried, &mut change);
+    }
+    solve(model, solved.plain.implicit.factors(model), &mut change);
     for (change, acceleration) in change.iter_mut().zip(acceleration) {
         *change = acceleration - *change;
     }

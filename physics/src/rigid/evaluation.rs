@@ -3,7 +3,7 @@
 //! [`Evaluation::prepare`] states the equations, and is compiled for every back end. [`Evaluation::solve`] finds their
 //! root, and is compiled only for those without derivatives. A new force or a new kind of row goes into the first alone.
 
-use mollifier_real::{Backend, Mask, Real, Vec3, Vector, branchy};
+use mollifier_real::{Backend, Mask, Real, Vector, branchy};
 
 use super::articulated::{self, Articulated};
 use super::collision::Collisions;
@@ -32,10 +32,11 @@ pub struct Evaluation<'m, B: Backend> {
     pub kinematics: Kinematics<B>,
     pub forces: Forces<B>,
     pub rows: Rows<'m, B>,
-    collisions: Collisions<'m, B>,
+    pub collisions: Collisions<'m, B>,
     pub contacts: Contacts<B>,
     /// Room for some spatial numbers of each body.
     pub carried: Vec<Spatial<B>>,
+    pub plain_room: Vec<Spatial<B::Plain>>,
 
     // Only `solve` fills the rest.
     /// The force without constraints.
@@ -60,6 +61,7 @@ impl<'m, B: Backend> Evaluation<'m, B> {
             collisions: Collisions::new(model, &parameters),
             contacts: Contacts::new(),
             carried: Vec::new(),
+            plain_room: Vec::new(),
             force: Vec::new(),
             mass: Vec::new(),
             couplings: Vec::new(),
@@ -80,11 +82,16 @@ impl<'m, B: Backend> Evaluation<'m, B> {
 #[branchy]
 impl<'m, B: Backend> Evaluation<'m, B> {
     /// Places the bodies and builds the rows. Returns the force without constraints, less `M·acceleration`.
+    ///
+    /// If the bodies are [adopted](super::adjoint), it leaves out what came with them.
     #[inline(never)]
     pub fn prepare(&mut self, state: &State<B>, control: &[Real<B>], acceleration: &[Real<B>]) -> Vector<B> {
         let model: &'m Model = self.model;
-        self.kinematics.place(&model.tree, &state.qpos);
-        self.kinematics.find_centres(&model.tree, &self.parameters);
+        let is_adopted: bool = self.kinematics.is_adopted();
+        if !is_adopted {
+            self.kinematics.place(&model.tree, &state.qpos);
+            self.kinematics.find_centres(&model.tree, &self.parameters);
+        }
         let force = self.forces.sum(model, (&self.parameters, &self.kinematics), state, control, acceleration);
         if model.is_constrained {
             self.rows.clear();
@@ -126,11 +133,5 @@ impl<'m, B: Backend> Evaluation<'m, B> {
             let rate = self.implicit.rate(model, &self.mass, &applied.damping, &state.guess);
             Outcome { rate, iterations: found.iterations, is_converged: found.is_converged }
         }
-    }
-
-    /// The sum of the contact forces on a body, at the acceleration that the solve found.
-    #[inline(never)]
-    pub fn contact_force(&self, acceleration: &[Real<B>], body: usize) -> Vec3<B> {
-        self.contacts.force_on(body, &self.rows.forces(&self.rows.violations(acceleration)))
     }
 }

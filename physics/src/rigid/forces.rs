@@ -49,24 +49,31 @@ impl<B: Backend> Forces<B> {
     ) -> Vector<B> {
         let (tree, axes) = (&model.tree, &kinematics.axes);
         let mut force = self.applied.sum(model, (parameters, kinematics), (state, control), &mut self.loads);
+        let is_adopted: bool = kinematics.is_adopted();
+        let mut has_loads: bool = !is_adopted || model.options().ground.is_some();
         for (body, link) in tree.links.iter().enumerate() {
             if link.moves() {
-                let (mut velocity, mut drift) = (self.velocities[link.parent], self.drifts[link.parent]);
-                for group in &link.groups {
-                    let (first, turns) = (group.start, tree.dofs[group.start].turns);
-                    let motion = along(&axes[group.clone()], &state.qvel[first..], turns);
-                    if tree.dofs[first].parent.is_some() {
-                        drift += velocity.carry_motion(&motion);
-                    }
-                    if Real::<B>::HAS_DERIVATIVE && !acceleration.is_empty() {
-                        drift += along(&axes[group.clone()], &acceleration[first..], turns);
-                    }
-                    velocity += motion;
-                }
                 let (rotation, centre) = (&kinematics.poses[body].rotation, &kinematics.centres[body]);
-                self.loads[body] = load(&parameters.inertias[body], rotation, *centre, Some(&velocity), &drift);
-                self.velocities[body] = velocity;
-                self.drifts[body] = drift;
+                if is_adopted {
+                    self.loads[body] = Spatial::zero();
+                    has_loads |= link.fluid.is_some();
+                } else {
+                    let (mut velocity, mut drift) = (self.velocities[link.parent], self.drifts[link.parent]);
+                    for group in &link.groups {
+                        let (first, turns) = (group.start, tree.dofs[group.start].turns);
+                        let motion = along(&axes[group.clone()], &state.qvel[first..], turns);
+                        if tree.dofs[first].parent.is_some() {
+                            drift += velocity.carry_motion(&motion);
+                        }
+                        if Real::<B>::HAS_DERIVATIVE && !acceleration.is_empty() {
+                            drift += along(&axes[group.clone()], &acceleration[first..], turns);
+                        }
+                        velocity += motion;
+                    }
+                    self.loads[body] = load(&parameters.inertias[body], rotation, *centre, Some(&velocity), &drift);
+                    self.velocities[body] = velocity;
+                    self.drifts[body] = drift;
+                }
                 if let Some(fluid) = &link.fluid {
                     // A reference to the local one would keep it out of the registers.
                     let velocity = self.velocities[body];
@@ -84,7 +91,9 @@ impl<B: Backend> Forces<B> {
         if const { !follows_dependence::<B>() } && !model.spinning_bodies.is_empty() {
             self.applied.damping.add_coriolis(model, (parameters, kinematics), &self.velocities, &state.qvel);
         }
-        bear(tree, kinematics, &mut self.loads, &mut force);
+        if has_loads {
+            bear(tree, kinematics, &mut self.loads, &mut force);
+        }
         if const { Real::<B>::HAS_DERIVATIVE } {
             self.applied.subtract_armature(acceleration, &mut force);
             applied::add_incipient_friction(model, parameters, (&state.qvel, acceleration), &mut force);

@@ -1,9 +1,10 @@
 //! Where the bodies are, and how each degree of freedom moves them.
 
+use mollifier_real::runtime::takes_rules;
 use mollifier_real::{Backend, Mat3, Quat, Real, Select, Vec3, branchy};
 
 use super::Parameters;
-use super::numbers::{constant_vector, unit_quaternion, vector};
+use super::numbers::{constant, constant_vector, unit_quaternion, vector};
 use super::spatial::{Mass, Spatial};
 use super::tree::{Coupling, Marker, Part, Tree};
 use crate::description::JointKind;
@@ -17,6 +18,16 @@ pub struct Pose<B: Backend> {
 
 #[branchy]
 impl<B: Backend> Pose<B> {
+    #[inline(never)]
+    pub fn constant(value: &Pose<B::Plain>) -> Self {
+        let [x, y, z] = value.rotation.rows;
+        Self {
+            position: constant_vector::<B>(value.position),
+            orientation: Quat::new(constant::<B>(value.orientation.w), constant_vector::<B>(value.orientation.v)),
+            rotation: Mat3::from_rows(constant_vector::<B>(x), constant_vector::<B>(y), constant_vector::<B>(z)),
+        }
+    }
+
     /// A point of the body, in the world.
     pub fn point(&self, local: [f64; 3]) -> Vec3<B> {
         if local == [0.0; 3] { self.position } else { self.position + self.rotation * Vec3::from(local) }
@@ -45,6 +56,16 @@ pub struct Kinematics<B: Backend> {
     /// Each moving body's centre of mass, from its reference point.
     pub centres: Vec<Vec3<B>>,
     pub masses: Vec<Mass<B>>,
+    /// Each body's `Σ axis·acceleration`, if the bodies are [adopted](super::adjoint). Otherwise it is empty.
+    pub accelerations: Vec<Spatial<B>>,
+}
+
+impl<B: Backend> Kinematics<B> {
+    /// Whether the poses, the axes, the velocities and the inertial forces have come with their derivatives.
+    #[inline(always)]
+    pub fn is_adopted(&self) -> bool {
+        (const { takes_rules::<B>() }) && !self.accelerations.is_empty()
+    }
 }
 
 #[branchy]
@@ -68,6 +89,7 @@ impl<B: Backend> Kinematics<B> {
             axes: vec![Spatial::zero(); tree.dofs.len()],
             centres: vec![Vec3::zero(); bodies],
             masses: vec![Mass::zero(); bodies],
+            accelerations: Vec::new(),
         }
     }
 

@@ -4,6 +4,7 @@
 //! A [`Case`] runs given controls, and gives the gradient in everything.
 
 mod actuators;
+mod adjoint;
 mod applied;
 mod articulated;
 #[doc(hidden)]

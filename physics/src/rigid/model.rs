@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::adjoint::Skeleton;
 use super::equalities::{self, Bond};
 use super::layout::Layout;
 use super::pairs::Pairs;
@@ -24,6 +25,7 @@ pub struct Model {
     pub(super) tree: Tree,
     /// That of the mass matrix.
     pub(super) layout: Layout,
+    pub(super) skeleton: Arc<Skeleton>,
     pub(super) contacts: Pairs,
     pub(super) bonds: Vec<Bond>,
     pub(super) cords: Vec<Cord>,
@@ -71,6 +73,7 @@ impl Model {
         let is_lifted = description.bodies.iter().any(|body| body.gravity_compensation > 0.0);
         let mut model = Self {
             layout: Layout::new(&tree),
+            skeleton: Skeleton::new(&tree),
             bonds: equalities::compile(&description, &tree, &cords),
             numbers: identification::described(&description, &tree),
             has_coupled_damping: has_coupled_forces && options.integrator.is_implicit(),

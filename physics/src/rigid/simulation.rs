@@ -1,12 +1,12 @@
 //! An acceleration on any back end. Its value always comes from numbers without derivatives.
 
-use mollifier_real::runtime::follows_dependence;
-use mollifier_real::{Backend, Mat3, Quat, Real, Vec3, Vector, branchy};
+use mollifier_real::runtime::{follows_dependence, takes_rules};
+use mollifier_real::{Backend, Real, Vec3, Vector, branchy};
 
 use super::derivative::{self, Solved};
 use super::evaluation::Evaluation;
 use super::kinematics::Pose;
-use super::numbers::{below, constant, constant_vector, constants};
+use super::numbers::{below, constant_vector, constants};
 use super::spatial::Spatial;
 use super::{Model, Parameters, State};
 
@@ -66,9 +66,24 @@ impl<'m, B: Backend> Simulation<'m, B> {
     #[inline(never)]
     pub fn contact_force(&self, state: &State<B>, body: usize) -> Vec3<B> {
         match &self.plain {
-            Some(plain) if self.is_copied => constant_vector(plain.contact_force(&state.guess.detach(), body)),
-            _ => self.own.contact_force(&state.guess, body),
+            Some(plain) if self.is_copied => {
+                let forces = plain.rows.forces(&plain.rows.violations(&state.guess.detach()));
+                constant_vector(plain.contacts.force_on(body, &forces))
+            }
+            _ => self.own.contacts.force_on(body, &self.row_forces(state)),
         }
+    }
+
+    /// The force of each of `own`'s rows, for the state that was last evaluated.
+    #[inline(never)]
+    pub fn row_forces(&self, state: &State<B>) -> Vector<B> {
+        let mut violations = self.own.rows.violations(&state.guess);
+        if const { takes_rules::<B>() }
+            && let Some(plain) = self.plain.as_ref().filter(|_| self.own.kinematics.is_adopted())
+        {
+            derivative::complete_violations(&self.own.rows, &plain.rows, &state.guess, &mut violations);
+        }
+        self.own.rows.forces(&violations)
     }
 }
 
@@ -83,12 +98,7 @@ fn widen<B: Backend>(range: &mut [Real<B>; 2], count: &Real<B>) {
 #[inline(never)]
 fn copy_bodies<B: Backend>(own: &mut Evaluation<'_, B>, plain: &Evaluation<'_, B::Plain>) {
     for (body, pose) in plain.kinematics.poses.iter().enumerate() {
-        let [x, y, z] = pose.rotation.rows;
-        own.kinematics.poses[body] = Pose {
-            position: constant_vector::<B>(pose.position),
-            orientation: Quat::new(constant::<B>(pose.orientation.w), constant_vector::<B>(pose.orientation.v)),
-            rotation: Mat3::from_rows(constant_vector::<B>(x), constant_vector::<B>(y), constant_vector::<B>(z)),
-        };
+        own.kinematics.poses[body] = Pose::constant(pose);
         own.kinematics.origins[body] = constant_vector::<B>(plain.kinematics.origins[body]);
         own.forces.velocities[body] = Spatial::constant(&plain.forces.velocities[body]);
     }

@@ -6,6 +6,7 @@ use mollifier_macros::inlined;
 
 use super::kernels::{self, Product};
 use super::operations::Operation;
+use super::rules::Rule;
 use super::scoring::Role;
 use crate::backend::{Arithmetic, Function, Machine, Site};
 use crate::{Real, Select, pool, session};
@@ -21,6 +22,7 @@ pub trait Tangent<P: Machine>: Copy + UnwindSafe + RefUnwindSafe + 'static {
     const RECORDING: bool = false;
     const IS_PRECOMPILED: bool = false;
     const CAN_SCORE: bool = false;
+    const TAKES_RULES: bool = false;
 
     fn zero() -> Self;
     fn plus(self, other: Self) -> Self;
@@ -47,6 +49,15 @@ pub trait Tangent<P: Machine>: Copy + UnwindSafe + RefUnwindSafe + 'static {
     }
     /// Whether the derivative is known to be zero.
     fn is_constant(self) -> bool;
+
+    /// See [`Arithmetic::add_rule`].
+    fn add_rule(_operands: &[Real<Diff<P, Self>>], _results: usize, _held: usize, _rule: Rule<P>) -> Option<u32> {
+        unreachable!("only reverse mode takes rules")
+    }
+    #[inline(always)]
+    fn at_node(_node: u32) -> Self {
+        Self::zero()
+    }
 
     /// Updates the derivatives of `c` for `c += a·b`.
     fn product(shape: Product, a: &[Real<Diff<P, Self>>], b: &[Real<Diff<P, Self>>], c: &mut [Real<Diff<P, Self>>]);
@@ -87,6 +98,7 @@ impl<P: Machine, T: Tangent<P>> Arithmetic for Diff<P, T> {
     const IS_PRECOMPILED: bool = T::IS_PRECOMPILED && P::IS_PRECOMPILED;
     const FUSES: bool = true;
     const CAN_SCORE: bool = T::CAN_SCORE;
+    const TAKES_RULES: bool = T::TAKES_RULES;
 
     fn plain(self) -> P {
         self.value
@@ -169,6 +181,15 @@ impl<P: Machine, T: Tangent<P>> Arithmetic for Diff<P, T> {
     }
     fn select(on: P::Bits, yes: Self, no: Self) -> Self {
         Self { value: P::select(on, yes.value, no.value), tangent: T::choose(on, yes.tangent, no.tangent) }
+    }
+    fn add_rule(operands: &[Real<Self>], results: usize, held: usize, rule: Rule<P>) -> Option<u32> {
+        T::add_rule(operands, results, held, rule)
+    }
+    fn at_node(value: P, node: u32) -> Self {
+        Self { value, tangent: T::at_node(node) }
+    }
+    fn has_no_derivative(self) -> bool {
+        self.tangent.is_constant()
     }
     fn depend(self, input: Self, partial: P) -> Self {
         Self { value: self.value, tangent: self.tangent.plus(input.tangent.scale_singular(partial)) }

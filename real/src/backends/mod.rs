@@ -11,6 +11,7 @@ pub mod operations;
 pub mod packed;
 pub mod recorder;
 pub mod reverse;
+pub mod rules;
 pub mod scalar;
 pub mod scoring;
 pub mod survey;

@@ -7,6 +7,7 @@ use super::diff::{Diff, Tangent};
 use super::kernels::Product;
 use super::operations::Operation;
 use super::packed::{first, unpack};
+use super::rules::Rule;
 use super::scoring::{self, Role};
 use super::tape::{self, Activation, CONSTANT};
 use super::watch::{self, Sighting};
@@ -33,6 +34,7 @@ impl<P: Packed> Tangent<P> for Node {
     const IS_PRECOMPILED: bool = true;
     // Draws are scored one sample at a time, so the copies of a loss on lanes compile no check.
     const CAN_SCORE: bool = !P::HAS_LANES;
+    const TAKES_RULES: bool = true;
 
     fn zero() -> Self {
         Self(CONSTANT)
@@ -99,6 +101,13 @@ impl<P: Packed> Tangent<P> for Node {
     }
     fn is_constant(self) -> bool {
         self.0 == CONSTANT
+    }
+
+    fn add_rule(operands: &[Real<Reverse<P>>], results: usize, held: usize, rule: Rule<P>) -> Option<u32> {
+        tape::with(|tape| tape.add_rule(operands.iter().map(|x| x.0.tangent.0), results, held, rule))
+    }
+    fn at_node(node: u32) -> Self {
+        Self(node)
     }
 
     fn product(shape: Product, a: &[Real<Reverse<P>>], b: &[Real<Reverse<P>>], c: &mut [Real<Reverse<P>>]) {

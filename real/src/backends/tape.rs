@@ -7,6 +7,7 @@ use std::ops::Range;
 use super::checkpoint::Checkpoints;
 use super::kernels::{self, Product, guarded_mul};
 use super::operations::{self, Operation};
+use super::rules::Rule;
 use crate::backend::Machine;
 use crate::memory_bound::{self, MemoryBound};
 use crate::{Real, pool};
@@ -14,6 +15,7 @@ use crate::{Real, pool};
 /// The index of the node that stands for every constant.
 pub const CONSTANT: u32 = 0;
 
+const MOST_BYTES: usize = 1 << 31;
 const TOO_LONG: &str = "the reverse-mode tape passed 2 GiB; run the time loop through `steps`, which checkpoints it";
 
 /// A link's first number is a node in its low bits, and the code of an operation above them.
@@ -25,12 +27,22 @@ const NODE_MASK: u32 = (1 << NODE_BITS) - 1;
 struct Block {
     /// A product, whose operands are `a`, `b` and `c`, or else a substitution, whose operand is `x`.
     shape: Option<Product>,
+    /// The number of its rule, if it is neither.
+    rule: Option<usize>,
     first_result: usize,
     results: usize,
     /// The links before this one were recorded before the block.
     next_link: usize,
     first_operand: usize,
     first_saved: usize,
+}
+
+/// The adjoint of a block that brings its own.
+struct OwnRule<P> {
+    rule: Rule<P>,
+    operands: usize,
+    /// How many numbers it and all rules before it hold.
+    held: usize,
 }
 
 /// Nodes, the links from each to its parents, and the blocks among them.
@@ -49,15 +61,27 @@ pub struct Tape<P> {
     operands: Vec<u32>,
     /// The values that blocks need for their adjoints.
     saved: Vec<Real<P>>,
+    rules: Vec<OwnRule<P>>,
     /// One for each node. Missing ones count as zero.
     adjoints: Vec<P>,
     pub checkpoints: Checkpoints<P>,
 }
 
+const NO_TAPE: (TypeId, *mut ()) = (TypeId::of::<()>(), std::ptr::null_mut());
+
 thread_local! {
     /// The type and address of the tape that this thread is writing.
-    static ACTIVE: Cell<(TypeId, *mut ())> = const { Cell::new((TypeId::of::<()>(), std::ptr::null_mut())) };
+    static ACTIVE: Cell<(TypeId, *mut ())> = const { Cell::new(NO_TAPE) };
     static IDLE: RefCell<Vec<Box<dyn Any>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Keeps the active tape from a rule, which runs while that is borrowed.
+struct Hidden((TypeId, *mut ()));
+
+impl Drop for Hidden {
+    fn drop(&mut self) {
+        ACTIVE.set(self.0);
+    }
 }
 
 /// Makes a tape this thread's active one, until it is dropped.
@@ -89,6 +113,7 @@ impl<P: Machine> Drop for Activation<P> {
         // are locals and so end in the reverse of the order that they began in.
         let mut tape = unsafe { Box::from_raw(self.tape) };
         tape.checkpoints = Checkpoints::default();
+        tape.rules.clear();
         IDLE.with_borrow_mut(|idle| idle.push(tape));
     }
 }
@@ -127,6 +152,7 @@ impl<P: Machine> Tape<P> {
             blocks: Vec::new(),
             operands: Vec::new(),
             saved: Vec::new(),
+            rules: Vec::new(),
             adjoints: Vec::new(),
             checkpoints: Checkpoints::default(),
         }
@@ -139,7 +165,12 @@ impl<P: Machine> Tape<P> {
 
     /// The bytes that it uses, about.
     pub fn bytes(&self) -> usize {
-        (self.used as usize + self.saved.len()) * (size_of::<[u32; 2]>() + size_of::<P>()) + self.len() * size_of::<P>()
+        (self.used as usize + self.held()) * (size_of::<[u32; 2]>() + size_of::<P>()) + self.len() * size_of::<P>()
+    }
+
+    /// How many numbers its blocks hold.
+    fn held(&self) -> usize {
+        self.saved.len() + self.rules.last().map_or(0, |last| last.held)
     }
 
     /// Empties the tape, then adds the constant's node and a leaf for each input, which so has index `1 + i`.
@@ -159,6 +190,7 @@ impl<P: Machine> Tape<P> {
         while let Some(block) = self.blocks.pop_if(|block| block.first_result >= len) {
             self.operands.truncate(block.first_operand);
             self.saved.truncate(block.first_saved);
+            self.rules.truncate(block.rule.unwrap_or(usize::MAX));
         }
     }
 
@@ -226,7 +258,6 @@ impl<P: Machine> Tape<P> {
     #[cold]
     #[inline(never)]
     fn grow(&mut self) {
-        const MOST_BYTES: usize = 1 << 31;
         let len = self.links.len() + 4096;
         memory_bound::check(len, MemoryBound::current().links);
         assert!(
@@ -263,6 +294,7 @@ impl<P: Machine> Tape<P> {
         let (first_result, first_operand, first_saved) = (self.len(), self.operands.len(), self.saved.len());
         self.blocks.push(Block {
             shape,
+            rule: None,
             first_result,
             results,
             next_link: self.used as usize,
@@ -271,8 +303,29 @@ impl<P: Machine> Tape<P> {
         });
         self.operands.extend(operands);
         self.saved.extend(saved);
-        memory_bound::check(self.saved.len(), MemoryBound::current().links);
+        memory_bound::check(self.held(), MemoryBound::current().links);
         Some(self.leaves(results))
+    }
+
+    /// The same for a block with a `rule`, which holds about `held` numbers.
+    #[inline(never)]
+    pub fn add_rule(
+        &mut self,
+        operands: impl ExactSizeIterator<Item = u32>,
+        results: usize,
+        held: usize,
+        rule: Rule<P>,
+    ) -> Option<u32> {
+        let own = OwnRule { rule, operands: operands.len(), held: self.held() - self.saved.len() + held };
+        assert!(own.held * size_of::<P>() < MOST_BYTES, "{TOO_LONG}");
+        // A block is known by its first result, so one without any is left out.
+        if results == 0 {
+            return None;
+        }
+        let first = self.block(None, results, operands, std::iter::empty())?;
+        self.blocks.last_mut()?.rule = Some(self.rules.len());
+        self.rules.push(own);
+        Some(first)
     }
 
     #[inline(always)]
@@ -308,7 +361,10 @@ impl<P: Machine> Tape<P> {
                         break;
                     }
                     self.sweep_links(block.next_link..end);
-                    self.sweep_block(block);
+                    match block.rule {
+                        Some(rule) => self.sweep_rule(block, rule),
+                        None => self.sweep_block(block),
+                    }
                     end = block.next_link;
                 }
                 self.sweep_links(self.first_link(start)..end);
@@ -335,6 +391,30 @@ impl<P: Machine> Tape<P> {
             }
             accumulate(&mut adjoints[parent as usize], term);
         }
+    }
+
+    /// A sample whose results have no adjoint passes nothing on, whatever the rule holds for it.
+    #[inline(always)]
+    fn sweep_rule(&mut self, block: Block, rule: usize) {
+        let OwnRule { rule, operands, .. } = &self.rules[rule];
+        let zero = P::splat(0.0);
+        let mut is_idle = P::truth(true);
+        let mut numbers = pool::take(block.results + operands);
+        for &adjoint in &self.adjoints[block.first_result..][..block.results] {
+            is_idle = P::and(is_idle, adjoint.equal(zero));
+            numbers.push(Real(adjoint));
+        }
+        if !P::all(is_idle) {
+            numbers.resize(block.results + operands, Real(zero));
+            let (results, terms) = numbers.split_at_mut(block.results);
+            let hidden = Hidden(ACTIVE.replace(NO_TAPE));
+            rule(results, terms);
+            drop(hidden);
+            for (&operand, term) in self.operands[block.first_operand..].iter().zip(terms) {
+                accumulate(&mut self.adjoints[operand as usize], P::select(is_idle, zero, term.0));
+            }
+        }
+        pool::give(numbers);
     }
 
     #[inline(always)]

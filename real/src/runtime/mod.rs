@@ -24,6 +24,7 @@ pub use places::{Reach, same_plain};
 pub use refusals::{Inert, Probe, keeps_length, plain_condition, unreachable, unreachable_value};
 
 use crate::backend::Machine;
+pub use crate::backends::rules::{Results, is_constant, takes_rules};
 use crate::backends::survey::{self, Lines};
 pub use crate::select::{Slot, Visitor};
 pub use crate::{Backend, Mask, Maybe, Select, fail};

@@ -187,7 +187,7 @@ impl<B: Backend> Workspace<'_, B> {
             let own = &mut self.simulation.own;
             own.kinematics.place(&own.model.tree, &self.state.qpos);
         }
-        readings::read(&self.simulation.own, &self.state.guess, action.probes, &mut self.readings);
+        readings::read(&self.simulation, &self.state, action.probes, &mut self.readings);
         acceleration
     }
 

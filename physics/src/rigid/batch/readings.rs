@@ -3,10 +3,10 @@
 use mollifier_real::{Backend, Mat3, Real, Vector, branchy};
 
 use crate::error::InvalidModel;
-use crate::rigid::Model;
-use crate::rigid::evaluation::Evaluation;
 use crate::rigid::model::require_index;
+use crate::rigid::simulation::Simulation;
 use crate::rigid::tree::rotation_of;
+use crate::rigid::{Model, State};
 
 /// Something that each body, each site or each geom has, in the world's axes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,19 +119,20 @@ impl Probe {
     }
 }
 
-/// Replaces `numbers` by the readings of the last evaluation, whose solve found `acceleration`.
+/// Replaces `numbers` by the readings of the state that was last evaluated.
 #[branchy]
 #[inline(never)]
 pub fn read<B: Backend>(
-    evaluation: &Evaluation<'_, B>,
-    acceleration: &[Real<B>],
+    simulation: &Simulation<'_, B>,
+    state: &State<B>,
     probes: &[Probe],
     numbers: &mut Vec<Real<B>>,
 ) {
+    let evaluation = &simulation.own;
     let needs_forces: bool = probes.iter().any(Probe::needs_forces);
     let mut forces = Vector::<B>::zeros(0);
     if needs_forces {
-        forces = evaluation.rows.forces(&evaluation.rows.violations(acceleration));
+        forces = simulation.row_forces(state);
     }
     numbers.clear();
     for probe in probes {
