@@ -148,7 +148,7 @@ def transition(
     """
     check_keywords("transition", options, StartOptions)
     row = as_floats(ctrl, "ctrl")
-    plan = Plan(model, row[..., None, :] if row.ndim else row, qpos, qvel, threads, "f64", {**options})
+    plan = Plan(model, row[..., None, :] if row.ndim else row, qpos, qvel, threads, "f64", {**options, "read": ()})
     if row.ndim not in (1, 2) or row.shape[-1] != model.nu:
         raise Error(f"ctrl has shape {row.shape}, but shape ({model.nu},) or (batch, {model.nu}) was expected")
     sigmas, samples, seed = _sigmas(model, sigma), whole("samples", samples, 1), whole("seed", seed)

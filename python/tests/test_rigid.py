@@ -180,7 +180,7 @@ def test_a_pickle_keeps_the_parameters_and_the_weights() -> None:
     model.set_armature(0, 1)
     model.set_tendon_damping(model.tendon("rope"), 2)
     runs = [Case(each, np.ones((40, 1))).trajectory().qvel for each in (model, pickle.loads(pickle.dumps(model)))]
-    assert np.array_equal(*runs)
+    assert np.array_equal(runs[0], runs[1])
 
 
 def test_loading_warns_once_of_all_that_differs() -> None:

@@ -7,15 +7,15 @@ use serde_json::Value;
 
 use crate::support::folder;
 
-struct Generated {
-    label: String,
-    model: Model,
-    case: Case,
+pub struct Generated {
+    pub label: String,
+    pub model: Model,
+    pub case: Case,
     /// MuJoCo's final `qpos`, `qvel` and `act`.
     end: Vec<f64>,
 }
 
-fn generated() -> Vec<Generated> {
+pub fn generated() -> Vec<Generated> {
     let path = std::env::var_os("MOLLIFIER_GENERATED_RUNS").map_or(folder().join("generated.json"), Into::into);
     let runs: Vec<Value> = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
     let read = |(index, run): (usize, &Value)| {
@@ -48,7 +48,7 @@ fn generated_models_follow_mujoco() {
     assert!(misses.is_empty(), "{}", misses.join("\n"));
 }
 
-fn wobble(i: usize) -> f64 {
+pub fn wobble(i: usize) -> f64 {
     ((i * i + 1) as f64 * 0.731).sin()
 }
 

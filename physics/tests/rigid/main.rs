@@ -1,6 +1,7 @@
 //! Rigid bodies against MuJoCo, closed forms, conservation laws and central differences.
 
 mod bad_input;
+mod batch;
 mod conservation;
 mod contacts;
 mod forward;

@@ -3,6 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
+use mollifier_physics::rigid::batch::{Adjoints, Grid, Rollouts, Simulator};
 use mollifier_physics::rigid::{Case, Model};
 
 use crate::support::{folder, model};
@@ -70,4 +71,28 @@ fn the_memory_of_a_gradient_grows_as_the_root_of_the_steps() {
     let (short, long) = (peak(256), peak(16 * 256));
     // A vector that doubles may hold twice what it needs.
     assert!(long <= 2 * 4 * short, "{short} bytes grew to {long}");
+}
+
+#[test]
+fn the_memory_of_a_product_does_not_grow_with_the_steps() {
+    let model = model(r#"<worldbody><body><joint axis="0 1 0"/><geom size=".1" pos=".3 0 0"/></body></worldbody>"#);
+    let simulator = Simulator::new(model.into(), Vec::new(), &[]).unwrap();
+    let len = simulator.record_len();
+    let peak = |steps: usize| {
+        let mut records = vec![0.0; (steps + 1) * len];
+        let seeds = vec![1.0; records.len()];
+        let mut start = vec![0.0; len];
+        let work = || {
+            let none = Grid::by_sample(&[][..], 1, 0);
+            let rollouts = Rollouts { samples: 1, steps, ctrl: none, parameters: none, is_cancelled: &|| false };
+            simulator.run(&rollouts, &mut Grid::by_sample(&mut records[..], steps + 1, len), &mut [false]).unwrap();
+            let [records, seeds] = [&records[..], &seeds].map(|numbers| Grid::by_sample(numbers, steps + 1, len));
+            let [start, ctrl, parameters] = [&mut start[..], &mut [], &mut []].map(|sums| Grid::by_entry(sums, 1));
+            simulator.pull_back(&rollouts, records, seeds, &mut Adjoints { start, ctrl, parameters }).unwrap();
+        };
+        let [_, most] = measured(work);
+        assert!(start[0] != 0.0);
+        most
+    };
+    assert_eq!(peak(1000), peak(100));
 }

@@ -42,3 +42,47 @@ impl<B: Backend> Results<B> {
         Real(B::at_node(value.0, self.nodes.next().unwrap_or(super::tape::CONSTANT)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::run::{Answers, Batch, Mode, Precision, Width, evaluate};
+    use crate::{Context, Objective, branchy, steps};
+
+    /// The square root, by a rule where there are rules.
+    fn root<B: Backend>(x: Real<B>) -> Real<B> {
+        if !takes_rules::<B>() {
+            return x.sqrt();
+        }
+        let value = x.detach().sqrt();
+        let rule =
+            move |seeds: &[Real<B::Plain>], adjoints: &mut [Real<B::Plain>]| adjoints[0] = seeds[0] / (2.0 * value);
+        Results::new(&[x], 1, 1, Box::new(rule)).with_value(value)
+    }
+
+    /// Above 1, `√(x − 1)` times the number of steps. Below, the root is NaN and is not chosen.
+    struct Roots(usize);
+
+    #[branchy]
+    impl Objective for Roots {
+        fn eval<B: Backend>(&self, x: &[Real<B>], _: &Context<B>, out: &mut [Real<B>]) {
+            let mut sum = Real::<B>::default();
+            steps(self.0, &mut sum, |_: usize, sum: &mut Real<B>| *sum += root(x[0] - 1.0));
+            out[0] = (x[0] > 1.0).select(sum, x[0]);
+        }
+    }
+
+    #[test]
+    fn a_rule_gives_the_adjoint_through_checkpoints_and_leaks_no_nan() {
+        for width in Width::available() {
+            for count in [1, 300] {
+                let batch =
+                    Batch { gradients: true, mode: Some(Mode::Reverse), ..Batch::for_tests(width, Precision::F64) };
+                let mut answers = Answers::default();
+                evaluate(&Roots(count), &batch, &mut answers).unwrap();
+                assert_eq!(answers.gradients[0], 1.0);
+                assert!((answers.gradients[1] / count as f64 - 0.125f64.sqrt()).abs() < 1e-12, "{answers:?}");
+            }
+        }
+    }
+}

@@ -118,7 +118,7 @@ pub struct Failure {
 #[cfg(test)]
 impl Batch<'static> {
     /// The values at the points 0.5 and 3.
-    pub(super) fn for_tests(width: Width, precision: Precision) -> Self {
+    pub(crate) fn for_tests(width: Width, precision: Precision) -> Self {
         Self {
             points: &[0.5, 3.0],
             stride: 2,

@@ -116,10 +116,16 @@ impl Simulator {
         if qpos.iter().all(|number| number.is_finite()) {
             self.model.check_pose(qpos)?;
         }
+        // For each mocap body, how many numbers of its quaternion are given as zero.
+        let mut zeros = vec![0; self.model.numbers(Kind::MOCAP_POSE).len() / Kind::MOCAP_POSE.width];
         for (&Parameter { kind, index }, &number) in self.parameters.iter().zip(parameters) {
             let field = format_args!("{}[{}]", kind.name, index / kind.width);
             let is_negative = number < 0.0 && !kind.may_be_negative(index % kind.width);
             require(!is_negative, field, || format!("must be zero or positive, but has {number}"))?;
+            if kind == Kind::MOCAP_POSE && index % kind.width >= 3 && number == 0.0 {
+                zeros[index / kind.width] += 1;
+                require(zeros[index / kind.width] < 4, field, || "has a quaternion of zero".to_owned())?;
+            }
             if kind == Kind::FRICTION_LOSS && self.model.options().flags.frictionloss && number > 0.0 {
                 require(self.model.tree.dofs[index].has_friction, field, || {
                     "must stay 0 where the model has none; give it some with `set_friction_loss` first".to_owned()
