@@ -124,8 +124,10 @@ pub fn capsule_capsule<B: Backend>(a: &Solid<'_, B>, b: &Solid<'_, B>, out: &mut
     let along = (offset.cross(b.axis).dot(across) / are_parallel.select(1.0, square)).clamp(-half, half);
     let start = a.position + a.axis * are_parallel.select(half, along);
     out.offer(Mask::from(true), &across_from(a, &start, b, are_parallel));
-    if are_parallel.detach().might_hold() {
-        out.offer(are_parallel, &across_from(a, &(a.position - a.axis * half), b, are_parallel));
+    // An offer has a condition, which all samples must then meet. For the others it is far from flipping.
+    if are_parallel.might_hold() {
+        let gap = across_from(a, &(a.position - a.axis * half), b, are_parallel);
+        out.offer(are_parallel, &Gap { distance: are_parallel.select(gap.distance, out.pair.reach + 1.0), ..gap });
     }
 }
 

@@ -1,6 +1,6 @@
 //! The rows of contacts, and the forces that they stand for.
 
-use mollifier_real::{Backend, Real, Vec3, branchy};
+use mollifier_real::{Backend, Mask, Real, Vec3, branchy};
 
 use super::collision::Touch;
 use super::cone::Cone;
@@ -218,8 +218,12 @@ fn relative_motion<B: Backend>(
 #[inline(always)]
 fn frame<B: Backend>(touch: &Touch<'_, B>) -> [Vec3<B>; 3] {
     let normal = touch.normal;
-    // The pyramid turns at once where this flips, so the force jumps.
-    let is_level = normal.y.abs() < 0.5;
+    // The pyramid turns at once where this flips, so the force jumps. A sample must not meet the condition just because
+    // one of its neighbours touches.
+    let mut is_level = Mask::<B>::from(true);
+    if touch.acts {
+        is_level = normal.y.abs() < 0.5;
+    }
     let hint = touch.hint.unwrap_or(Vec3::new(0.0, Real::from(is_level), Real::from(!is_level)));
     let tangent = polar(&(hint - normal * normal.dot(hint)), &Vec3::new(1.0, 0.0, 0.0)).1;
     [normal, tangent, normal.cross(tangent)]
