@@ -52,7 +52,9 @@ pub enum Warning {
 impl Warning {
     #[doc(hidden)]
     pub fn rare_branch(place: PlaceId) -> Self {
-        place.site().map_or(Self::RareBranchAt(place.place()), Self::RareBranch)
+        // The site of a condition inside a call is not the line that the user wrote.
+        let site = place.site().filter(|&site| Place::from(site) == place.place());
+        site.map_or(Self::RareBranchAt(place.place()), Self::RareBranch)
     }
 }
 

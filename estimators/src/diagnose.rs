@@ -144,7 +144,7 @@ fn examine(run: &mut Run<'_>, is_secretly_noisy: bool) -> Result<(Option<Finding
 
 fn branches(run: &Run<'_>, found: &Findings) -> Vec<Branch> {
     let (inputs, mut total) = (run.point().len(), vec![0.0; run.outputs() * run.point().len()]);
-    let mut branches = Vec::new();
+    let mut branches = Vec::<Branch>::new();
     for (id, tally) in &found.places {
         let mut gradient = vec![0.0; total.len()];
         if tally.jumps > 0 {
@@ -154,6 +154,13 @@ fn branches(run: &Run<'_>, found: &Findings) -> Vec<Branch> {
                 .for_each(|(row, slope)| run.to_inputs(slope, row));
         }
         add_scaled(&mut total, 1.0, &gradient);
+        // The conditions inside one call share its place.
+        if let Some(same) = branches.last_mut().filter(|last| last.place == id.place()) {
+            same.crossings += tally.crossings;
+            same.jumps += tally.jumps;
+            add_scaled(&mut same.gradient, 1.0, &gradient);
+            continue;
+        }
         let site = id.site().unwrap_or(Location::caller());
         branches.push(Branch {
             place: id.place(),

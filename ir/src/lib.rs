@@ -12,6 +12,8 @@ mod block;
 #[doc(hidden)]
 mod builder;
 #[doc(hidden)]
+mod call;
+#[doc(hidden)]
 pub mod cuda;
 #[doc(hidden)]
 mod error;
@@ -37,8 +39,9 @@ pub use place::Place;
 pub use {
     block::{Block, Product, Slice},
     builder::Builder,
+    call::{Answer, Call, Callee, Points, Refusal},
     error::Error,
-    op::{Binary, Comparison, Condition, Draw, Function, Integer, Op, Parameter, Scalar, Type, Unary},
+    op::{Binary, Comparison, Condition, Draw, Function, Integer, Op, Parameter, Purpose, Scalar, Type, Unary},
     program::{Cause, Data, Program, Reason, Value},
     verify::{MAX_DEPTH, MAX_INSTRUCTIONS, MAX_MEMORY},
 };

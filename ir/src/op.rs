@@ -2,7 +2,7 @@
 
 use num_traits::Float;
 
-use crate::Block;
+use crate::{Block, Call};
 
 /// An enum without fields, each of whose variants has a word in the text form.
 macro_rules! worded {
@@ -216,6 +216,23 @@ worded! {
     }
 }
 
+worded! {
+    /// What a call asks of its callee. Each comment gives the source, and then the target. Only passes write the later ones.
+    Purpose {
+        /// The inputs; the outputs.
+        Value "value",
+        /// The inputs, the outputs and a weight for each; the gradient of the weighted sum.
+        Adjoint "adjoint",
+        /// The inputs, and NaN if any depends on the program's; the outputs. The callee's conditions join the record.
+        Record "record",
+        /// The inputs and the number of one of the callee's conditions; the outputs, that condition's margin or 0, and how
+        /// many conditions there were. For a number below 0 none is counted.
+        Watch "watch",
+        /// As `Adjoint`, for `Watch`. The margin has a weight only if the condition was met.
+        WatchAdjoint "watch_adjoint",
+    }
+}
+
 /// What an instruction does. Each comment gives the arguments, in order.
 ///
 /// An index must be in range. A front end sees to that, by construction or with [`Op::Fail`]: an index out of range is
@@ -274,6 +291,8 @@ pub enum Op {
         block: Block,
         detached: bool,
     },
+    /// `target, source`: two arrays of reals, whose lengths the purpose sets. It needs a place, and may fail the sample.
+    Call(Call),
     /// `value`: puts a scalar on the sample's tape.
     Push,
     /// Takes the last scalar off the tape.
@@ -306,12 +325,15 @@ impl Op {
 
     /// Whether it changes the array that is its first argument.
     pub(crate) fn writes(self) -> bool {
-        matches!(self, Self::Store | Self::Block { .. })
+        matches!(self, Self::Store | Self::Block { .. } | Self::Call(_))
     }
 
     /// Whether it must run even if nothing reads its result.
     pub(crate) fn has_effect(self) -> bool {
-        matches!(self, Self::Push | Self::Pop(_) | Self::Fail | Self::Mark(_) | Self::Record(_) | Self::Score)
+        matches!(
+            self,
+            Self::Push | Self::Pop(_) | Self::Fail | Self::Mark(_) | Self::Record(_) | Self::Score | Self::Call(_)
+        )
     }
 
     /// Whether its result depends on its arguments alone.
@@ -334,7 +356,7 @@ impl Op {
             Self::Store | Self::Block { .. } | Self::Push | Self::Fail | Self::Mark(_) | Self::Record(_) => {
                 return None;
             }
-            Self::Score | Self::If | Self::Loop => return None,
+            Self::Call(_) | Self::Score | Self::If | Self::Loop => return None,
         })
     }
 }

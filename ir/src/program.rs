@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::{Block, Integer, Op, Place, Type};
+use crate::{Block, Call, Callee, Integer, Op, Place, Purpose, Type};
 
 /// A result of an instruction, or a parameter of a region. It is defined once, and can be read from there to the end of
 /// its region.
@@ -100,17 +100,18 @@ impl Region {
         bounds
     }
 
-    fn operations(&self, lap_bounds: &HashMap<Value, usize>) -> f64 {
+    fn operations(&self, lap_bounds: &HashMap<Value, usize>, data: &Data) -> f64 {
         /// A loop that samples end is taken to go round this often.
         const USUAL_LAPS: usize = 32;
         let of = |Instruction { op, args, regions, .. }: &Instruction| {
-            let inner: f64 = regions.iter().map(|region| region.operations(lap_bounds)).sum();
+            let inner: f64 = regions.iter().map(|region| region.operations(lap_bounds, data)).sum();
             match *op {
                 Op::Loop => inner * lap_bounds.get(&args[0]).copied().unwrap_or(USUAL_LAPS) as f64,
                 Op::Block { block: Block::Product { shape, .. }, .. } => {
                     (2 * shape.rows * shape.inner * shape.columns) as f64
                 }
                 Op::Block { block, .. } => block.lengths().iter().sum::<usize>() as f64,
+                Op::Call(call) => data.callees[call.callee].operations(),
                 _ => 1.0 + inner,
             }
         };
@@ -139,6 +140,8 @@ pub struct Data {
     pub integers: Vec<i32>,
     pub reals: Vec<f64>,
     pub reasons: Vec<Reason>,
+    /// The text form leaves them out: see [`Program::parse`].
+    pub callees: Vec<Arc<dyn Callee>>,
 }
 
 /// A function from a point to some reals, for one sample. It has passed the verifier.
@@ -180,12 +183,21 @@ impl Program {
 
     /// About how many operations a sample runs on lanes, where it takes both arms of each branch.
     pub fn operations(&self) -> f64 {
-        self.body.operations(&self.body.lap_bounds())
+        self.body.operations(&self.body.lap_bounds(), &self.data)
     }
 
     /// Whether it may draw random numbers.
     pub fn draws(&self) -> bool {
         self.count(|op| matches!(op, Op::Draw(_))) > 0
+    }
+
+    /// Whether it calls code outside itself. Then it runs only on the CPU, and has no forward derivative.
+    pub fn calls(&self) -> bool {
+        !self.data.callees.is_empty()
+    }
+
+    pub(crate) fn records(&self) -> bool {
+        self.count(|op| matches!(op, Op::Record(_) | Op::Call(Call { purpose: Purpose::Record, .. }))) > 0
     }
 
     pub(crate) fn type_of(&self, value: Value) -> Type {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::program::{Instruction, Region};
 use crate::text::Line;
-use crate::{Block, Condition, Error, Op, Place, Program, Scalar, Slice, Type, Value};
+use crate::{Block, Call, Condition, Error, Op, Place, Program, Scalar, Slice, Type, Value};
 
 /// Passes recurse into regions. This depth fits the 2 MiB stack of a thread.
 pub const MAX_DEPTH: usize = 256;
@@ -147,6 +147,9 @@ impl Verifier<'_> {
         if matches!(op, Op::Mark(_) | Op::Record(_)) && instruction.place.is_none() {
             return Err("a condition needs a place".into());
         }
+        if let Op::Call(call) = *op {
+            self.call(call, instruction)?;
+        }
         if let Op::Int(value) = op {
             self.integers.insert(instruction.results[0], *value);
         }
@@ -154,6 +157,17 @@ impl Verifier<'_> {
             return Ok(());
         }
         self.indices(*op, args).and_then(|()| self.overlaps(*op, args))
+    }
+
+    fn call(&self, call: Call, Instruction { args, place, .. }: &Instruction) -> Result<(), String> {
+        let callee = self.program.data.callees.get(call.callee);
+        let callee = callee.ok_or_else(|| format!("there is no callee number {}", call.callee))?;
+        let arrays = call.purpose.lengths(&**callee).map(|len| Type { scalar: Scalar::Real, len: Some(len) });
+        expect("the arguments", &self.types(args), &arrays)?;
+        if args[0] == args[1] {
+            return Err("its target is its source".into());
+        }
+        place.map(|_| ()).ok_or_else(|| "a call needs a place".into())
     }
 
     /// Checks that a block operation reads nothing that it has written, as far as constants show it.
@@ -226,6 +240,7 @@ fn signature(op: Op, found: &[Type]) -> Result<Vec<Type>, String> {
         Op::Select => vec![MASK, scalar(1), scalar(1)],
         Op::Load => vec![array(0)?, INT],
         Op::Store => vec![array(0)?, INT, scalar(0)],
+        Op::Call(_) => vec![array(0)?, array(1)?],
         Op::Push => vec![scalar(0)],
         Op::Fail => vec![MASK, INT],
         Op::Mark(Condition::Comparison) => vec![REAL, REAL, MASK],

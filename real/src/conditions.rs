@@ -83,6 +83,10 @@ impl Condition {
         self.tag.place()
     }
 
+    pub(crate) fn is_floor(&self) -> bool {
+        self.tag.has(Tag::IS_FLOOR)
+    }
+
     /// The left side less the right for a comparison, and the argument for a `floor`.
     #[inline]
     pub fn margin(&self) -> f64 {

@@ -27,6 +27,11 @@ impl PlaceId {
         *ids.entry(known).or_insert_with(|| Self(PLACES.push(known) as u32))
     }
 
+    /// Its site, as seen from a call at `place`.
+    pub(crate) fn called_from(self, place: Place) -> Self {
+        Self::intern((place, self.site()))
+    }
+
     /// The place that it stands for.
     pub fn place(self) -> Place {
         PLACES[self.index()].0

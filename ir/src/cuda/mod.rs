@@ -156,6 +156,7 @@ impl Writer<'_> {
             Op::Loop => return self.repeat(instruction),
             Op::Mark(_) | Op::Score => return Ok(()),
             Op::Record(_) => return Err(Error::new("a kernel cannot record conditions", self.place)),
+            Op::Call(_) => return Err(Error::new("a kernel cannot call compiled code", instruction.place)),
             Op::Push | Op::Pop(_) if self.program.tape.is_none() => {
                 return Err(Error::new("a kernel needs a bound on its tape", self.place));
             }
@@ -212,7 +213,7 @@ impl Writer<'_> {
             Op::Real(_) | Op::Int(_) | Op::Mask(_) | Op::Array(..) | Op::Store | Op::Block { .. } | Op::Push => {
                 unreachable!("`{op}` is a literal or a statement")
             }
-            Op::Fail | Op::Mark(_) | Op::Record(_) | Op::Score | Op::If | Op::Loop => {
+            Op::Fail | Op::Mark(_) | Op::Record(_) | Op::Score | Op::Call(_) | Op::If | Op::Loop => {
                 unreachable!("`{op}` is a statement")
             }
         }

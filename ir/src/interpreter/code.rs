@@ -79,6 +79,8 @@ pub struct Code {
     pub places: Vec<Option<Place>>,
     pub outputs: Vec<Register>,
     pub sources: Vec<Source>,
+    /// Whether it has sources, or a call that records.
+    pub records: bool,
     pub sizes: Sizes,
     /// The registers that are no part of an array.
     pub scalars: usize,
@@ -91,7 +93,12 @@ impl Code {
     pub fn new(program: &Program) -> Self {
         let mut layout = Layout {
             program,
-            code: Self { inputs: program.inputs, data: program.data.clone(), ..Self::default() },
+            code: Self {
+                records: program.records(),
+                inputs: program.inputs,
+                data: program.data.clone(),
+                ..Self::default()
+            },
             registers: vec![0; program.types.len()],
             last_reads: vec![0; program.types.len()],
             clock: 0,

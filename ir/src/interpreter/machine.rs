@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use num_traits::Float;
 
+use super::calls::CallSite;
 use super::code::{Code, Compute, Register, Step};
 use super::registers::{Mask, Registers, convert, has, lanes_of};
 use super::{Failure, Fault, LANES, Launch, Recorded, Results};
-use crate::{Binary, Comparison, Condition, Draw, Error, Function, Op, Parameter, Scalar, Unary};
+use crate::{Binary, Call, Cause, Comparison, Condition, Draw, Error, Function, Op, Parameter, Reason, Scalar, Unary};
 
 /// Repeats `$body` with `$op` as each of the constants, so that no lane has to look at the operation.
 macro_rules! specialized {
@@ -173,6 +174,7 @@ impl<'a, T: Float> Machine<'a, T> {
                 }
                 None => self.store(compute),
             },
+            Op::Call(call) => self.call(call, a, b),
             Op::Push => self.push(scalar, a),
             Op::Pop(scalar) => self.pop(scalar, result),
             Op::Fail => self.fail_for_reason(self.registers.masks[a], b),
@@ -334,6 +336,28 @@ impl<T: Float> Machine<'_, T> {
         self.launch.library.draw(draw, streams, &positions[..lanes], &mut values[..lanes]);
         self.set_doubles(result, &values);
         self.results.drew = true;
+    }
+
+    /// After a refusal it asks again for the lanes before that one.
+    fn call(&mut self, Call { callee, purpose }: Call, target: Register, source: Register) {
+        let callee = &*self.code.data.callees[callee];
+        let place = self.code.places[self.next - 1].expect("the verifier has seen that a call has a place");
+        let findings = loop {
+            let (memory, lanes) = self.registers.reals.all_mut();
+            let site = CallSite { callee, purpose, place, target: target * lanes, source: source * lanes, lanes };
+            match site.run(memory, self.running) {
+                Ok(findings) => break findings,
+                Err(refusal) => {
+                    self.fail(refusal.point, Fault::Reason(Reason { cause: Cause::Message(refusal.message), place }));
+                }
+            }
+        };
+        self.results.note_hidden_jump(findings.hidden_jump);
+        for (lane, record) in lanes_of(self.running).zip(findings.records) {
+            self.recorded += record.len();
+            self.results.records[self.block.start + lane].extend(record);
+        }
+        self.check_memory(self.recorded, self.launch.most_recorded, "conditions");
     }
 
     fn push(&mut self, scalar: Scalar, value: Register) {

@@ -1,14 +1,18 @@
 //! Running a program on blocks of samples. This is what a program means: every other lowering is tested against it.
 //!
 //! Each step works on a whole block, so the cost of finding the next step is shared. `code` lays the steps out,
-//! `registers` holds the values, and `machine` runs the steps.
+//! `registers` holds the values, and `machine` runs the steps. `calls` leaves the program for a callee.
 
+mod calls;
 mod code;
 mod machine;
 mod registers;
 
 use std::ops::Range;
+use std::panic::Location;
 
+#[cfg(feature = "llvm")]
+pub(crate) use calls::CallSite;
 use code::Code;
 use machine::Machine;
 pub use num_traits::Float;
@@ -58,7 +62,7 @@ impl std::fmt::Debug for Launch<'_> {
 /// A condition that a sample met.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Recorded {
-    /// An index into [`Interpreter::sources`].
+    /// An index into [`Interpreter::sources`], or from [`CALLED`](Self::CALLED) up whatever a callee means by it.
     pub source: u32,
     /// The left side of a comparison less the right, or the real whose floor is taken.
     pub margin: f64,
@@ -69,6 +73,8 @@ pub struct Recorded {
 }
 
 impl Recorded {
+    pub const CALLED: u32 = 1 << 31;
+
     /// Of a floor, only the first side counts.
     #[inline(always)]
     pub(crate) fn new(
@@ -104,6 +110,8 @@ pub struct Results {
     /// The record of each sample, if the program has conditions to record.
     pub records: Vec<Vec<Recorded>>,
     pub drew: bool,
+    /// Where a callee may have jumped without a condition. Of several places, it is the first in the source.
+    pub hidden_jump: Option<&'static Location<'static>>,
 }
 
 impl Results {
@@ -113,6 +121,11 @@ impl Results {
         self.records.clear();
         self.records.resize(if records { samples } else { 0 }, Vec::new());
         self.drew = false;
+        self.hidden_jump = None;
+    }
+
+    pub(crate) fn note_hidden_jump(&mut self, site: Option<&'static Location<'static>>) {
+        self.hidden_jump = self.hidden_jump.into_iter().chain(site).min();
     }
 }
 
@@ -158,7 +171,7 @@ impl Interpreter {
     #[inline(always)]
     pub fn run<T: Float>(&self, launch: &Launch<'_>, results: &mut Results) -> Result<(), Failure> {
         let samples = launch.streams.len();
-        results.prepare(samples, self.0.outputs.len(), !self.0.sources.is_empty());
+        results.prepare(samples, self.0.outputs.len(), self.0.records);
 
         let lanes = (BLOCK_MEMORY / self.0.sizes.total().max(1)).clamp(1, LANES).min(samples);
         let mut machine = Machine::<T>::new(&self.0, launch, results, lanes);

@@ -46,6 +46,11 @@ impl<T: Copy + PartialOrd> Rows<T> {
         &mut self.entries[register * self.lanes..][..self.lanes]
     }
 
+    /// All rows one after another, and the length of each.
+    pub fn all_mut(&mut self) -> (&mut [T], usize) {
+        (&mut self.entries, self.lanes)
+    }
+
     /// A row to write, and others to read.
     #[inline(always)]
     fn split(&mut self, target: Register, a: Register, b: Register) -> (&mut [T], &[T], &[T]) {

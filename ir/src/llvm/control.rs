@@ -82,6 +82,7 @@ impl Writer<'_> {
                 Op::Pop(_) => self.pop(run),
                 Op::If => self.branch(&run[0]),
                 Op::Loop => self.repeat(&run[0]),
+                Op::Call(call) => self.call_out(call, &run[0]),
                 Op::Fail => self.fail(args[0], args[1]),
                 Op::Record(condition) => self.record(condition, args),
                 Op::Mark(_) | Op::Score => {}

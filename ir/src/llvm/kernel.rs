@@ -100,7 +100,7 @@ impl<T: Float> Kernel<T> {
             memory: writer.most_memory / real_bytes,
             outputs,
             requests: writer.requests,
-            records: writer.sources > 0,
+            records: program.records(),
             data: program.data.clone(),
             workspaces: Mutex::default(),
         })
@@ -126,7 +126,10 @@ impl<T: Float> Kernel<T> {
             stage: Stage([[0.0; LANES]; STAGE_ROWS]),
             is_faulty: false,
             drew: false,
+            hidden_jump: None,
             requests: &self.requests,
+            callees: &self.data.callees,
+            memory: (std::ptr::null_mut(), 0),
             launch,
             streams: &mut streams[..self.lanes],
             tapes: &mut workspace.tapes,
@@ -160,6 +163,7 @@ impl<T: Float> Kernel<T> {
             }
         }
         results.drew |= host.drew;
+        results.note_hidden_jump(host.hidden_jump);
         free_if_long(&mut workspace.tapes);
         free_if_long(&mut workspace.records);
         workspaces().push(workspace);
@@ -201,9 +205,15 @@ impl<T: Float> Kernel<T> {
 
     #[expect(unsafe_code, reason = "it calls code that was made at run time")]
     fn call(&self, host: &mut Host<'_>, memory: &mut [T]) -> u64 {
-        unsafe extern "C" fn serve(host: *mut Host<'_>, request: u64, running: u64) {
+        unsafe extern "C" fn serve<T: Float>(host: *mut Host<'_>, request: u64, running: u64) {
             // SAFETY: the code passes back the pointer that it was given, and does nothing until this returns.
-            unsafe { &mut *host }.serve(request as usize, running);
+            let host = unsafe { &mut *host };
+            let Request::Call(call) = host.requests[request as usize] else {
+                return host.serve(request as usize, running);
+            };
+            // SAFETY: this is the memory that the code was given, and nothing else reaches it until this returns.
+            let memory = unsafe { std::slice::from_raw_parts_mut(host.memory.0.cast::<T>(), host.memory.1) };
+            host.call(call, memory, running);
         }
         assert_eq!(memory.len(), self.memory);
         // A lane that must not reach the data reads their first entry.
@@ -211,6 +221,8 @@ impl<T: Float> Kernel<T> {
         let reals = self.data.reals.first().map_or(&[0.0][..], |_| &self.data.reals).as_ptr();
         let lap_limit = host.launch.lap_limit.try_into().unwrap_or(i64::MAX);
         let direction = host.launch.direction as i64;
+        let memory = memory.as_mut_ptr();
+        host.memory = (memory.cast(), self.memory);
         let host: *mut Host<'_> = host;
         // SAFETY: `MachineCode` vouches that this is the function that `new` wrote, which has these parameters. It keeps
         // within the stage, the data and a memory of this length, since it checks every index that may be out of range.
@@ -218,7 +230,7 @@ impl<T: Float> Kernel<T> {
             let entry = std::mem::transmute::<usize, Entry<T>>(self.code.address());
             let stage = &raw mut (*host).stage;
             let faulty = &raw mut (*host).is_faulty;
-            entry(memory.as_mut_ptr(), stage, faulty, host, serve, integers, reals, lap_limit, direction)
+            entry(memory, stage, faulty, host, serve::<T>, integers, reals, lap_limit, direction)
         }
     }
 }
@@ -252,5 +264,6 @@ fn interpret_group(
     }
     results.records.iter_mut().skip(group.start).zip(part.records).for_each(|(record, part)| *record = part);
     results.drew |= part.drew;
+    results.note_hidden_jump(part.hidden_jump);
     outcome.map_err(|failure| Failure { sample: group.start + failure.sample, ..failure })
 }

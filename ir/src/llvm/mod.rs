@@ -2,8 +2,8 @@
 //!
 //! The program becomes one LLVM function, which runs a group of samples in the lanes of vectors. `uniformity` finds what
 //! all lanes share, which stays scalar, and `ranges` the indices that need no check. `writer` has the forms of LLVM's
-//! text, with which `control`, `arithmetic` and `memory` write the instructions. Elementary functions, draws, the tape
-//! and records are `requests` to the host. `kernel` calls the code.
+//! text, with which `control`, `arithmetic` and `memory` write the instructions. Elementary functions, draws, the tape,
+//! records and calls are `requests` to the host. `kernel` calls the code.
 
 #[cfg(feature = "llvm")]
 mod arithmetic;

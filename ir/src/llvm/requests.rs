@@ -1,10 +1,16 @@
-//! What compiled code asks of its host: elementary functions, draws, the tape and records. So they exist once, and have the
-//! interpreter's bits. Arguments and results pass through the stage, in rows of 64-bit words.
+//! What compiled code asks of its host: elementary functions, draws, the tape, records and calls. So they exist once, and
+//! have the interpreter's bits. Arguments and results pass through the stage, in rows of 64-bit words.
 
+use std::panic::Location;
+use std::sync::Arc;
+
+use num_traits::Float;
+
+use super::control::GIVE_UP;
 use super::writer::{Name, Operand, Writer, emit, statement};
-use crate::interpreter::{LANES, Launch, Recorded, has, lanes_of};
+use crate::interpreter::{CallSite, LANES, Launch, Recorded, has, lanes_of};
 use crate::program::Instruction;
-use crate::{Condition, Draw, Function, Scalar, Value};
+use crate::{Call, Callee, Condition, Draw, Function, Place, Scalar, Value};
 
 /// The most scalars that one request puts on the tape, or takes off.
 pub const STAGE_ROWS: usize = 16;
@@ -21,6 +27,16 @@ pub enum Request {
     /// The first two rows have the sides. The third has two words with a bit for each lane: whether the margin depends on the
     /// inputs, and the outcome.
     Record(Condition, u32),
+    Call(CallRequest),
+}
+
+/// A call, which needs no stage: its arrays start at these entries of the memory.
+#[derive(Clone, Copy, Debug)]
+pub struct CallRequest {
+    call: Call,
+    place: Place,
+    target: usize,
+    source: usize,
 }
 
 impl Writer<'_> {
@@ -75,6 +91,15 @@ impl Writer<'_> {
         self.take(0, Scalar::Real, true)
     }
 
+    pub fn call_out(&mut self, call: Call, Instruction { args, place, .. }: &Instruction) {
+        let [target, source] = [args[0], args[1]].map(|array| self.offsets[&array] / self.shape.real_bytes);
+        let place = place.expect("the verifier has seen that a call has a place");
+        self.request(Request::Call(CallRequest { call, place, target, source }));
+        let flag = emit!(self, "load i8, ptr %faulty");
+        let is_faulty = emit!(self, "icmp ne i8 {flag}, 0");
+        self.leave_if(&is_faulty, GIVE_UP);
+    }
+
     pub fn push(&mut self, pushes: &[Instruction]) {
         for (row, push) in pushes.iter().enumerate() {
             self.put(row, &self.get(push.args[0]));
@@ -112,10 +137,14 @@ pub struct Stage(pub [[f64; LANES]; STAGE_ROWS]);
 /// What answers the requests of one group of samples.
 pub struct Host<'a> {
     pub stage: Stage,
-    /// Whether the results mean nothing, since the program is malformed or passed a limit on memory.
+    /// Whether the results mean nothing, since the program is malformed, passed a limit on memory or had a call refused.
     pub is_faulty: bool,
     pub drew: bool,
+    pub hidden_jump: Option<&'static Location<'static>>,
     pub requests: &'a [Request],
+    pub callees: &'a [Arc<dyn Callee>],
+    /// The memory of the code that runs, with its length in reals.
+    pub memory: (*mut (), usize),
     pub launch: &'a Launch<'a>,
     /// These have an entry for each lane.
     pub streams: &'a mut [u64],
@@ -129,7 +158,30 @@ pub struct Host<'a> {
 }
 
 impl Host<'_> {
-    /// Answers request number `index`, for the lanes that have a bit in `running`.
+    /// Answers a call for the lanes that have a bit in `running`. Spare lanes get the results of the last sample.
+    pub fn call<T: Float>(&mut self, request: CallRequest, memory: &mut [T], running: u64) {
+        let CallRequest { call: Call { callee, purpose }, place, target, source } = request;
+        let callee = &*self.callees[callee];
+        let lanes = self.streams.len();
+        let running = if self.is_faulty { 0 } else { running & self.samples };
+        let Ok(findings) = CallSite { callee, purpose, place, target, source, lanes }.run(memory, running) else {
+            self.is_faulty = true;
+            return;
+        };
+        let last = self.samples.ilog2() as usize;
+        for row in memory[target..].chunks_mut(lanes).take(purpose.lengths(callee)[0]) {
+            let result = row[last];
+            row[last..].fill(result);
+        }
+        self.hidden_jump = self.hidden_jump.into_iter().chain(findings.hidden_jump).min();
+        for (lane, record) in lanes_of(running).zip(findings.records) {
+            self.recorded += record.len();
+            self.records[lane].extend(record);
+        }
+        self.is_faulty |= self.recorded > self.launch.most_recorded;
+    }
+
+    /// Answers any other request in the same way.
     pub fn serve(&mut self, index: usize, running: u64) {
         let [first, second, third, ..] = &mut self.stage.0;
         match self.requests[index] {
@@ -141,6 +193,7 @@ impl Host<'_> {
                 self.launch.library.draw(draw, self.streams, &positions[..lanes], &mut first[..lanes]);
                 self.drew = true;
             }
+            Request::Call(_) => unreachable!("a call needs the memory"),
             Request::Push(rows) => self.push(rows, running),
             Request::Pop(rows) => self.pop(rows, running),
             Request::Record(condition, source) => {

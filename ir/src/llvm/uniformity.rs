@@ -45,6 +45,7 @@ impl Graph {
         for Instruction { op, args, results, regions, .. } in &region.instructions {
             match op {
                 Op::Input | Op::Draw(_) | Op::Pop(_) => self.roots.push(results[0].index()),
+                Op::Call(_) => self.roots.extend(args.iter().map(|array| array.index())),
                 Op::Store => {
                     self.all(&args[1..], args[0].index());
                     self.edges.push((control, args[0].index()));

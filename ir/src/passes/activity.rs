@@ -49,6 +49,7 @@ pub(super) fn flows(program: &Program) -> Vec<(usize, usize)> {
         }
         Op::Depend => args[..2].iter().for_each(|arg| flow(arg, &results[0])),
         Op::Store => flow(&args[2], &args[0]),
+        Op::Call(_) => flow(&args[1], &args[0]),
         Op::Block { block, detached: false } => {
             let sources = block.differentiated().iter().filter_map(|slice| args.get(2 * slice));
             sources.for_each(|source| flow(source, &args[0]));

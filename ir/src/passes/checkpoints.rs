@@ -12,6 +12,8 @@ use crate::{Builder, Integer, Op, Program, Type, Value};
 
 /// A loop whose tape is no longer than this is taped whole: a second run would cost more than the memory.
 const SHORT_TAPE: usize = 1 << 10;
+/// The same for a loop with calls, whose second run costs far more. This is 8 MiB on 16 lanes.
+const SHORT_TAPE_WITH_CALLS: usize = 1 << 16;
 /// Checkpoints of this many scalars in all fit in a GPU thread's memory, with room to spare. Below it, every lap gets
 /// one, which keeps most of a lap's values off the tape.
 const FEW_CHECKPOINTS: usize = 1 << 14;
@@ -82,14 +84,15 @@ impl Plan {
     }
 
     /// About how many scalars one run of a region puts on the tape.
-    fn tape_size(&self, region: &Region) -> usize {
+    fn tape_size(&self, builder: &Builder, region: &Region) -> usize {
         let size = |instruction: &Instruction| {
-            let inner = instruction.regions.iter().map(|inner| self.tape_size(inner)).max().unwrap_or(0);
+            let inner = instruction.regions.iter().map(|inner| self.tape_size(builder, inner)).max().unwrap_or(0);
             match instruction.op {
                 Op::If => inner,
                 Op::Loop => inner.saturating_mul(*self.bounds.get(&instruction.args[0]).unwrap_or(&NOMINAL_INNER_LAPS)),
                 _ if !self.activity.involves(instruction) => 0,
                 Op::Block { block, .. } => block.lengths().iter().skip(2).sum::<usize>() + 1,
+                Op::Call(_) => instruction.args.iter().map(|&array| builder.type_of(array).size()).sum(),
                 _ => 1,
             }
         };
@@ -99,11 +102,17 @@ impl Plan {
     fn outermost_loop(&mut self, builder: &mut Builder, instruction: Instruction) {
         let body = &instruction.regions[0];
         let laps = self.bounds.get(&instruction.args[0]).copied().unwrap_or(NOMINAL_LAPS);
-        let lap_tape = self.tape_size(body);
+        let lap_tape = self.tape_size(builder, body);
         let checkpoint = checkpoint_size(builder, body);
         // This length makes `checkpoint·laps/segment + lap_tape·segment` least.
         let segment = (laps.saturating_mul(checkpoint) / lap_tape.max(1)).isqrt();
-        if laps.saturating_mul(lap_tape) <= SHORT_TAPE || 2 * segment >= laps {
+        let mut short = SHORT_TAPE;
+        body.walk(&mut |inner| {
+            if let Op::Call(_) = inner.op {
+                short = SHORT_TAPE_WITH_CALLS;
+            }
+        });
+        if laps.saturating_mul(lap_tape) <= short || 2 * segment >= laps {
             builder.keep(instruction);
         } else if segment <= 1 || checkpoint <= lap_tape && laps.saturating_mul(checkpoint) <= FEW_CHECKPOINTS {
             self.chosen.insert(body.params[0]);

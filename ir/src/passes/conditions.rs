@@ -1,9 +1,9 @@
 //! What becomes of the marks of conditions.
 
 use super::forward::{Tangents, propagate};
-use super::{differentiable, differentiated, simplify};
+use super::{calls, differentiable, differentiated, simplify};
 use crate::program::Instruction;
-use crate::{Binary, Builder, Comparison, Condition, Error, Op, Program, Scalar, Value};
+use crate::{Binary, Builder, Comparison, Condition, Error, Integer, Op, Program, Scalar, Value};
 
 /// The program without its marks, so that the work that only they needed is dead.
 pub fn unmark(mut program: Program) -> Program {
@@ -26,7 +26,7 @@ pub fn record(program: Program) -> Result<Program, Error> {
 }
 
 /// A program whose first output is the margin of one condition, so that a derivative of it gives that margin's gradient.
-/// The second is the number of conditions that the sample meets.
+/// The second is the number of conditions that the sample meets, without those of calls after that one.
 ///
 /// It has one more input, the last: which of those conditions, from 0. If there is no such one, the margin is 0.
 pub fn margin(program: Program) -> Program {
@@ -38,14 +38,25 @@ pub fn margin(program: Program) -> Program {
         let met = builder.variable(Scalar::Int);
         let found = builder.variable(Scalar::Real);
         builder.replace_all(body.instructions, &mut |builder, Instruction { op, args, .. }| {
-            let Op::Mark(condition) = *op else { return false };
+            if !matches!(op, Op::Mark(_) | Op::Call(_)) {
+                return false;
+            }
             let number = builder.get(met);
-            let is_wanted = builder.compare(Comparison::Equal, number, wanted);
-            let margin = margin_of(builder, condition, args);
+            let [is_wanted, margin, count] = match *op {
+                Op::Call(call) => {
+                    let ahead = builder.integer(Integer::Sub, wanted, number);
+                    calls::watch(builder, call, args, ahead)
+                }
+                Op::Mark(condition) => {
+                    let is_wanted = builder.compare(Comparison::Equal, number, wanted);
+                    [is_wanted, margin_of(builder, condition, args), builder.int(1)]
+                }
+                _ => return false,
+            };
             let earlier = builder.get(found);
             let chosen = builder.select(is_wanted, margin, earlier);
             builder.set(found, chosen);
-            let next = builder.offset(number, 1);
+            let next = builder.integer(Integer::Add, number, count);
             builder.set(met, next);
             true
         });

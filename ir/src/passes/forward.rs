@@ -5,13 +5,16 @@ use std::mem;
 
 use super::activity::Activity;
 use super::conditions::unmark;
-use super::{chain, differentiable, differentiated};
+use super::{calls, chain, differentiable, differentiated};
 use crate::program::{Instruction, Region};
 use crate::{Binary, Block, Builder, Comparison, Error, Op, Parameter, Product, Program, Slice, Type, Value};
 
 /// A program that gives the outputs, then their derivatives in the input [`Parameter::Direction`], then in the next
 /// input, and so on for `directions` inputs. A direction past the last input gives zeros.
 pub fn forward(program: Program, directions: usize) -> Result<Program, Error> {
+    if program.calls() {
+        return Err(Error::new("a call has no forward derivative", None));
+    }
     differentiated(propagate(differentiable(unmark(program))?, Tangents::Directions(directions)))
 }
 
@@ -72,6 +75,11 @@ impl Forward<'_> {
                 let is_constant = self.builder.compare(Comparison::Equal, dependence, dependence);
                 let depends = self.builder.value(Op::Not, &[is_constant]);
                 self.builder.instruction(Op::Record(condition), &[&[depends], &instruction.args[..]].concat());
+                continue;
+            }
+            if let Op::Call(call) = instruction.op {
+                let shadows = [0, 1].map(|index| self.tangents.get(&(instruction.args[index], 0)).copied());
+                calls::record(self.builder, call, &instruction.args, shadows);
                 continue;
             }
             self.builder.keep(instruction.clone());

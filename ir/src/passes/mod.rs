@@ -1,6 +1,7 @@
 //! Functions from a program to a program. Every lowering gets what they compute.
 
 mod activity;
+mod calls;
 mod chain;
 mod checkpoints;
 mod conditions;
@@ -42,7 +43,12 @@ pub fn values(program: Program) -> Program {
 fn differentiable(program: Program) -> Result<Program, Error> {
     let mut error = None;
     program.body.walk(&mut |instruction| {
-        if error.is_none() && matches!(instruction.op, Op::Push | Op::Pop(_) | Op::Record(_)) {
+        let has_no_rule = match instruction.op {
+            Op::Push | Op::Pop(_) | Op::Record(_) => true,
+            Op::Call(call) => call.purpose.adjoint().is_none(),
+            _ => false,
+        };
+        if error.is_none() && has_no_rule {
             error = Some(Error::new(format!("`{}` has no derivative", instruction.op), instruction.place));
         }
     });

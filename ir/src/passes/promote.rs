@@ -18,7 +18,7 @@ pub fn promote(program: Program) -> Program {
     program.body.walk(&mut |Instruction { op, args, results, .. }| match op {
         Op::Array(..) => _ = arrays.insert(results[0]),
         Op::Load | Op::Store if !is_in_range(args) => _ = arrays.remove(&args[0]),
-        Op::Block { .. } => args.iter().for_each(|arg| _ = arrays.remove(arg)),
+        Op::Block { .. } | Op::Call(_) => args.iter().for_each(|arg| _ = arrays.remove(arg)),
         _ => {}
     });
     program.body.yields.iter().for_each(|output| _ = arrays.remove(output));

@@ -222,6 +222,7 @@ impl Reverse {
                 _ if !self.is_swept(&instruction) => 0,
                 Op::If => self.branch(builder, &mut instruction),
                 Op::Loop => self.repeat(builder, &mut instruction, &mut afterwards),
+                Op::Call(call) => self.call(builder, call, &instruction.args, &mut afterwards),
                 Op::Block { .. } => self.block(builder, &instruction, &mut afterwards),
                 _ => {
                     self.scalar(builder, &instruction);

@@ -104,6 +104,7 @@ impl Run<'_> {
                 }
                 Op::Load => self.facts[results[0].index()] = self.load(args[0], args[1])?,
                 Op::Store => self.store(args[0], args[1], args[2])?,
+                Op::Call(_) => self.call(args[0], args[1])?,
                 // A sample that fails ends the estimate, so nothing depends on a failure.
                 _ if results.is_empty() => {}
                 op => self.facts[results[0].index()] = self.operation(op, args)?,
@@ -203,6 +204,16 @@ impl Run<'_> {
         for at in 0..len {
             self.weaken((array, at), &value, &control);
         }
+        Ok(())
+    }
+
+    /// All that a callee gives may depend on all that it takes.
+    fn call(&mut self, target: Value, source: Value) -> Result<(), TooLong> {
+        let outputs = self.memory.entries(target).len();
+        self.spend(outputs + self.memory.entries(source).len())?;
+        let entries = self.memory.entries(source).iter();
+        let inputs = entries.fold(InputSet::default(), |inputs, entry| inputs.union(&self.forms.read(entry)));
+        (0..outputs).for_each(|at| self.memory.set((target, at), Fact::Varies(inputs.clone())));
         Ok(())
     }
 

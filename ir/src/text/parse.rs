@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use super::WORDS;
 use crate::program::Region;
-use crate::{Binary, Block, Builder, Cause, Comparison, Condition, Data, Draw, Error, Function, Integer};
-use crate::{MAX_DEPTH, Op, Parameter, Place, Product, Program, Reason, Scalar, Unary, Value};
+use crate::{Binary, Block, Builder, Call, Callee, Cause, Comparison, Condition, Data, Draw, Error, Function, Integer};
+use crate::{MAX_DEPTH, Op, Parameter, Place, Product, Program, Purpose, Reason, Scalar, Unary, Value};
 
 type Parsed<T> = Result<T, String>;
 
@@ -108,6 +109,9 @@ impl<'a> Words<'a> {
             "int" => Op::Int(self.number()?),
             "mask" => Op::Mask(self.word_of("true or false", |word| word.parse().ok())?),
             "array" => Op::Array(self.word_of("a type", Scalar::from_word)?, self.number()?),
+            "call" => {
+                Op::Call(Call { callee: self.number()?, purpose: self.word_of("a purpose", Purpose::from_word)? })
+            }
             "pop" => Op::Pop(self.word_of("a type", Scalar::from_word)?),
             "mark" => Op::Mark(self.word_of("a condition", Condition::from_word)?),
             "record" => Op::Record(self.word_of("a condition", Condition::from_word)?),
@@ -195,11 +199,11 @@ impl<'a> Parser<'a> {
         self.define(names, &results)
     }
 
-    fn program(&mut self) -> Parsed<Result<Program, Error>> {
+    fn program(&mut self, callees: Vec<Arc<dyn Callee>>) -> Parsed<Result<Program, Error>> {
         let mut inputs = 0;
         let mut tape = None;
         let mut is_differentiable = true;
-        let mut data = Data::default();
+        let mut data = Data { callees, ..Data::default() };
         let first = loop {
             let mut words = self.needed_line()?;
             if words.take("inputs") {
@@ -245,8 +249,15 @@ impl FromStr for Program {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
+        Self::parse(text, Vec::new())
+    }
+}
+
+impl Program {
+    /// Reads the text of a program that calls these.
+    pub fn parse(text: &str, callees: Vec<Arc<dyn Callee>>) -> Result<Self, Error> {
         let mut parser = Parser { lines: text.lines(), line: 0, builder: Builder::default(), values: HashMap::new() };
-        match parser.program() {
+        match parser.program(callees) {
             Ok(verified) => verified.map_err(|error| Error::new(parser.with_names(&error.message), error.place)),
             Err(message) => Err(Error::new(format!("in line {}: {message}", parser.line), None)),
         }

@@ -58,6 +58,7 @@ impl Display for Op {
             Self::Compare(op) => f.write_str(op.word()),
             Self::Array(scalar, len) => write!(f, "array {} {len}", scalar.word()),
             Self::Block { block, detached } => write!(f, "{block}{}", flag(detached, "detached")),
+            Self::Call(call) => write!(f, "call {} {}", call.callee, call.purpose.word()),
             Self::Pop(scalar) => write!(f, "pop {}", scalar.word()),
             Self::Mark(condition) => write!(f, "mark {}", condition.word()),
             Self::Record(condition) => write!(f, "record {}", condition.word()),

@@ -7,9 +7,10 @@ use mollifier_ir::llvm::Compiler;
 use mollifier_ir::passes::Setting;
 use mollifier_ir::{Cause, Condition, Error, Program, passes};
 
+use super::called;
 use super::executable::Executable;
 use super::{
-    Answers, Batch, Conditions, Failure, Kernel, MemoryBound, Mode, Precision, Scoring, Structured, Taint, Width,
+    Answers, Batch, Conditions, Failure, Kernel, MemoryBound, Mode, Notes, Precision, Scoring, Structured, Taint, Width,
 };
 use crate::backend::{Draw, Function, MAX_LANES, Packed};
 use crate::backends::forward::DIRECTIONS;
@@ -102,7 +103,7 @@ impl Interpreted {
         let inputs = batch.inputs;
         let len = batch.len();
         let mut outcomes = Vec::new();
-        if batch.mode.unwrap_or(Mode::cheaper(inputs, outputs)) == Mode::Reverse {
+        if self.program.calls() || batch.mode.unwrap_or(Mode::cheaper(inputs, outputs)) == Mode::Reverse {
             let code = self.code(&self.reverse, batch, passes::reverse)?;
             for output in 0..outputs {
                 let (results, outcome) = run(code, batch, output, answers);
@@ -136,7 +137,8 @@ impl Interpreted {
         let tag_of = |source: &Source| Tag::new(source.place.into(), source.condition == Condition::Floor);
         let tags = &self.tags.get_or_init(|| code.sources().iter().map(tag_of).collect())[..];
         let tag = |&Recorded { source, holds, depends_on_inputs, has_zero_side, .. }: &Recorded| {
-            tags[source as usize].with_flags(holds, depends_on_inputs, has_zero_side & !depends_on_inputs)
+            let tag = tags.get(source as usize).copied().unwrap_or_else(|| called::tag_of(source));
+            tag.with_flags(holds, depends_on_inputs, has_zero_side & !depends_on_inputs)
         };
         let dependence = &results.outputs[answers.values.len()..];
         for i in 0..outcome.as_ref().map_or_else(|failure| failure.index, |()| batch.len()) {
@@ -254,7 +256,7 @@ fn run(
     let outcome = code.run(batch.precision, &launch, &mut results);
     let values = answers.values.len();
     answers.values.copy_from_slice(&results.outputs[..values]);
-    answers.notes.drew |= results.drew;
+    answers.notes.merge(Notes { read: results.hidden_jump, diverged: None, drew: results.drew });
     let explained =
         |interpreter::Failure { sample, fault }| Failure { index: sample, cause: explain(fault, batch).into() };
     (results, outcome.map_err(explained))

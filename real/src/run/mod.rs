@@ -1,6 +1,7 @@
 //! Evaluating a generic loss on a batch of points. This is what the executor calls.
 
 mod batch;
+mod called;
 mod copies;
 mod direct;
 mod drivers;
@@ -17,8 +18,10 @@ mod width;
 
 pub use batch::{Answers, Batch, Failure, Mode, Notes, Precision};
 pub use copies::{differentiate, evaluate, evaluate_scalar};
-pub use direct::directly;
+pub use direct::{directly, noting_reads};
 pub use interpreted::Interpreted;
+pub use mollifier_ir::interpreter::Recorded;
+pub use mollifier_ir::{Answer, Callee, Points, Refusal};
 pub use precompiled::{Library, find_compiled, table};
 pub use record::Recorder;
 pub use structured::Structured;

@@ -38,7 +38,7 @@ pub fn lower(folded: &Folded<'_>, resolved: Resolved, inputs: usize, reasons: Ve
     let Resolved { table: integers, constants: mut reals, .. } = resolved;
     // Code that could read a constant is valid only if there is one.
     reals.push(0.0);
-    builder.finish(inputs, outputs, Data { integers, reals, reasons }).map(passes::simplify)
+    builder.finish(inputs, outputs, Data { integers, reals, reasons, callees: Vec::new() }).map(passes::simplify)
 }
 
 struct Lowering<'a> {

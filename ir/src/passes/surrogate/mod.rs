@@ -15,7 +15,7 @@ use uniforms::Uniforms;
 
 use super::activity::{Activity, flows};
 use super::graph::reachable;
-use super::{dead, differentiable};
+use super::{calls, dead, differentiable};
 use crate::program::Instruction;
 use crate::{Binary, Builder, Comparison, Error, Op, Place, Program, Scalar, Unary, Value};
 
@@ -121,7 +121,7 @@ pub struct Surrogate {
 
 /// The surrogate of a program whose front end has written [`Op::Hold`] and [`Op::Score`].
 pub fn surrogate(program: Program) -> Result<Surrogate, Error> {
-    let program = hold(differentiable(program)?);
+    let program = hold(differentiable(calls::mark_sources(program))?);
     let varied = Activity::varied(&program);
     let mut uniforms = Uniforms::find(&program, &varied);
     let blind = plainly_blind(&program, &uniforms);

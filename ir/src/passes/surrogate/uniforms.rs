@@ -193,7 +193,7 @@ impl Uniforms {
                 compared.extend(sides.iter().filter(|_| sides.iter().any(|&side| varied.has(side))));
                 outcomes.insert(instruction.args[2]);
             }
-            Op::Block { .. } => in_blocks.extend(instruction.args.iter().map(|arg| arg.index())),
+            Op::Block { .. } | Op::Call(_) => in_blocks.extend(instruction.args.iter().map(|arg| arg.index())),
             _ => {
                 if let Some(position) = affine_in(instruction, &|arg| roots.contains_key(&arg)) {
                     roots.insert(instruction.results[0], roots[&instruction.args[position]]);
