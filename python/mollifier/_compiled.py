@@ -1,6 +1,7 @@
 """A loss under `branchy` during one call, in this process or on workers."""
 
 import functools
+import pickle
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -27,9 +28,15 @@ _NOT_FOR_BRANCHY = {
 
 
 @functools.lru_cache(MOST_PROGRAMS)
-def program(text: str) -> _native.Program:
+def program(text: str, callees: tuple[_native.Callee, ...]) -> _native.Program:
     _warn_once_if_interpreted()
-    return _native.Program(text)
+    return _native.Program(text, callees)
+
+
+@functools.lru_cache(MOST_PROGRAMS)
+def _unpickled(callees: bytes) -> tuple[_native.Callee, ...]:
+    """Each unpickling makes other models, and so would make another program."""
+    return tuple(pickle.loads(callees))
 
 
 @functools.cache
@@ -44,13 +51,14 @@ class Shipped:
     """A program as a worker gets it. It needs neither the function's source nor its modules."""
 
     text: str
+    callees: bytes
     inputs: int
     precision: str | None
     lap_limit: int | None
 
     def table(self, points: Floats, streams: Seeds, gradients: bool) -> Floats:
         """As `Function.table`. From a failure on the rows are NaN, and the caller finds the cause by itself."""
-        rows, _ = program(self.text).evaluate(
+        rows, _ = program(self.text, _unpickled(self.callees)).evaluate(
             points.tobytes(),
             streams.tobytes(),
             gradients="cheaper" if gradients else None,
@@ -83,14 +91,22 @@ class Compiled:
         self.shape = self._staged.outputs
         if "outputs" in settings and output_shape(settings["outputs"]) != self.shape:
             raise Error(f"outputs is {settings['outputs']!r}, but the loss returns shape {self.shape}; leave it out")
-        self.slot = _native.Slot(program(self._staged.text), device)
-        self._shipped = Shipped(self._staged.text, layout.size, native["precision"], native["lap_limit"])
-        self.tasks = None if executor is None else Tasks(self._shipped, executor, batch_size)
+        self.slot = _native.Slot(program(self._staged.text, self._staged.callees), device)
+        self._shipped = Shipped("", b"", layout.size, native["precision"], native["lap_limit"])
+        self.tasks = None
+        if executor is not None:
+            self._ship()
+            self.tasks = Tasks(self._shipped, executor, batch_size)
+
+    def _ship(self) -> None:
+        self._shipped.text = self._staged.text
+        self._shipped.callees = pickle.dumps(self._staged.callees)
 
     def refresh(self) -> None:
         """Stages the loss again if its data have changed."""
         staged = self._loss.staged(self._layout)
         if staged is not self._staged:
-            self.slot.replace(program(staged.text))
+            self.slot.replace(program(staged.text, staged.callees))
             self._staged = staged
-            self._shipped.text = staged.text
+            if self.tasks is not None:
+                self._ship()

@@ -1,6 +1,6 @@
 """The module in `python/src`. Numbers cross as the bytes of doubles, and settings and results as dictionaries."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any, Self, TypeAlias, final
 
@@ -15,6 +15,7 @@ _Loss: TypeAlias = Callback | Compiled | Problem | Program
 
 __all__ = [
     "VERSION",
+    "Callee",
     "Error",
     "Model",
     "Problem",
@@ -57,7 +58,7 @@ class Problem:
 
 @final
 class Program:
-    def __new__(cls, text: str) -> Self: ...
+    def __new__(cls, text: str, callees: Sequence[Callee] | None = None) -> Self: ...
     @property
     def inputs(self) -> int: ...
     @property
@@ -79,6 +80,19 @@ class Program:
 class Slot:
     def __new__(cls, program: Program, device: str) -> Self: ...
     def replace(self, program: Program) -> None: ...
+
+@final
+class Callee:
+    def __new__(cls, model: Model, parameters: Sequence[tuple[str, int]], quantity: str | None) -> Self: ...
+    @property
+    def outputs(self) -> int: ...
+    def reading(self, quantity: str) -> Callee: ...
+    def apply(self, inputs: bytes, repeat: int) -> bytearray: ...
+    def __eq__(self, other: object, /) -> bool: ...
+    def __hash__(self) -> int: ...
+    def __deepcopy__(self, _memo: object) -> Self: ...
+    @staticmethod
+    def restore(version: str, state: bytes) -> Callee: ...
 
 @final
 class Model:

@@ -88,7 +88,12 @@ class Rollout(Independent, Generic[_Array]):
         return f"<mollifier.rigid.Rollout of {shapes}>"
 
 
-def _parameter_places(model: "Model", parameters: Mapping[str, Any]) -> list[tuple[str, list[int]]]:
+def check_model(model: object) -> None:
+    if not isinstance(getattr(model, "_inner", None), _native.Model):
+        raise Error(f"model must be a `mollifier.rigid.Model`, as `Model.load` gives, but is {model!r:.80}")
+
+
+def parameter_places(model: "Model", parameters: Mapping[str, Any]) -> list[tuple[str, list[int]]]:
     for name in parameters:
         if name not in _PARAMETERS:
             raise Error(f"`{name}` is no parameter; use {', '.join(_PARAMETERS)}{suggestion(name, _PARAMETERS)}")
@@ -99,9 +104,13 @@ def _parameter_places(model: "Model", parameters: Mapping[str, Any]) -> list[tup
     return [masses if name == "body_mass" else (name, list(range(getattr(model, name).size))) for name in parameters]
 
 
-def _reading_shapes(model: "Model", read: str | Iterable[str]) -> dict[str, Shape]:
+def quantity_shapes(model: "Model") -> dict[str, Shape]:
     quantities = _native.Simulator.quantities(model._inner)
-    known = {name: (count, 3, 3) if width == 9 else (count, width) for name, count, width in quantities}
+    return {name: (count, 3, 3) if width == 9 else (count, width) for name, count, width in quantities}
+
+
+def _reading_shapes(model: "Model", read: str | Iterable[str]) -> dict[str, Shape]:
+    known = quantity_shapes(model)
     names = [read] if isinstance(read, str) or not isinstance(read, Iterable) else list(read)
     for name in names:
         if not isinstance(name, str) or name not in known:
@@ -137,12 +146,11 @@ class Plan:
         self, model: "Model", ctrl: Any, qpos: Any, qvel: Any, threads: Any, precision: str, options: RolloutOptions
     ) -> None:
         check_keywords("rollout", options, RolloutOptions)
-        if not isinstance(getattr(model, "_inner", None), _native.Model):
-            raise Error(f"model must be a `mollifier.rigid.Model`, as `Model.load` gives, but is {model!r:.80}")
+        check_model(model)
         parameters = {} if options.get("parameters") is None else options["parameters"]
         if not isinstance(parameters, Mapping):
             raise Error(f"parameters must be a dict of arrays by name, but is {parameters!r:.80}")
-        places, readings = _parameter_places(model, parameters), _reading_shapes(model, options.get("read", ()))
+        places, readings = parameter_places(model, parameters), _reading_shapes(model, options.get("read", ()))
         self._simulator = _native.Simulator(model._inner, places, list(readings), str(precision))
         self._threads = None if threads is None else whole("threads", threads, 1)
         self._nu = model.nu

@@ -99,7 +99,8 @@ class TensorProgram:
         if self._integers:
             rows[:, np.r_[*[self._layout.places[index] for index in self._integers]]] = integers[:, 2:]
         keys = integers[:, :2].astype(np.uint32).tobytes()
-        table, failures = program(staged.text).evaluate(rows.tobytes(), keys, gradients=gradients, threads=None)
+        native = program(staged.text, staged.callees)
+        table, failures = native.evaluate(rows.tobytes(), keys, gradients=gradients, threads=None)
         for index, cause in failures:
             more = f" and {self._layout.size - SHOWN} more numbers" if self._layout.size > SHOWN else ""
             raise Error(f"the function failed at the point {rows[index, :SHOWN].tolist()}{more}: {cause}")

@@ -15,6 +15,7 @@ from ._problem import Problem
 from ._results import Trajectory, read_trajectory
 from ._rollout import Rollout, rollout
 from ._settings import Device, check_keywords, whole
+from ._simulation import Simulation
 from ._structure import Floats, Shape, as_floats
 from ._transition import Transition, transition
 
@@ -25,6 +26,7 @@ __all__ = [
     "Keyframe",
     "Model",
     "Rollout",
+    "Simulation",
     "Trajectory",
     "Transition",
     "rollout",

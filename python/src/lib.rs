@@ -3,6 +3,7 @@
 
 mod ask_tell;
 mod callback;
+mod callee;
 mod command;
 mod convert;
 mod device;
@@ -29,6 +30,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         ask_tell::{Request, Search},
+        callee::Callee,
         command::command,
         convert::Error,
         problem::{Problem, catalogue},

@@ -10,6 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes};
 use rayon::prelude::*;
 
+use crate::callee::Callee;
 use crate::convert::{Numbers, buffer, raise};
 use crate::device::Device;
 use crate::jit;
@@ -28,6 +29,7 @@ pub struct Program {
     interpreted: Arc<Interpreted>,
     /// The same as machine code, where there is a compiler.
     native: Arc<Interpreted>,
+    simulates: bool,
     /// It keeps the kernels.
     on_gpu: OnceLock<Current>,
 }
@@ -36,6 +38,11 @@ impl Program {
     pub fn loss(&self, device: Device) -> PyResult<SharedLoss> {
         if device == Device::Cpu {
             return Ok(self.native.clone());
+        }
+        if self.simulates {
+            return Err(raise(
+                "a loss that steps a `Simulation` runs on the CPU only; leave `device` out, or use `Case.rollout`",
+            ));
         }
         if let Some(loss) = self.on_gpu.get() {
             return Ok(loss.get());
@@ -51,13 +58,17 @@ type Failed = (usize, String);
 #[pymethods]
 impl Program {
     #[new]
-    fn new(py: Python<'_>, text: &str) -> PyResult<Self> {
-        let program: mollifier_ir::Program = py.detach(|| text.parse()).map_err(raise)?;
+    #[pyo3(signature = (text, callees = None))]
+    fn new(py: Python<'_>, text: &str, callees: Option<Vec<Bound<'_, Callee>>>) -> PyResult<Self> {
+        let callees: Vec<_> = callees.iter().flatten().map(|callee| callee.get().shared()).collect();
+        let program = py.detach(|| mollifier_ir::Program::parse(text, callees)).map_err(raise)?;
+        let simulates = program.calls();
         let compiled = jit::compiler(py)?.map(|compiler| Interpreted::with_compiler(program.clone(), compiler));
         let interpreted = Arc::new(Interpreted::new(program));
         Ok(Self {
             native: compiled.map_or_else(|| interpreted.clone(), Arc::new),
             interpreted,
+            simulates,
             on_gpu: OnceLock::new(),
         })
     }

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from .._native import Error
+from .._native import Callee, Error
 from .._structure import Layout, Shape
 
 # The modules below call each other, as a language's parts do. The table of `library` names them all, so it loads them.
@@ -41,6 +41,7 @@ class Staged:
     """A function as a program, for one layout of its point."""
 
     text: str
+    callees: tuple[Callee, ...]
     outputs: Shape
     draws: bool
     _captured: Captured
@@ -129,7 +130,7 @@ def _attempt(function: Callable[..., Any], layout: Layout) -> Staged:
         array = arrays.as_array(result)
         outputs, shape = [array.at(index) for index in range(array.size)], array.shape
     names = [scalars.name_of(output, scalars.REAL) for output in outputs]
-    return Staged(state.code.text(layout.size, names), shape, draws, state.captured)
+    return Staged(state.code.text(layout.size, names), tuple(state.code.callees), shape, draws, state.captured)
 
 
 def _takes_rng(function: Callable[..., Any]) -> bool:

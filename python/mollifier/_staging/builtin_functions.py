@@ -129,6 +129,8 @@ def shallow_copy(value: Any) -> Any:
         return arrays.copy(value)
     if isinstance(value, ragged.Uneven):
         return value.packed().copy()
+    if access.own_method(value, "__copy__"):
+        return access.call_method(value, "__copy__")
     return value if isinstance(value, s.Staged) else natively(copy.copy, value)
 
 

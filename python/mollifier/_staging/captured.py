@@ -13,6 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from .. import _native, rigid
+from .._dynamics import Dynamics
+
 # Packages whose code is never staged, and whose globals a user does not set.
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "pandas", "torch", "jax", "jaxlib", "numba", "sympy"}
 _LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
@@ -24,7 +27,7 @@ GENERATORS = random.Random, np.random.Generator, np.random.RandomState
 def _is_library_module(name: str) -> bool:
     package = name.partition(".")[0]
     if package == "mollifier":
-        return True
+        return name != rigid.Simulation.__module__
     # A user's file may have the name of a library, such as `queue.py`.
     file = getattr(sys.modules.get(package), "__file__", None)
     return package in _LIBRARIES and (
@@ -151,6 +154,12 @@ class Fingerprint:
         return parts
 
     def _opaque_parts(self, value: Any) -> list[Any]:
+        # A pickle of a model holds all its meshes. A callee compares equal until the model is edited.
+        if isinstance(value, rigid.Model):
+            return [vars(value)]
+        if isinstance(value, _native.Model | Dynamics):
+            self.marks.append(value if isinstance(value, Dynamics) else _native.Callee(value, (), None))
+            return []
         for wrapped in "__wrapped__", "py_func", "pyfunc":
             if (function := getattr(value, wrapped, None)) is not None and callable(value):
                 return [function]

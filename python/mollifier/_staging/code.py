@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from .._native import Callee
+
 REAL = "real"
 INT = "int"
 MASK = "mask"
@@ -34,6 +36,8 @@ class Code:
         self.failures = 0
         # The name, the type and some entries of an array. An array has as many as all its reservations.
         self.reservations: list[tuple[str, str, int]] = []
+        # What the program calls, with the number of each.
+        self.callees: dict[Callee, int] = {}
         self._before_instruction = before_instruction
         self._names = 0
         self._constants: dict[str, str] = {}
@@ -75,6 +79,11 @@ class Code:
         reason = f"reason {place} {'lap_limit' if message is None else _quoted(message)}"
         self.failures += message is not None
         self.statement(f"fail {mask} {self.constant(INT, self._reasons.setdefault(reason, len(self._reasons)))}")
+
+    def call(self, callee: Callee, target: str, source: str, place: Place) -> None:
+        """A call may fail the sample."""
+        self.failures += 1
+        self.statement(f"call {self.callees.setdefault(callee, len(self.callees))} value {target} {source} @ {place}")
 
     @contextmanager
     def inside(self, lines: list[str]) -> Iterator[None]:

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from .._dynamics import Dynamics
 from . import arrays, buffers, lists, merging, ragged, scalars
 from .captured import is_library
 from .state import Refusal, Site, state
@@ -21,7 +22,7 @@ from .state import Refusal, Site, state
 SEQUENCES = list, collections.deque
 ATOMS = (
     *(int, float, complex, str, bytes, range, slice, frozenset, type(None), type(...), enum.Enum, np.generic, np.dtype),
-    *(type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType, np.ufunc),
+    *(type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType, np.ufunc, Dynamics),
 )
 
 

@@ -20,6 +20,8 @@ from typing import Any
 
 import numpy as np
 
+from .._dynamics import Dynamics
+from ..rigid import Model
 from . import (
     access,
     arithmetic,
@@ -32,6 +34,7 @@ from . import (
     operators,
     prelude,
     prelude_statistics,
+    simulation,
 )
 from . import builtin_functions as own
 from . import scalars as s
@@ -188,10 +191,14 @@ def method_for(receiver: Any, name: str, args: list[Any], is_plain: bool) -> Fun
         return LIST_METHODS.get(name)
     if isinstance(receiver, dict) and not (isinstance(receiver, collections.Counter) and name == "update"):
         return _DICT_METHODS.get(name)
+    if isinstance(receiver, Dynamics):
+        return simulation.METHODS.get(name)
     if isinstance(receiver, np.ufunc):
         return numpy_functions.UFUNC_METHODS.get(name)
     if isinstance(receiver, str) and state.is_in_message:
         return lambda *_, **__: receiver
+    if isinstance(receiver, Model) and name.startswith("set_"):
+        return own.refusal("all samples share a model", "give the `Simulation` its own `parameters`")
     if name == "__init__" and heap.is_instance(receiver):
         return lambda _: None
     return ARRAY_METHODS.get(name) if isinstance(receiver, np.ndarray | np.generic) else None

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from .. import _simulation
 from .state import Refusal
 
 Definition = ast.FunctionDef | ast.Lambda
@@ -37,7 +38,7 @@ class Source:
         self.file = file
         # The class that it stands in, by which private names are mangled.
         self.class_name = class_name
-        self.is_internal = file.startswith(_OWN_FOLDER)
+        self.is_internal = file.startswith(_OWN_FOLDER) or file == _simulation.__file__
         self._inner: dict[ast.AST, Source] = {}
         nodes = list(own_nodes(node))
         self.is_generator = any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in nodes)

@@ -4,6 +4,7 @@
 //! rollout of `n` steps has `n + 1` records, and each is a checkpoint: the product tapes one step at a time.
 
 mod backward;
+mod callee;
 mod engine;
 mod forward;
 mod grid;
@@ -13,6 +14,7 @@ mod transition;
 use std::sync::Arc;
 
 pub use backward::Adjoints;
+pub use callee::CheckedTransition;
 pub use grid::Grid;
 use mollifier_real::{Precision, Width};
 use readings::Probe;
