@@ -50,6 +50,10 @@ def test_the_page_on_control(repository: Path, tmp_path: Path) -> None:
     run_page((repository / "docs/control.md").read_text(encoding="utf-8"), tmp_path / "control_md.py")
 
 
+def test_the_page_on_policies(repository: Path, tmp_path: Path) -> None:
+    run_page((repository / "docs/policies.md").read_text(encoding="utf-8"), tmp_path / "policies_md.py")
+
+
 def test_the_page_on_branchy(repository: Path, tmp_path: Path) -> None:
     text = (repository / "docs/branchy.md").read_text(encoding="utf-8")
     assert "assert" in text.partition("```python")[2].partition("```")[0]
