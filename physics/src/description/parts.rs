@@ -185,6 +185,10 @@ pub struct Geom {
     pub friction: [f64; 3],
     /// How its contacts yield.
     pub softness: Softness,
+    /// The colour and the opacity that it is drawn with, from 0 to 1, if it or its material has them.
+    pub rgba: Option<[f32; 4]>,
+    /// As in MuJoCo, it is drawn by default if this is at most 2: 0.
+    pub group: i32,
 }
 
 impl Geom {
@@ -206,6 +210,8 @@ impl Geom {
             gap: 0.0,
             friction: [1.0, 0.005, 0.0001],
             softness: Softness::default(),
+            rgba: None,
+            group: 0,
         }
     }
 }

@@ -61,6 +61,18 @@ impl HeightField {
         self.size
     }
 
+    /// Its points in rows from −y to +y, each from −x to +x, and the depth of its base. A grid with more than
+    /// `most_cells` cells along a side is thinned out evenly.
+    #[doc(hidden)]
+    pub fn grid(&self, most_cells: usize) -> (Vec<Vec<[f64; 3]>>, f64) {
+        let [columns, rows] = self.cells().map(|cells| {
+            let kept = cells.min(most_cells);
+            (0..=kept).map(|line| line * cells / kept).collect::<Vec<_>>()
+        });
+        let row = |&row: &usize| columns.iter().map(|&column| self.point([column, row]).into()).collect();
+        (rows.iter().map(row).collect(), self.size[3])
+    }
+
     pub(crate) fn points(&self) -> usize {
         self.heights.len()
     }

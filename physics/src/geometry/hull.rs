@@ -105,6 +105,12 @@ impl Hull {
         Some(hull)
     }
 
+    /// Its corners and its triangles.
+    pub fn surface(&self) -> (Vec<[f64; 3]>, Vec<[u32; 3]>) {
+        let corners = self.corners.iter().map(|&corner| corner.into()).collect();
+        (corners, self.triangles.iter().map(|triangle| triangle.map(|corner| corner as u32)).collect())
+    }
+
     /// Its surface, as a thin shell.
     pub fn shell(&self) -> Solid {
         let triangles: Vec<Triangle> = self.triangles.iter().map(|&corners| Triangle::new(corners)).collect();

@@ -20,6 +20,8 @@ const MAX_VERTICES: usize = 1_000_000;
 pub struct Mesh {
     name: String,
     vertices: Vec<[f64; 3]>,
+    /// Its faces, if it was given any. They are kept to draw it.
+    triangles: Vec<[u32; 3]>,
     /// `None` if the mass is the hull's.
     solid: Option<Solid>,
     /// Only a shell may lie in a plane.
@@ -58,6 +60,7 @@ impl Mesh {
         filling: Option<Filling>,
     ) -> Result<Self, InvalidModel> {
         let mut mesh = Self::unweighed(name, vertices)?;
+        mesh.triangles = triangles.iter().map(|triangle| triangle.corners.map(|corner| corner as u32)).collect();
         if filling != Some(Filling::Shell) || triangles.is_empty() {
             mesh = mesh.with_volume()?;
         }
@@ -91,7 +94,8 @@ impl Mesh {
             format!("must number from 4 to {MAX_VERTICES}, but number {count}")
         })?;
         require_numbers(vertices.as_flattened(), "vertices", "finite and at most 1e30 in size", |x| x.abs() <= 1e30)?;
-        Ok(Self { name, is_flat: !Hull::exists(&vertices), vertices, solid: None, hull: OnceLock::new() })
+        let is_flat = !Hull::exists(&vertices);
+        Ok(Self { name, is_flat, vertices, triangles: Vec::new(), solid: None, hull: OnceLock::new() })
     }
 
     fn with_volume(self) -> Result<Self, InvalidModel> {
@@ -107,6 +111,15 @@ impl Mesh {
     /// The vertices in the order given, scaled, in the frame of the geom.
     pub fn vertices(&self) -> &[[f64; 3]] {
         &self.vertices
+    }
+
+    /// The corners and the triangles that it is drawn with: its own faces, or else its hull's.
+    #[doc(hidden)]
+    pub fn surface(&self) -> (Vec<[f64; 3]>, Vec<[u32; 3]>) {
+        if self.triangles.is_empty() {
+            return self.hull().map(Hull::surface).unwrap_or_default();
+        }
+        (self.vertices.clone(), self.triangles.clone())
     }
 
     /// Whether it lies in a plane, and so has no hull to collide with.
@@ -140,30 +153,34 @@ pub(crate) fn rescale(vertices: &mut [[f64; 3]], scale: [f64; 3]) -> Result<(), 
 mod saved {
     use nalgebra::Quaternion;
 
-    use super::{InvalidModel, Mesh, Rotation, Solid};
+    use super::{InvalidModel, Mesh, Rotation, Solid, require};
 
     /// The volume, the centre, the moments, and their axes as `[x, y, z, w]`.
     type SavedSolid = (f64, [f64; 3], [f64; 3], [f64; 4]);
 
     #[derive(Debug, serde::Serialize, serde::Deserialize)]
-    pub struct Saved(String, Vec<[f64; 3]>, #[serde(default)] Option<SavedSolid>);
+    pub struct Saved(String, Vec<[f64; 3]>, #[serde(default)] Option<SavedSolid>, #[serde(default)] Vec<[u32; 3]>);
 
     impl From<Mesh> for Saved {
         fn from(mesh: Mesh) -> Self {
             let save =
                 |solid: Solid| (solid.volume, solid.centre.into(), solid.moments, solid.orientation.coords.into());
-            Self(mesh.name, mesh.vertices, mesh.solid.map(save))
+            Self(mesh.name, mesh.vertices, mesh.solid.map(save), mesh.triangles)
         }
     }
 
     impl TryFrom<Saved> for Mesh {
         type Error = InvalidModel;
 
-        fn try_from(Saved(name, vertices, solid): Saved) -> Result<Self, InvalidModel> {
-            let Some((volume, centre, moments, axes)) = solid else { return Self::new(name, vertices) };
+        fn try_from(Saved(name, vertices, solid, triangles): Saved) -> Result<Self, InvalidModel> {
+            let is_whole = triangles.as_flattened().iter().all(|&corner| (corner as usize) < vertices.len());
+            require(is_whole, "triangles", || "must have vertices as their corners".into())?;
+            let Some((volume, centre, moments, axes)) = solid else {
+                return Ok(Self { triangles, ..Self::new(name, vertices)? });
+            };
             let orientation = Rotation::new_unchecked(Quaternion::from(axes));
             let solid = Some(Solid { volume, centre: centre.into(), moments, orientation });
-            Ok(Self { solid, ..Self::unweighed(name, vertices)? })
+            Ok(Self { solid, triangles, ..Self::unweighed(name, vertices)? })
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Meshes and height fields.
+//! Meshes, height fields and materials.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -152,8 +152,19 @@ fn reference_frame(element: &Element) -> Result<Option<Frame>> {
     Ok((position != [0.0; 3] || orientation != NO_ROTATION).then(|| frame(position, orientation)))
 }
 
-/// Shapes by their kind and name.
-pub(super) struct Assets(HashMap<(&'static str, String), Shape>);
+/// The colour that an `rgba` gives. Motion does not depend on it, so one that cannot be read is passed over.
+pub(super) fn rgba(attribute: Attribute<'_>) -> Option<[f32; 4]> {
+    let mut rgba = [0.5, 0.5, 0.5, 1.0];
+    attribute.set_leading(&mut rgba).ok()?;
+    Some(rgba.map(|part| part.clamp(0.0, 1.0) as f32))
+}
+
+pub(super) struct Assets {
+    /// By their kind and name.
+    shapes: HashMap<(&'static str, String), Shape>,
+    /// The colour of each material that has one.
+    materials: HashMap<String, [f32; 4]>,
+}
 
 impl Assets {
     /// The main file is in `folder`.
@@ -164,6 +175,7 @@ impl Assets {
         folder: &Path,
     ) -> Result<Self> {
         let (mut shapes, mut points) = (HashMap::new(), 0);
+        let mut materials = HashMap::new();
         for section in sections {
             section.allow(&[]);
             for element in &section.children {
@@ -181,6 +193,10 @@ impl Assets {
                         points += field.points();
                         (name, Shape::HeightField(Arc::new(field)))
                     }
+                    "material" => {
+                        materials.extend(element.get("rgba").and_then(rgba).map(|rgba| (element.name(), rgba)));
+                        continue;
+                    }
                     _ => {
                         section.other(element);
                         continue;
@@ -193,11 +209,15 @@ impl Assets {
                 }
             }
         }
-        Ok(Self(shapes))
+        Ok(Self { shapes, materials })
+    }
+
+    pub fn material(&self, name: &str) -> Option<[f32; 4]> {
+        self.materials.get(name).copied()
     }
 
     pub fn shape(&self, kind: &'static str, name: Attribute<'_>) -> Result<Shape> {
-        match self.0.get(&(kind, name.text.to_owned())) {
+        match self.shapes.get(&(kind, name.text.to_owned())) {
             Some(shape) => Ok(shape.clone()),
             None if name.notes().is_clean() => Err(name.unknown(kind)),
             // The asset is likely to be in what was refused, and the model will not be used.

@@ -1,7 +1,7 @@
 //! The `geom` and `inertial` elements.
 
 use super::Result;
-use super::assets::Assets;
+use super::assets::{Assets, rgba};
 use super::element::{Attribute, Element, Unsupported};
 use super::settings::{Compiler, ORIENTATIONS, turn_from_z};
 use crate::description::{Geom, Inertia};
@@ -15,7 +15,7 @@ pub(super) struct GeomRecord<'a> {
     kind: &'static str,
     size: [f64; 3],
     fit_scale: f64,
-    group: i32,
+    material: Option<Attribute<'a>>,
     from_to: Option<Attribute<'a>>,
     mesh: Option<Attribute<'a>>,
     height_field: Option<Attribute<'a>>,
@@ -30,7 +30,7 @@ impl Default for GeomRecord<'_> {
             kind: "sphere",
             size: [0.0; 3],
             fit_scale: 1.0,
-            group: 0,
+            material: None,
             from_to: None,
             mesh: None,
             height_field: None,
@@ -67,7 +67,9 @@ impl<'a> GeomRecord<'a> {
                 "mesh" => self.mesh = element.get("mesh"),
                 "hfield" => self.height_field = element.get("hfield"),
                 "fitscale" => attribute.set(&mut self.fit_scale)?,
-                "group" => self.group = attribute.integer()?,
+                "group" => geom.group = attribute.integer()?,
+                "rgba" => geom.rgba = rgba(attribute).or(geom.rgba),
+                "material" => self.material = element.get("material"),
                 "adhesion" | "surfacevel" => self.unsupported.unless_zero(attribute)?,
                 "fluidshape" => self.unsupported.set_keyword(attribute, &[("none", ())], &mut ()),
                 "shellinertia" => geom.is_shell = attribute.truth()?,
@@ -91,8 +93,10 @@ impl<'a> GeomRecord<'a> {
         }
         record.fit(compiler, assets)?;
         let shape = record.shape(element, assets)?;
-        let mass = if compiler.heavy_groups.contains(&f64::from(record.group)) { record.geom.mass } else { Some(0.0) };
-        Ok(Geom { name: element.name(), shape, mass, ..record.geom })
+        let is_heavy = compiler.heavy_groups.contains(&f64::from(record.geom.group));
+        let mass = if is_heavy { record.geom.mass } else { Some(0.0) };
+        let rgba = record.geom.rgba.or_else(|| assets.material(record.material?.text));
+        Ok(Geom { name: element.name(), shape, mass, rgba, ..record.geom })
     }
 
     /// Sets the pose and the length from two end points.

@@ -2,7 +2,7 @@
 
 use mollifier_real::{Real, Vec3, Vector};
 
-use super::kinematics::Kinematics;
+use super::kinematics::{Kinematics, Pose};
 use super::model::require_index;
 use super::pairs::Span;
 use super::tree::plain_rows;
@@ -53,6 +53,17 @@ impl Model {
     pub fn placements(&self, qpos: &[f64]) -> Result<Vec<Placement>, RigidError> {
         let kinematics = self.kinematics(qpos)?;
         Ok((0..self.tree.parts.len()).map(|geom| self.placement(&kinematics, geom)).collect())
+    }
+
+    /// The position and the quaternion of each body in a pose.
+    #[doc(hidden)]
+    pub fn body_poses(&self, qpos: &[f64]) -> Result<Vec<[f64; 7]>, RigidError> {
+        let numbers = |pose: &Pose<f64>| {
+            let [x, y, z] = pose.position.to_array();
+            let [i, j, k] = pose.orientation.v.to_array();
+            [x, y, z, pose.orientation.w, i, j, k].map(Real::to_f64)
+        };
+        Ok(self.kinematics(qpos)?.poses.iter().map(numbers).collect())
     }
 
     pub(super) fn no_distance(&self, geoms: [usize; 2]) -> String {
