@@ -10,6 +10,8 @@
 
 extern crate self as mollifier;
 
+#[doc(hidden)]
+pub mod animation;
 mod file;
 mod macros;
 #[cfg(doctest)]

@@ -45,8 +45,12 @@ pub fn main_with_python(arguments: Vec<OsString>, loader: python::Loader) -> u8 
 /// if the loss or the output failed, or 2 for bad input. It prints to standard output and standard error, and
 /// leaves the caller's signal handlers alone.
 pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
-    let outcome = match arguments::Arguments::try_parse_from(arguments) {
-        Ok(arguments) => {
+    let words: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    let outcome = match arguments::Arguments::try_parse_from(&words) {
+        Ok(mut arguments) => {
+            if let arguments::Verb::Report(flags) = &mut arguments.verb {
+                flags.line = page::command_line(&words);
+            }
             let mut out = io::BufWriter::new(io::stdout().lock());
             let (outcome, flushed) = (commands::run(&arguments.verb, &mut out), out.flush());
             outcome.and_then(|()| Ok(flushed?))

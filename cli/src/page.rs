@@ -1,5 +1,6 @@
 //! The `report` command.
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -26,7 +27,7 @@ pub struct Flags {
     /// Also write each figure to this folder, as an SVG file
     #[arg(long, value_name = "FOLDER")]
     figures: Option<PathBuf>,
-    /// The cost of each optimizer's run; maps, gradient fields and the default --samples grow with it [default: 19200]
+    /// The most that each optimizer's run may cost; maps, gradient fields and the default --samples grow with it [default: 19200]
     #[arg(long, value_name = "COST", value_parser = count, allow_negative_numbers = true)]
     budget: Option<u64>,
     #[command(flatten)]
@@ -35,6 +36,9 @@ pub struct Flags {
     limits: Limits,
     #[command(flatten)]
     execution: Execution,
+    /// The command line, which the page shows.
+    #[arg(skip)]
+    pub line: String,
 }
 
 impl Flags {
@@ -51,13 +55,13 @@ impl Flags {
 
         let report = given(Report::default(), self.budget, Report::budget);
         let sweep = self.extent.applied_to(report.default_sweep())?;
-        let mut report = report.sweep(sweep);
+        let mut report = report.sweep(sweep).command(self.line.clone());
         let bar = Bar::new();
         for (index, name) in names.iter().enumerate() {
             self.source.with_problem(name, self.execution.device, |problem| {
                 problem.bounds = self.limits.of(problem).map(<[_]>::to_vec);
                 let watch = |share| bar.show((index as f64 + share) / names.len() as f64);
-                Ok(report.add_problem_with(problem, &self.execution.smoothing(problem), watch)?)
+                Ok(report.add_variant(problem, (&*problem).into(), &self.execution.smoothing(problem), &watch)?)
             })?;
         }
         drop(bar);
@@ -66,6 +70,17 @@ impl Flags {
         self.figures.as_ref().map(|folder| report.save_figures(folder)).transpose()?;
         Ok(writeln!(out, "wrote {}", self.output.display())?)
     }
+}
+
+/// The arguments as a POSIX shell would take them. The first is the program, wherever that is installed.
+pub fn command_line(arguments: &[OsString]) -> String {
+    let quoted = |argument: &OsString| {
+        let word = argument.to_string_lossy();
+        let is_plain =
+            !word.is_empty() && word.chars().all(|letter| letter.is_alphanumeric() || "-_=+.,:/".contains(letter));
+        if is_plain { format!(" {word}") } else { format!(" '{}'", word.replace('\'', r"'\''")) }
+    };
+    format!("mollifier{}", arguments.iter().skip(1).map(quoted).collect::<String>())
 }
 
 fn check_place(path: &Path) -> io::Result<()> {

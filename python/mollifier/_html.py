@@ -15,6 +15,12 @@ def text(plain: str) -> str:
     return f"<pre>{escape(plain)}</pre>"
 
 
+def frame(page: str, title: str, height: str) -> str:
+    """A whole page in a frame, which keeps its styles and scripts apart from the notebook's."""
+    style = f"width: 100%; height: {height}; border: 0"
+    return f'<iframe title="{escape(title)}" sandbox="allow-scripts" srcdoc="{escape(page)}" style="{style}"></iframe>'
+
+
 def estimate(gradient: Any, std_error: Any, interval: Any, summary: str) -> str:
     """The summary, and a table that names each derivative as an index into the gradient."""
     # Only the intervals are all arrays. A list of plain numbers would count as one.

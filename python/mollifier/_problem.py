@@ -10,6 +10,7 @@ import numpy as np
 from . import _native
 from ._copying import Independent
 from ._native import Error
+from ._player import Player
 from ._results import Trajectory, read_trajectory
 from ._settings import Device, NativeSettings, check_keywords, smoothing
 from ._structure import Layout, as_floats
@@ -65,6 +66,11 @@ class Problem(Independent):
     def trajectory(self, point: object = None) -> Trajectory:
         """Every state of a rigid-body scene's rollout, at `point` or at its own."""
         return read_trajectory(self._native.trajectory(Layout.of(self.point if point is None else point)[1]))
+
+    def play(self, point: object = None) -> Player:
+        """A page that plays the rollout of its rigid bodies, at `point` or at its own."""
+        flat = Layout.of(self.point if point is None else point)[1]
+        return Player(self.name, _native.play_problem(self._native, flat, self.name))
 
     def __repr__(self) -> str:
         return f"<mollifier.Problem {self.name!r} with {Layout.of(self.point)[0].size} inputs>"

@@ -1,11 +1,13 @@
 """Which estimator, how many samples and which optimizer a loss needs."""
 
+import inspect
+import reprlib
 from collections.abc import Iterable, Mapping
-from html import escape
 from os import PathLike
 from typing import Any, Unpack
 
-from . import _native
+from . import _html, _native
+from ._branchy import Branchy
 from ._call import Call, Loss
 from ._copying import Independent
 from ._results import Reader, Swept
@@ -28,6 +30,23 @@ def _call(loss: Loss, point: object, settings: Mapping[str, Any]) -> tuple[Call,
     }
 
 
+def _description(loss: Loss) -> str:
+    """The first paragraph of a function's docstring. That of another callable would be about its class."""
+    text = inspect.getdoc(loss) if inspect.isroutine(loss) or isinstance(loss, Branchy) else None
+    return " ".join((text or "").partition("\n\n")[0].split())
+
+
+def _written(name: str, point: object, settings: Mapping[str, Any]) -> str:
+    """A call of `report`, with long values cut short. An executor changes no result, and is left out."""
+    short = reprlib.Repr()
+    short.maxlist = short.maxtuple = short.maxdict = 16
+    short.maxother = short.maxstring = 200
+    given = {key: value for key, value in settings.items() if value is not None and key != "executor"}
+    arguments = [name, *([] if point is None else [short.repr(point)])]
+    arguments += [f"{key}={short.repr(value)}" for key, value in given.items()]
+    return f"mollifier.report({', '.join(arguments)})"
+
+
 def sweep(loss: Loss, point: object = None, **settings: Unpack[SweepSettings]) -> Swept:
     """Measures the bias, error, cosine, coverage and time of estimators, and the loss after optimizing with them.
 
@@ -47,8 +66,11 @@ def sweep(loss: Loss, point: object = None, **settings: Unpack[SweepSettings]) -
 class Report(Independent):
     """A self-contained HTML page of figures, which a notebook shows in place. `report` makes one."""
 
-    def __init__(self, native: _native.Report) -> None:
-        self._native, self._names = native, list[str]()
+    def __init__(self, budget: int | None) -> None:
+        """Not for users: see `report`."""
+        self._native = _native.Report(budget)
+        self._budget = budget
+        self._names = list[str]()
 
     def add(
         self, loss: Loss, point: object = None, *, name: str | None = None, **settings: Unpack[SweepSettings]
@@ -57,8 +79,10 @@ class Report(Independent):
         check_keywords("report", settings, SweepSettings)
         call, options = _call(loss, point, settings)
         options["name"] = call.name if name is None else name
+        written = _written(call.name, point, {"budget": self._budget, **settings})
+        words = {"description": _description(loss), "call": written}
         with call:
-            self._native = self._native.extended(*call.arguments, options)
+            self._native = self._native.extended(*call.arguments, options, words)
         self._names.append(options["name"])
 
     def html(self) -> str:
@@ -73,8 +97,7 @@ class Report(Independent):
         return f"<mollifier.Report on {', '.join(self._names)}: see it with .save('report.html')>"
 
     def _repr_html_(self) -> str:
-        # The frame keeps the page's styles out of the notebook.
-        return f'<iframe srcdoc="{escape(self.html())}" style="width: 100%; height: 80vh; border: 0"></iframe>'
+        return _html.frame(self.html(), "mollifier report", "80vh")
 
 
 def report(
@@ -87,8 +110,9 @@ def report(
 ) -> Report:
     """Draws a sweep, the optimizers' runs and the landscape of `loss`.
 
-    `budget` is the cost of each optimizer's run, 19,200 by default. The other arguments are those of `sweep`.
+    `budget` is the most that each optimizer's run may cost, 19,200 by default. The other arguments are those of
+    `sweep`.
     """
-    page = Report(_native.Report(None if budget is None else whole("budget", budget)))
+    page = Report(None if budget is None else whole("budget", budget))
     page.add(loss, point, name=name, **settings)
     return page

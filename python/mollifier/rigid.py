@@ -11,6 +11,7 @@ from . import _native
 from ._copying import Independent
 from ._native import Error
 from ._parts import Keyframe, Parts, frozen
+from ._player import Player, play
 from ._problem import Problem
 from ._results import Trajectory, read_trajectory
 from ._rollout import Rollout, rollout
@@ -25,10 +26,12 @@ __all__ = [
     "Gradient",
     "Keyframe",
     "Model",
+    "Player",
     "Rollout",
     "Simulation",
     "Trajectory",
     "Transition",
+    "play",
     "rollout",
     "transition",
 ]

@@ -12,6 +12,7 @@ mod jit;
 mod optimizer;
 mod parts;
 mod pickle;
+mod player;
 mod problem;
 mod program;
 mod results;
@@ -33,6 +34,7 @@ mod _native {
         callee::Callee,
         command::command,
         convert::Error,
+        player::{play, play_problem, save_page},
         problem::{Problem, catalogue},
         program::Program,
         rigid::Model,

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use mollifier::animation::Animation;
 use mollifier::rigid::{self, Description, Ground, Integrator, Kind, Trajectory};
 use mollifier::{Backend, Context, Objective, Program, Real};
 use pyo3::prelude::*;
@@ -38,9 +39,18 @@ pub struct Case {
 }
 
 /// A case with the model that it belongs to. As a loss, its inputs are the controls.
+#[derive(Clone)]
 struct Owned {
     model: Arc<rigid::Model>,
     case: rigid::Case,
+}
+
+impl Owned {
+    fn animation(&self, x: &[f64]) -> mollifier::Result<Animation> {
+        let trajectory = self.case.rollout(&self.model).and_then(|rollout| rollout.trajectory(x));
+        let failed = |error| mollifier::Error::invalid("the rollout", format_args!("failed: {error}"));
+        Animation::of(&self.model, &trajectory.map_err(failed)?)
+    }
 }
 
 impl Objective for Owned {
@@ -93,7 +103,9 @@ impl Model {
         let owned = self.own(case);
         owned.case.rollout(&owned.model).map_err(raise)?;
         let point = owned.case.ctrl.concat();
-        Ok(mollifier::Problem::new("rollout", Program::new(owned), &point, Vec::new()))
+        let shown = owned.clone();
+        Ok(mollifier::Problem::new("rollout", Program::new(owned), &point, Vec::new())
+            .with_animation(move |x| shown.animation(x)))
     }
 }
 

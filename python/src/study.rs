@@ -1,8 +1,10 @@
 //! Sweeps and reports.
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use mollifier::{Sweep, sweep_estimator};
+use mollifier_report::Variant;
 use pyo3::prelude::*;
 
 use crate::convert::{Numbers, raise};
@@ -20,6 +22,14 @@ pub struct Options {
     runs: Option<u64>,
     optimized_runs: Option<u64>,
     bounds: Option<Numbers>,
+}
+
+/// What a section of a report says about its loss, and about the call that made it.
+#[derive(Debug, FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Words {
+    description: String,
+    call: String,
 }
 
 impl Options {
@@ -76,15 +86,15 @@ impl Report {
         point: Numbers,
         settings: Settings,
         options: Options,
+        words: Words,
     ) -> PyResult<Self> {
-        let mut report = self.0.clone().sweep(options.sweep()?);
+        let Words { description, call } = words;
+        let mut report = self.0.clone().sweep(options.sweep()?).command(call);
         run(py, loss, &settings, move |smoothing, problem, _| {
-            let (name, bounds) = (&options.name, options.bounds.as_ref().map(Numbers::pairs));
-            if (name, &point.0, bounds) == (&problem.name, &problem.point, problem.bounds.as_deref()) {
-                report.add_problem(problem, smoothing)?;
-            } else {
-                report.add(name, smoothing, &*problem.loss, &point.0, bounds)?;
-            }
+            let description = if description.is_empty() { &problem.description } else { &description };
+            let bounds = options.bounds.as_ref().map(Numbers::pairs);
+            let variant = Variant { name: &options.name, description, point: &point.0, bounds };
+            report.add_variant(problem, variant, smoothing, &|_| ControlFlow::Continue(()))?;
             Ok(Self(report))
         })
     }

@@ -3,7 +3,9 @@
 use mollifier::{Branch, Precision, Result, Warning};
 
 use crate::Case;
-use crate::html::Section;
+use crate::html::{Figure, Section};
+use crate::html_table::Table;
+use crate::words::counted;
 
 /// The default cost of a stage of `diagnose`, which a large budget need not raise.
 const MOST_SAMPLES: u64 = 1 << 14;
@@ -25,10 +27,21 @@ pub fn show(case: &Case<'_>, section: &mut Section) -> Result<()> {
     let row = |Branch { place, share, jumps, crossings, .. }: &Branch| {
         vec![place.to_string(), format!("{:.0}%", 100.0 * share), jumps.to_string(), crossings.to_string()]
     };
-    section.conditions = diagnosis.branches.iter().filter(|branch| branch.jumps > 0).map(row).collect();
-    if !section.conditions.is_empty() {
-        let header = ["condition whose jumps plain AD misses", "share", "jumps", "crossings"];
-        section.conditions.insert(0, header.map(String::from).to_vec());
+    let rows: Vec<_> = diagnosis.branches.iter().filter(|branch| branch.jumps > 0).map(row).collect();
+    if rows.is_empty() {
+        return Ok(());
     }
+    let sentence =
+        format!("Near the start, the loss was seen to jump at {} in its source.", counted(rows.len(), "condition"));
+    let terms = [
+        ("Share", "its part of what all jumps add to the gradient. Shares can be negative, and add up to 100%."),
+        ("Crossings", "how often the condition was seen to flip."),
+        ("Jumps", "how often the loss jumped when it did."),
+    ];
+    section.figures.push(Figure {
+        tables: vec![Table::new(&["condition", "share", "jumps", "crossings"], rows)],
+        terms: terms.map(|(word, meaning)| (word, meaning.to_owned())).to_vec(),
+        ..Figure::new("conditions", "Jumps that plain AD misses", sentence, Vec::new())
+    });
     Ok(())
 }

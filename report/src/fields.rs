@@ -6,10 +6,12 @@ use mollifier::estimators::{Difference, Estimator, Score};
 use mollifier::{Estimate, Result};
 
 use crate::Case;
-use crate::chart::{Chart, Mark, Point};
-use crate::html::{Figure, Short, in_words};
+use crate::chart::{Chart, Layout, Mark, Paint, Point, Swatch};
+use crate::html::Figure;
+use crate::html_table::Table;
 use crate::landscape::{Window, axes, within};
 use crate::style::{GREY, INK, PALE, Pen};
+use crate::words::{Short, in_words};
 
 const SIDE: usize = 15;
 /// A probe gets this many times the cost of a point of the field.
@@ -19,6 +21,7 @@ const PROBE_FACTOR: u64 = 16;
 const BUDGET_DIVISOR: u64 = 75;
 /// Fewer evaluations say little about a direction, so a small budget gets fewer points instead.
 const MIN_COST: u64 = 32;
+const PROBE: Pen = Pen::solid(INK, 1.0);
 
 pub fn figure(case: &Case<'_>, window: Window) -> Result<Figure> {
     let cost = case.budget / BUDGET_DIVISOR;
@@ -46,52 +49,58 @@ pub fn figure(case: &Case<'_>, window: Window) -> Result<Figure> {
     let (outline, probes) =
         case.landmarks().map_or((&[][..], &[][..]), |marks| (&marks.outline[..], &marks.probes[..]));
     let panel = |field: &Vec<Estimate>| {
-        let [x, y] = axes(case, window);
-        let pen = Pen::solid(Pen::of(&field[0].estimator).color, 3);
-        let mut chart = Chart::map(x, y);
+        let pen = Pen::solid(Pen::of(&field[0].estimator, 0).color, 1.4);
+        let mut chart = Chart::new(Layout::Map, axes(case, window));
         chart.title = Some(field[0].estimator.clone());
-        chart.marks.extend((!outline.is_empty()).then(|| Mark::Fill(outline.to_vec(), PALE)));
+        chart
+            .marks
+            .extend((!outline.is_empty()).then(|| Mark::Polygon(outline.to_vec(), Paint::solid(PALE), String::new())));
         for (&at, estimate) in grid.iter().zip(field) {
             let size = length(estimate);
             let scale = (size / longest).sqrt().clamp(0.25, 1.0) / size;
             chart.marks.push(if size > 0.0 {
                 Mark::Line(arrow(at, slope(estimate).map(|s| s * scale), cell), pen)
             } else {
-                Mark::Dot(at, 2, GREY)
+                Mark::Polygon(speck(at, cell), Paint::solid(GREY), String::new())
             });
         }
         for (name, &at) in ('A'..).zip(probes) {
-            // Neighbouring probes get their names on opposite sides.
-            let below = probes
-                .iter()
-                .any(|other| (other[0] - at[0]).abs() < cell[0] && (1e-9..cell[1]).contains(&(other[1] - at[1])));
-            let label = [at[0], at[1] + if below { -0.3 } else { 0.3 } * cell[1]];
-            chart.marks.extend([Mark::Dot(at, 6, INK), Mark::Label(label, name.to_string())]);
+            let marker = Mark::Marker(at, PROBE, format!("probe {name} at {at:?}"));
+            chart.marks.extend([marker, Mark::Label(at, name.to_string())]);
         }
         chart
     };
 
-    let mut table = vec![vec!["probe".to_owned()]];
-    table.extend(('A'..).zip(probes).map(|(name, [x, y])| vec![format!("{name} ({x}, {y})")]));
-    for estimator in &estimators {
-        let cells = estimate(estimator, probes, PROBE_FACTOR * cost)?.into_iter().map(|found| with_errors(&found));
-        table
-            .iter_mut()
-            .zip([estimator.name().to_owned()].into_iter().chain(cells))
-            .for_each(|(row, cell)| row.push(cell));
-    }
-    let seen = |field: &Vec<Estimate>| match field.iter().filter(|one| length(one) > 0.0).count() {
-        0 => format!("{} at none", field[0].estimator),
-        count => format!("{} at {count}", field[0].estimator),
+    let seen = |(index, field): (usize, &Vec<Estimate>)| {
+        let who = if field[0].estimator == "crisp" { "plain AD (crisp)" } else { &field[0].estimator };
+        let verb = if index == 0 { " finds a slope" } else { "" };
+        match field.iter().filter(|one| length(one) > 0.0).count() {
+            0 => format!("{who}{verb} at none"),
+            count => format!("{who}{verb} at {count}"),
+        }
     };
-    let sentence = format!(
-        "Arrows point uphill, and dots are a gradient of exactly 0: of {} points, with a cost of up to {cost} for each, a slope is found by {}.",
-        grid.len(),
-        in_words(fields.iter().map(seen)),
-    );
-    let charts = fields.iter().map(panel).collect();
-    let table = if probes.is_empty() { Vec::new() } else { table };
-    Ok(Figure { kind: "fields", title: "Gradient fields", sentence, charts, table })
+    let counts = in_words(fields.iter().enumerate().map(seen));
+    let sentence = format!("Of {} points, {counts}. Each estimate costs up to {cost}.", grid.len());
+    let mut figure = Figure::new("fields", "Gradient fields", sentence, fields.iter().map(panel).collect());
+    figure.legend.push((Swatch::Marker(Pen::SPECK), "a gradient of exactly 0".to_owned()));
+    figure
+        .legend
+        .extend((!outline.is_empty()).then(|| (Swatch::Area(Paint::solid(PALE)), "the loss's shape".to_owned())));
+    let arrows = "they point uphill. Their length goes with the root of the gradient's, from a quarter of a cell to a whole one.";
+    figure.terms.push(("Arrows", arrows.to_owned()));
+    if !probes.is_empty() {
+        figure.legend.push((Swatch::Marker(PROBE), "a probe".to_owned()));
+        let mut rows: Vec<_> = ('A'..).zip(probes).map(|(name, [x, y])| vec![format!("{name} ({x}, {y})")]).collect();
+        let mut header = vec!["probe"];
+        for estimator in &estimators {
+            header.push(estimator.name());
+            let found = estimate(estimator, probes, PROBE_FACTOR * cost)?;
+            rows.iter_mut().zip(&found).for_each(|(row, found)| row.push(with_errors(found)));
+        }
+        let caption = format!("Gradients ± standard errors, with a cost of up to {}", PROBE_FACTOR * cost);
+        figure.tables.push(Table::new(&header, rows).captioned(caption, false));
+    }
+    Ok(figure)
 }
 
 fn with_errors(estimate: &Estimate) -> String {
@@ -100,6 +109,12 @@ fn with_errors(estimate: &Estimate) -> String {
         _ => Short(estimate.gradient[j]).to_string(),
     };
     format!("({}, {})", entry(0), entry(1))
+}
+
+fn speck([x, y]: Point, cell: Point) -> Vec<Point> {
+    [[1.0, 0.0], [0.0, 1.0], [-1.0, 0.0], [0.0, -1.0]]
+        .map(|[dx, dy]| [x + 0.07 * dx * cell[0], y + 0.07 * dy * cell[1]])
+        .to_vec()
 }
 
 /// An arrow about `at`, in one stroke. `[dx, dy]` is in cells.

@@ -1,17 +1,21 @@
-//! The page around the charts. All text is escaped here, and nowhere else.
-
-use std::fmt;
+//! The page around the charts.
 
 use mollifier::{Error, Result};
 
-use crate::chart::{self, Chart};
+use crate::chart::{Chart, Layout, Swatch};
+use crate::html_table::{self, Table};
+use crate::words::in_words;
+use crate::{style, svg};
 
-#[derive(Clone, Debug)]
+/// A word, and what it means or holds.
+pub type Term = (&'static str, String);
+
+#[derive(Clone, Debug, Default)]
 pub struct Section {
     name: String,
-    introduction: String,
-    /// The table of the conditions that jump, with its header.
-    pub conditions: Vec<Vec<String>>,
+    pub description: String,
+    /// The settings, and the reference.
+    pub facts: Vec<Term>,
     pub figures: Vec<Figure>,
     /// What is missing or in doubt.
     pub notes: Vec<String>,
@@ -19,7 +23,7 @@ pub struct Section {
     markup: Option<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Figure {
     /// Its name in a file's name.
     pub kind: &'static str,
@@ -27,20 +31,22 @@ pub struct Figure {
     /// What it shows, computed from its data.
     pub sentence: String,
     pub charts: Vec<Chart>,
-    /// Rows of cells, of which the first is the header.
-    pub table: Vec<Vec<String>>,
+    pub legend: Vec<(Swatch, String)>,
+    /// A page to show in a frame.
+    pub player: Option<String>,
+    pub tables: Vec<Table>,
+    pub terms: Vec<Term>,
+}
+
+impl Figure {
+    pub fn new(kind: &'static str, title: &'static str, sentence: String, charts: Vec<Chart>) -> Self {
+        Self { kind, title, sentence, charts, ..Self::default() }
+    }
 }
 
 impl Section {
-    pub fn new(name: &str, introduction: String) -> Self {
-        Self {
-            name: name.to_owned(),
-            introduction,
-            conditions: Vec::new(),
-            figures: Vec::new(),
-            notes: Vec::new(),
-            markup: None,
-        }
+    pub fn new(name: &str) -> Self {
+        Self { name: name.to_owned(), ..Self::default() }
     }
 
     /// Its name, and its HTML as the section with this number.
@@ -50,7 +56,7 @@ impl Section {
 
     /// The inverse of [`rendered`](Self::rendered), as far as the page goes.
     pub fn from_rendered((name, markup): (String, String)) -> Self {
-        Self { markup: Some(markup), ..Self::new(&name, String::new()) }
+        Self { markup: Some(markup), ..Self::new(&name) }
     }
 
     /// Turns a failure into a note about `what` is missing, unless the user cancelled.
@@ -64,101 +70,94 @@ impl Section {
     }
 }
 
-/// A number to three significant digits, or to the precision that is asked for.
-pub struct Short(pub f64);
-
-impl fmt::Display for Short {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let rounded: f64 = format!("{:.*e}", f.precision().unwrap_or(3) - 1, self.0).parse().unwrap_or(self.0);
-        match rounded.abs() {
-            size if size.is_nan() => f.write_str("absent"),
-            0.0 => f.write_str("0"),
-            0.001..1e6 => write!(f, "{rounded}"),
-            _ => write!(f, "{rounded:e}"),
-        }
-    }
-}
-
-impl fmt::Debug for Short {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-/// "1 input", "2 inputs".
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// "a, b and c".
-pub fn in_words(items: impl IntoIterator<Item = String>) -> String {
-    match &items.into_iter().collect::<Vec<_>>()[..] {
-        [] => "none".to_owned(),
-        [one] => one.clone(),
-        [most @ .., last] => format!("{} and {last}", most.join(", ")),
-    }
-}
-
+/// Text for an element or an attribute. A control character, which an SVG file may not hold, is replaced.
 pub fn escape(text: &str) -> String {
+    let text = text.replace(|letter: char| letter < ' ' && !"\t\n\r".contains(letter), "\u{fffd}");
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;").replace('\'', "&#39;")
 }
 
-fn each<T>(items: impl IntoIterator<Item = T>, show: impl Fn(T) -> String) -> String {
+pub fn each<T>(items: impl IntoIterator<Item = T>, show: impl Fn(T) -> String) -> String {
     items.into_iter().map(show).collect()
 }
 
-fn table(rows: &[Vec<String>]) -> String {
-    let Some((header, body)) = rows.split_first() else { return String::new() };
-    let row = |cells: &[String], tag: &str| {
-        format!("<tr>{}</tr>\n", each(cells, |cell| format!("<{tag}>{}</{tag}>", escape(cell))))
-    };
-    format!(
-        "<div class=\"table\"><table>\n{}{}</table></div>\n",
-        row(header, "th"),
-        each(body, |cells| row(cells, "td"))
+/// The markup within an element, or nothing if it is empty.
+fn wrapped(tag: &str, attributes: &str, markup: &str) -> String {
+    if markup.is_empty() { String::new() } else { format!("<{tag}{attributes}>{markup}</{tag}>\n") }
+}
+
+fn terms(terms: &[Term]) -> String {
+    wrapped(
+        "dl",
+        "",
+        &each(terms, |(word, meaning)| format!("<div><dt>{word}:</dt> <dd>{}</dd></div>\n", escape(meaning))),
     )
 }
 
-fn figure(Figure { title, sentence, charts, table: rows, .. }: &Figure) -> String {
-    let title = escape(title);
-    let sentence = escape(sentence);
-    format!(
-        "<figure class=\"across-{}\">\n<figcaption><h3>{title}</h3><p>{sentence}</p></figcaption>\n\
-         <div class=\"charts\" role=\"img\" aria-label=\"{title}\">\n{}</div>\n{}</figure>\n",
-        chart::columns(charts),
-        each(charts, Chart::svg),
-        table(rows),
-    )
+fn figure(figure: &Figure) -> String {
+    let Figure { kind, title, sentence, charts, legend, player, tables, .. } = figure;
+    let class = match &charts[..] {
+        [first, ..] if first.layout == Layout::Panel => "panels",
+        [_] => "single",
+        _ => "row",
+    };
+    let entry =
+        |(swatch, words): &(Swatch, String)| format!("<span>{}{}</span>\n", svg::swatch(*swatch), escape(words));
+    let chart = |chart: &Chart| wrapped("div", " class=\"chart\"", &svg::chart(chart, title));
+    let frame = |page: &String| {
+        format!("<iframe title=\"{title}\" sandbox=\"allow-scripts\" srcdoc=\"{}\"></iframe>\n", escape(page))
+    };
+    let parts = [
+        format!("\n<figcaption><h3>{title}</h3><p>{}</p></figcaption>\n", escape(sentence)),
+        wrapped("div", " class=\"charts\"", &each(charts, chart)),
+        wrapped("div", " class=\"legend\"", &each(legend, entry)),
+        each(player, frame),
+        each(tables, Table::html),
+        terms(&figure.terms),
+    ];
+    wrapped("figure", &format!(" class=\"{class} {kind}\""), &parts.concat())
 }
 
 fn section((number, section): (usize, &Section)) -> String {
     if let Some(markup) = &section.markup {
         return markup.clone();
     }
-    let notes = each(&section.notes, |note| format!("<li>{}</li>\n", escape(note)));
+    let notes = wrapped("ul", "", &each(&section.notes, |note| wrapped("li", "", &escape(note))));
+    let parts = [
+        format!("\n<h2>{}</h2>\n", escape(&section.name)),
+        wrapped("p", "", &escape(&section.description)),
+        terms(&section.facts),
+        wrapped("div", " class=\"figures\"", &each(&section.figures, figure)),
+        if notes.is_empty() { notes } else { format!("<h3>Notes</h3>\n{notes}") },
+    ];
+    wrapped("section", &format!(" id=\"section-{number}\""), &parts.concat())
+}
+
+/// A whole page, in the reader's light or dark theme.
+pub fn document(title: &str, style: &str, body: &str) -> String {
     format!(
-        "<section id=\"section-{number}\">\n<h2>{}</h2>\n<p>{}</p>\n{}<div class=\"figures\">\n{}</div>\n{}</section>\n",
-        escape(&section.name),
-        escape(&section.introduction),
-        table(&section.conditions),
-        each(&section.figures, figure),
-        if notes.is_empty() { notes } else { format!("<h3>Notes</h3>\n<ul>\n{notes}</ul>\n") },
+        "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
+         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
+         <title>{}</title>\n<style>\n{}{style}</style>\n</head>\n<body>\n{body}</body>\n</html>\n",
+        escape(title),
+        include_str!("theme.css"),
     )
 }
 
 pub fn page(sections: &[Section]) -> String {
     let link =
         |(number, section): (usize, &Section)| format!("<a href=\"#section-{number}\">{}</a>", escape(&section.name));
-    format!(
-        "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
-         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <title>mollifier report</title>\n<style>\n{}</style>\n</head>\n<body>\n<h1>mollifier report</h1>\n\
-         <p>A gradient here is that of the loss smoothed by noise of scale σ. A cost counts evaluations, plus 3 for \
-         each derivative. The estimator named crisp is plain automatic differentiation.</p>\n\
-         <nav>{}</nav>\n{}<footer>Written by mollifier {}.</footer>\n</body>\n</html>\n",
-        include_str!("page.css"),
-        each((1..).zip(sections), link),
+    let title = match sections {
+        [] => "An empty mollifier report".to_owned(),
+        _ => format!("{}: a mollifier report", in_words(sections.iter().map(|section| section.name.clone()))),
+    };
+    let body = format!(
+        "<h1>{}</h1>\n<p>A gradient here is that of the loss smoothed by noise of scale σ. Values of the loss are unsmoothed. A cost \
+         counts evaluations, plus 3 for each derivative. The estimator named crisp is plain automatic differentiation. \
+         Point at a marker to see its value. Markers that would hide each other stand side by side.</p>\n{}{}<footer>Written by mollifier {}.</footer>\n",
+        escape(&title),
+        if sections.len() > 1 { wrapped("nav", "", &each((1..).zip(sections), link)) } else { String::new() },
         each((1..).zip(sections), section),
         env!("CARGO_PKG_VERSION"),
-    )
+    );
+    document(&title, &[include_str!("page.css"), &html_table::narrow_rules(), &style::dark_rules()].concat(), &body)
 }

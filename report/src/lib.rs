@@ -4,14 +4,20 @@ mod accuracy;
 mod axis;
 mod chart;
 mod conditions;
+mod facts;
 mod fields;
 mod html;
+mod html_table;
 mod landscape;
+#[doc(hidden)]
+pub mod player;
 mod runs;
 mod style;
+mod svg;
 #[doc(hidden)]
 pub mod tables;
 mod trajectories;
+mod words;
 
 use std::io;
 use std::ops::ControlFlow;
@@ -19,7 +25,7 @@ use std::path::Path;
 
 use html::{Figure, Section};
 use mollifier::estimators::{Crisp, CrispDifference, Estimator, Run};
-use mollifier::internal::{Executor, listed};
+use mollifier::internal::Executor;
 use mollifier::{Error, Landmarks, Loss, Problem, Result, Smoothing, Sweep};
 
 const DEFAULT_BUDGET: u64 = 19_200;
@@ -41,6 +47,7 @@ const LEAST_BUDGET: u64 = 256;
 pub struct Report {
     budget: u64,
     sweep: Option<Sweep>,
+    command: String,
     sections: Vec<Section>,
 }
 
@@ -52,6 +59,23 @@ struct Case<'a> {
     bounds: Option<&'a [[f64; 2]]>,
     problem: Option<&'a Problem>,
     budget: u64,
+    command: &'a str,
+}
+
+/// What replaces a problem's own in its section.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Variant<'a> {
+    pub name: &'a str,
+    pub description: &'a str,
+    pub point: &'a [f64],
+    pub bounds: Option<&'a [[f64; 2]]>,
+}
+
+impl<'a> From<&'a Problem> for Variant<'a> {
+    fn from(Problem { name, description, point, bounds, .. }: &'a Problem) -> Self {
+        Self { name, description, point, bounds: bounds.as_deref() }
+    }
 }
 
 impl Case<'_> {
@@ -77,12 +101,12 @@ impl Case<'_> {
 
 impl Default for Report {
     fn default() -> Self {
-        Self { budget: DEFAULT_BUDGET, sweep: None, sections: Vec::new() }
+        Self { budget: DEFAULT_BUDGET, sweep: None, command: String::new(), sections: Vec::new() }
     }
 }
 
 impl Report {
-    /// The cost of each optimizer's run in the sections that are added next; 19,200 by default. Maps, gradient
+    /// The most that each optimizer's run may cost in the sections that are added next; 19,200 by default. Maps, gradient
     /// fields and the default sweep grow with it.
     pub fn budget(self, cost: u64) -> Self {
         Self { budget: cost, ..self }
@@ -91,6 +115,12 @@ impl Report {
     /// The sweep behind the figures of error, quality and time in the sections that are added next.
     pub fn sweep(self, sweep: Sweep) -> Self {
         Self { sweep: Some(sweep), ..self }
+    }
+
+    /// The command or the call that the sections which are added next say that they were made by.
+    #[doc(hidden)]
+    pub fn command(self, command: String) -> Self {
+        Self { command, ..self }
     }
 
     /// Its sample counts go up in fours from 16 to a sixteenth of the budget, and at least to 64.
@@ -112,31 +142,44 @@ impl Report {
         point: &[f64],
         bounds: Option<&[[f64; 2]]>,
     ) -> Result<()> {
-        let case = Case { smoothing, loss, point, bounds, problem: None, budget: self.budget };
-        self.add_case(name, &case, &|_| ControlFlow::Continue(()))
+        let case = Case { smoothing, loss, point, bounds, problem: None, budget: self.budget, command: &self.command };
+        let section = self.section(name, &case, &|_| ControlFlow::Continue(()))?;
+        self.sections.push(section);
+        Ok(())
     }
 
     /// [`add`](Self::add) for a problem, with trajectories if it [can be drawn](Problem::with_picture).
     pub fn add_problem(&mut self, problem: &Problem, smoothing: &Smoothing) -> Result<()> {
-        self.add_problem_with(problem, smoothing, |_| ControlFlow::Continue(()))
+        self.add_variant(problem, problem.into(), smoothing, &|_| ControlFlow::Continue(()))
     }
 
-    /// [`add_problem`](Self::add_problem), which tells `watch` the share of the sweep that is done.
+    /// [`add_problem`](Self::add_problem) from another point or under another name. It tells `watch` the share of the
+    /// sweep that is done.
     #[doc(hidden)]
-    pub fn add_problem_with(
+    pub fn add_variant(
         &mut self,
         problem: &Problem,
+        Variant { name, description, point, bounds }: Variant<'_>,
         smoothing: &Smoothing,
-        watch: impl Fn(f64) -> ControlFlow<()>,
+        watch: &dyn Fn(f64) -> ControlFlow<()>,
     ) -> Result<()> {
         let loss = &*problem.loss;
-        let point = &problem.point[..];
-        let bounds = problem.bounds.as_deref();
-        let case = Case { smoothing, loss, point, bounds, problem: Some(problem), budget: self.budget };
-        self.add_case(&problem.name, &case, &watch)
+        let case = Case {
+            smoothing,
+            loss,
+            point,
+            bounds,
+            problem: Some(problem),
+            budget: self.budget,
+            command: &self.command,
+        };
+        let mut section = self.section(name, &case, watch)?;
+        description.clone_into(&mut section.description);
+        self.sections.push(section);
+        Ok(())
     }
 
-    fn add_case(&mut self, name: &str, case: &Case<'_>, watch: &dyn Fn(f64) -> ControlFlow<()>) -> Result<()> {
+    fn section(&self, name: &str, case: &Case<'_>, watch: &dyn Fn(f64) -> ControlFlow<()>) -> Result<Section> {
         if self.budget < LEAST_BUDGET {
             return Err(Error::invalid(
                 "the budget of a report",
@@ -148,16 +191,16 @@ impl Report {
             sweep = sweep.bounds(bounds);
         }
         let swept = sweep.run_with(case.smoothing, case.loss, case.point, watch)?;
-        let mut section = Section::new(name, introduction(case, &swept.reference)?);
+        let mut section = Section::new(name);
+        section.facts = facts::of(case, &swept.reference)?;
         conditions::show(case, &mut section)?;
         if case.loss.outputs() == 1 {
             show_optimizers(case, &mut section)?;
         } else {
             section.notes.push("Nothing is optimized or mapped, since the loss has several outputs.".to_owned());
         }
-        accuracy::show(&swept, &mut section);
-        self.sections.push(section);
-        Ok(())
+        accuracy::show(&swept, sweep.run_counts(), &mut section);
+        Ok(section)
     }
 
     /// The budget, and the name and HTML of each section.
@@ -185,36 +228,21 @@ impl Report {
     /// Writes each figure into a folder that exists, as `1-landscape.svg` and so on. The number is its section's.
     pub fn save_figures(&self, folder: impl AsRef<Path>) -> io::Result<()> {
         for (number, section) in (1..).zip(&self.sections) {
-            for Figure { kind, charts, .. } in &section.figures {
-                write(&folder.as_ref().join(format!("{number}-{kind}.svg")), &chart::sheet(charts))?;
+            for Figure { kind, charts, legend, .. } in section.figures.iter().filter(|figure| !figure.charts.is_empty())
+            {
+                write(&folder.as_ref().join(format!("{number}-{kind}.svg")), &svg::sheet(charts, legend))?;
             }
         }
         Ok(())
     }
 }
 
-fn write(path: &Path, text: &str) -> io::Result<()> {
+/// Writes a page or a figure. If that fails, an earlier file stays whole, and the error names the file.
+#[doc(hidden)]
+pub fn write(path: &Path, text: &str) -> io::Result<()> {
     let named =
         |cause: io::Error| io::Error::new(cause.kind(), format!("{} cannot be written: {cause}", path.display()));
     mollifier::write_whole(path, text.as_bytes()).map_err(named)
-}
-
-fn introduction(case: &Case<'_>, reference: &mollifier::Estimate) -> Result<String> {
-    let numbers = |numbers: &[f64]| listed(&numbers.iter().map(|&x| html::Short(x)).collect::<Vec<_>>());
-    let mut sigma = case.sigma()?;
-    if sigma.iter().all(|&one| one == sigma[0]) {
-        sigma.truncate(1);
-    }
-    Ok(format!(
-        "{} at {}, with σ = {}. The reference gradient there, from a run of {} that cost {}, is {} with standard errors {}.",
-        html::counted(case.point.len(), "input"),
-        numbers(case.point),
-        numbers(&sigma),
-        reference.estimator,
-        reference.cost,
-        numbers(&reference.gradient),
-        numbers(&reference.std_error),
-    ))
 }
 
 /// Adds the figures that need a single output.

@@ -1,15 +1,32 @@
 //! The optimizers' runs, and how they converge.
 
+use std::sync::Arc;
+
 use mollifier::estimators::{Auto, Difference, Estimator, Score};
-use mollifier::{Minimum, Optimizer, Result, Smoothing, Step};
+use mollifier::{Error, Minimum, Optimizer, Result, Smoothing, Step};
 
 use crate::Case;
 use crate::axis::Axis;
-use crate::chart::{Chart, Mark, Point};
-use crate::html::{Figure, Section, Short, in_words};
-use crate::style::Pen;
+use crate::chart::{Chart, Layout, Mark, Point, Series, Swatch};
+use crate::html::{Figure, Section};
+use crate::html_table::Table;
+use crate::style::{GREY, Pen};
+use crate::tables::has_too_few_samples;
+use crate::words::{Short, in_words, spread};
 
+/// The classic set-up of Adam on a billiard table.
 const ITERATIONS: u64 = 150;
+const CLASSIC_SAMPLES: u64 = 128;
+/// A small budget buys fewer steps, and not cheaper ones than this.
+const LEAST_STEP_COST: u64 = 16;
+/// An estimate needs two mirrored pairs.
+const LEAST_SAMPLES: u64 = 4;
+/// The markers on each curve.
+const MARKERS: usize = 4;
+/// The table of the best points is folded if they have more inputs.
+const FEW_INPUTS: usize = 4;
+/// More numbers of a point would only swell the page.
+const MOST_LISTED: usize = 2000;
 
 pub struct Run {
     pub name: String,
@@ -28,89 +45,164 @@ impl Run {
         }
         steps.into_iter().map(|step| &step.x[..]).chain(self.restarts.then_some(&self.minimum.x[..])).collect()
     }
+
+    /// The loss at its best point, with any standard error.
+    pub fn result(&self) -> String {
+        match self.minimum.std_error {
+            error if error > 0.0 => format!("{} ± {:.2}", Short(self.minimum.loss), Short(error)),
+            _ => Short(self.minimum.loss).to_string(),
+        }
+    }
+
+    /// Whether the loss draws random numbers.
+    pub fn is_noisy(&self) -> bool {
+        self.minimum.history[0].best.is_none()
+    }
 }
 
-/// The run with the least loss.
+/// A run with the least loss.
 pub fn best(runs: &[Run]) -> Option<&Run> {
     runs.iter().min_by(|a, b| a.minimum.loss.total_cmp(&b.minimum.loss))
 }
 
-/// Adam in the classic set-up on three estimators, with the rates that it has for a σ of 0.02, and the default method.
+/// Adam on three estimators, with the classic rates for a σ of 0.02, and the default method. None passes the budget.
 pub fn measure(case: &Case<'_>, section: &mut Section) -> Result<Vec<Run>> {
-    let iterations = ITERATIONS.min(case.budget / 16);
-    // A sample of differences costs two evaluations for each input, which only a few inputs can afford.
-    let effort = if case.point.len() <= 2 { Smoothing::samples } else { Smoothing::budget };
-    let adam = |rate: f64, estimator: &dyn Fn(Smoothing) -> Smoothing| {
-        let mut adam = Optimizer::adam(rate).relative_to_sigma().iterations(iterations);
-        if let Some(clip) = case.landmarks().and_then(|landmarks| landmarks.clip) {
-            adam = adam.clip(clip);
+    let iterations = ITERATIONS.min(case.budget / LEAST_STEP_COST);
+    let step_cost = case.budget / iterations;
+    let clip = case.landmarks().and_then(|landmarks| landmarks.clip);
+    let adam = |rate: f64, estimator: Arc<dyn Estimator>, least_cost: u64| {
+        let adam = Optimizer::adam(rate).relative_to_sigma().iterations(iterations);
+        let smoothing = case.smoothing.clone().estimator(estimator);
+        match clip {
+            Some(clip) => (adam.clip(clip), smoothing.samples(step_cost.min(CLASSIC_SAMPLES))),
+            None => (adam, smoothing.budget(step_cost.max(least_cost))),
         }
-        (adam, estimator(effort(case.smoothing.clone(), case.budget / iterations)))
     };
+    let differences = LEAST_SAMPLES * (2 * case.point.len() as u64 + 1);
     let recipes = [
-        adam(2.25, &|smoothing| smoothing.estimator(case.plain())),
-        adam(3.5, &|smoothing| smoothing.estimator(Score)),
-        adam(1.75, &|smoothing| smoothing.estimator(Difference::with_relative_step(1.0))),
-        (Optimizer::adaptive().budget(case.budget), case.smoothing.clone().without_samples().estimator(Auto)),
+        adam(2.25, case.plain(), if case.loss.offers().gradients { 0 } else { differences }),
+        adam(3.5, Arc::new(Score), 0),
+        adam(1.75, Arc::new(Difference::with_relative_step(1.0)), differences),
+        (Optimizer::adaptive(), case.smoothing.clone().without_samples().estimator(Auto)),
     ];
     let mut runs = Vec::new();
-    for (mut optimizer, smoothing) in recipes {
-        let estimator = smoothing.parts().2.name();
-        let is_default = estimator == Auto.name();
-        let name = if is_default { "default method".to_owned() } else { format!("Adam on {estimator}") };
-        if let Some(bounds) = case.bounds {
-            optimizer = optimizer.bounds(bounds);
-        }
-        let found = optimizer.minimize(&smoothing.clone().without_tolerance(), case.loss, case.point);
-        let Some(minimum) =
-            section.attempt(&format!("The run of {}{name}", if is_default { "the " } else { "" }), found)?
-        else {
-            continue;
-        };
-        let restarts = is_default && minimum.history[0].best.is_some();
-        runs.push(Run { name, pen: Pen::of(estimator), minimum, restarts });
+    for (optimizer, smoothing) in recipes {
+        runs.extend(run(case, optimizer, &smoothing, section)?);
     }
     Ok(runs)
 }
 
+fn run(case: &Case<'_>, optimizer: Optimizer, smoothing: &Smoothing, section: &mut Section) -> Result<Option<Run>> {
+    let estimator = smoothing.parts().2.name();
+    let is_default = estimator == Auto.name();
+    let name = if is_default { "default method".to_owned() } else { format!("Adam on {estimator}") };
+    let what = format!("The run of {}{name}", if is_default { "the " } else { "" });
+    let mut optimizer = optimizer.budget(case.budget);
+    if let Some(bounds) = case.bounds {
+        optimizer = optimizer.bounds(bounds);
+    }
+    let found = optimizer.minimize(&smoothing.clone().without_tolerance(), case.loss, case.point);
+    let is_too_dear = |error: &Error| {
+        has_too_few_samples(error) || matches!(error, Error::Invalid { name, .. } if name == "the budget")
+    };
+    if found.as_ref().map_or_else(is_too_dear, |minimum| minimum.iterations < 2) {
+        section.notes.push(format!(
+            "{what} had to be left out, since a budget of {} does not pay for two steps. Raise `--budget`, which is \
+             `budget` in Python and Rust.",
+            case.budget
+        ));
+        return Ok(None);
+    }
+    let Some(minimum) = section.attempt(&what, found)? else { return Ok(None) };
+    let restarts = is_default && minimum.history[0].best.is_some();
+    Ok(Some(Run { name, pen: Pen::of(estimator, 0), minimum, restarts }))
+}
+
+/// The curve of a run: the least loss so far, or each step's draw. It has markers at these costs, and at its end.
+fn series(run: &Run, costs: impl Iterator<Item = f64>) -> Series {
+    let history = &run.minimum.history;
+    let point = |step: &Step| [step.cost as f64, step.best.unwrap_or(step.loss)];
+    let stairs = history.windows(2).flat_map(|two| [[two[1].cost as f64, point(&two[0])[1]], point(&two[1])]);
+    let points = [point(&history[0])].into_iter().chain(stairs).collect();
+    let end = history[history.len() - 1].cost as f64;
+    let marker = |cost: f64| {
+        let loss = point(history.iter().rfind(|step| step.cost as f64 <= cost)?)[1];
+        Some(([cost, loss], format!("{}: {} at a cost of {cost:.0}", run.name, Short(loss))))
+    };
+    let markers = costs.filter(|&cost| cost < end).chain([end]).filter_map(marker).collect();
+    Series { name: run.name.clone(), pen: run.pen, points, markers }
+}
+
+fn chart(runs: &[Run], best: &Run) -> Chart {
+    let steps = runs.iter().flat_map(|run| &run.minimum.history);
+    let costs = Axis::holding("cost so far", steps.map(|step| step.cost as f64));
+    // The runs take turns along the axis with their markers, so that curves which are equal all show.
+    let turns = MARKERS * runs.len();
+    let marked =
+        |index: usize| (index + 1..turns).step_by(runs.len()).map(|turn| costs.value(turn as f64 / turns as f64));
+    let series: Vec<Series> = runs.iter().enumerate().map(|(index, run)| series(run, marked(index))).collect();
+    let mut heights: Vec<Vec<f64>> = series.iter().map(|one| one.points.iter().map(|[_, y]| *y).collect()).collect();
+    let mut marks = Vec::new();
+    for (run, heights) in runs.iter().zip(&mut heights).filter(|(run, _)| !run.restarts && !run.is_noisy()) {
+        let steps: Vec<Point> = run.minimum.history.iter().map(|step| [step.cost as f64, step.loss]).collect();
+        // One wild step should not squash the curves.
+        heights.extend(steps.iter().map(|[_, y]| *y).filter(|&y| y <= 2.0 * steps[0][1] - best.minimum.loss));
+        marks.push(Mark::Line(steps, run.pen.thin()));
+    }
+    let label = if best.is_noisy() { "loss at each step (one draw)" } else { "loss" };
+    let axes = [costs, Axis::comparing(label, &heights)];
+    Chart { marks, series, ..Chart::new(Layout::Graph, axes) }
+}
+
+fn sentence(runs: &[Run], best: &Run) -> String {
+    let start = Short(best.minimum.history[0].loss);
+    let losses: Vec<(&str, f64)> = runs.iter().map(|run| (&*run.name, run.minimum.loss)).collect();
+    let losses = spread(&losses, &|loss| Short(loss).to_string());
+    if !best.is_noisy() {
+        return format!("The loss at the start is {start}. At the best point of each run it {losses}.");
+    }
+    let is_close =
+        |run: &&Run| run.minimum.loss - best.minimum.loss <= 2.0 * run.minimum.std_error.hypot(best.minimum.std_error);
+    let close: Vec<String> = runs.iter().filter(is_close).map(|run| run.name.clone()).collect();
+    let doubt = match close.len() {
+        1 => String::new(),
+        _ => format!(" Within two standard errors, {} tie for the least.", in_words(close)),
+    };
+    format!(
+        "One draw of the loss at the start is {start}. The mean of fresh draws at the best point of each run {losses}.{doubt}"
+    )
+}
+
+/// A point with all its digits, since near a jump fewer could give another loss.
+fn written(x: &[f64]) -> String {
+    let more = if x.len() > MOST_LISTED { format!(" and {} more", x.len() - MOST_LISTED) } else { String::new() };
+    format!("{:?}{more}", &x[..x.len().min(MOST_LISTED)])
+}
+
 pub fn convergence(runs: &[Run]) -> Option<Figure> {
     let best = best(runs)?;
-    let steps = || runs.iter().flat_map(|run| &run.minimum.history);
-    let start = &best.minimum.history[0];
-    let shown = |step: &Step| step.best.unwrap_or(step.loss);
-    let label = if start.best.is_some() { "loss" } else { "loss (one draw)" };
-    let costs = Axis::holding("cost", steps().map(|step| step.cost as f64));
-    let visited = runs.iter().filter(|run| !run.restarts).flat_map(|run| &run.minimum.history).map(|step| step.loss);
-    // One wild step should not squash the curves.
-    let visited = visited.filter(|&loss| start.best.is_none() || loss <= 2.0 * start.loss - best.minimum.loss);
-    let mut chart = Chart::new(costs, Axis::holding(label, steps().map(shown).chain(visited)));
-    let mut table = vec![["optimizer", "result", "at the last step", "cost"].map(String::from).to_vec()];
-    for Run { name, pen, minimum, restarts } in runs {
-        let curve = |loss: &dyn Fn(&Step) -> f64| -> Vec<Point> {
-            minimum.history.iter().map(|step| [step.cost as f64, loss(step)]).collect()
-        };
-        if !restarts && start.best.is_some() {
-            chart.marks.insert(0, Mark::Line(curve(&|step| step.loss), pen.thin()));
-        }
-        let stairs = curve(&shown).windows(2).flat_map(|two| [two[0], [two[1][0], two[0][1]], two[1]]).collect();
-        chart.series(name, stairs, *pen);
-        let last =
-            minimum.history.last().filter(|_| !restarts).map_or("–".to_owned(), |step| Short(step.loss).to_string());
-        let error =
-            if minimum.std_error > 0.0 { format!(" ± {:.2}", Short(minimum.std_error)) } else { String::new() };
-        table.push(vec![name.clone(), format!("{}{error}", Short(minimum.loss)), last, minimum.cost.to_string()]);
-    }
-    let sentence = format!(
-        "From a loss of {}, the least that any run reaches is {} ({}), and the worst run ends at {}{}.",
-        Short(start.loss),
-        Short(best.minimum.loss),
-        in_words(runs.iter().filter(|run| run.minimum.loss == best.minimum.loss).map(|run| run.name.clone())),
-        Short(runs.iter().map(|run| run.minimum.loss).fold(f64::MIN, f64::max)),
-        if start.best.is_some() {
-            "; thick lines are the least loss so far, and thin ones the loss at each of Adam's steps"
-        } else {
-            ""
-        },
-    );
-    Some(Figure { kind: "convergence", title: "Convergence", sentence, charts: vec![chart], table })
+    let mut figure = Figure::new("convergence", "Convergence", sentence(runs, best), vec![chart(runs, best)]);
+    let (last_step, best_point) = if best.is_noisy() {
+        (
+            "one draw at the last step",
+            "of the start and the points where the run ended, the one that fresh draws favour",
+        )
+    } else {
+        figure.legend.push((Swatch::Line(Pen::solid(GREY, best.pen.width)), "the least loss so far".to_owned()));
+        figure.legend.push((Swatch::Line(Pen::GUIDE.thin()), "the loss at each of Adam's steps".to_owned()));
+        ("loss at the last step", "the best of all that the run evaluated, which may be a sample beside its path")
+    };
+    let row = |run: &Run| {
+        let last = run.minimum.history.last().filter(|_| !run.restarts);
+        let last = last.map_or("–".to_owned(), |step| Short(step.loss).to_string());
+        vec![run.name.clone(), run.result(), last, run.minimum.iterations.to_string(), run.minimum.cost.to_string()]
+    };
+    let header = ["optimizer", "loss at the best point", last_step, "steps", "cost"];
+    let points = runs.iter().map(|run| vec![run.name.clone(), written(&run.minimum.x)]).collect();
+    figure.tables = vec![
+        Table::new(&header, runs.iter().map(row).collect()),
+        Table::new(&["optimizer", "inputs"], points).captioned("The best points", best.minimum.x.len() > FEW_INPUTS),
+    ];
+    figure.terms.push(("Best point", format!("{best_point}.")));
+    Some(figure)
 }

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use comfy_table::{CellAlignment, Table, presets};
-use mollifier::internal::listed;
-use mollifier::{Compared, Comparison, Estimate, Problem, SweepRow, Swept, Warning};
+use mollifier::{Compared, Comparison, Error, Estimate, Problem, Skipped, SweepRow, Swept, Warning};
+
+use crate::words::in_words;
 
 /// Gradients with more entries are shown by their length.
 const MOST_SHOWN: usize = 3;
@@ -35,7 +36,7 @@ pub fn problems(problems: &[(Problem, &str)]) -> String {
     table(&["problem", "inputs", "sigma", "loss"], problems.iter().map(row))
 }
 
-fn length(numbers: &[f64]) -> f64 {
+pub(crate) fn length(numbers: &[f64]) -> f64 {
     numbers.iter().filter(|number| !number.is_nan()).fold(0.0, |length: f64, number| length.hypot(*number))
 }
 
@@ -124,13 +125,30 @@ pub fn comparison(name: &str, Comparison { reference, rows, skipped, .. }: &Comp
     lines.join("\n")
 }
 
+/// Whether more samples would cure an error.
+pub(crate) fn has_too_few_samples(error: &Error) -> bool {
+    matches!(error, Error::Invalid { name, problem, .. } if name == "samples" && !problem.contains("at most"))
+}
+
 /// What is missing from a sweep, and what is doubtful about its reference.
 pub fn sweep_notes(swept: &Swept) -> impl Iterator<Item = String> {
-    let skipped = swept.skipped.chunk_by(|a, b| a.estimator == b.estimator).map(|same| {
-        let samples: Vec<u64> = same.iter().map(|skipped| skipped.samples).collect();
-        let is_measured = swept.rows_of(&same[0].estimator).any(|row| row.samples == samples[0]);
-        let what = if is_measured { "optimizing with " } else { "" };
-        format!("Skipped {what}`{}` at {} samples: {}", same[0].estimator, listed(&samples), same[0].reason)
+    let is_measured = |one: &Skipped| swept.rows_of(&one.estimator).any(|row| row.samples == one.samples);
+    let reason = |one: &Skipped| (!has_too_few_samples(&one.reason)).then(|| one.reason.to_string());
+    let are_alike = move |a: &Skipped, b: &Skipped| {
+        a.estimator == b.estimator && is_measured(a) == is_measured(b) && reason(a) == reason(b)
+    };
+    let skipped = swept.skipped.chunk_by(are_alike).map(move |same| {
+        let last = &same[same.len() - 1];
+        let enough = swept.rows_of(&last.estimator).map(|row| row.samples).find(|&samples| samples > last.samples);
+        let fails_later = swept.skipped.iter().any(|one| one.estimator == last.estimator && one.samples > last.samples);
+        let reason = reason(last).unwrap_or_else(|| match enough {
+            Some(enough) => format!("that is too little for it. It runs at {enough}"),
+            None if fails_later => "that is too little for it".to_owned(),
+            None => "that is too little for it. Raise `--samples`, which is `samples` in Python and Rust".to_owned(),
+        });
+        let what = if is_measured(last) { "optimizing with " } else { "" };
+        let costs = in_words(same.iter().map(|skipped| skipped.samples.to_string()));
+        format!("Skipped {what}`{}` at a cost of {costs}: {}.", last.estimator, reason.trim_end_matches('.'))
     });
     skipped.chain(swept.reference.warnings.iter().map(|warning| format!("Warning about the reference: {warning}")))
 }

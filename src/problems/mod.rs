@@ -10,12 +10,14 @@ mod scenes;
 pub(crate) mod triangle;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use analytic::Analytic;
 pub use landmarks::Landmarks;
 pub use picture::{Picture, Shape, Trail};
 pub use scene_error::SceneError;
 
+use crate::animation::Animation;
 use crate::{Error, Loss, Program, Result, Sigma, Smoothing};
 
 /// A loss, a point to look at it from, and a σ that suits it.
@@ -39,15 +41,20 @@ pub struct Problem {
     /// What a map of its loss should show, if that is known.
     #[doc(hidden)]
     pub landmarks: Option<Landmarks>,
+    /// What it is about, or nothing.
+    #[doc(hidden)]
+    pub description: String,
     /// The text of the scene that it came from.
     #[cfg(feature = "physics")]
     pub(crate) scene: Option<String>,
     #[cfg(feature = "physics")]
     pub(crate) maneuver: Option<crate::scene::Maneuver>,
     pub(crate) painter: Option<Box<Painter>>,
+    pub(crate) animator: Option<Arc<Animator>>,
 }
 
 type Painter = dyn Fn(&[f64]) -> Result<Picture> + Send + Sync;
+type Animator = dyn Fn(&[f64]) -> Result<Animation> + Send + Sync;
 
 enum Source {
     Analytic(Analytic),
@@ -123,11 +130,13 @@ impl Problem {
             #[cfg(feature = "physics")]
             shot: None,
             landmarks: None,
+            description: String::new(),
             #[cfg(feature = "physics")]
             scene: None,
             #[cfg(feature = "physics")]
             maneuver: None,
             painter: None,
+            animator: None,
         }
     }
 
@@ -139,6 +148,12 @@ impl Problem {
     /// What happens at `x`, if the problem can be [drawn](Self::with_picture).
     pub fn picture(&self, x: &[f64]) -> Result<Option<Picture>> {
         self.painter.as_ref().map(|draw| draw(x)).transpose()
+    }
+
+    /// How its rigid bodies move at `x`, if it has any.
+    #[doc(hidden)]
+    pub fn animation(&self, x: &[f64]) -> Result<Option<Animation>> {
+        self.animator.as_ref().map(|animate| animate(x)).transpose()
     }
 
     /// What a map of its loss should call the two inputs, if that is known.
@@ -157,7 +172,7 @@ impl Problem {
 
     /// The built-in problem with this name.
     pub fn built_in(name: &str) -> Result<Self> {
-        let Some((_, _, source)) = BUILT_IN.iter().find(|(known, ..)| *known == name) else {
+        let Some((_, description, source)) = BUILT_IN.iter().find(|(known, ..)| *known == name) else {
             let names: Vec<_> = Self::catalogue().map(|(name, _)| name).collect();
             let advice = format!("is not built in; use one of {}", names.join(", "));
             return Err(Error::invalid(format!("problem `{name}`"), advice));
@@ -167,7 +182,7 @@ impl Problem {
             Source::Scene(text) => scenes::built_in(name, text, None)?,
             Source::Rigid(text, model) => scenes::built_in(name, text, Some(model))?,
         };
-        Ok(Self { landmarks: Landmarks::of(name), ..problem })
+        Ok(Self { landmarks: Landmarks::of(name), description: (*description).to_owned(), ..problem })
     }
 
     /// The problem that a scene file describes.

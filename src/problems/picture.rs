@@ -23,12 +23,20 @@ pub struct Picture {
     pub shapes: Vec<Shape>,
     /// What moves.
     pub trails: Vec<Trail>,
+    /// The times of the trails' outlines, in seconds.
+    #[doc(hidden)]
+    pub moments: Vec<f64>,
 }
 
 impl Picture {
     /// An empty picture with these labels on its axes.
     pub fn new(horizontal: impl Into<String>, vertical: impl Into<String>) -> Self {
-        Self { labels: [horizontal.into(), vertical.into()], shapes: Vec::new(), trails: Vec::new() }
+        Self {
+            labels: [horizontal.into(), vertical.into()],
+            shapes: Vec::new(),
+            trails: Vec::new(),
+            moments: Vec::new(),
+        }
     }
 }
 
@@ -54,11 +62,18 @@ pub struct Trail {
     pub points: Vec<[f64; 2]>,
     /// The radius of the disc that is drawn at its end, or 0 for a dot.
     pub radius: f64,
+    /// What it is called in the picture; by default nothing.
+    pub name: String,
+    /// Whether the loss is about it, which a picture marks; by default not.
+    pub is_goal: bool,
+    /// For each of the picture's moments, the polygons that it covers. They take the place of the disc.
+    #[doc(hidden)]
+    pub outlines: Vec<Vec<Vec<[f64; 2]>>>,
 }
 
 impl Trail {
     /// The trail through these points, of something with this radius.
     pub fn new(points: Vec<[f64; 2]>, radius: f64) -> Self {
-        Self { points, radius }
+        Self { points, radius, name: String::new(), is_goal: false, outlines: Vec::new() }
     }
 }

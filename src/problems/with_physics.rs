@@ -1,7 +1,9 @@
 //! The problems that scenes describe. `without_physics.rs` takes this file's place when the feature is off.
 
 use std::path::Path;
+use std::sync::Arc;
 
+use crate::animation::Animation;
 use crate::rigid::{Description, Trajectory};
 pub(super) use crate::scene::load;
 use crate::scene::{self, Maneuver, Models};
@@ -25,6 +27,13 @@ pub(super) fn input_labels(problem: &Problem) -> Option<[&'static str; 2]> {
 }
 
 impl Problem {
+    /// Says how its rigid bodies move at a point, which also gives it a picture.
+    #[doc(hidden)]
+    pub fn with_animation(self, animate: impl Fn(&[f64]) -> Result<Animation> + Send + Sync + 'static) -> Self {
+        let animator = Arc::new(animate);
+        Self { animator: Some(animator.clone()), ..self }.with_picture(move |x| Ok(animator(x)?.picture()))
+    }
+
     /// Every state of the rollout at `x`, if the problem has rigid bodies.
     pub fn trajectory(&self, x: &[f64]) -> Result<Option<Trajectory>> {
         self.maneuver.as_ref().map(|maneuver| maneuver.trajectory(x)).transpose()

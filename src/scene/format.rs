@@ -105,7 +105,7 @@ impl Scene {
                 let maneuver = rigid.into_maneuver(models).map_err(within("rigid"))?;
                 let mut problem = self.smoothing.into_problem(name, maneuver.clone(), maneuver.period())?;
                 problem.maneuver = Some(maneuver.clone());
-                Ok(problem.with_picture(move |x| maneuver.picture(x)))
+                Ok(problem.with_animation(move |x| maneuver.animation(x)))
             }
             _ => Err(("rigid".to_owned(), "or `billiards` must be given, and not both".to_owned())),
         }

@@ -67,8 +67,14 @@ pub(crate) fn parse(name: &str, text: &str, models: Models<'_>) -> Result<Proble
         toml::from_str(text).map_err(|cause| error(cause.span().map(|span| span.start), explain(&cause, text)))?;
     scene
         .into_problem(name, models)
-        .map(|problem| Problem { scene: Some(text.to_owned()), ..problem })
+        .map(|problem| Problem { scene: Some(text.to_owned()), description: opening_comment(text), ..problem })
         .map_err(|(field, problem)| error(offset_of(text, &field), format!("`{field}` {problem}")))
+}
+
+/// The lines of comment at the top of a scene, as one.
+fn opening_comment(text: &str) -> String {
+    let lines = text.trim_start().lines().map_while(|line| line.trim().strip_prefix('#'));
+    lines.flat_map(|line| line.trim_start_matches('#').split_whitespace()).collect::<Vec<_>>().join(" ")
 }
 
 /// The parser's message, or a plainer one for a number that TOML cannot hold.

@@ -77,9 +77,10 @@ impl Shot {
         ]));
         picture.shapes.extend(self.table.bumpers.iter().map(|bumper| Shape::Disc(bumper.center, bumper.radius)));
         picture.shapes.extend(self.table.balls.iter().filter_map(|ball| ball.target.map(Shape::Target)));
-        picture
-            .trails
-            .extend(paths.into_iter().zip(&self.table.balls).map(|(path, ball)| Trail::new(path, ball.radius)));
+        for (number, (path, ball)) in paths.into_iter().zip(&self.table.balls).enumerate() {
+            let name = if balls.len() == 1 { "ball".to_owned() } else { format!("ball {number}") };
+            picture.trails.push(Trail { name, is_goal: ball.target.is_some(), ..Trail::new(path, ball.radius) });
+        }
         Ok(picture)
     }
 }

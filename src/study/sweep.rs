@@ -105,6 +105,12 @@ impl Sweep {
         Self { optimizer: self.optimizer.bounds(bounds), ..self }
     }
 
+    /// The [`runs`](Self::runs) and the [`optimized_runs`](Self::optimized_runs).
+    #[doc(hidden)]
+    pub fn run_counts(&self) -> [u64; 2] {
+        [self.runs, self.optimized_runs]
+    }
+
     /// Measures the estimators on `loss` at `point`. The estimator and the samples of `smoothing` are ignored.
     pub fn run(&self, smoothing: &Smoothing, loss: &dyn Loss, point: &[f64]) -> Result<Swept> {
         self.run_with(smoothing, loss, point, |_| ControlFlow::Continue(()))

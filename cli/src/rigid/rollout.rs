@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::Args;
+use mollifier::animation::Animation;
 use mollifier::rigid::{Case, Description, Gradient, Kind, Model, Trajectory};
 use mollifier::{Program, Smoothing};
+use mollifier_report::player;
 use serde_json::{Map, Value, json};
 
 use super::{cases, row};
@@ -15,6 +17,8 @@ use crate::values::whole;
 use crate::{Failure, setup, unless_closed};
 
 const MOST_STEPS: u64 = 10_000_000;
+
+type Animator<'a> = dyn Fn(&Trajectory) -> Result<Animation, Failure> + 'a;
 
 #[derive(Debug, Args)]
 #[command(allow_negative_numbers = true)]
@@ -36,6 +40,9 @@ pub struct Flags {
     /// Save every state to this file
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
+    /// Save a page that plays the trajectory to this file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Run this often, and give the time of the fastest run
     #[arg(long, value_name = "R", default_value_t = 1, value_parser = count)]
     repeat: u64,
@@ -50,7 +57,7 @@ pub struct Flags {
 #[command(next_help_heading = "Many rollouts")]
 struct Batch {
     /// Give the loss of this many rollouts, each with noise on every control
-    #[arg(long, value_name = "N", value_parser = count, requires = "sigma", conflicts_with_all = ["gradient", "csv"])]
+    #[arg(long, value_name = "N", value_parser = count, requires = "sigma", conflicts_with_all = ["gradient", "csv", "html"])]
     samples: Option<u64>,
     /// The standard deviation of that noise
     #[arg(long, value_name = "S", requires = "samples")]
@@ -117,10 +124,14 @@ impl Flags {
         (1..self.repeat).try_fold(once()?, |(result, best), _| Ok((result, once()?.1.min(best))))
     }
 
-    fn reply(&self, (trajectory, seconds): (Trajectory, f64)) -> Result<Value, Failure> {
+    /// Writes the files that the flags name, and gives the fields to print.
+    fn reply(&self, (trajectory, seconds): (Trajectory, f64), animate: &Animator<'_>) -> Result<Value, Failure> {
+        if let Some(path) = &self.html {
+            let title = self.model.file_name().unwrap_or_default().to_string_lossy();
+            unless_closed(mollifier_report::write(path, &player::page(&title, &animate(&trajectory)?)))?;
+        }
         if let Some(path) = &self.csv {
-            unless_closed(mollifier::write_whole(path, trajectory.to_csv().as_bytes()))
-                .map_err(|error| io::Error::other(format!("{} cannot be written: {error}", path.display())))?;
+            unless_closed(mollifier_report::write(path, &trajectory.to_csv()))?;
         }
         let (qpos, qvel) = (trajectory.qpos(trajectory.steps()), trajectory.qvel(trajectory.steps()));
         let mut reply = json!({
@@ -141,7 +152,9 @@ impl Flags {
         let problem = setup::named(name)?;
         let point = problem.spread(self.at.as_ref().map_or(&problem.point, |at| &at.0));
         let (trajectory, seconds) = self.timed(|| problem.trajectory(&point))?;
-        self.reply((trajectory.ok_or_else(|| format!("`{name}` has no rigid bodies"))?, seconds))
+        let no_bodies = || format!("`{name}` has no rigid bodies");
+        let animate = |_: &Trajectory| Ok(problem.animation(&point)?.ok_or_else(no_bodies)?);
+        self.reply((trajectory.ok_or_else(no_bodies)?, seconds), &animate)
     }
 
     fn run_batch(&self, model: &Model, case: &Case, samples: u64) -> Result<Value, Failure> {
@@ -178,11 +191,12 @@ impl Flags {
         if let Some(samples) = self.batch.samples {
             return self.run_batch(&model, &case, samples);
         }
+        let animate = |trajectory: &Trajectory| Ok(Animation::of(&model, trajectory)?);
         if !self.gradient {
-            return self.reply(self.timed(|| case.trajectory(&model))?);
+            return self.reply(self.timed(|| case.trajectory(&model))?, &animate);
         }
         let (gradient, seconds) = self.timed(|| case.gradient(&model))?;
-        let mut reply = self.reply((case.trajectory(&model)?, seconds))?;
+        let mut reply = self.reply((case.trajectory(&model)?, seconds), &animate)?;
         reply["gradient"] = gradient_json(&model, &gradient);
         Ok(reply)
     }

@@ -102,7 +102,10 @@ fn a_sweep_is_the_same_as_csv_and_as_json() {
         assert_eq!(cell(name).parse().ok(), swept["rows"][1][name].as_f64());
     }
     assert!(rows.len() == 4 && cell("optimized_loss").is_empty() && swept["stable_from"]["textbook"] == 512);
-    assert!(String::from_utf8_lossy(&output.stderr).contains("Skipped `crossing` at [16] samples"));
+    assert!(
+        String::from_utf8_lossy(&output.stderr)
+            .contains("Skipped `crossing` at a cost of 16: that is too little for it.")
+    );
     assert_eq!(swept["skipped"][0]["samples"], 16);
 }
 

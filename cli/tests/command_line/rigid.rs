@@ -41,6 +41,18 @@ fn a_rollout_gives_its_end_its_gradient_and_its_states() {
 }
 
 #[test]
+fn a_rollout_can_be_saved_as_a_page() {
+    for flags in ["--html run.csv", "--html run.csv --gradient"] {
+        let page = run("rollout", &MODEL.replace("cart", "&lt;/script>"), CASE, flags).1;
+        let data = page.split_once("application/json\">").unwrap().1.split_once("</script>").unwrap().0;
+        let data: Value = serde_json::from_str(data).unwrap();
+        assert!(page.contains("<title>modèle 1.xml</title>") && data["bodies"][1]["name"] == "</script>");
+        assert_eq!(data["tracks"][0]["steps"], serde_json::json!([0, 1, 2]));
+    }
+    assert_eq!(run("rollout", MODEL, CASE, "--html no/page.html").0.status.code(), Some(1));
+}
+
+#[test]
 fn noisy_rollouts_have_the_mean_of_their_formula_on_any_threads() {
     let losses =
         |threads| reply("rollout", CASE, &format!("--samples 4000 --sigma 2 --threads {threads}"))["losses"].take();

@@ -1,8 +1,8 @@
 //! Scenes that name an MJCF model, a horizon and cost terms.
 
+mod animation;
 mod costs;
 mod format;
-mod picture;
 
 use std::sync::Arc;
 
