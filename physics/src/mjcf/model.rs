@@ -15,6 +15,7 @@ use super::options::Settings;
 use super::settings::Compiler;
 use super::world::World;
 use crate::description::{Description, Keyframe};
+use crate::source::ReadError;
 
 const SECTIONS: [&str; 9] =
     ["compiler", "option", "default", "asset", "worldbody", "actuator", "contact", "tendon", "equality"];
@@ -61,7 +62,12 @@ pub(super) fn describe(root: &Element, folder: &Path) -> Result<Description> {
     reader.equalities(&entries("equality"));
     reader.contacts(&entries("contact"));
     for key in sections("keyframe").flat_map(|section| &section.children).filter(|child| child.tag == "key") {
-        reader.description.keyframes.extend(key.notes.keep(keyframe(key)));
+        // Motion does not depend on a key, so one with a fault does not keep the model from loading.
+        let warn = |fault: ReadError| {
+            let problem = format!("{}; MuJoCo refuses that, and here the key is left out", fault.problem);
+            key.notes.warn(ReadError { problem, ..fault });
+        };
+        reader.description.keyframes.extend(keyframe(key).map_err(warn).ok());
     }
     root.notes.verdict()?;
     reader.names.sites.warn_of_faults(&root.notes);

@@ -333,6 +333,7 @@ fn what_differs_on_purpose_is_warned_of_once() {
         ("<option><flag multiccd='disable'/></option>", "`multiccd`"),
         ("<compiler fusestatic='true'/>", "`fusestatic`"),
         ("<worldbody><site name='s' pos='1'/></worldbody>", "nothing uses this site"),
+        ("<keyframe><key qpos='1,5'/></keyframe>", "the key is left out"),
     ] {
         let found = warnings(sections);
         assert!(found.len() == 1 && found[0].starts_with("line 3: ") && found[0].contains(name), "{found:?}");
