@@ -22,7 +22,7 @@ from typing import Any
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
-import simulations
+import stochastic_models
 
 import mollifier
 from mollifier import _native
@@ -156,11 +156,11 @@ def simulation(name: str, function: Any, start: Any, sigma: float, budget: int, 
 def all_simulations() -> None:
     print(f"{'':9} inputs  budget", *(f"{name:>11}" for name in ("start", "mollifier", "tuned Adam", "pycma")))
     rng = np.random.default_rng(0)
-    simulation("traffic", simulations.city(20), rng.uniform(0, 2, 400), 0.2, 20_000, {"sigma": 0.4, "rate": 0.2})
-    orders = simulations.SEASON + rng.normal(0, 1, 300)
-    simulation("stores", simulations.stores, orders, 0.4, 20_000, {"sigma": 0.2, "rate": 0.1})
-    simulation("cooling", simulations.cooling, rng.normal(0, 0.1, 50), 0.1, 200_000, {"rate": 0.05})
-    simulation("hotel", simulations.hotel, rng.uniform(4, 12, 20), 1.0, 50_000, {"rate": 0.5})
+    simulation("traffic", stochastic_models.city(20), rng.uniform(0, 2, 400), 0.2, 20_000, {"sigma": 0.4, "rate": 0.2})
+    orders = stochastic_models.SEASON + rng.normal(0, 1, 300)
+    simulation("stores", stochastic_models.stores, orders, 0.4, 20_000, {"sigma": 0.2, "rate": 0.1})
+    simulation("cooling", stochastic_models.cooling, rng.normal(0, 0.1, 50), 0.1, 200_000, {"rate": 0.05})
+    simulation("hotel", stochastic_models.hotel, rng.uniform(4, 12, 20), 1.0, 50_000, {"rate": 0.5})
 
 
 def table(name: str, budgets: tuple[int, ...]) -> None:
