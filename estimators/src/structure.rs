@@ -36,7 +36,13 @@ pub fn need_own_symmetric_noise(estimator: &dyn Estimator, run: &Run<'_>) -> Res
 
 /// The structure for an estimator that the user named, or why there is none.
 pub fn structure_for(estimator: &dyn Estimator, run: &Run<'_>) -> Result<Arc<Structured>> {
-    run.structure(MOST_TRACED).map_err(|cause| {
+    let is_too_long = run.work()?.analysis().is_some_and(|time| time > LONGEST_ANALYSIS);
+    let structure = if is_too_long {
+        Err(format!("one run has more than {MOST_TRACED} operations"))
+    } else {
+        run.structure(MOST_TRACED)
+    };
+    structure.map_err(|cause| {
         let reason = format!("cannot analyse this loss, because {cause}; use `score`");
         Error::unsupported(format!("`{}`", estimator.name()), reason)
     })

@@ -51,7 +51,7 @@ def sweep(loss: Loss, point: object = None, **settings: Unpack[SweepSettings]) -
     """Measures the bias, error, cosine, coverage and time of estimators, and the loss after optimizing with them.
 
     It takes the noise and the loss's settings as `estimate` does, and these:
-        estimators: their names; by default all.
+        estimators: their names; by default all but "subspace", "terms", "outcomes" and "draws".
         samples: the costs of one estimate; by default 16, 64, 256 and 1024.
         runs: the estimates behind each row; 20 by default.
         optimized_runs: the minimizations behind each row; 3 by default.

@@ -126,7 +126,7 @@ def test_a_loss_that_draws_meets_the_closed_form() -> None:
     assert estimate.std_error[0] < LOTTERY_SLOPE / 20
 
 
-def test_compare_and_sweep_skip_no_estimator_for_a_loss_with_terms_and_affine_conditions() -> None:
+def test_compare_and_sweep_skip_no_estimator() -> None:
     comparison = mollifier.compare(LEDGE, AT, sigma=SIGMA)
     assert comparison.skipped == {} and "ledge" in str(comparison)
     assert_covers(comparison.reference, GRADIENT)

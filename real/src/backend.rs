@@ -267,7 +267,7 @@ pub trait Machine: Backend<Plain = Self> {
     }
 }
 
-/// A [`Machine`] that holds actual floats, one for each of `LEN` samples.
+/// A `Machine` that holds actual floats, one for each of `LEN` samples.
 pub trait Packed: Machine {
     /// How many samples it holds.
     const LEN: usize;

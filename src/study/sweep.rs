@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Textbook;
 use super::compare::reference;
 use super::sweep_row::{SweepRow, quantile};
-use crate::estimators::Estimator;
+use crate::estimators::{self, Estimator};
 use crate::{Error, Estimate, Loss, Optimizer, Result, Schedule, Smoothing};
 
 /// Measures every estimator with the defaults of [`Sweep`].
@@ -62,8 +62,7 @@ pub struct Skipped {
 
 impl Default for Sweep {
     fn default() -> Self {
-        let estimators =
-            mollifier_estimators::with_specialized().into_iter().chain([Arc::new(Textbook) as _]).collect();
+        let estimators = estimators::all().into_iter().chain([Arc::new(Textbook) as _]).collect();
         let optimizer =
             Optimizer::adam(2.5).relative_to_sigma().rate_schedule(Schedule::cosine(1.0, 0.0)).iterations(50);
         Self { estimators, samples: vec![16, 64, 256, 1024], runs: 20, optimized_runs: 3, optimizer }
@@ -71,7 +70,8 @@ impl Default for Sweep {
 }
 
 impl Sweep {
-    /// The estimators; by default all that are built in, and [`Textbook`].
+    /// The estimators; by default [`estimators::all`] and [`Textbook`]. `terms` and `outcomes` trace a Rust loss for
+    /// each estimate, so a sweep has them and `subspace` only by name.
     pub fn estimators(self, estimators: impl IntoIterator<Item = Arc<dyn Estimator>>) -> Self {
         Self { estimators: estimators.into_iter().collect(), ..self }
     }
