@@ -145,7 +145,7 @@ def test_diagnose_and_the_report_name_the_line() -> None:
     assert diagnosis.misleads and branch.site == f"{branch.file}:{branch.line}:{branch.column}"
     assert branch.site in str(diagnosis)
     page = mollifier.report(LEDGE, AT, sigma=SIGMA, budget=256, estimators=["score"], runs=2, optimized_runs=0)
-    assert f"<td>{branch.site}</td>" in page.html() and "<h2>ledge</h2>" in page.html()
+    assert f">{branch.site}</th>" in page.html() and "<h2>ledge</h2>" in page.html()
 
 
 def cliff(x: Any) -> Any:

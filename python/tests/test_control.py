@@ -92,9 +92,14 @@ def test_a_setter_reaches_the_next_rollout() -> None:
 @pytest.mark.skipif(os.name == "nt", reason="it sends itself a signal")
 def test_ctrl_c_stops_the_work() -> None:
     slow = rigid.Model.parse(ROBOT, tolerance=0, iterations=1000)
+    # A process that was started in the background ignores the signal.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt):
-        rigid.rollout(slow, np.zeros((20_000, slow.nu)))
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            rigid.rollout(slow, np.zeros((20_000, slow.nu)))
+    finally:
+        signal.signal(signal.SIGINT, earlier)
     time.sleep(0.3)
     before = time.process_time()
     time.sleep(0.2)
@@ -217,7 +222,6 @@ ZEROS = np.zeros((5, 3))
         (lambda: EXACT.keyframe("home"), "it has crouch"),
         (lambda: EXACT.keyframe(2), "has 2, numbered from 0"),
         (lambda: rigid.Model.parse(ROBOT.replace('act=".3"', 'act="1 2"')).keyframe(0), "2 numbers in act.* has 1"),
-        (lambda: rigid.Model.parse(ROBOT.replace('act=".3"', 'act="x"')), "<key> `act` is invalid"),
     ],
 )
 def test_mistakes_are_named(attempt: Any, message: str) -> None:

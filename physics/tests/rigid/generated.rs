@@ -40,8 +40,10 @@ fn generated_models_follow_mujoco() {
         let got = [run.qpos(run.steps()), run.qvel(run.steps()), run.act(run.steps())].concat();
         assert_eq!(got.len(), end.len());
         let error = got.iter().zip(&end).map(|(got, want)| (got - want).abs() / (1.0 + want.abs())).fold(0.0, f64::max);
-        // MuJoCo finds where a tendon passes through a geom only to a millionth.
-        if error > if label.contains("wrapping") { 1e-5 } else { 1e-9 } {
+        // MuJoCo finds where a tendon passes through a geom only to a millionth. The files that it saves, with their
+        // rounded numbers, are up to 10⁻⁹ off, where the others stay below 10⁻¹⁰.
+        let bounds = [("wrapping", 1e-5), ("as_saved", 1e-8)];
+        if error > bounds.iter().find(|(feature, _)| label.contains(feature)).map_or(1e-9, |&(_, bound)| bound) {
             misses.push(format!("{label} is off by {error:.1e}"));
         }
     }
@@ -211,10 +213,12 @@ fn lanes_agree_with_one_sample_at_a_time() {
     }
 }
 
-/// A trace is what the GPU runs. Tracing is slow, so this takes the first model that has each feature with a branch.
+/// A trace is what the GPU runs. Tracing is slow, and a large mix passes the limit of a kernel. So this takes the
+/// simplest model that has each feature with a branch.
 #[test]
 fn traces_agree_with_rollouts() {
     let mut runs = generated();
+    runs.sort_by_key(|run| run.label.split(' ').count());
     for feature in ["activations", "tendon_force_limits", "turning_transmissions", "wrapping", "cables"] {
         let has_it = |run: &Generated| run.label.contains(feature) && run.model.nu() > 0;
         let Some(first) = runs.iter().position(has_it) else { continue };
