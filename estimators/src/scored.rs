@@ -2,7 +2,7 @@
 //! checked.
 
 use mollifier_core::internal::Concentration;
-use mollifier_core::{Groups, Moments, Plan, Result, Run, Warning};
+use mollifier_core::{Groups, Moments, Plan, Result, Run, Sampler, Warning};
 
 use crate::Estimate;
 use crate::checks::tails::{self, Tails};
@@ -15,6 +15,8 @@ pub struct Scored<'a> {
     pub control: Option<&'a [f64]>,
     /// Points of the standard noise to sample around.
     pub centers: Vec<Vec<f64>>,
+    /// Whether it takes mirrored pairs even where evenly spread points are the default.
+    pub prefers_pairs: bool,
 }
 
 /// What the pairs beyond the samples showed.
@@ -32,6 +34,7 @@ impl Scored<'_> {
         let probes = tails::cost(run, budget);
         let samples = budget - probes;
         let plan = Plan::new(samples).score().importance(self.centers);
+        let plan = if self.prefers_pairs { plan.prefer(Sampler::Mirrored) } else { plan };
         let plan = if let Some(control) = self.control { plan.control(control) } else { plan };
         let moments = run.part(samples).sums(&plan)?;
         let tails = Tails::probe(run, probes, samples, self.control)?;

@@ -127,7 +127,7 @@ def compiled(loss: Any, start: Any) -> Batched:
     subject, _, settings = Call(loss, start, {"sigma": 1}).arguments
     seeds = iter(range(1 << 32, 1 << 33))
     return lambda points: np.frombuffer(
-        _native.evaluate(subject, points.tobytes(), settings | {"seed": next(seeds)}, len(start))
+        _native.evaluate(subject, points.tobytes(), settings | {"seed": next(seeds)}, points.size // len(start))
     )
 
 

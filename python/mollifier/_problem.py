@@ -57,10 +57,10 @@ class Problem(Independent):
         check_keywords("Problem", settings, NativeSettings)
         array, shape = as_floats(points, "the point"), np.shape(self.point)
         array = array.reshape(shape) if array.ndim == 0 and shape == (1,) else array
-        if array.shape[-len(shape) :] != shape or 0 in shape:
+        if array.shape[-len(shape) :] != shape:
             raise Error(f"the point has shape {array.shape}, but one that ends in {shape} was expected")
         native = smoothing({**settings, "seed": seed}, Layout.of(0.0)[0], 1.0)
-        values = _native.evaluate(self._native, array.tobytes(), native, math.prod(shape))
+        values = _native.evaluate(self._native, array.tobytes(), native, math.prod(array.shape[: -len(shape)]))
         return np.frombuffer(values).reshape(array.shape[: -len(shape)] + self._outputs)[()]
 
     def trajectory(self, point: object = None) -> Trajectory:

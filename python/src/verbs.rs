@@ -1,6 +1,5 @@
 //! What can be done with a loss, a point and the settings.
 
-use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::sync::mpsc;
 
@@ -16,19 +15,21 @@ use crate::results::{self, Record};
 use crate::running::{Subject, run};
 use crate::smoothing::Settings;
 
-/// The unsmoothed outputs of points that lie one after another, with `inputs` numbers each.
+/// The unsmoothed outputs of `count` points that lie one after another. They have no numbers if the loss takes none, as
+/// the rollout of a model without actuators does.
 #[pyfunction]
 pub fn evaluate<'py>(
     py: Python<'py>,
     loss: Subject<'_>,
     points: Numbers,
     settings: Settings,
-    inputs: NonZeroUsize,
+    count: u64,
 ) -> PyResult<Bound<'py, PyByteArray>> {
     let values = run(py, loss, &settings, move |smoothing, problem, _| {
-        let (executor, each) = (Executor::new(&*problem.loss, smoothing.parts().1)?, points.0.chunks(inputs.get()));
-        each.clone().try_for_each(|point| executor.check_point(point))?;
-        evaluate_points(&executor, &points.0, &Vec::from_iter(0..each.len() as u64))
+        let executor = Executor::new(&*problem.loss, smoothing.parts().1)?;
+        let inputs = points.0.len() / count.max(1) as usize;
+        points.0.chunks(inputs.max(1)).try_for_each(|point| executor.check_point(point))?;
+        evaluate_points(&executor, &points.0, &Vec::from_iter(0..count))
     })?;
     buffer(py, &values)
 }

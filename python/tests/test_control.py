@@ -234,3 +234,12 @@ def test_what_was_not_read_says_how_to_get_it() -> None:
         _ = rigid.rollout(EXACT, ZEROS).xpos
     with pytest.raises(TypeError, match="did you mean 'parameters'"):
         rigid.rollout(EXACT, ZEROS, parameter={})  # type: ignore[call-arg]
+
+
+def test_the_rollout_of_a_model_without_actuators_takes_a_batch() -> None:
+    model = rigid.Model.parse(
+        "<mujoco><worldbody><body><joint type='slide'/><geom size='1'/></body></worldbody></mujoco>"
+    )
+    case = rigid.Case(model, np.zeros((5, 0)), weight=np.ones(2))
+    assert case.rollout()(np.zeros((40, 5, 0))).tolist() == [case.trajectory().loss] * 40
+    assert case.rollout()(np.zeros((5, 0))) == case.trajectory().loss

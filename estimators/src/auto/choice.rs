@@ -132,6 +132,18 @@ impl Judge<'_, '_> {
         self.efficiency(candidate) > self.efficiency(rival)
     }
 
+    /// Whether Sobol points would take more time than they gain, as for a cheap loss whose draws add to its variance.
+    pub fn prefers_pairs(&self) -> bool {
+        /// Making them takes this many times as long as making random noise.
+        const SOBOL_TIME: f64 = 2.3;
+        /// Even with dozens of inputs, they gain about this much at a large cost.
+        const LEAST_GAIN: f64 = 1.25;
+        let time = (self.work.value() + SOBOL_TIME * self.work.noise()) / self.work.sample();
+        self.run.is_noisy()
+            && self.run.family().is_symmetric
+            && time > sampler_gain(self.run, self.budget).max(LEAST_GAIN)
+    }
+
     pub fn score(&self) -> Candidate {
         Candidate { choice: Choice::Score, gain: sampler_gain(self.run, self.budget) }
     }

@@ -67,7 +67,8 @@ impl Memory {
             return Ok(Some(Chosen::checked(Choice::Pathwise, checked)));
         }
         let structure = self.structure.as_deref();
-        let known = Known { control, structure, inspection: &Inspection::default(), std_error: 0.0 };
+        let known =
+            Known { control, structure, inspection: &Inspection::default(), std_error: 0.0, prefers_pairs: false };
         self.method.as_mut().map(|method| method.estimate(run, known, left, None)).transpose()
     }
 

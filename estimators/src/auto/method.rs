@@ -38,6 +38,8 @@ pub struct Known<'a> {
     pub inspection: &'a Inspection,
     /// The standard error in `z` that a typical entry is expected to have.
     pub std_error: f64,
+    /// Whether evenly spread points would take more time than they gain.
+    pub prefers_pairs: bool,
 }
 
 impl Method {
@@ -61,11 +63,12 @@ impl Method {
         budget: u64,
         reason: Option<&str>,
     ) -> Result<Chosen> {
-        let Known { control, structure, inspection, std_error } = known;
+        let Known { control, structure, inspection, std_error, prefers_pairs } = known;
         let choice = self.choice();
         let mut doubtful: Vec<_> = inspection.uncounted(budget as f64).collect();
         let mut counted = Vec::new();
-        let mut scored = Scored { control: control.filter(|_| choice == Choice::Corrected), ..Scored::default() };
+        let mut scored =
+            Scored { control: control.filter(|_| choice == Choice::Corrected), prefers_pairs, ..Scored::default() };
         let most_centers = (budget as f64 * MOVED_SHARE / SAMPLES_PER_CENTER).max(1.0) as usize;
         // Samples around a center are no longer evenly spread, so a small event is not worth what that had gained.
         let variance_of_moving = (sampler_gain(run, budget as f64) - 1.0) * run.dimensions() as f64 * std_error.powi(2);

@@ -107,7 +107,7 @@ impl<'r, 'a> Attempt<'r, 'a> {
         let inspection = inspect_alone(self.run, self.budget, 0)?;
         let left = self.budget.left(self.run);
         let std_error = inspection.value_deviation * (2.0 / left as f64).sqrt();
-        let known = Known { control: None, structure: None, inspection: &inspection, std_error };
+        let known = Known { control: None, structure: None, inspection: &inspection, std_error, prefers_pairs: false };
         let reason = plain_reason(self.run, self.budget);
         Method::Score.estimate(self.run, known, left, reason)
     }
@@ -142,7 +142,14 @@ impl<'r, 'a> Attempt<'r, 'a> {
             Choice::Score | Choice::Crossing | Choice::Pathwise => Method::Score,
         };
         let structure = evidence.structure.as_deref();
-        let known = Known { control: evidence.control(), structure, inspection: &evidence.inspection, std_error };
+        let prefers_pairs = evidence.judge(self.run).prefers_pairs();
+        let known = Known {
+            control: evidence.control(),
+            structure,
+            inspection: &evidence.inspection,
+            std_error,
+            prefers_pairs,
+        };
         let reason = evidence.obstacle.filter(|_| method.choice().takes_centers());
         let left = self.budget.left(self.run);
         let chosen = method.estimate(self.run, known, left, reason)?;

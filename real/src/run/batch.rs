@@ -64,7 +64,8 @@ impl Batch<'_> {
     }
 
     pub fn part(&self, range: Range<usize>) -> Self {
-        Self { points: &self.points[range.start..], streams: &self.streams[range], ..*self }
+        let points = if self.inputs == 0 { self.points } else { &self.points[range.start..] };
+        Self { points, streams: &self.streams[range], ..*self }
     }
 }
 
