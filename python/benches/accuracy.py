@@ -25,7 +25,7 @@ TIMED_COST = 16_384
 SEEDS_AT_EQUAL_TIME = 20
 # A time counts as equal within this factor. The error is then scaled by the root of what is left of the ratio.
 TIME_TOLERANCE = 1.5
-MOST_TRIES = 4
+MOST_TRIES = 8
 REFERENCE_COST = 2**20
 
 
