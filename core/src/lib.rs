@@ -50,7 +50,6 @@ pub mod internal {
     pub use crate::executor::{
         AskTell, Asked, Device, Evaluator, Executor, Filter, Sampling, TooLarge, Units, evaluate_points,
     };
-    pub use crate::gpu::{Driver, Kernel, Launcher, THREADS, compile_kernel};
     pub use crate::groups::{GROUPS, normal_tail, student_tails};
     pub use crate::loss::Interpreted;
     pub use crate::loss::{BatchSize, Evaluate, Signature, end_all_programs};
@@ -61,4 +60,12 @@ pub mod internal {
     pub use crate::sampler::mixture::MOVED_SHARE;
     pub use crate::settings::{Settings, Threads, most_pooled_threads};
     pub use crate::work::{Operations, Work};
+
+    /// NVIDIA's libraries, for the command, the Python package and the emulator.
+    pub mod gpu {
+        pub use crate::gpu::cuda::{
+            Card, Driver, Nvrtc, Properties, Search, Target, Toolchain, Version, look_in_packages,
+        };
+        pub use crate::gpu::{Compiler, Kernel};
+    }
 }

@@ -1,7 +1,9 @@
 //! Where the estimates of a native loss run.
 
+use std::path::PathBuf;
 use std::str::FromStr;
 
+use mollifier::internal::gpu;
 use mollifier::{Loss, OnGpu};
 use pyo3::prelude::*;
 
@@ -36,7 +38,18 @@ impl Device {
             Self::Cpu => loss,
             Self::Cuda => Box::new(OnGpu::new(loss).map_err(raise)?),
             #[cfg(feature = "emulator")]
-            Self::Emulator => Box::new(OnGpu::with_driver(loss, Box::<mollifier_emulator::Emulator>::default())),
+            Self::Emulator => {
+                let emulator = mollifier_emulator::Emulator::default();
+                Box::new(emulator.open(loss, 0, Box::new(emulator.clone())).map_err(raise)?)
+            }
         })
     }
+}
+
+/// Lets NVRTC be found among the packages that this interpreter imports from.
+pub fn look_in_packages(py: Python<'_>) -> PyResult<()> {
+    let entries = py.import("sys")?.getattr("path")?.try_iter()?;
+    let folders = entries.filter_map(|entry| entry.ok()?.extract::<PathBuf>().ok());
+    gpu::look_in_packages(folders.filter(|folder| folder.is_absolute()).collect());
+    Ok(())
 }

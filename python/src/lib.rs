@@ -45,6 +45,11 @@ mod _native {
         verbs::{compare, diagnose, estimate, evaluate, minimize},
     };
 
+    #[pymodule_init]
+    fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        crate::device::look_in_packages(module.py())
+    }
+
     /// The half-width of a 95% interval in standard errors.
     #[pyo3::pyfunction]
     fn student_t(degrees_of_freedom: f64) -> f64 {

@@ -1,15 +1,15 @@
 /* Runs a whole kernel on the CPU. Each thread of a block is a coroutine, which yields at __syncthreads.
-   Standard input holds the counts and then the buffers; standard output gets the result. */
+   The mock of the driver calls `launch`. */
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <ucontext.h>
 
 #define DEVICE static
 #define CALLED static
-#define KERNEL static
+#define KERNEL
+#define __device__ static
 #define __shared__ static
 
 static struct { unsigned x; } threadIdx, blockIdx, gridDim;
@@ -41,29 +41,22 @@ static unsigned atomicInc(unsigned *counter, unsigned last) {
 #include "kernel.cu"
 
 enum { STACK = 1 << 20 };
-static void *parameters, *table, *constants;
-static double *partial, result[ROWS * GROUPS];
-static unsigned ticket, finished;
-
-static void *input(size_t bytes) {
-    void *buffer = malloc(bytes);
-    if (!buffer || fread(buffer, 1, bytes, stdin) != bytes) exit(1);
-    return buffer;
-}
+static void **buffers;
+static unsigned finished;
 
 static void run_thread(void) {
-    estimate(parameters, table, constants, partial, result, &ticket);
+    run(buffers[0], buffers[1], buffers[2], buffers[3], buffers[4]);
     finished++;
 }
 
-int main(void) {
-    const u64 *counts = input(4 * sizeof(u64));
-    gridDim.x = counts[0];
-    parameters = input(counts[1]), table = input(counts[2]), constants = input(counts[3]);
-    partial = malloc(gridDim.x * sizeof result);
+/* Returns 1 if the kernel is at fault. */
+int launch(unsigned blocks, unsigned block_size, void **arguments) {
+    if (block_size != THREADS) return 1;
+    gridDim.x = blocks, buffers = arguments, finished = THREADS;
     char *stacks = malloc((size_t)THREADS * STACK);
-    /* Blocks may finish in any order, so they run backwards here. */
-    for (blockIdx.x = gridDim.x; blockIdx.x-- > 0;) {
+    /* Blocks may finish in any order, so they run backwards here. On a GPU, a barrier that only some threads reach
+       would hang. */
+    for (blockIdx.x = gridDim.x; finished == THREADS && blockIdx.x-- > 0;) {
         for (int i = 0; i < THREADS; i++) {
             getcontext(&threads[i]);
             threads[i].uc_stack = (stack_t){.ss_sp = stacks + (size_t)i * STACK, .ss_size = STACK};
@@ -73,8 +66,7 @@ int main(void) {
         for (finished = 0; finished == 0;) {
             for (threadIdx.x = 0; threadIdx.x < THREADS; threadIdx.x++) swapcontext(&scheduler, &threads[threadIdx.x]);
         }
-        /* On a GPU, a barrier that only some threads reach would hang. */
-        if (finished != THREADS) return 2;
     }
-    return ticket != 0 || fwrite(result, sizeof result, 1, stdout) != 1;
+    free(stacks);
+    return finished != THREADS;
 }

@@ -1,29 +1,62 @@
-//! Runs GPU kernels on the CPU, for tests. It compiles the kernel's own source with `cc`.
+//! Runs GPU kernels on the CPU, for tests. It compiles a kernel's own source with `cc`, and launches that through a mock
+//! of the driver, so all our own code is what runs with a GPU.
 //!
-//! If `MOLLIFIER_NVRTC` is set, each kernel is also compiled with NVRTC, which needs no GPU.
+//! If `MOLLIFIER_TEST_NVRTC` lists libraries, each kernel is also compiled by one of those, which needs no GPU.
 
-use std::fs::{self, File};
-use std::process::Command;
-use std::sync::{Arc, Mutex};
+mod mock;
 
-use mollifier_core::internal::{Driver, Kernel, Launcher, compile_kernel};
+use std::env;
+use std::ops::Deref;
+use std::sync::{Arc, LazyLock, Mutex};
+
+pub use mock::{MockDriver, mock_nvrtc};
+use mollifier_core::internal::gpu::{Card, Compiler, Driver, Kernel, Nvrtc, Toolchain, Version};
 use mollifier_core::{Loss, OnGpu, Result};
 use mollifier_estimators::Estimate;
-use tempfile::TempDir;
 
-/// A driver without a GPU. Its clones share the list of the kernels that were compiled.
+/// The listed copies of NVRTC, as compilers for an H100.
+static TOOLCHAINS: LazyLock<Vec<Toolchain>> = LazyLock::new(|| {
+    let Some(paths) = env::var_os("MOLLIFIER_TEST_NVRTC") else { return Vec::new() };
+    let libraries = env::split_paths(&paths).map(|path| Nvrtc::at(&path).unwrap());
+    libraries.map(|nvrtc| nvrtc.for_card(Version::new(9, 0), nvrtc.version).unwrap()).collect()
+});
+
+/// A GPU that is none. Its clones share the driver, and the list of the kernels that were compiled.
 #[derive(Clone, Debug, Default)]
-pub struct Emulator(Arc<Mutex<Vec<Kernel>>>);
+pub struct Emulator {
+    driver: Arc<MockDriver>,
+    kernels: Arc<Mutex<Vec<Kernel>>>,
+    uses_every_nvrtc: bool,
+}
 
 impl Emulator {
+    /// One whose kernels are compiled by all the listed copies of NVRTC.
+    pub fn with_every_nvrtc() -> Self {
+        Self { uses_every_nvrtc: true, ..Self::default() }
+    }
+
     /// `loss` on this emulator.
     pub fn run<'a>(&self, loss: &'a dyn Loss) -> OnGpu<&'a dyn Loss> {
-        OnGpu::with_driver(loss, Box::new(self.clone()))
+        self.open(loss, 0, Box::new(self.clone())).unwrap()
+    }
+
+    /// `loss` on the mock's GPU number `index`, with any compiler.
+    pub fn open<L>(&self, loss: L, index: usize, compiler: Box<dyn Compiler>) -> Result<OnGpu<L>>
+    where
+        L: Deref<Target: Loss> + Sync,
+    {
+        let driver = Driver::at(&self.driver.path()).unwrap();
+        Ok(OnGpu::with_card(loss, Card::open(driver, driver.properties(index).unwrap())?, compiler))
+    }
+
+    /// The mock that it launches through.
+    pub fn driver(&self) -> &MockDriver {
+        &self.driver
     }
 
     /// The kernels that were compiled.
     pub fn kernels(&self) -> Vec<Kernel> {
-        self.0.lock().unwrap().clone()
+        self.kernels.lock().unwrap().clone()
     }
 }
 
@@ -32,40 +65,18 @@ pub fn emulated(loss: &dyn Loss) -> OnGpu<&dyn Loss> {
     Emulator::default().run(loss)
 }
 
-struct Program {
-    folder: TempDir,
-    kernel: Kernel,
-}
-
-impl Driver for Emulator {
-    fn load(&self, kernel: &Kernel) -> Result<Box<dyn Launcher>> {
-        if std::env::var_os("MOLLIFIER_NVRTC").is_some() {
-            assert!(compile_kernel(kernel, (9, 0))?.starts_with(b"\x7fELF"));
+impl Compiler for Emulator {
+    fn compile(&self, kernel: &Kernel) -> Result<Vec<u8>> {
+        // The length deals the kernels out among the copies, in the same way on each run.
+        let is_its_turn = |index: usize| self.uses_every_nvrtc || kernel.source.len() % TOOLCHAINS.len() == index;
+        for (_, toolchain) in TOOLCHAINS.iter().enumerate().filter(|&(index, _)| is_its_turn(index)) {
+            assert!(toolchain.compile(kernel)?.starts_with(b"\x7fELF"));
         }
-        let folder = tempfile::tempdir().unwrap();
-        fs::write(folder.path().join("kernel.cu"), &kernel.source).unwrap();
-        fs::write(folder.path().join("host.c"), include_str!("host.c")).unwrap();
-        let arguments = ["-O0", "-ffp-contract=off", "-D_XOPEN_SOURCE=700", "host.c", "-o", "host", "-lm"];
-        let built = Command::new("cc").args(arguments).current_dir(&folder).output().expect("a C compiler named `cc`");
-        assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
-        self.0.lock().unwrap().push(kernel.clone());
-        Ok(Box::new(Program { folder, kernel: kernel.clone() }))
-    }
-}
-
-impl Launcher for Program {
-    fn launch(&mut self, parameters: &[u64], blocks: u32) -> Result<Vec<f64>> {
-        let buffers: [Vec<u8>; 3] = [
-            parameters.iter().flat_map(|word| word.to_ne_bytes()).collect(),
-            self.kernel.table.iter().flat_map(|entry| entry.to_ne_bytes()).collect(),
-            self.kernel.constants.iter().flat_map(|number| number.to_ne_bytes()).collect(),
-        ];
-        let counts = [blocks.into()].into_iter().chain(buffers.iter().map(|buffer| buffer.len() as u64));
-        let input = self.folder.path().join("input");
-        fs::write(&input, counts.flat_map(u64::to_ne_bytes).chain(buffers.concat()).collect::<Vec<u8>>()).unwrap();
-        let output = Command::new(self.folder.path().join("host")).stdin(File::open(input).unwrap()).output().unwrap();
-        assert!(output.status.success(), "the kernel ended with {}", output.status);
-        Ok(output.stdout.as_chunks().0.iter().copied().map(f64::from_ne_bytes).collect())
+        let mut kernels = self.kernels.lock().unwrap();
+        let path = self.driver.folder().join(format!("kernel-{}.so", kernels.len()));
+        mock::build(&include_str!("host.c").replace("#include \"kernel.cu\"", &kernel.source), &path);
+        kernels.push(kernel.clone());
+        Ok([path.as_os_str().as_encoded_bytes(), b"\0"].concat())
     }
 }
 

@@ -136,9 +136,12 @@ DEVICE double merge(int row, double a, double b) {
     return row < MINIMA ? a + b : fmin(a, b);
 }
 
+/* It counts the finished blocks, and is left at 0. */
+__device__ u32 ticket = 0;
+
 /* A thread keeps to one of the GROUPS columns. Threads are added in order, and then the last block to finish adds the
-   blocks in order, so a seed repeats its bits. `ticket` counts the finished blocks, and is left at 0. */
-KERNEL void estimate(const u64 *P, const int *T, const double *K, double *partial, double *result, u32 *ticket) {
+   blocks in order, so a seed repeats its bits. */
+KERNEL void run(const u64 *P, const int *T, const double *K, double *result, double *partial) {
     __shared__ double staged[THREADS];
     __shared__ int is_last;
     const int thread = threadIdx.x;
@@ -170,7 +173,7 @@ KERNEL void estimate(const u64 *P, const int *T, const double *K, double *partia
     }
     __threadfence();
     __syncthreads();
-    if (thread == 0) is_last = atomicInc(ticket, gridDim.x - 1) == gridDim.x - 1;
+    if (thread == 0) is_last = atomicInc(&ticket, gridDim.x - 1) == gridDim.x - 1;
     __syncthreads();
     if (!is_last) return;
     __threadfence();

@@ -14,22 +14,21 @@ use crate::sampler::{Pattern, Purpose, STREAM_STRIDE, sobol, streams};
 use crate::{Error, Result};
 
 /// The threads of a block.
-pub const THREADS: u32 = 256;
+pub const THREADS: usize = 256;
 /// Each thread keeps its own sums, so their number is limited.
 const MOST_ROWS: usize = 1 << 13;
 const MOST_FITTED: usize = 16;
 
-/// A kernel to compile. It takes the parameters, `table`, `constants`, room for the sums of each block, room for the
-/// result, and a counter that starts at 0.
+/// A kernel to compile. Its function `run` takes the parameters of a launch, `integers`, `reals`, room for the results,
+/// and scratch memory.
 #[derive(Clone, Debug)]
 #[doc(hidden)]
 pub struct Kernel {
     pub source: String,
-    pub table: Vec<i32>,
-    pub constants: Vec<f64>,
-    /// The numbers in the result, and in each block's sums.
-    pub cells: usize,
-    pub most_blocks: u32,
+    pub integers: Vec<i32>,
+    pub reals: Vec<f64>,
+    /// In bytes.
+    pub scratch_per_block: usize,
     /// Whether multiplications and additions may fuse. In `f64` they do not, to stay close to the CPU.
     pub fuses: bool,
 }
@@ -49,6 +48,16 @@ impl Launch<'_> {
 
     fn rows(&self) -> usize {
         self.minima() + 1 + 2 * self.layout.outputs
+    }
+
+    /// The numbers in the result, and in each block's sums.
+    pub(super) fn cells(&self) -> usize {
+        self.rows() * GROUPS
+    }
+
+    /// It must not depend on the device, since the order of the sums follows from it.
+    pub(super) fn blocks(&self) -> usize {
+        (self.design.units.div_ceil(THREADS as u64) as usize).min(((1 << 26) / self.cells()).clamp(1, 512))
     }
 
     pub(super) fn variant(&self) -> Result<Variant> {
@@ -85,7 +94,7 @@ impl Launch<'_> {
 
     pub(super) fn kernel(&self, variant: &Variant, loss: Option<&DeviceLoss>) -> Kernel {
         let sizes = [
-            ("THREADS", THREADS as usize),
+            ("THREADS", THREADS),
             ("GROUPS", GROUPS),
             ("DIRECTIONS", DIRECTIONS),
             ("REVERSE", loss.is_some_and(|loss| loss.mode == Some(Mode::Reverse)).into()),
@@ -108,17 +117,13 @@ impl Launch<'_> {
         source += &format!("DEVICE double family_score(double z) {{ {score_in_c} }}\n");
         source.extend([loss.map_or("", |loss| &loss.text), include_str!("kernel.cu")]);
         let directions = sobol::DIRECTIONS.as_flattened().iter().map(|word| word.cast_signed());
-        let cells = self.rows() * GROUPS;
         Kernel {
             source,
-            table: directions
+            integers: directions
                 .chain(loss.iter().flat_map(|loss| loss.program.data().integers.iter().copied()))
                 .collect(),
-            // A buffer may not be empty.
-            constants: loss.iter().flat_map(|loss| loss.program.data().reals.iter().copied()).chain([0.0]).collect(),
-            cells,
-            // It must not depend on the device, since the order of the sums follows from it.
-            most_blocks: ((1 << 26) / cells).clamp(1, 512) as u32,
+            reals: loss.map(|loss| loss.program.data().reals.clone()).unwrap_or_default(),
+            scratch_per_block: self.cells() * size_of::<f64>(),
             fuses: self.precision == Precision::F32,
         }
     }

@@ -1,20 +1,19 @@
 //! Running a loss on a GPU: the noise, the loss, its derivatives and the reduction are one kernel.
 
-mod cuda;
+pub(crate) mod cuda;
 mod device_loss;
 mod kernel;
-mod nvrtc;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ops::Deref;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use cuda::{Card, Driver, Module, Search};
 use device_loss::DeviceLoss;
 pub use kernel::{Kernel, THREADS};
 use mollifier_real::run::{Answers, Batch, Failure};
-pub use nvrtc::compile as compile_kernel;
 
 use crate::accelerator::{Accelerator, Launch, Launched};
 use crate::loss::Evaluate;
@@ -24,38 +23,44 @@ fn unavailable(reason: impl std::fmt::Display) -> Error {
     Error::unsupported("the GPU", format!("cannot be used: {reason}"))
 }
 
-/// What compiles kernels. Tests have one that needs no GPU.
+/// What makes an image for the driver. Tests have one whose images run on the CPU.
 #[doc(hidden)]
-pub trait Driver: Send + Sync {
-    fn load(&self, kernel: &Kernel) -> Result<Box<dyn Launcher>>;
-}
-
-/// A compiled kernel with its buffers.
-#[doc(hidden)]
-pub trait Launcher: Send {
-    fn launch(&mut self, parameters: &[u64], blocks: u32) -> Result<Vec<f64>>;
+pub trait Compiler: Send + Sync {
+    fn compile(&self, kernel: &Kernel) -> Result<Vec<u8>>;
 }
 
 struct Compiled {
-    launcher: Box<dyn Launcher>,
-    most_blocks: u32,
+    module: Module,
     warnings: Vec<Warning>,
     draws: bool,
 }
 
-/// A driver, and the kernels that it has compiled for one loss.
+/// A card, and the kernels that were compiled for one loss on it.
 struct Gpu {
-    driver: Box<dyn Driver>,
+    card: Arc<Card>,
+    compiler: Box<dyn Compiler>,
     kernels: Mutex<HashMap<kernel::Variant, Compiled>>,
 }
 
 impl std::fmt::Debug for Gpu {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Gpu").finish_non_exhaustive()
+        f.debug_struct("Gpu").field("name", &self.card.properties.name).finish_non_exhaustive()
     }
 }
 
 impl Gpu {
+    fn new(card: Card, compiler: Box<dyn Compiler>) -> Self {
+        Self { card: Arc::new(card), compiler, kernels: Mutex::default() }
+    }
+
+    fn open(index: usize) -> Result<Self> {
+        let driver = Driver::find().map_err(unavailable)?;
+        let properties = driver.properties(index).map_err(unavailable)?;
+        let toolchain =
+            Search::from_environment().choose(properties.capability, driver.version).map_err(unavailable)?;
+        Ok(Self::new(Card::open(driver, properties)?, Box::new(toolchain)))
+    }
+
     fn sum(&self, loss: &dyn Loss, launch: &Launch<'_>) -> Result<Launched> {
         let mut kernels = self.kernels.lock().unwrap_or_else(PoisonError::into_inner);
         let mut compile_time = Duration::ZERO;
@@ -68,8 +73,9 @@ impl Gpu {
                 unknown.insert(compiled)
             }
         };
-        let blocks = launch.design.units.div_ceil(THREADS.into()).min(compiled.most_blocks.into()) as u32;
-        let outcome = launch.read(&compiled.launcher.launch(&launch.parameters(), blocks)?);
+        let mut cells = vec![0.0; launch.cells()];
+        compiled.module.launch(&launch.parameters(), launch.blocks(), &mut cells)?;
+        let outcome = launch.read(&cells);
         Ok(Launched { outcome, compile_time, draws: compiled.draws, warnings: compiled.warnings.clone() })
     }
 
@@ -87,7 +93,8 @@ impl Gpu {
         }
         let kernel = launch.kernel(variant, device_loss.as_ref());
         let draws = device_loss.is_some_and(|loss| loss.program.draws());
-        Ok(Compiled { launcher: self.driver.load(&kernel)?, most_blocks: kernel.most_blocks, warnings, draws })
+        let module = Module::load(&self.card, &kernel, &self.compiler.compile(&kernel)?)?;
+        Ok(Compiled { module, warnings, draws })
     }
 }
 
@@ -104,12 +111,12 @@ pub struct OnGpu<L> {
 impl<L: Deref<Target: Loss> + Sync> OnGpu<L> {
     /// Opens the first GPU. It is an error if there is none, or if the CUDA driver or NVRTC is missing.
     pub fn new(loss: L) -> Result<Self> {
-        Ok(Self::with_driver(loss, Box::new(cuda::Cuda::open()?)))
+        Ok(Self { loss, gpu: Gpu::open(0)? })
     }
 
     #[doc(hidden)]
-    pub fn with_driver(loss: L, driver: Box<dyn Driver>) -> Self {
-        Self { loss, gpu: Gpu { driver, kernels: Mutex::default() } }
+    pub fn with_card(loss: L, card: Card, compiler: Box<dyn Compiler>) -> Self {
+        Self { loss, gpu: Gpu::new(card, compiler) }
     }
 }
 

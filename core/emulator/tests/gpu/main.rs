@@ -1,0 +1,7 @@
+//! The GPU's host code against mocks of NVIDIA's libraries. Its losses are programs of the IR, as Python's are.
+
+#![cfg(target_os = "linux")]
+
+mod discovery;
+mod guest;
+mod support;
