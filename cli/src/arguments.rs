@@ -1,10 +1,11 @@
 //! The flags.
 
+use std::str::FromStr;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use mollifier::Sampler;
-use mollifier::internal::Family;
+use mollifier::internal::{Family, gpu};
 
 pub use crate::values::{List, count};
 use crate::values::{pairs, seconds, whole};
@@ -107,8 +108,8 @@ pub struct Execution {
     /// The most threads to use [default: all cores]
     #[arg(long, value_name = "T", value_parser = whole::<usize>, allow_negative_numbers = true)]
     pub threads: Option<usize>,
-    /// Where the loss runs
-    #[arg(long, value_enum, default_value_t = Device::Cpu)]
+    /// Where the loss runs: cpu, cuda, or cuda:N for the GPU with that number
+    #[arg(long, default_value = "cpu")]
     pub device: Device,
     /// The floats that the loss computes with
     #[arg(long, value_enum, default_value_t = Precision::F64)]
@@ -135,10 +136,21 @@ pub struct Common {
     pub json: bool,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, Debug)]
 pub enum Device {
     Cpu,
-    Cuda,
+    Cuda(usize),
+}
+
+impl FromStr for Device {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        if name == "cpu" {
+            return Ok(Self::Cpu);
+        }
+        gpu::index_in(name).map(Self::Cuda).ok_or("use cpu or cuda, or cuda:N for the GPU with that number")
+    }
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

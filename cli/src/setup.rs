@@ -87,8 +87,8 @@ impl Source {
         }
         match device {
             Device::Cpu => Ok(problem),
-            Device::Cuda => {
-                problem.loss = Box::new(OnGpu::new(problem.loss)?);
+            Device::Cuda(index) => {
+                problem.loss = Box::new(OnGpu::numbered(problem.loss, index)?);
                 Ok(problem)
             }
         }

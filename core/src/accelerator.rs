@@ -1,5 +1,6 @@
 //! A device that sums a whole plan by itself, as the executor sees it.
 
+use std::fmt;
 use std::time::Duration;
 
 use mollifier_real::Precision;
@@ -16,7 +17,7 @@ pub trait Accelerator: Sync {
 }
 
 /// One plan to sum.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Launch<'a> {
     pub(crate) plan: &'a Plan,
     pub(crate) design: Design,
@@ -26,6 +27,14 @@ pub struct Launch<'a> {
     pub(crate) evaluates: bool,
     pub(crate) precision: Precision,
     pub(crate) lap_limit: u64,
+    /// It is told of so many more finished units, and may cancel.
+    pub(crate) count: &'a dyn Fn(u64) -> Result<()>,
+}
+
+impl fmt::Debug for Launch<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Launch").field("plan", self.plan).field("design", &self.design).finish_non_exhaustive()
+    }
 }
 
 /// What came of a [`Launch`].

@@ -15,7 +15,8 @@ from ._native import Error
 from ._structure import Floats, Layout, Shape, as_floats, is_scalar
 from ._tasks import Executor
 
-Device = Literal["cpu", "cuda"]
+# "cpu", "cuda", or "cuda:N" for the GPU with that number.
+Device = str
 
 
 class NoiseSettings(TypedDict, total=False):

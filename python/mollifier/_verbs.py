@@ -51,7 +51,7 @@ def estimate(loss: Loss, point: object = None, **settings: Unpack[EstimateSettin
         lap_limit: how often a loop that the sample ends may go round before it is an error; a million by default.
 
     A loss under `branchy` also takes `executor` and `batch_size`, or:
-        device: "cpu" (the default) or "cuda".
+        device: "cpu" (the default), "cuda", or "cuda:N" for the GPU with that number.
 
     An exception from the loss comes through unchanged. Anything else that goes wrong raises `Error`.
     """

@@ -9,10 +9,10 @@ use pyo3::prelude::*;
 
 use crate::convert::raise;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Device {
     Cpu,
-    Cuda,
+    Cuda(usize),
     /// Runs the GPU's kernels on the CPU, for tests.
     #[cfg(feature = "emulator")]
     Emulator,
@@ -24,10 +24,11 @@ impl FromStr for Device {
     fn from_str(name: &str) -> PyResult<Self> {
         match name {
             "cpu" => Ok(Self::Cpu),
-            "cuda" => Ok(Self::Cuda),
             #[cfg(feature = "emulator")]
             "emulator" => Ok(Self::Emulator),
-            other => Err(raise(format!("device `{other}` is unknown; use cpu or cuda"))),
+            other => gpu::index_in(other).map(Self::Cuda).ok_or_else(|| {
+                raise(format!("device `{other}` is unknown; use cpu or cuda, or cuda:N for the GPU with that number"))
+            }),
         }
     }
 }
@@ -36,7 +37,7 @@ impl Device {
     pub fn place(self, loss: Box<dyn Loss + Send>) -> PyResult<Box<dyn Loss + Send>> {
         Ok(match self {
             Self::Cpu => loss,
-            Self::Cuda => Box::new(OnGpu::new(loss).map_err(raise)?),
+            Self::Cuda(index) => Box::new(OnGpu::numbered(loss, index).map_err(raise)?),
             #[cfg(feature = "emulator")]
             Self::Emulator => {
                 let emulator = mollifier_emulator::Emulator::default();

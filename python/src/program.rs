@@ -1,8 +1,9 @@
 //! A program of the IR, which `branchy` stages from a Python function.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use mollifier::internal::{Answers, Batch, Evaluate, Interpreted, Mode, Settings};
 use mollifier::{Loss, Precision};
@@ -30,8 +31,8 @@ pub struct Program {
     /// The same as machine code, where there is a compiler.
     native: Arc<Interpreted>,
     simulates: bool,
-    /// It keeps the kernels.
-    on_gpu: OnceLock<Current>,
+    /// They keep the kernels.
+    on_gpus: Mutex<HashMap<Device, Current>>,
 }
 
 impl Program {
@@ -44,11 +45,12 @@ impl Program {
                 "a loss that steps a `Simulation` runs on the CPU only; leave `device` out, or use `Case.rollout`",
             ));
         }
-        if let Some(loss) = self.on_gpu.get() {
+        let mut on_gpus = self.on_gpus.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(loss) = on_gpus.get(&device) {
             return Ok(loss.get());
         }
         let loss = device.place(Box::new(Current::new(self.native.clone())))?;
-        Ok(self.on_gpu.get_or_init(|| Current::new(loss.into())).get())
+        Ok(on_gpus.entry(device).or_insert(Current::new(loss.into())).get())
     }
 }
 
@@ -69,7 +71,7 @@ impl Program {
             native: compiled.map_or_else(|| interpreted.clone(), Arc::new),
             interpreted,
             simulates,
-            on_gpu: OnceLock::new(),
+            on_gpus: Mutex::default(),
         })
     }
 

@@ -176,14 +176,20 @@ impl<'a> Executor<'a> {
 
     /// Counts work that was done in a recording or on a GPU, which the evaluator's meter has not seen.
     pub(super) fn spend(&self, evaluations: u64, gradients: u64) -> Result<()> {
-        if self.evaluator.charge(evaluations, gradients).is_err() {
+        let charged = self.charge(evaluations, gradients);
+        self.count(evaluations, gradients).and(charged)
+    }
+
+    /// Shows the evaluator's meter such work, and cancels if that is over its budget.
+    pub(super) fn charge(&self, evaluations: u64, gradients: u64) -> Result<()> {
+        self.evaluator.charge(evaluations, gradients).map_err(|_| {
             self.cancelled.store(true, Relaxed);
-        }
-        self.count(evaluations, gradients)
+            Error::Cancelled
+        })
     }
 
     /// Counts work that was done, and lets the user see it and cancel.
-    fn count(&self, evaluations: u64, gradients: u64) -> Result<()> {
+    pub(super) fn count(&self, evaluations: u64, gradients: u64) -> Result<()> {
         let cost = self.meter.charge(evaluations, gradients).map_err(|_| Error::Cancelled)?;
         if let Some(watch) = &self.settings.progress
             && watch(Progress { cost, planned: self.planned.load(Relaxed).max(cost) }).is_break()

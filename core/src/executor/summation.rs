@@ -147,7 +147,7 @@ impl<'a> Summation<'a> {
 
     /// The sums, and what was subtracted from each output.
     pub fn sum(&self) -> Result<(Sums, Vec<f64>)> {
-        let [evaluations, gradients] = self.work();
+        let [evaluations, gradients] = self.work(self.design.units);
         self.executor.plan_for(cost_of(evaluations, gradients));
         match self.executor.evaluator.device() {
             Device::Gpu(_, accelerator) => self.sum_on(accelerator),
@@ -158,12 +158,12 @@ impl<'a> Summation<'a> {
         }
     }
 
-    /// How many evaluations and gradients it takes.
-    fn work(&self) -> [u64; 2] {
+    /// How many evaluations and gradients so many units take.
+    fn work(&self, units: u64) -> [u64; 2] {
         let evaluations =
             if self.plan.step.is_some() { 2 * self.design.dimensions as u64 } else { u64::from(self.evaluates) };
         let gradients = if self.plan.gradients { self.layout.outputs as u64 } else { 0 };
-        [evaluations, gradients].map(|each| self.design.samples().saturating_mul(each))
+        [evaluations, gradients].map(|each| (units * self.design.members as u64).saturating_mul(each))
     }
 
     fn sum_on(&self, accelerator: &dyn Accelerator) -> Result<(Sums, Vec<f64>)> {
@@ -175,14 +175,19 @@ impl<'a> Summation<'a> {
             evaluates: self.evaluates,
             precision: self.executor.settings.precision,
             lap_limit: self.executor.settings.lap_limit,
+            count: &|units| {
+                let [evaluations, gradients] = self.work(units);
+                self.executor.count(evaluations, gradients)
+            },
         })?;
         self.executor.add_preparation(launched.compile_time);
         self.executor.note(Notes { drew: launched.draws, ..Notes::default() });
         self.executor.warn(&launched.warnings);
         match launched.outcome {
             Outcome::Summed(sums, shifts) => {
-                let [evaluations, gradients] = self.work();
-                self.executor.spend(evaluations, gradients).map(|()| (sums, shifts))
+                // The budget is charged at once, so that the sizes of the launches do not decide where it ends.
+                let [evaluations, gradients] = self.work(self.design.units);
+                self.executor.charge(evaluations, gradients).map(|()| (sums, shifts))
             }
             Outcome::Failed(sample) => Err(self.explain(sample)),
         }

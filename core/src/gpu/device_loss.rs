@@ -27,6 +27,15 @@ impl DeviceLoss {
         Self::lowered(passes::forward(program, DIRECTIONS)?, Some(Mode::Forward))
     }
 
+    /// How many runs give all its derivatives.
+    pub fn passes(&self, outputs: usize) -> usize {
+        match self.mode {
+            None => 1,
+            Some(Mode::Forward) => self.program.inputs().div_ceil(DIRECTIONS),
+            Some(Mode::Reverse) => outputs,
+        }
+    }
+
     fn lowered(program: Program, mode: Option<Mode>) -> Result<Self, Error> {
         Ok(Self { text: cuda::lower(&program)?, program, mode })
     }

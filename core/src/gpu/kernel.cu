@@ -1,7 +1,9 @@
 /* The noise, the loss and the reduction, in one kernel. The samplers and the sums are those of the CPU. */
 
-/* The words of one launch. After these come the point, sigma, the active inputs, the control and the factor. */
-enum { KEY, STREAMS, UNITS, MEMBERS, GROUP_BITS, PATTERN, CORRELATED, LAP_LIMIT, STEP, ALONG, ACROSS = ALONG + 2, HEAD = ACROSS + 2 };
+/* The words of one launch. After these come the point, sigma, the active inputs, the control, the factor and,
+   from TOTALS on if that is not 0, the sums of earlier launches. */
+enum { FIRST_UNIT, ROUNDS, TOTALS, KEY, STREAMS, UNITS, MEMBERS, GROUP_BITS, PATTERN, CORRELATED, LAP_LIMIT, STEP, ALONG,
+       ACROSS = ALONG + 2, HEAD = ACROSS + 2 };
 enum { RANDOM, LINE, DISC, SOBOL };
 #define CENTER(j) FROM_BITS(P[HEAD + (j)])
 #define SIGMA(j) FROM_BITS(P[HEAD + INPUTS + (j)])
@@ -139,8 +141,9 @@ DEVICE double merge(int row, double a, double b) {
 /* It counts the finished blocks, and is left at 0. */
 __device__ u32 ticket = 0;
 
-/* A thread keeps to one of the GROUPS columns. Threads are added in order, and then the last block to finish adds the
-   blocks in order, so a seed repeats its bits. */
+/* A block takes THREADS·ROUNDS consecutive units, and a thread keeps to one of the GROUPS columns. Threads are added in
+   order, and then the last block to finish adds the blocks in order to the earlier sums. So a seed repeats its bits,
+   however the blocks are dealt into launches. */
 KERNEL void run(const u64 *P, const int *T, const double *K, double *result, double *partial) {
     __shared__ double staged[THREADS];
     __shared__ int is_last;
@@ -149,7 +152,8 @@ KERNEL void run(const u64 *P, const int *T, const double *K, double *result, dou
     for (int row = 0; row < ROWS; row++) sums[row] = row < MINIMA ? 0 : (double)INF;
     uniforms(P[KEY], thread % (1 << P[GROUP_BITS]), SHIFT_TAG, &s, &t);
 
-    for (u64 unit = (u64)blockIdx.x * THREADS + thread; unit < P[UNITS] && sums[MINIMA] == (double)INF; unit += (u64)gridDim.x * THREADS) {
+    const u64 first = P[FIRST_UNIT] + blockIdx.x * P[ROUNDS] * THREADS, end = first + P[ROUNDS] * THREADS;
+    for (u64 unit = first + thread; unit < end && unit < P[UNITS] && sums[MINIMA] == (double)INF; unit += THREADS) {
         double weight = noise(P, T, unit, s, t, z);
 #pragma unroll 1
         for (u64 member = 0; member < P[MEMBERS]; member++) {
@@ -179,6 +183,7 @@ KERNEL void run(const u64 *P, const int *T, const double *K, double *result, dou
     __threadfence();
     for (int cell = thread; cell < ROWS * GROUPS; cell += THREADS) {
         double total = __ldcg(partial + cell);
+        if (P[TOTALS]) total = merge(cell / GROUPS, FROM_BITS(P[P[TOTALS] + cell]), total);
 #pragma unroll 16
         for (u32 block = 1; block < gridDim.x; block++) total = merge(cell / GROUPS, total, __ldcg(partial + (u64)block * ROWS * GROUPS + cell));
         result[cell] = total;

@@ -18,6 +18,14 @@ pub const THREADS: usize = 256;
 /// Each thread keeps its own sums, so their number is limited.
 const MOST_ROWS: usize = 1 << 13;
 const MOST_FITTED: usize = 16;
+/// A thread takes several units only where that leaves this many blocks, which fill a large GPU.
+const AMPLE_BLOCKS: u64 = 512;
+/// Adding up a block's threads takes about as long as one cheap round, so more rounds than this gain nothing.
+const MOST_ROUNDS: f64 = 64.0;
+/// No launch is shorter than one block, whose threads therefore stop at about so many operations: some milliseconds.
+const MOST_THREAD_OPERATIONS: f64 = (1 << 20) as f64;
+/// Those of one coordinate of the noise.
+const NOISE_OPERATIONS: f64 = 200.0;
 
 /// A kernel to compile. Its function `run` takes the parameters of a launch, `integers`, `reals`, room for the results,
 /// and scratch memory.
@@ -27,8 +35,6 @@ pub struct Kernel {
     pub source: String,
     pub integers: Vec<i32>,
     pub reals: Vec<f64>,
-    /// In bytes.
-    pub scratch_per_block: usize,
     /// Whether multiplications and additions may fuse. In `f64` they do not, to stay close to the CPU.
     pub fuses: bool,
 }
@@ -55,9 +61,12 @@ impl Launch<'_> {
         self.rows() * GROUPS
     }
 
-    /// It must not depend on the device, since the order of the sums follows from it.
-    pub(super) fn blocks(&self) -> usize {
-        (self.design.units.div_ceil(THREADS as u64) as usize).min(((1 << 26) / self.cells()).clamp(1, 512))
+    /// How many units each thread takes, if a unit's runs of the loss have so many `operations`. The order of the sums
+    /// follows from it, so it must not depend on the device.
+    pub(super) fn rounds(&self, operations: f64) -> usize {
+        let each = operations + NOISE_OPERATIONS * self.design.dimensions as f64;
+        let most = (MOST_THREAD_OPERATIONS / each).clamp(1.0, MOST_ROUNDS) as u64;
+        (self.design.units / (AMPLE_BLOCKS * THREADS as u64)).clamp(1, most) as usize
     }
 
     pub(super) fn variant(&self) -> Result<Variant> {
@@ -123,12 +132,13 @@ impl Launch<'_> {
                 .chain(loss.iter().flat_map(|loss| loss.program.data().integers.iter().copied()))
                 .collect(),
             reals: loss.map(|loss| loss.program.data().reals.clone()).unwrap_or_default(),
-            scratch_per_block: self.cells() * size_of::<f64>(),
             fuses: self.precision == Precision::F32,
         }
     }
 
-    pub(super) fn parameters(&self) -> Vec<u64> {
+    /// The words of a launch from `first_unit` on, after earlier ones that gave the `totals`.
+    pub(super) fn parameters(&self, first_unit: u64, rounds: usize, totals: Option<&[f64]>) -> Vec<u64> {
+        const TOTALS: usize = 2;
         let (design, Perturbation { center, sigma, active, factor, .. }) = (self.design, self.perturbation);
         let (pattern, lattice) = match design.pattern {
             Pattern::Random => (0, Lattice::default()),
@@ -137,6 +147,9 @@ impl Launch<'_> {
             Pattern::Sobol => (3, Lattice::default()),
         };
         let mut words = vec![
+            first_unit,
+            rounds as u64,
+            0,
             design.key,
             streams(design.key, 0).next().unwrap_or_default(),
             design.units,
@@ -154,14 +167,24 @@ impl Launch<'_> {
         let mut slopes: Vec<f64> = controls.flat_map(|gradient| self.perturbation.to_noise(gradient)).collect();
         slopes.resize(self.layout.outputs * design.dimensions, 0.0);
         words.extend(slopes.iter().chain(factor.iter().flatten()).map(|number| number.to_bits()));
+        if let Some(totals) = totals {
+            words[TOTALS] = words.len() as u64;
+            words.extend(totals.iter().map(|total| total.to_bits()));
+        }
         words
+    }
+
+    /// The first sample that failed, of those that these sums are over.
+    pub(super) fn failed(&self, cells: &[f64]) -> Option<u64> {
+        let first = cells[self.minima() * GROUPS..][..GROUPS].iter().copied().fold(f64::INFINITY, f64::min);
+        first.is_finite().then_some(first as u64)
     }
 
     pub(super) fn read(&self, cells: &[f64]) -> Outcome {
         let (rows, layout, dimensions) = (cells.as_chunks::<GROUPS>().0, self.layout, self.design.dimensions);
         let least = |row: usize| rows[self.minima() + row].into_iter().fold(f64::INFINITY, f64::min);
-        if least(0).is_finite() {
-            return Outcome::Failed(least(0) as u64);
+        if let Some(sample) = self.failed(cells) {
+            return Outcome::Failed(sample);
         }
         let product = |i: usize, j: usize| rows[layout.width + i * dimensions + j].iter().sum();
         let products = self.plan.products.then(|| DMatrix::from_fn(dimensions, dimensions, product));

@@ -3,6 +3,7 @@
 pub(crate) mod cuda;
 mod device_loss;
 mod kernel;
+mod pace;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -14,13 +15,20 @@ use cuda::{Card, Driver, Module, Search};
 use device_loss::DeviceLoss;
 pub use kernel::{Kernel, THREADS};
 use mollifier_real::run::{Answers, Batch, Failure};
+use pace::Pace;
 
-use crate::accelerator::{Accelerator, Launch, Launched};
+use crate::accelerator::{Accelerator, Launch, Launched, Outcome};
 use crate::loss::Evaluate;
 use crate::{Error, Loss, Offers, Result, Warning};
 
 fn unavailable(reason: impl std::fmt::Display) -> Error {
     Error::unsupported("the GPU", format!("cannot be used: {reason}"))
+}
+
+/// The number of the GPU that is called `cuda` or `cuda:N`.
+pub fn index_in(name: &str) -> Option<usize> {
+    let is_digits = |text: &&str| text.bytes().all(|byte| byte.is_ascii_digit());
+    if name == "cuda" { Some(0) } else { name.strip_prefix("cuda:").filter(is_digits)?.parse().ok() }
 }
 
 /// What makes an image for the driver. Tests have one whose images run on the CPU.
@@ -31,8 +39,37 @@ pub trait Compiler: Send + Sync {
 
 struct Compiled {
     module: Module,
+    pace: Pace,
+    /// About how many the loss takes for one sample, with its derivatives or differences.
+    operations: f64,
     warnings: Vec<Warning>,
     draws: bool,
+}
+
+impl Compiled {
+    /// Sums a plan in short launches, up to the first in which a sample fails.
+    fn sum(&mut self, launch: &Launch<'_>) -> Result<Outcome> {
+        let rounds = launch.rounds(self.operations * launch.design.members as f64);
+        let block_units = (rounds * THREADS) as u64;
+        let mut totals = vec![0.0; launch.cells()];
+        let mut done = 0;
+        while done < launch.design.units {
+            let left = launch.design.units - done;
+            let wanted = left.div_ceil(block_units).min(self.pace.blocks(rounds) as u64) as usize;
+            let blocks = self.module.make_room(wanted, size_of_val(&totals[..]))?;
+            let parameters = launch.parameters(done, rounds, (done > 0).then_some(&totals[..]));
+            let start = Instant::now();
+            self.module.launch(&parameters, blocks, &mut totals)?;
+            self.pace.note(blocks * rounds, start.elapsed());
+            if launch.failed(&totals).is_some() {
+                break;
+            }
+            let units = left.min(blocks as u64 * block_units);
+            done += units;
+            (launch.count)(units)?;
+        }
+        Ok(launch.read(&totals))
+    }
 }
 
 /// A card, and the kernels that were compiled for one loss on it.
@@ -73,10 +110,9 @@ impl Gpu {
                 unknown.insert(compiled)
             }
         };
-        let mut cells = vec![0.0; launch.cells()];
-        compiled.module.launch(&launch.parameters(), launch.blocks(), &mut cells)?;
-        let outcome = launch.read(&cells);
-        Ok(Launched { outcome, compile_time, draws: compiled.draws, warnings: compiled.warnings.clone() })
+        let outcome = compiled.sum(launch);
+        compiled.module.rest();
+        Ok(Launched { outcome: outcome?, compile_time, draws: compiled.draws, warnings: compiled.warnings.clone() })
     }
 
     fn compile(&self, loss: &dyn Loss, launch: &Launch<'_>, variant: &kernel::Variant) -> Result<Compiled> {
@@ -92,9 +128,13 @@ impl Gpu {
             device_loss = Some(lowered.map_err(|error| refusal(format!("{error}{causes}")))?);
         }
         let kernel = launch.kernel(variant, device_loss.as_ref());
+        let differences = if launch.plan.step.is_some() { 2 * launch.design.dimensions } else { 1 };
+        let operations =
+            |loss: &DeviceLoss| loss.program.operations() * (differences * loss.passes(launch.layout.outputs)) as f64;
+        let operations = device_loss.as_ref().map_or(0.0, operations);
         let draws = device_loss.is_some_and(|loss| loss.program.draws());
         let module = Module::load(&self.card, &kernel, &self.compiler.compile(&kernel)?)?;
-        Ok(Compiled { module, warnings, draws })
+        Ok(Compiled { module, pace: Pace::new(self.card.properties.multiprocessors), operations, warnings, draws })
     }
 }
 
@@ -111,7 +151,12 @@ pub struct OnGpu<L> {
 impl<L: Deref<Target: Loss> + Sync> OnGpu<L> {
     /// Opens the first GPU. It is an error if there is none, or if the CUDA driver or NVRTC is missing.
     pub fn new(loss: L) -> Result<Self> {
-        Ok(Self { loss, gpu: Gpu::open(0)? })
+        Self::numbered(loss, 0)
+    }
+
+    /// Opens the GPU with this number, from 0. They are numbered as in PyTorch, after `CUDA_VISIBLE_DEVICES`.
+    pub fn numbered(loss: L, index: usize) -> Result<Self> {
+        Ok(Self { loss, gpu: Gpu::open(index)? })
     }
 
     #[doc(hidden)]

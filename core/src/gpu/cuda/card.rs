@@ -11,6 +11,7 @@ use crate::gpu::unavailable;
 
 /// Work on such a stream does not wait for the default stream, nor make that wait.
 const NON_BLOCKING: c_uint = 1;
+const STACK_SIZE: c_int = 0;
 
 /// A GPU's primary context, which PyTorch and JAX use too, with a stream of our own.
 #[derive(Debug)]
@@ -51,6 +52,23 @@ impl Card {
 
     fn check(&self, code: c_int) -> Result<()> {
         self.driver.check(code).map_err(unavailable)
+    }
+
+    /// In bytes.
+    pub(super) fn free_memory(&self) -> Result<usize> {
+        let mut free = 0;
+        let mut total = 0;
+        // SAFETY: it writes one size through each pointer.
+        self.call(|cuda| unsafe { (cuda.memory)(&raw mut free, &raw mut total) }).map(|()| free)
+    }
+
+    /// The bytes that the driver takes when it first launches a kernel with this frame. It keeps the largest frame so
+    /// far for every thread that the GPU can hold, however few are launched.
+    pub(super) fn memory_for_frame(&self, frame: usize) -> Result<usize> {
+        let mut kept = 0;
+        // SAFETY: it writes one size.
+        self.call(|cuda| unsafe { (cuda.limit)(&raw mut kept, STACK_SIZE) })?;
+        Ok(frame.saturating_sub(kept).saturating_mul(self.properties.resident_threads))
     }
 
     /// Waits for the stream, even if what was `queued` on it failed, so that no copy outlives the memory that it uses.

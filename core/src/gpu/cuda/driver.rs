@@ -43,9 +43,11 @@ functions! {
         release_context = cuDevicePrimaryCtxRelease_v2(c_int);
         push_context = cuCtxPushCurrent_v2(Handle);
         pop_context = cuCtxPopCurrent_v2(*mut Handle);
+        limit = cuCtxGetLimit(*mut usize, c_int);
         create_stream = cuStreamCreate(*mut Handle, c_uint);
         destroy_stream = cuStreamDestroy_v2(Handle);
         synchronize = cuStreamSynchronize(Handle);
+        memory = cuMemGetInfo_v2(*mut usize, *mut usize);
         allocate = cuMemAlloc_v2(*mut Address, usize);
         free = cuMemFree_v2(Address);
         upload = cuMemcpyHtoDAsync_v2(Address, *const c_void, usize, Handle);
@@ -53,6 +55,7 @@ functions! {
         load_module = cuModuleLoadData(*mut Handle, *const c_void);
         unload_module = cuModuleUnload(Handle);
         function = cuModuleGetFunction(*mut Handle, Handle, *const c_char);
+        function_attribute = cuFuncGetAttribute(*mut c_int, c_int, Handle);
         launch = cuLaunchKernel(
             Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut *mut c_void, *mut *mut c_void
         );

@@ -2,14 +2,20 @@
 
 #![expect(unsafe_code, reason = "the driver is a C library")]
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::Arc;
 
 use super::card::{Buffer, Card};
 use super::driver::Handle;
-use crate::Result;
 use crate::gpu::{Kernel, THREADS};
+use crate::{Error, Result};
+
+const FRAME_SIZE: c_int = 3;
+/// Scratch memory takes at most half of what is free, and at most this, unless one block needs more.
+const MOST_SCRATCH: usize = 1 << 32;
+/// A buffer of this size stays for the next call, since allocating it would take longer than a small launch.
+const KEPT_BYTES: usize = 1 << 23;
 
 #[derive(Debug)]
 pub struct Module {
@@ -21,7 +27,8 @@ pub struct Module {
     reals: Buffer,
     results: Buffer,
     scratch: Buffer,
-    scratch_per_block: usize,
+    /// What the driver will take for the threads' frames at the first launch.
+    frame_memory: usize,
 }
 
 impl Module {
@@ -40,25 +47,60 @@ impl Module {
             reals: buffer(),
             results: buffer(),
             scratch: buffer(),
-            scratch_per_block: kernel.scratch_per_block,
+            frame_memory: 0,
         };
         // SAFETY: the module is alive, and it writes one handle.
         card.call(|cuda| unsafe { (cuda.function)(&raw mut module.function, handle, c"run".as_ptr()) })?;
+        let mut frame = 0;
+        // SAFETY: the function is alive, and it writes one integer.
+        card.call(|cuda| unsafe { (cuda.function_attribute)(&raw mut frame, FRAME_SIZE, module.function) })?;
+        module.frame_memory = card.memory_for_frame(frame.max(0) as usize)?;
         // SAFETY: the kernel is borrowed until the copies have finished.
         card.finish(unsafe { module.integers.upload(&kernel.integers).and(module.reals.upload(&kernel.reals)) })?;
         Ok(module)
     }
 
-    /// Runs so many blocks, and waits for the `results`. Those and the `parameters` must be what the kernel expects.
+    /// Makes scratch memory for as many of the `wanted` blocks as fit, and gives their number. It is an error if none does.
+    pub fn make_room(&mut self, wanted: usize, bytes_each: usize) -> Result<usize> {
+        if self.frame_memory == 0 && wanted.saturating_mul(bytes_each) <= self.scratch.bytes {
+            return Ok(wanted);
+        }
+        let free = self.card.free_memory()? + self.scratch.bytes;
+        let least = self.frame_memory.saturating_add(bytes_each);
+        if least > free {
+            let megabytes = |bytes: usize| bytes as f64 / 1e6;
+            let reason = format!(
+                "needs {:.1} MB on the GPU, but {} has {:.1} MB free; free some, choose another GPU, or use the CPU",
+                megabytes(least),
+                self.card.properties.name,
+                megabytes(free),
+            );
+            return Err(Error::unsupported("this loss's kernel", reason));
+        }
+        let allowed = ((free - self.frame_memory) / 2).min(MOST_SCRATCH).max(self.scratch.bytes);
+        let blocks = (allowed / bytes_each.max(1)).clamp(1, wanted);
+        self.scratch.reserve(blocks * bytes_each).map(|()| blocks)
+    }
+
+    /// Gives back the large buffers, until the next launch.
+    pub fn rest(&mut self) {
+        for buffer in [&mut self.parameters, &mut self.results, &mut self.scratch] {
+            if buffer.bytes > KEPT_BYTES {
+                buffer.free();
+            }
+        }
+    }
+
+    /// Runs blocks that have [room](Self::make_room), and waits for the `results`. Those and the `parameters` must be
+    /// what the kernel expects.
     pub fn launch(&mut self, parameters: &[u64], blocks: usize, results: &mut [f64]) -> Result<()> {
         self.results.reserve(size_of_val(results))?;
-        self.scratch.reserve(blocks * self.scratch_per_block)?;
         // SAFETY: both are borrowed until the stream has finished.
         let queued = unsafe {
             let launched = self.parameters.upload(parameters).and_then(|()| self.queue(blocks as u32));
             launched.and_then(|()| self.results.download(results))
         };
-        self.card.finish(queued)
+        self.card.finish(queued).map(|()| self.frame_memory = 0)
     }
 
     fn queue(&self, blocks: u32) -> Result<()> {
