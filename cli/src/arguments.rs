@@ -53,6 +53,12 @@ pub enum Verb {
         #[arg(long)]
         json: bool,
     },
+    /// Say what losses can run on: the CPU, each GPU, the driver and NVRTC, and what to install if one is missing
+    Devices {
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
 }
 
 /// The loss, and the point to look at it from.

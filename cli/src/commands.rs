@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::arguments::{Common, Verb};
 use crate::optimize::given;
 use crate::progress::Bar;
-use crate::{Failure, json};
+use crate::{Failure, devices, json};
 
 pub fn run(verb: &Verb, out: &mut dyn Write) -> Result<(), Failure> {
     match verb {
@@ -41,6 +41,7 @@ pub fn run(verb: &Verb, out: &mut dyn Write) -> Result<(), Failure> {
         Verb::Rollout(flags) => flags.run(out),
         Verb::Distance(flags) => flags.run(out),
         Verb::Problems { json } => problems(*json, out),
+        Verb::Devices { json } => devices::run(*json, out),
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod devices;
 mod formula;
 mod json;
 mod optimize;

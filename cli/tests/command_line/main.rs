@@ -1,5 +1,7 @@
 //! The command, as a user runs it.
 
+#[cfg(target_os = "linux")]
+mod devices;
 mod files;
 mod optimize;
 #[cfg(unix)]

@@ -83,8 +83,10 @@ impl Search {
     pub fn libraries(&self) -> impl Iterator<Item = Result<Nvrtc, String>> {
         let load =
             |path: &PathBuf| Nvrtc::at(path).map_err(|why| format!("{} cannot be loaded: {why}", path.display()));
-        let names = NAMES.into_iter().filter(|_| self.asks_loader);
-        self.files.iter().map(load).chain(names.filter_map(|name| Nvrtc::at(Path::new(name)).ok()).map(Ok))
+        // The loader would give a library again that was loaded from a file of that name.
+        let is_new = |name: &&str| self.asks_loader && !self.files.iter().any(|file| file.ends_with(name));
+        let named = NAMES.into_iter().filter(is_new).filter_map(|name| Nvrtc::at(Path::new(name)).ok());
+        self.files.iter().map(load).chain(named.map(Ok))
     }
 
     /// The first that serves a GPU of this compute capability under this driver.
