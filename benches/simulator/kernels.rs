@@ -11,6 +11,10 @@ use mollifier_emulator::Emulator;
 struct CompileOnly;
 
 impl Compiler for CompileOnly {
+    fn settings(&self, _: &Kernel) -> String {
+        String::new()
+    }
+
     fn compile(&self, kernel: &Kernel) -> Result<Vec<u8>> {
         let toolchain = Search::from_environment().choose(Version::new(9, 0), Version::new(13, 0));
         toolchain.map_err(|reason| Error::unsupported("compiling", reason))?.compile(kernel).and(Err(Error::Cancelled))

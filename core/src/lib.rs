@@ -66,6 +66,6 @@ pub mod internal {
         pub use crate::gpu::cuda::{
             Card, Driver, Nvrtc, Properties, Search, Target, Toolchain, Version, look_in_packages,
         };
-        pub use crate::gpu::{Compiler, Kernel, index_in};
+        pub use crate::gpu::{Cache, Compiler, Kernel, index_in};
     }
 }

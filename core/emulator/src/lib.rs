@@ -10,7 +10,7 @@ use std::ops::Deref;
 use std::sync::{Arc, LazyLock, Mutex};
 
 pub use mock::{MockDriver, mock_nvrtc};
-use mollifier_core::internal::gpu::{Card, Compiler, Driver, Kernel, Nvrtc, Toolchain, Version};
+use mollifier_core::internal::gpu::{Cache, Card, Compiler, Driver, Kernel, Nvrtc, Toolchain, Version};
 use mollifier_core::{Loss, OnGpu, Result};
 use mollifier_estimators::Estimate;
 
@@ -46,7 +46,8 @@ impl Emulator {
         L: Deref<Target: Loss> + Sync,
     {
         let driver = Driver::at(&self.driver.path()).unwrap();
-        Ok(OnGpu::with_card(loss, Card::open(driver, driver.properties(index).unwrap())?, compiler))
+        let cache = Cache { folder: Some(self.driver.folder().join("cache")), most_bytes: u64::MAX };
+        Ok(OnGpu::with_card(loss, Card::open(driver, driver.properties(index).unwrap())?, compiler, cache))
     }
 
     /// The mock that it launches through.
@@ -66,6 +67,11 @@ pub fn emulated(loss: &dyn Loss) -> OnGpu<&dyn Loss> {
 }
 
 impl Compiler for Emulator {
+    /// An image is a path in this folder.
+    fn settings(&self, _: &Kernel) -> String {
+        self.driver.folder().display().to_string()
+    }
+
     fn compile(&self, kernel: &Kernel) -> Result<Vec<u8>> {
         // The length deals the kernels out among the copies, in the same way on each run.
         let is_its_turn = |index: usize| self.uses_every_nvrtc || kernel.source.len() % TOOLCHAINS.len() == index;

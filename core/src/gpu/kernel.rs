@@ -29,7 +29,7 @@ const NOISE_OPERATIONS: f64 = 200.0;
 
 /// A kernel to compile. Its function `run` takes the parameters of a launch, `integers`, `reals`, room for the results,
 /// and scratch memory.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[doc(hidden)]
 pub struct Kernel {
     pub source: String,

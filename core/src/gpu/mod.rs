@@ -1,5 +1,6 @@
 //! Running a loss on a GPU: the noise, the loss, its derivatives and the reduction are one kernel.
 
+mod cache;
 pub(crate) mod cuda;
 mod device_loss;
 mod kernel;
@@ -11,6 +12,7 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+pub use cache::Cache;
 use cuda::{Card, Driver, Module, Search};
 use device_loss::DeviceLoss;
 pub use kernel::{Kernel, THREADS};
@@ -34,6 +36,9 @@ pub fn index_in(name: &str) -> Option<usize> {
 /// What makes an image for the driver. Tests have one whose images run on the CPU.
 #[doc(hidden)]
 pub trait Compiler: Send + Sync {
+    /// All that the image depends on besides the source: options and versions.
+    fn settings(&self, kernel: &Kernel) -> String;
+
     fn compile(&self, kernel: &Kernel) -> Result<Vec<u8>>;
 }
 
@@ -76,6 +81,7 @@ impl Compiled {
 struct Gpu {
     card: Arc<Card>,
     compiler: Box<dyn Compiler>,
+    cache: Cache,
     kernels: Mutex<HashMap<kernel::Variant, Compiled>>,
 }
 
@@ -86,8 +92,8 @@ impl std::fmt::Debug for Gpu {
 }
 
 impl Gpu {
-    fn new(card: Card, compiler: Box<dyn Compiler>) -> Self {
-        Self { card: Arc::new(card), compiler, kernels: Mutex::default() }
+    fn new(card: Card, compiler: Box<dyn Compiler>, cache: Cache) -> Self {
+        Self { card: Arc::new(card), compiler, cache, kernels: Mutex::default() }
     }
 
     fn open(index: usize) -> Result<Self> {
@@ -95,7 +101,7 @@ impl Gpu {
         let properties = driver.properties(index).map_err(unavailable)?;
         let toolchain =
             Search::from_environment().choose(properties.capability, driver.version).map_err(unavailable)?;
-        Ok(Self::new(Card::open(driver, properties)?, Box::new(toolchain)))
+        Ok(Self::new(Card::open(driver, properties)?, Box::new(toolchain), Cache::from_environment()))
     }
 
     fn sum(&self, loss: &dyn Loss, launch: &Launch<'_>) -> Result<Launched> {
@@ -133,7 +139,7 @@ impl Gpu {
             |loss: &DeviceLoss| loss.program.operations() * (differences * loss.passes(launch.layout.outputs)) as f64;
         let operations = device_loss.as_ref().map_or(0.0, operations);
         let draws = device_loss.is_some_and(|loss| loss.program.draws());
-        let module = Module::load(&self.card, &kernel, &self.compiler.compile(&kernel)?)?;
+        let module = Module::load(&self.card, &kernel, &self.cache.image(&*self.compiler, &kernel)?)?;
         Ok(Compiled { module, pace: Pace::new(self.card.properties.multiprocessors), operations, warnings, draws })
     }
 }
@@ -160,8 +166,8 @@ impl<L: Deref<Target: Loss> + Sync> OnGpu<L> {
     }
 
     #[doc(hidden)]
-    pub fn with_card(loss: L, card: Card, compiler: Box<dyn Compiler>) -> Self {
-        Self { loss, gpu: Gpu::new(card, compiler) }
+    pub fn with_card(loss: L, card: Card, compiler: Box<dyn Compiler>, cache: Cache) -> Self {
+        Self { loss, gpu: Gpu::new(card, compiler, cache) }
     }
 }
 

@@ -104,7 +104,7 @@ impl Nvrtc {
                 ));
             }
         };
-        Ok(Toolchain { nvrtc: self.clone(), target })
+        Ok(Toolchain { nvrtc: self.clone(), target, driver })
     }
 }
 
@@ -128,6 +128,7 @@ fn load_builtins(nvrtc: &Path, Version { major, minor }: Version) {
 pub struct Toolchain {
     pub nvrtc: Nvrtc,
     pub target: Target,
+    driver: Version,
 }
 
 impl Toolchain {
@@ -161,6 +162,13 @@ impl Toolchain {
 }
 
 impl Compiler for Toolchain {
+    fn settings(&self, kernel: &Kernel) -> String {
+        // NVRTC does not give its patch level, but the size of its file tells those apart.
+        let size = fs::metadata(&self.nvrtc.path).map_or(0, |metadata| metadata.len());
+        let options = self.options(kernel).join(" ");
+        format!("NVRTC {} of {size} bytes, driver {}, {options}", self.nvrtc.version, self.driver)
+    }
+
     fn compile(&self, kernel: &Kernel) -> Result<Vec<u8>> {
         self.image(kernel).map_err(unavailable)
     }
