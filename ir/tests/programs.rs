@@ -184,7 +184,7 @@ fn an_index_out_of_range_fails_its_sample_after_any_pass() {
 
 #[test]
 fn a_kernel_refuses_more_memory_than_a_thread_has() {
-    let program = parse(&format!("{START}; %4 = array real 40000 @ \"loss.py\":4:1; yield %4"));
+    let program = parse(&format!("{START}; %4 = array real 5000000 @ \"loss.py\":4:1; yield %4"));
     let message = cuda::lower(&program).unwrap_err().to_string();
-    assert_eq!(message, "a sample keeps 40000 numbers at once, above the limit of 32768 (at loss.py:4:1)");
+    assert_eq!(message, "a sample keeps 5000000 numbers at once, above the limit of 4194304 (at loss.py:4:1)");
 }

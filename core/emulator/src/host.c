@@ -10,6 +10,7 @@
 #define CALLED static
 #define KERNEL
 #define __device__ static
+#define __constant__
 #define __shared__ static
 
 static struct { unsigned x; } threadIdx, blockIdx, gridDim;
@@ -39,6 +40,8 @@ static unsigned atomicInc(unsigned *counter, unsigned last) {
 }
 
 #include "kernel.cu"
+
+const size_t literals_bytes = sizeof literals;
 
 enum { STACK = 1 << 20 };
 static void **buffers;

@@ -5,7 +5,7 @@ use mollifier_real::run::{DIRECTIONS, Mode};
 
 /// A loss in C.
 pub struct DeviceLoss {
-    pub text: String,
+    pub lowered: cuda::Lowered,
     /// The program that the text was written from, with the data that it reads.
     pub program: Program,
     /// How it differentiates, if it does.
@@ -37,6 +37,6 @@ impl DeviceLoss {
     }
 
     fn lowered(program: Program, mode: Option<Mode>) -> Result<Self, Error> {
-        Ok(Self { text: cuda::lower(&program)?, program, mode })
+        Ok(Self { lowered: cuda::lower(&program)?, program, mode })
     }
 }

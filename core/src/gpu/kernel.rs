@@ -1,31 +1,15 @@
-//! The source and the launch parameters of the fused kernel, and reading its result.
+//! Putting a kernel's source and data together.
 
+use mollifier_ir::cuda::{self, Lowered};
 use mollifier_real::Precision;
-use mollifier_real::run::{DIRECTIONS, Mode};
-use nalgebra::DMatrix;
 
 use super::device_loss::DeviceLoss;
-use crate::accelerator::{Launch, Outcome};
-use crate::groups::GROUPS;
-use crate::moments::Sums;
-use crate::noise::{Family, Perturbation};
-use crate::sampler::lattice::{DISC_VARIANCE, LINE_SCALE, Lattice};
-use crate::sampler::{Pattern, Purpose, STREAM_STRIDE, sobol, streams};
-use crate::{Error, Result};
 
 /// The threads of a block.
 pub const THREADS: usize = 256;
-/// Each thread keeps its own sums, so their number is limited.
-const MOST_ROWS: usize = 1 << 13;
-const MOST_FITTED: usize = 16;
-/// A thread takes several units only where that leaves this many blocks, which fill a large GPU.
-const AMPLE_BLOCKS: u64 = 512;
-/// Adding up a block's threads takes about as long as one cheap round, so more rounds than this gain nothing.
-const MOST_ROUNDS: f64 = 64.0;
-/// No launch is shorter than one block, whose threads therefore stop at about so many operations: some milliseconds.
-const MOST_THREAD_OPERATIONS: f64 = (1 << 20) as f64;
-/// Those of one coordinate of the noise.
-const NOISE_OPERATIONS: f64 = 200.0;
+/// A thread's arrays are in its frame if they have at most this many entries. The driver then reserves up to 2 kB for
+/// every thread that the GPU can hold: half a gigabyte on an H100.
+const MOST_IN_FRAME: usize = 256;
 
 /// A kernel to compile. Its function `run` takes the parameters of a launch, `integers`, `reals`, room for the results,
 /// and scratch memory.
@@ -35,171 +19,64 @@ pub struct Kernel {
     pub source: String,
     pub integers: Vec<i32>,
     pub reals: Vec<f64>,
+    /// The bytes of its constant array `literals`.
+    pub literals: Vec<u8>,
+    /// How many words of scratch memory the arrays of one thread take.
+    pub scratch: usize,
     /// Whether multiplications and additions may fuse. In `f64` they do not, to stay close to the CPU.
     pub fuses: bool,
 }
 
-/// The macros that the source depends on. Everything else is a parameter of the launch.
-pub(super) type Variant = Vec<(&'static str, usize)>;
+/// A kernel without its loss.
+pub(super) struct Frame {
+    pub macros: Vec<(&'static str, usize)>,
+    /// The text that follows the loss, and has the function `run`.
+    pub text: String,
+    /// How many entries the arrays have that this text declares, besides those of the loss.
+    pub entries: usize,
+    /// What comes before the integers of the loss.
+    pub integers: Vec<i32>,
+    pub precision: Precision,
+}
 
-impl Launch<'_> {
-    fn products(&self) -> usize {
-        if self.plan.products { self.design.dimensions.pow(2) } else { 0 }
-    }
-
-    /// The first row that holds least values: the first failing sample, then each output and its negative.
-    fn minima(&self) -> usize {
-        self.layout.width + self.products()
-    }
-
-    fn rows(&self) -> usize {
-        self.minima() + 1 + 2 * self.layout.outputs
-    }
-
-    /// The numbers in the result, and in each block's sums.
-    pub(super) fn cells(&self) -> usize {
-        self.rows() * GROUPS
-    }
-
-    /// How many units each thread takes, if a unit's runs of the loss have so many `operations`. The order of the sums
-    /// follows from it, so it must not depend on the device.
-    pub(super) fn rounds(&self, operations: f64) -> usize {
-        let each = operations + NOISE_OPERATIONS * self.design.dimensions as f64;
-        let most = (MOST_THREAD_OPERATIONS / each).clamp(1.0, MOST_ROUNDS) as u64;
-        (self.design.units / (AMPLE_BLOCKS * THREADS as u64)).clamp(1, most) as usize
-    }
-
-    pub(super) fn variant(&self) -> Result<Variant> {
-        let (plan, layout) = (self.plan, self.layout);
-        if plan.products && self.design.dimensions > MOST_FITTED {
-            let reason = format!("runs on a GPU for at most {MOST_FITTED} inputs; use `score`, or the CPU");
-            return Err(Error::unsupported("`least-squares`", reason));
-        }
-        if self.rows() > MOST_ROWS {
-            let reason = format!("needs {} sums, and a GPU keeps at most {MOST_ROWS}; use the CPU", self.rows());
-            return Err(Error::unsupported("this estimate", reason));
-        }
-        Ok(vec![
-            ("SINGLE", (self.precision == Precision::F32).into()),
-            ("FAMILY", Family::ALL.iter().take_while(|&&family| family != self.design.family).count()),
-            ("ROTATES", self.design.family.has_bounded_score.into()),
-            ("INPUTS", self.perturbation.inputs()),
-            ("DIMENSIONS", self.design.dimensions),
-            ("OUTPUTS", layout.outputs),
-            ("EVALUATES", self.evaluates.into()),
-            ("SCORE", plan.score.into()),
-            ("GRADIENTS", plan.gradients.into()),
-            ("DIFFERENCES", plan.step.is_some().into()),
-            ("FIT", plan.products.into()),
-            ("CONTROL", plan.control.is_some().into()),
-            ("NOISE", layout.noise),
-            ("SCORES", layout.score),
-            ("SLOPES", layout.slopes),
-            ("PRODUCTS", layout.width),
-            ("MINIMA", self.minima()),
-            ("ROWS", self.rows()),
-        ])
-    }
-
-    pub(super) fn kernel(&self, variant: &Variant, loss: Option<&DeviceLoss>) -> Kernel {
+impl Frame {
+    /// Without a loss, `run` has room for the inputs and the outputs of one.
+    pub fn around(self, loss: Option<&DeviceLoss>, inputs: usize, outputs: usize) -> Kernel {
+        let nothing = Lowered::default();
+        let lowered = loss.map_or(&nothing, |loss| &loss.lowered);
+        let is_single = self.precision == Precision::F32;
+        // An array may not be empty.
+        let arrays = [
+            ("INPUTS", inputs),
+            ("RESULTS", loss.map_or(outputs, |loss| loss.program.outputs())),
+            ("REALS", lowered.reals.max(1)),
+            ("WORDS", lowered.words.max(1)),
+            ("TAPE", lowered.tape.max(1)),
+        ];
+        let entries = self.entries + arrays.iter().map(|(_, len)| len).sum::<usize>();
+        let scratch = if entries > MOST_IN_FRAME { entries } else { 0 };
         let sizes = [
             ("THREADS", THREADS),
-            ("GROUPS", GROUPS),
-            ("DIRECTIONS", DIRECTIONS),
-            ("REVERSE", loss.is_some_and(|loss| loss.mode == Some(Mode::Reverse)).into()),
-            ("SOBOL_DIMENSIONS", sobol::DIMENSIONS),
-            ("SOBOL_DEPTH", sobol::DEPTH),
+            ("SINGLE", is_single.into()),
+            ("LITERALS", lowered.literals.len().max(1)),
+            ("IN_SCRATCH", (scratch > 0).into()),
+            ("SCRATCH", scratch),
         ];
-        let words = [
-            ("NOISE_TAG", Purpose::Noise.at(0)),
-            ("SHIFT_TAG", Purpose::Shift.at(0)),
-            ("ROTATION_TAG", Purpose::Rotation.at(0)),
-            ("STREAM_STRIDE", STREAM_STRIDE),
-        ];
-        let mut source: String =
-            variant.iter().chain(&sizes).map(|(name, value)| format!("#define {name} {value}\n")).collect();
-        source.extend(words.map(|(name, value)| format!("#define {name} {value}ull\n")));
-        source += &format!("#define LINE_SCALE {LINE_SCALE:?}\n#define DISC_VARIANCE {DISC_VARIANCE:?}\n");
-        let Family { sample_in_c, score_in_c, .. } = self.design.family;
-        source += include_str!("prelude.cu");
-        source += &format!("DEVICE void family_sample(double *u, double *v) {{ {sample_in_c} }}\n");
-        source += &format!("DEVICE double family_score(double z) {{ {score_in_c} }}\n");
-        source.extend([loss.map_or("", |loss| &loss.text), include_str!("kernel.cu")]);
-        let directions = sobol::DIRECTIONS.as_flattened().iter().map(|word| word.cast_signed());
-        Kernel {
-            source,
-            integers: directions
-                .chain(loss.iter().flat_map(|loss| loss.program.data().integers.iter().copied()))
-                .collect(),
-            reals: loss.map(|loss| loss.program.data().reals.clone()).unwrap_or_default(),
-            fuses: self.precision == Precision::F32,
-        }
-    }
-
-    /// The words of a launch from `first_unit` on, after earlier ones that gave the `totals`.
-    pub(super) fn parameters(&self, first_unit: u64, rounds: usize, totals: Option<&[f64]>) -> Vec<u64> {
-        const TOTALS: usize = 2;
-        let (design, Perturbation { center, sigma, active, factor, .. }) = (self.design, self.perturbation);
-        let (pattern, lattice) = match design.pattern {
-            Pattern::Random => (0, Lattice::default()),
-            Pattern::Line => (1, Lattice::default()),
-            Pattern::Disc(lattice) => (2, lattice),
-            Pattern::Sobol => (3, Lattice::default()),
-        };
-        let mut words = vec![
-            first_unit,
-            rounds as u64,
-            0,
-            design.key,
-            streams(design.key, 0).next().unwrap_or_default(),
-            design.units,
-            design.members as u64,
-            design.groups.ilog2().into(),
-            pattern,
-            factor.is_some().into(),
-            self.lap_limit,
-            self.plan.step.unwrap_or(0.0).to_bits(),
-        ];
-        words.extend([lattice.along, lattice.across].as_flattened().iter().map(|step| step.cast_unsigned()));
-        words.extend(center.iter().chain(sigma).map(|number| number.to_bits()));
-        words.extend(active.iter().map(|&j| j as u64));
-        let controls = self.plan.control.iter().flat_map(|gradient| gradient.chunks(center.len()));
-        let mut slopes: Vec<f64> = controls.flat_map(|gradient| self.perturbation.to_noise(gradient)).collect();
-        slopes.resize(self.layout.outputs * design.dimensions, 0.0);
-        words.extend(slopes.iter().chain(factor.iter().flatten()).map(|number| number.to_bits()));
-        if let Some(totals) = totals {
-            words[TOTALS] = words.len() as u64;
-            words.extend(totals.iter().map(|total| total.to_bits()));
-        }
-        words
-    }
-
-    /// The first sample that failed, of those that these sums are over.
-    pub(super) fn failed(&self, cells: &[f64]) -> Option<u64> {
-        let first = cells[self.minima() * GROUPS..][..GROUPS].iter().copied().fold(f64::INFINITY, f64::min);
-        first.is_finite().then_some(first as u64)
-    }
-
-    pub(super) fn read(&self, cells: &[f64]) -> Outcome {
-        let (rows, layout, dimensions) = (cells.as_chunks::<GROUPS>().0, self.layout, self.design.dimensions);
-        let least = |row: usize| rows[self.minima() + row].into_iter().fold(f64::INFINITY, f64::min);
-        if let Some(sample) = self.failed(cells) {
-            return Outcome::Failed(sample);
-        }
-        let product = |i: usize, j: usize| rows[layout.width + i * dimensions + j].iter().sum();
-        let products = self.plan.products.then(|| DMatrix::from_fn(dimensions, dimensions, product));
-        let (mut sums, mut shifts) =
-            (Sums { rows: rows[..layout.width].to_vec(), products, ..Sums::zeros(layout) }, vec![0.0; layout.outputs]);
-        for (k, shift) in shifts.iter_mut().enumerate() {
-            let is_constant = least(1 + 2 * k) == -least(2 + 2 * k);
-            sums.varied |= !is_constant;
-            // The kernel subtracts no shift, so a constant output has left rounding errors where the CPU has zeros.
-            if is_constant && self.plan.control.is_none() {
-                let scored = (layout.slopes - layout.score) / layout.outputs;
-                (*shift, sums.rows[1 + k]) = (least(1 + 2 * k), [0.0; GROUPS]);
-                sums.rows[layout.score + k * scored..][..scored].fill([0.0; GROUPS]);
+        let macros = self.macros.iter().chain(&arrays).chain(&sizes);
+        let mut source: String = macros.map(|(name, value)| format!("#define {name} {value}\n")).collect();
+        source.extend([include_str!("prelude.cu"), cuda::SUPPORT, &lowered.text, &self.text]);
+        let mut kernel = Kernel { source, integers: self.integers, scratch, fuses: is_single, ..Kernel::default() };
+        for &literal in &lowered.literals {
+            if is_single {
+                kernel.literals.extend((literal as f32).to_ne_bytes());
+            } else {
+                kernel.literals.extend(literal.to_ne_bytes());
             }
         }
-        Outcome::Summed(sums, shifts)
+        if let Some(data) = loss.map(|loss| loss.program.data()) {
+            kernel.integers.extend(&data.integers);
+            kernel.reals.clone_from(&data.reals);
+        }
+        kernel
     }
 }

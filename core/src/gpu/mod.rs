@@ -3,6 +3,7 @@
 mod cache;
 pub(crate) mod cuda;
 mod device_loss;
+mod fused;
 mod kernel;
 mod pace;
 
@@ -45,6 +46,8 @@ pub trait Compiler: Send + Sync {
 struct Compiled {
     module: Module,
     pace: Pace,
+    /// As [`Kernel::scratch`].
+    scratch: usize,
     /// About how many the loss takes for one sample, with its derivatives or differences.
     operations: f64,
     warnings: Vec<Warning>,
@@ -61,7 +64,7 @@ impl Compiled {
         while done < launch.design.units {
             let left = launch.design.units - done;
             let wanted = left.div_ceil(block_units).min(self.pace.blocks(rounds) as u64) as usize;
-            let blocks = self.module.make_room(wanted, size_of_val(&totals[..]))?;
+            let blocks = self.module.make_room(wanted, size_of::<u64>() * (totals.len() + self.scratch * THREADS))?;
             let parameters = launch.parameters(done, rounds, (done > 0).then_some(&totals[..]));
             let start = Instant::now();
             self.module.launch(&parameters, blocks, &mut totals)?;
@@ -82,7 +85,7 @@ struct Gpu {
     card: Arc<Card>,
     compiler: Box<dyn Compiler>,
     cache: Cache,
-    kernels: Mutex<HashMap<kernel::Variant, Compiled>>,
+    kernels: Mutex<HashMap<fused::Variant, Compiled>>,
 }
 
 impl std::fmt::Debug for Gpu {
@@ -121,7 +124,7 @@ impl Gpu {
         Ok(Launched { outcome: outcome?, compile_time, draws: compiled.draws, warnings: compiled.warnings.clone() })
     }
 
-    fn compile(&self, loss: &dyn Loss, launch: &Launch<'_>, variant: &kernel::Variant) -> Result<Compiled> {
+    fn compile(&self, loss: &dyn Loss, launch: &Launch<'_>, variant: &fused::Variant) -> Result<Compiled> {
         let refusal = |reason: String| Error::unsupported("this loss", format!("cannot run on a GPU: {reason}"));
         let mut warnings = Vec::new();
         let mut device_loss = None;
@@ -140,7 +143,8 @@ impl Gpu {
         let operations = device_loss.as_ref().map_or(0.0, operations);
         let draws = device_loss.is_some_and(|loss| loss.program.draws());
         let module = Module::load(&self.card, &kernel, &self.cache.image(&*self.compiler, &kernel)?)?;
-        Ok(Compiled { module, pace: Pace::new(self.card.properties.multiprocessors), operations, warnings, draws })
+        let pace = Pace::new(self.card.properties.multiprocessors);
+        Ok(Compiled { module, pace, scratch: kernel.scratch, operations, warnings, draws })
     }
 }
 

@@ -17,6 +17,25 @@ typedef double real;
 #define MATH(name) name
 #endif
 
+/* The driver reserves a thread's frame for every thread that the GPU can hold. So long arrays are in scratch memory
+   instead, where those of a block are interleaved, and each entry has room for 8 bytes. They follow a `cursor`. */
+#if IN_SCRATCH
+#define ARRAY(type, name, len) type *name = (type *)cursor + threadIdx.x; cursor += (u64)(len) * THREADS
+#define AT(array, index) (array)[(index) * THREADS]
+#else
+#define ARRAY(type, name, len) type name[len]
+#define AT(array, index) (array)[index]
+#endif
+
+/* Unrolling keeps short arrays in registers, and takes NVRTC long for others. */
+#if IN_SCRATCH || INPUTS > 8
+#define EACH(i, n) _Pragma("unroll 1") for (int i = 0; i < (n); i++)
+#else
+#define EACH(i, n) for (int i = 0; i < (n); i++)
+#endif
+
+__constant__ real literals[LITERALS];
+
 #define FROM_BITS(bits) __longlong_as_double((long long)(bits))
 #define INF ((real)FROM_BITS(0x7FF0000000000000ull))
 #define NOT_A_NUMBER ((real)FROM_BITS(0x7FF8000000000000ull))

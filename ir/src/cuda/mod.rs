@@ -1,6 +1,11 @@
-//! Writing a program as a function in CUDA C. The text is also plain C, so that tests can run it on a CPU.
+//! Writing a program as functions in CUDA C. The text is also plain C, so that tests can run it on a CPU.
+
+mod pieces;
 
 use std::collections::HashSet;
+use std::mem;
+
+use pieces::{Part, Slots};
 
 use crate::program::{Instruction, Region};
 use crate::{
@@ -9,54 +14,83 @@ use crate::{
 
 /// A longer text would take minutes to compile.
 pub const MAX_STATEMENTS: usize = 100_000;
-/// The numbers in one sample's arrays and on its tape. A GPU reserves that much for each of its threads.
-pub const MAX_SAMPLE_MEMORY: usize = 1 << 15;
+/// The numbers in one sample's arrays. With more, an index into those of a block of threads would overflow.
+pub const MAX_SAMPLE_MEMORY: usize = 1 << 22;
+/// They fill half of a GPU's constant memory. Any further constants are written into the text.
+const MOST_LITERALS: usize = 1 << 12;
+/// An elementary function or a draw is some hundred instructions, so a program with more calls one copy of each.
+const MOST_INLINED_FUNCTIONS: usize = 16;
+
+/// What the text of every program needs before it. It says what it needs itself.
+pub const SUPPORT: &str = include_str!("support.c");
 
 /// Left to itself, NVRTC unrolls these loops, and then takes ten times as long.
 const ROLLED: &str = "#pragma unroll 1\n";
 
-/// The program as
-/// `int loss(const real *x, int direction, u64 stream, u64 lap_limit, const int *T, const double *K, real *out)`.
-///
-/// `T` and `K` are the integers and the reals of its [`Data`](crate::Data). It returns 1 if the sample failed. The text
-/// needs `real`, `u64`, `DEVICE`, `CALLED`, `INF`, `NOT_A_NUMBER`, the C library's mathematics as `MATH(name)`,
-/// `draw_uniform` and `draw_normal`.
-pub fn lower(program: &Program) -> Result<String, Error> {
+/// A program as `int loss(Scope *s)`, which returns 0 or why the sample ended.
+#[derive(Clone, Debug, Default)]
+pub struct Lowered {
+    pub text: String,
+    /// What the array `literals` must hold. They are no part of the text, so other constants need no new kernel.
+    pub literals: Vec<f64>,
+    /// The lengths of the scope's `mem` and `words`.
+    pub reals: usize,
+    pub words: usize,
+    /// That of its `tape`.
+    pub tape: usize,
+}
+
+pub fn lower(program: &Program) -> Result<Lowered, Error> {
+    let is_long = pieces::is_long(program);
+    let slots = if is_long { Slots::new(program) } else { Slots::default() };
+    let functions = program.count(|op| matches!(op, Op::Function(_) | Op::Draw(_)));
     let mut writer = Writer {
         program,
         names: vec![String::new(); program.types.len()],
         text: String::new(),
+        lowered: Lowered {
+            reals: slots.reals,
+            words: slots.words,
+            tape: program.tape.unwrap_or(0),
+            ..Lowered::default()
+        },
         place: None,
         statements: 0,
-        reals: 0,
-        most_reals: 0,
-        other_memory: program.tape.unwrap_or(0),
+        reals: slots.reals,
+        words: slots.words,
+        slots,
+        pieces: 0,
+        is_in_skeleton: is_long,
+        calls_functions: is_long || functions > MOST_INLINED_FUNCTIONS,
+        calls_arithmetic: is_long,
     };
     writer.region(&program.body)?;
     writer.outputs();
-    Ok(format!(
-        "{}\nDEVICE int loss(const real *x, int direction, u64 stream, u64 lap_limit, const int *T, const double *K, real *out) {{\n\
-         real mem[{}];\nconst Scope scope = {{mem, T, K}};\nTaped tape[{}];\nint taped = 0;\n{}return 0;\n}}\n",
-        include_str!("support.c"),
-        writer.most_reals.max(1),
-        program.tape.unwrap_or(0).max(1),
-        writer.text,
-    ))
+    let Writer { mut lowered, text, .. } = writer;
+    lowered.text += &format!("DEVICE int loss(Scope *s) {{\ns->taped = 0;\nENTER;\n{text}return 0;\n}}\n");
+    Ok(lowered)
 }
 
 struct Writer<'a> {
     program: &'a Program,
-    /// An expression for each scalar. For an array of reals it is the start in `mem`, and for another its name.
+    /// An expression for each scalar, and for each array its start in `mem` or `words`.
     names: Vec<String>,
+    /// The body of the function that is being written. The finished ones are in `lowered`.
     text: String,
+    lowered: Lowered,
     /// The last place that an instruction had.
     place: Option<Place>,
     statements: usize,
-    /// How much of `mem` is in use here, and at most.
+    /// How much of `mem` and of `words` is in use here.
     reals: usize,
-    most_reals: usize,
-    /// The entries of the tape and of the arrays that are not in `mem`.
-    other_memory: usize,
+    words: usize,
+    slots: Slots,
+    /// How many have been written.
+    pieces: usize,
+    is_in_skeleton: bool,
+    /// Whether elementary functions and draws are real calls, and whether divisions and roots are.
+    calls_functions: bool,
+    calls_arithmetic: bool,
 }
 
 fn c_type(scalar: Scalar) -> &'static str {
@@ -71,18 +105,9 @@ fn tape_field(scalar: Scalar) -> &'static str {
     if scalar == Scalar::Real { "as_real" } else { "as_int" }
 }
 
-fn literal(op: Op) -> Option<String> {
-    Some(match op {
-        Op::Real(bits) => match f64::from_bits(bits) {
-            number if number.is_nan() => "NOT_A_NUMBER".to_owned(),
-            number if number.is_infinite() => format!("({}INF)", if number < 0.0 { "-" } else { "" }),
-            number => format!("(real){number:?}"),
-        },
-        Op::Int(value @ 0..) => value.to_string(),
-        Op::Int(value) => format!("(i64){}ull", value.cast_unsigned()),
-        Op::Mask(holds) => u8::from(holds).to_string(),
-        _ => return None,
-    })
+/// Entry `index` of the memory that holds scalars of this type.
+fn cell(scalar: Scalar, index: impl std::fmt::Display) -> String {
+    format!("AT({}, {index})", if scalar == Scalar::Real { "mem" } else { "words" })
 }
 
 fn function_name(function: Function) -> &'static str {
@@ -107,31 +132,103 @@ impl Writer<'_> {
         self.text.push('\n');
     }
 
-    /// Declares a variable for `value`.
+    fn literal(&mut self, op: Op) -> Option<String> {
+        /// The compiler makes use of these, and they seldom stand for data.
+        const PLAIN: [f64; 4] = [0.0, 0.5, 1.0, 2.0];
+        let literals = &mut self.lowered.literals;
+        Some(match op {
+            Op::Real(bits) => match f64::from_bits(bits) {
+                number if number.is_nan() => "NOT_A_NUMBER".to_owned(),
+                number if number.is_infinite() => format!("({}INF)", if number < 0.0 { "-" } else { "" }),
+                number if PLAIN.contains(&number.abs()) || literals.len() == MOST_LITERALS => {
+                    format!("(real){number:?}")
+                }
+                number => {
+                    literals.push(number);
+                    format!("literals[{}]", literals.len() - 1)
+                }
+            },
+            Op::Int(value @ 0..) => value.to_string(),
+            Op::Int(value) => format!("(i64){}ull", value.cast_unsigned()),
+            Op::Mask(holds) => u8::from(holds).to_string(),
+            _ => return None,
+        })
+    }
+
+    fn slot(&self, value: Value) -> Option<String> {
+        self.slots.places.get(&value).map(|place| cell(self.scalar(value), place))
+    }
+
+    /// Declares a variable for `value`. Those of the skeleton are slots.
     fn declare(&mut self, value: Value, first: &str) {
-        let name = format!("v{}", value.index());
-        self.line(&format!("{} {name} = {first};", c_type(self.scalar(value))));
+        let slot = self.slot(value).filter(|_| self.is_in_skeleton);
+        let c_type = if slot.is_some() { "" } else { c_type(self.scalar(value)) };
+        let name = slot.unwrap_or_else(|| format!("v{}", value.index()));
+        self.line(format!("{c_type} {name} = {first};").trim_start());
         self.names[value.index()] = name;
     }
 
     fn entry(&self, array: Value, index: &str) -> String {
-        let name = self.name(array);
-        if self.scalar(array) == Scalar::Real { format!("mem[{name} + {index}]") } else { format!("{name}[{index}]") }
+        cell(self.scalar(array), format_args!("{} + {index}", self.name(array)))
     }
 
     fn region(&mut self, region: &Region) -> Result<(), Error> {
-        let outer_reals = self.reals;
-        for instruction in &region.instructions {
-            self.place = instruction.place.or(self.place);
+        let outer = [self.reals, self.words];
+        if self.is_in_skeleton {
+            for part in pieces::parts(region) {
+                match part {
+                    Part::Piece(instructions) => self.piece(instructions)?,
+                    Part::Nested(instruction) => self.instruction(instruction)?,
+                }
+            }
+        } else {
+            self.instructions(&region.instructions)?;
+        }
+        [self.reals, self.words] = outer;
+        Ok(())
+    }
+
+    /// Writes a function, and a call of it.
+    fn piece(&mut self, instructions: &[Instruction]) -> Result<(), Error> {
+        let skeleton = mem::take(&mut self.text);
+        self.is_in_skeleton = false;
+        self.instructions(instructions)?;
+        self.is_in_skeleton = true;
+        let body = mem::replace(&mut self.text, skeleton);
+        let mut moves_tape = false;
+        for instruction in instructions {
+            instruction.walk(&mut |inner| moves_tape |= matches!(inner.op, Op::Push | Op::Pop(_)));
+            for &result in &instruction.results {
+                if let Some(slot) = self.slot(result) {
+                    self.names[result.index()] = slot;
+                }
+            }
+        }
+        if !body.is_empty() {
+            let name = format!("piece{}", self.pieces);
+            self.pieces += 1;
+            let end = if moves_tape { "s->taped = taped;\n" } else { "" };
+            self.lowered.text += &format!("CALLED int {name}(Scope *s) {{\nENTER;\n{body}{end}return 0;\n}}\n");
+            self.line(&format!("CALL({name});"));
+        }
+        Ok(())
+    }
+
+    fn instructions(&mut self, instructions: &[Instruction]) -> Result<(), Error> {
+        for instruction in instructions {
             self.instruction(instruction)?;
+            for &result in &instruction.results {
+                if let Some(slot) = self.slot(result) {
+                    self.line(&format!("{slot} = {};", self.name(result)));
+                }
+            }
             self.check_limits()?;
         }
-        self.reals = outer_reals;
         Ok(())
     }
 
     fn check_limits(&self) -> Result<(), Error> {
-        let memory = self.most_reals.saturating_add(self.other_memory);
+        let memory = (self.lowered.reals + self.lowered.words).saturating_add(self.lowered.tape);
         let message = if self.statements > MAX_STATEMENTS {
             format!("its code passes the limit of {MAX_STATEMENTS} statements")
         } else if memory > MAX_SAMPLE_MEMORY {
@@ -144,7 +241,8 @@ impl Writer<'_> {
 
     fn instruction(&mut self, instruction: &Instruction) -> Result<(), Error> {
         let Instruction { op, args, results, .. } = instruction;
-        if let Some(literal) = literal(*op) {
+        self.place = instruction.place.or(self.place);
+        if let Some(literal) = self.literal(*op) {
             self.names[results[0].index()] = literal;
             return Ok(());
         }
@@ -163,8 +261,8 @@ impl Writer<'_> {
             Op::Array(scalar, len) => self.array(results[0], scalar, len),
             Op::Store => format!("{} = {};", self.entry(args[0], self.name(args[1])), self.name(args[2])),
             Op::Block { block, .. } => self.block(block, &Slice::all(args)),
-            Op::Push => format!("tape[taped++].{} = {};", tape_field(self.scalar(args[0])), self.name(args[0])),
-            Op::Fail => format!("if ({}) return 1;", self.name(args[0])),
+            Op::Push => format!("AT(tape, taped++).{} = {};", tape_field(self.scalar(args[0])), self.name(args[0])),
+            Op::Fail => format!("if ({}) return FAILED;", self.name(args[0])),
             _ => {
                 self.declare(results[0], &self.expression(*op, args));
                 return Ok(());
@@ -179,15 +277,20 @@ impl Writer<'_> {
         let names: Vec<&str> = args.iter().map(|&arg| self.name(arg)).collect();
         let call = |function: &str| format!("{function}({})", names.join(", "));
         let math = |function: &str| call(&format!("MATH({function})"));
+        let shared = |function: &str| call(&format!("shared_{function}"));
         let infix = |sign: &str| names.join(&format!(" {sign} "));
         match op {
-            Op::Parameter(Parameter::LapLimit) => "(i64)(lap_limit >> 63 ? ~0ull >> 1 : lap_limit)".to_owned(),
-            Op::Parameter(Parameter::Direction) => "direction".to_owned(),
-            Op::Input => format!("x[{}]", names[0]),
+            Op::Parameter(Parameter::LapLimit) => "s->lap_limit".to_owned(),
+            Op::Parameter(Parameter::Direction) => "s->direction".to_owned(),
+            Op::Input => format!("AT(x, {})", names[0]),
             Op::RealData => format!("(real)K[{}]", names[0]),
             Op::IntData => format!("T[{}]", names[0]),
-            Op::Draw(Draw::Uniform) => format!("draw_uniform(stream, {})", names[0]),
-            Op::Draw(Draw::Normal) => format!("draw_normal(stream, {})", names[0]),
+            Op::Draw(draw) if self.calls_functions => format!("shared_{}(s->stream, {})", draw.word(), names[0]),
+            Op::Draw(Draw::Uniform) => format!("draw_uniform(s->stream, {})", names[0]),
+            Op::Draw(Draw::Normal) => format!("draw_normal(s->stream, {})", names[0]),
+            Op::Unary(Unary::Sqrt) if self.calls_arithmetic => shared("sqrt"),
+            Op::Binary(Binary::Div) if self.calls_arithmetic => shared("div"),
+            Op::Function(function) if self.calls_functions => shared(function_name(function)),
             Op::Unary(Unary::Neg) => call("-"),
             Op::Unary(Unary::Abs) => math("fabs"),
             Op::Unary(op) => math(op.word()),
@@ -208,7 +311,7 @@ impl Writer<'_> {
             Op::ToInt => call("to_int"),
             Op::ToReal => call("(real)(double)"),
             Op::Load => self.entry(args[0], names[1]),
-            Op::Pop(scalar) => format!("tape[--taped].{}", tape_field(scalar)),
+            Op::Pop(scalar) => format!("AT(tape, --taped).{}", tape_field(scalar)),
             Op::Detach | Op::Depend | Op::Hold => names[0].to_owned(),
             Op::Real(_) | Op::Int(_) | Op::Mask(_) | Op::Array(..) | Op::Store | Op::Block { .. } | Op::Push => {
                 unreachable!("`{op}` is a literal or a statement")
@@ -220,29 +323,30 @@ impl Writer<'_> {
     }
 
     fn array(&mut self, array: Value, scalar: Scalar, len: usize) -> String {
-        if scalar != Scalar::Real {
-            self.other_memory = self.other_memory.saturating_add(len);
-            self.names[array.index()] = format!("v{}", array.index());
-            return format!("{} {}[{}] = {{0}};", c_type(scalar), self.name(array), len.max(1));
-        }
-        self.names[array.index()] = self.reals.to_string();
-        self.reals += len;
-        self.most_reals = self.most_reals.max(self.reals);
-        // A call would keep a small `mem` out of the registers.
-        format!("for (int i = 0; i < {len}; i++) {} = 0;", self.entry(array, "i"))
+        /// The compiler may unroll the zeroing of an array this short, and can then keep it in registers.
+        const SHORT: usize = 16;
+        let (used, most) = match scalar {
+            Scalar::Real => (&mut self.reals, &mut self.lowered.reals),
+            _ => (&mut self.words, &mut self.lowered.words),
+        };
+        self.names[array.index()] = used.to_string();
+        *used += len;
+        *most = (*most).max(*used);
+        let pragma = if len > SHORT { ROLLED } else { "" };
+        format!("{pragma}for (int i = 0; i < {len}; i++) {} = 0;", self.entry(array, "i"))
     }
 
     fn block(&self, block: Block, slices: &[Slice]) -> String {
         let at = |slice: usize| format!("{} + {}", self.name(slices[slice].array), self.name(slices[slice].start));
         let call = |name: &str, sizes: String, count: usize| {
-            format!("{name}(&scope, {sizes}, {});", (0..count).map(at).collect::<Vec<_>>().join(", "))
+            format!("{name}(s, {sizes}, {});", (0..count).map(at).collect::<Vec<_>>().join(", "))
         };
         match block {
             Block::Clear(len) => call("clear", len.to_string(), 1),
             Block::Copy(len) => call("copy", len.to_string(), 2),
             Block::Gather { len, constants } => {
                 let [source, codes] = [slices[1].array, slices[1].start].map(|value| self.name(value));
-                format!("gather(&scope, {len}, {}, {}, {source}, {codes});", u8::from(constants), at(0))
+                format!("gather(s, {len}, {}, {}, {source}, {codes});", u8::from(constants), at(0))
             }
             Block::Product { shape, subtracts } => {
                 let (a_row, a_step) = shape.a_strides();
@@ -266,8 +370,9 @@ impl Writer<'_> {
             if !assigned.contains(source) {
                 assignments += &format!("{target} = {source};\n");
             } else if source != target {
-                set_aside += &format!("{} next_{target} = {source};\n", c_type(self.scalar(variable)));
-                assignments += &format!("{target} = next_{target};\n");
+                let next = format!("next{}", variable.index());
+                set_aside += &format!("{} {next} = {source};\n", c_type(self.scalar(variable)));
+                assignments += &format!("{target} = {next};\n");
             }
         }
         self.text.extend([set_aside, assignments]);
@@ -298,7 +403,11 @@ impl Writer<'_> {
         let counter = if count.parse::<i32>().is_ok() { "int" } else { "i64" };
         let go = self.name(results[0]);
         self.line(&format!("{ROLLED}for ({counter} {index} = 0; {go} && {index} < {count}; {index}++) {{"));
-        self.names[body.params[0].index()] = index;
+        if self.slot(body.params[0]).is_some() {
+            self.declare(body.params[0], &index);
+        } else {
+            self.names[body.params[0].index()] = index;
+        }
         self.region(body)?;
         self.assign(results, &body.yields);
         self.line("}");
@@ -310,8 +419,8 @@ impl Writer<'_> {
         for &output in &self.program.body.yields {
             let ty = self.program.type_of(output);
             self.line(&match ty.len {
-                None => format!("out[{first}] = {};", self.name(output)),
-                Some(len) => format!("for (int i = 0; i < {len}; i++) out[{first} + i] = {};", self.entry(output, "i")),
+                None => format!("AT(s->out, {first}) = {};", self.name(output)),
+                Some(len) => format!("EACH(i, {len}) AT(s->out, {first} + i) = {};", self.entry(output, "i")),
             });
             first += ty.size();
         }

@@ -1,7 +1,44 @@
-/* What the C of a program calls. The block operations add their terms in the order of `passes::expand`. */
+/* What the C of a program calls. The block operations add their terms in the order of `passes::expand`.
+
+   It needs `real`, `u64`, `DEVICE`, `CALLED`, `INF`, `NOT_A_NUMBER`, the C library's mathematics as `MATH(name)`,
+   `draw_uniform`, `draw_normal`, the array `literals`, `EACH(i, n)` for a loop, and `AT(array, index)` for an entry of
+   one of a sample's own arrays. */
 
 typedef long long i64;
 typedef union { real as_real; i64 as_int; } Taped;
+
+/* Why a sample ended. */
+enum { FINISHED, FAILED };
+
+/* All that a sample reaches. `T` and `K` are the integers and the reals of the program's data. */
+typedef struct {
+    real *x, *out, *mem;
+    i64 *words;
+    Taped *tape;
+    const int *T;
+    const double *K;
+    u64 stream;
+    i64 lap_limit, taped;
+    int direction;
+} Scope;
+
+/* These are copied, or each store would make the compiler read them again. */
+#define ENTER \
+    real *const x = s->x, *const mem = s->mem; \
+    i64 *const words = s->words, taped = s->taped; \
+    Taped *const tape = s->tape; \
+    const int *const T = s->T; \
+    const double *const K = s->K
+#define CALL(piece) { int status = piece(s); if (status) return status; }
+
+/* One copy of each long operation, for a program that has many. */
+#define SHARED_1(name) CALLED real shared_##name(real a) { return MATH(name)(a); }
+#define SHARED_2(name) CALLED real shared_##name(real a, real b) { return MATH(name)(a, b); }
+SHARED_1(sqrt) SHARED_1(exp) SHARED_1(log) SHARED_1(sin) SHARED_1(cos) SHARED_1(tan) SHARED_1(asin) SHARED_1(acos)
+SHARED_1(tanh) SHARED_2(atan2) SHARED_2(pow) SHARED_2(fmod)
+CALLED real shared_div(real a, real b) { return a / b; }
+CALLED real shared_uniform(u64 stream, u64 count) { return draw_uniform(stream, count); }
+CALLED real shared_normal(u64 stream, u64 count) { return draw_normal(stream, count); }
 
 DEVICE real guarded_mul(real a, real b) { return a == 0 || b == 0 ? 0 : a * b; }
 DEVICE i64 int_add(i64 a, i64 b) { return (i64)((u64)a + (u64)b); }
@@ -22,66 +59,60 @@ DEVICE i64 to_int(real x) {
 }
 
 /* Arrays are passed as places in `mem`. Hundreds of calls with pointers take NVRTC twice as long. */
-typedef struct {
-    real *mem;
-    const int *T;
-    const double *K;
-} Scope;
+#define M(index) AT(mem, index)
 
-CALLED void clear(const Scope *scope, int n, int out) {
-    real *mem = scope->mem;
-    for (int i = 0; i < n; i++) mem[out + i] = 0;
+CALLED void clear(const Scope *s, int n, int out) {
+    ENTER;
+    for (int i = 0; i < n; i++) M(out + i) = 0;
 }
 
-CALLED void copy(const Scope *scope, int n, int out, int from) {
-    real *mem = scope->mem;
-    for (int i = 0; i < n; i++) mem[out + i] = mem[from + i];
+CALLED void copy(const Scope *s, int n, int out, int from) {
+    ENTER;
+    for (int i = 0; i < n; i++) M(out + i) = M(from + i);
 }
 
-CALLED void gather(const Scope *scope, int n, int constants, int out, int source, int codes) {
-    const Scope s = *scope;
+CALLED void gather(const Scope *s, int n, int constants, int out, int source, int codes) {
+    ENTER;
     for (int i = 0; i < n; i++) {
-        int code = s.T[codes + i];
-        s.mem[out + i] = code >= 0 ? s.mem[source + code] : constants ? (real)s.K[-1 - code] : 0;
+        int code = T[codes + i];
+        M(out + i) = code >= 0 ? M(source + code) : constants ? (real)K[-1 - code] : 0;
     }
 }
 
-CALLED void product(const Scope *scope, int rows, int inner, int columns, int a_row, int a_step, int b_row, int b_step,
-                    int sign, int out_at, int c_at, int a_at, int b_at) {
-    real *mem = scope->mem, *out = mem + out_at;
-    const real *a = mem + a_at, *b = mem + b_at, *c = mem + c_at;
+CALLED void product(const Scope *s, int rows, int inner, int columns, int a_row, int a_step, int b_row, int b_step,
+                    int sign, int out, int c, int a, int b) {
+    ENTER;
     for (int i = 0; i < rows; i++) {
         for (int j = 0; j < columns; j++) {
-            real sum = c[i * columns + j];
-            for (int k = 0; k < inner; k++) sum += (real)sign * a[i * a_row + k * a_step] * b[k * b_row + j * b_step];
-            out[i * columns + j] = sum;
+            real sum = M(c + i * columns + j);
+            for (int k = 0; k < inner; k++) sum += (real)sign * M(a + i * a_row + k * a_step) * M(b + k * b_row + j * b_step);
+            M(out + i * columns + j) = sum;
         }
     }
 }
 
 /* The lower Cholesky factor, with reciprocals on the diagonal. */
-CALLED void factorize(const Scope *scope, int n, int out, int matrix) {
-    real *l = scope->mem + out;
-    copy(scope, n * n, out, matrix);
+CALLED void factorize(const Scope *s, int n, int l, int matrix) {
+    ENTER;
+    copy(s, n * n, l, matrix);
     for (int j = 0; j < n; j++) {
         for (int i = j; i < n; i++) {
-            real sum = l[i * n + j];
-            for (int k = 0; k < j; k++) sum -= l[i * n + k] * l[j * n + k];
-            l[i * n + j] = i == j ? 1 / MATH(sqrt)(sum) : sum * l[j * n + j];
+            real sum = M(l + i * n + j);
+            for (int k = 0; k < j; k++) sum -= M(l + i * n + k) * M(l + j * n + k);
+            M(l + i * n + j) = i == j ? 1 / MATH(sqrt)(sum) : sum * M(l + j * n + j);
         }
     }
 }
 
-CALLED void solve(const Scope *scope, int n, int out, int b_at, int l_at) {
-    real *x = scope->mem + out;
-    const real *l = scope->mem + l_at, *b = scope->mem + b_at;
+CALLED void solve(const Scope *s, int n, int out, int b, int l) {
+    ENTER;
     for (int i = 0; i < n; i++) {
-        real sum = b[i];
-        for (int k = 0; k < i; k++) sum -= l[i * n + k] * x[k];
-        x[i] = sum * l[i * n + i];
+        real sum = M(b + i);
+        for (int k = 0; k < i; k++) sum -= M(l + i * n + k) * M(out + k);
+        M(out + i) = sum * M(l + i * n + i);
     }
     for (int i = n - 1; i >= 0; i--) {
-        x[i] *= l[i * n + i];
-        for (int k = 0; k < i; k++) x[k] -= l[i * n + k] * x[i];
+        M(out + i) *= M(l + i * n + i);
+        for (int k = 0; k < i; k++) M(out + k) -= M(l + i * n + k) * M(out + i);
     }
 }

@@ -5,4 +5,5 @@
 mod cache;
 mod discovery;
 mod guest;
+mod kernels;
 mod support;

@@ -55,6 +55,7 @@ functions! {
         load_module = cuModuleLoadData(*mut Handle, *const c_void);
         unload_module = cuModuleUnload(Handle);
         function = cuModuleGetFunction(*mut Handle, Handle, *const c_char);
+        global = cuModuleGetGlobal_v2(*mut Address, *mut usize, Handle, *const c_char);
         function_attribute = cuFuncGetAttribute(*mut c_int, c_int, Handle);
         launch = cuLaunchKernel(
             Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut *mut c_void, *mut *mut c_void

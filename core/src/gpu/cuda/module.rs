@@ -57,7 +57,21 @@ impl Module {
         module.frame_memory = card.memory_for_frame(frame.max(0) as usize)?;
         // SAFETY: the kernel is borrowed until the copies have finished.
         card.finish(unsafe { module.integers.upload(&kernel.integers).and(module.reals.upload(&kernel.reals)) })?;
-        Ok(module)
+        module.set_literals(&kernel.literals).map(|()| module)
+    }
+
+    fn set_literals(&self, literals: &[u8]) -> Result<()> {
+        if literals.is_empty() {
+            return Ok(());
+        }
+        let card = &self.card;
+        let mut address = 0;
+        let mut room = 0;
+        // SAFETY: the module is alive, and it writes one address and one size.
+        card.call(|cuda| unsafe { (cuda.global)(&raw mut address, &raw mut room, self.handle, c"literals".as_ptr()) })?;
+        let bytes = literals.len().min(room);
+        // SAFETY: both sides have that many bytes, and the literals are borrowed until the copy has finished.
+        card.finish(card.call(|cuda| unsafe { (cuda.upload)(address, literals.as_ptr().cast(), bytes, card.stream) }))
     }
 
     /// Makes scratch memory for as many of the `wanted` blocks as fit, and gives their number. It is an error if none does.

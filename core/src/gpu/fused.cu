@@ -19,7 +19,7 @@ DEVICE u32 scramble(u32 word, u64 first, u64 second) {
     return word ^ (u32)(second >> 32);
 }
 
-DEVICE double sobol(const int *directions, u64 key, u64 index, u64 group, int dimension) {
+CALLED double sobol(const int *directions, u64 key, u64 index, u64 group, int dimension) {
     u64 which = (index >> SOBOL_DEPTH) << 8 | group, first, second;
     u32 i = (u32)index, word = 0;
     if (dimension >= SOBOL_DIMENSIONS) {
@@ -51,87 +51,97 @@ DEVICE double lattice(const u64 *P, u64 index, u64 len, int axis, double s, doub
 /* Writes a unit's noise, and returns its weight. `s` and `t` are its replicate's shifts. */
 DEVICE double noise(const u64 *P, const int *directions, u64 unit, double s, double t, double *z) {
     u64 index = unit >> P[GROUP_BITS], len = P[UNITS] >> P[GROUP_BITS];
+    double u, v, weight = 1;
     if (DIMENSIONS == 1 && P[PATTERN] == LINE) {
-        uniforms(P[KEY], unit, NOISE_TAG, z, z + 1);
-        double position = (index + z[0] + s) / len, below = fmax(position - floor(position), EPSILON);
-        z[0] = LINE_SCALE * log(below / (1 - below));
-        return exp(-0.5 * z[0] * z[0]) / sqrt(6.283185307179586) * LINE_SCALE / (below * (1 - below));
+        uniforms(P[KEY], unit, NOISE_TAG, &u, &v);
+        double position = (index + u + s) / len, below = fmax(position - floor(position), EPSILON);
+        AT(z, 0) = u = LINE_SCALE * log(below / (1 - below));
+        return exp(-0.5 * u * u) / sqrt(6.283185307179586) * LINE_SCALE / (below * (1 - below));
     }
     if (DIMENSIONS == 2 && P[PATTERN] == DISC) {
-        double tail = fmax(1 - lattice(P, index, len, 1, s, t), EPSILON);
-        z[0] = tail, z[1] = lattice(P, index, len, 0, s, t);
-        box_muller(z, z + 1);
-        z[0] *= sqrt(DISC_VARIANCE), z[1] *= sqrt(DISC_VARIANCE);
-        return DISC_VARIANCE * sqrt(tail * sqrt(tail));
+        u = fmax(1 - lattice(P, index, len, 1, s, t), EPSILON), v = lattice(P, index, len, 0, s, t);
+        weight = DISC_VARIANCE * sqrt(u * sqrt(u));
+        box_muller(&u, &v);
+        AT(z, 0) = u * sqrt(DISC_VARIANCE), AT(z, 1) = v * sqrt(DISC_VARIANCE);
+        return weight;
     }
-    for (int i = 0; i < DIMENSIONS; i += 2) {
+    EACH(pair, (DIMENSIONS + 1) / 2) {
         if (P[PATTERN] == SOBOL) {
-            for (int k = 0; k < 2; k++) z[i + k] = sobol(directions, P[KEY], index, unit - (index << P[GROUP_BITS]), i + k);
+            u = sobol(directions, P[KEY], index, unit - (index << P[GROUP_BITS]), 2 * pair);
+            v = sobol(directions, P[KEY], index, unit - (index << P[GROUP_BITS]), 2 * pair + 1);
         } else {
-            uniforms(P[KEY], unit, NOISE_TAG | (i / 2), z + i, z + i + 1);
+            uniforms(P[KEY], unit, NOISE_TAG | pair, &u, &v);
         }
-        family_sample(z + i, z + i + 1);
+        family_sample(&u, &v);
+        AT(z, 2 * pair) = u, AT(z, 2 * pair + 1) = v;
     }
-    return 1;
+    return weight;
 }
 
 DEVICE double coordinate(const u64 *P, const double *z, double sign, int i) {
     double x = CENTER(ACTIVE(i));
-    if (!P[CORRELATED]) return x + sign * SIGMA(ACTIVE(i)) * z[i];
-    for (int k = 0; k <= i; k++) x += sign * FACTOR(i, k) * z[k];
+    if (!P[CORRELATED]) return x + sign * SIGMA(ACTIVE(i)) * AT(z, i);
+    EACH(k, i + 1) x += sign * FACTOR(i, k) * AT(z, k);
     return x;
 }
 
 /* The loss writes its outputs and then these: the gradient of one output, or the slopes of all in some inputs. */
-#define DERIVATIVES (REVERSE ? INPUTS : DIRECTIONS * OUTPUTS)
-#define GRADIENT_PASSES (REVERSE ? OUTPUTS : (INPUTS + DIRECTIONS - 1) / DIRECTIONS)
+#define DERIVATIVES (RESULTS - OUTPUTS)
+#define SUM(row) AT(sums, row)
+#define LOWER(row, value) SUM(row) = fmin(SUM(row), value)
 
-/* Adds one sample to the sums, or returns 1 if it fails. Rows from MINIMA on keep a least value instead. */
-DEVICE int add_sample(const u64 *P, const int *T, const double *K, u64 unit, double sign, const double *z, double weight, double *sums) {
-    real x[INPUTS], out[OUTPUTS + DERIVATIVES] = {0};
-    for (int j = 0; j < INPUTS; j++) x[j] = (real)CENTER(j);
-    for (int i = 0; i < DIMENSIONS; i++) x[ACTIVE(i)] = (real)coordinate(P, z, sign, i);
-    sums[0] += weight;
+/* Adds one sample to the sums, or returns why it ended. Rows from MINIMA on keep a least value instead. */
+DEVICE int add_sample(const u64 *P, Scope *scope, double sign, const double *z, double weight, double *sums) {
+    real *x = scope->x, *out = scope->out;
+    if (DIMENSIONS < INPUTS) {
+        EACH(j, INPUTS) AT(x, j) = (real)CENTER(j);
+    }
+    EACH(i, DIMENSIONS) AT(x, ACTIVE(i)) = (real)coordinate(P, z, sign, i);
+    SUM(0) += weight;
 
     /* A pass is one side of one difference, or a part of the derivatives, or the only one. */
 #pragma unroll 1
-    for (int pass = 0; pass < (DIFFERENCES ? 2 * DIMENSIONS : GRADIENTS ? GRADIENT_PASSES : 1); pass++) {
-        int j = DIFFERENCES ? ACTIVE(pass / 2) : REVERSE ? pass : DIRECTIONS * pass;
+    for (int pass = 0; pass < (DIFFERENCES ? 2 * DIMENSIONS : PASSES); pass++) {
+        int j = scope->direction = DIFFERENCES ? ACTIVE(pass / 2) : REVERSE ? pass : DIRECTIONS * pass;
         double side = pass % 2 ? 1 : -1, middle = DIFFERENCES ? coordinate(P, z, sign, pass / 2) : 0;
-        if (DIFFERENCES) x[j] = (real)(middle + side * FROM_BITS(P[STEP]) * SIGMA(j));
+        if (DIFFERENCES) AT(x, j) = (real)(middle + side * FROM_BITS(P[STEP]) * SIGMA(j));
 #if EVALUATES
-        if (loss(x, j, P[STREAMS] + unit * STREAM_STRIDE, P[LAP_LIMIT], T, K, out)) return 1;
+        int status = loss(scope);
+        if (status) return status;
+#else
+        EACH(k, OUTPUTS) AT(out, k) = 0;
 #endif
-        if (DIFFERENCES) x[j] = (real)middle;
-        for (int k = 0; k < OUTPUTS; k++) {
-            if (!(MATH(fabs)(out[k]) < INF)) return 1;
-            sums[MINIMA + 1 + 2 * k] = fmin(sums[MINIMA + 1 + 2 * k], (double)out[k]);
-            sums[MINIMA + 2 + 2 * k] = fmin(sums[MINIMA + 2 + 2 * k], -(double)out[k]);
+        if (DIFFERENCES) AT(x, j) = (real)middle;
+        EACH(k, OUTPUTS) {
+            double value = AT(out, k);
+            if (!(fabs(value) < INF)) return FAILED;
+            LOWER(MINIMA + 1 + 2 * k, value);
+            LOWER(MINIMA + 2 + 2 * k, -value);
             if (DIFFERENCES) {
-                sums[1 + k] += weight * out[k] / (2 * DIMENSIONS);
-                sums[SLOPES + k * INPUTS + j] += weight * side * out[k];
+                SUM(1 + k) += weight * value / (2 * DIMENSIONS);
+                SUM(SLOPES + k * INPUTS + j) += weight * side * value;
             }
         }
-        for (int i = 0; GRADIENTS && i < DERIVATIVES; i++) {
+        EACH(i, DERIVATIVES) {
             int output = REVERSE ? j : i % OUTPUTS, input = REVERSE ? i : j + i / OUTPUTS;
             if (input >= INPUTS) break;
-            if (!(MATH(fabs)(out[OUTPUTS + i]) < INF)) return 1;
-            sums[SLOPES + output * INPUTS + input] += weight * out[OUTPUTS + i];
+            if (!(MATH(fabs)(AT(out, OUTPUTS + i)) < INF)) return FAILED;
+            SUM(SLOPES + output * INPUTS + input) += weight * AT(out, OUTPUTS + i);
         }
     }
 
-    for (int k = 0; !DIFFERENCES && k < OUTPUTS; k++) {
-        double value = out[k];
-        for (int i = 0; CONTROL && i < DIMENSIONS; i++) value -= SLOPE(k, i) * sign * z[i];
-        sums[1 + k] += weight * value;
-        for (int i = 0; SCORE && i < DIMENSIONS; i++) {
-            double score = family_score(sign * z[i]);
-            sums[SCORES + k * DIMENSIONS + i] += weight * value * score;
-            if (k == 0 && P[MEMBERS] == 1) sums[NOISE + i] += weight * score;
+    EACH(k, DIFFERENCES ? 0 : OUTPUTS) {
+        double value = AT(out, k);
+        EACH(i, CONTROL ? DIMENSIONS : 0) value -= SLOPE(k, i) * sign * AT(z, i);
+        SUM(1 + k) += weight * value;
+        EACH(i, SCORE ? DIMENSIONS : 0) {
+            double score = family_score(sign * AT(z, i));
+            SUM(SCORES + k * DIMENSIONS + i) += weight * value * score;
+            if (k == 0 && P[MEMBERS] == 1) SUM(NOISE + i) += weight * score;
         }
     }
-    for (int i = 0; FIT && i < DIMENSIONS * DIMENSIONS; i++) sums[PRODUCTS + i] += weight * z[i / DIMENSIONS] * z[i % DIMENSIONS];
-    return 0;
+    EACH(i, FIT ? DIMENSIONS * DIMENSIONS : 0) SUM(PRODUCTS + i) += weight * AT(z, i / DIMENSIONS) * AT(z, i % DIMENSIONS);
+    return FINISHED;
 }
 
 DEVICE double merge(int row, double a, double b) {
@@ -148,26 +158,37 @@ KERNEL void run(const u64 *P, const int *T, const double *K, double *result, dou
     __shared__ double staged[THREADS];
     __shared__ int is_last;
     const int thread = threadIdx.x;
-    double sums[ROWS], z[DIMENSIONS + 1], s, t;
-    for (int row = 0; row < ROWS; row++) sums[row] = row < MINIMA ? 0 : (double)INF;
+    u64 *cursor = (u64 *)partial + (u64)gridDim.x * ROWS * GROUPS + (u64)blockIdx.x * SCRATCH * THREADS;
+    ARRAY(double, sums, ROWS);
+    ARRAY(double, z, DIMENSIONS + 1);
+    ARRAY(real, x, INPUTS);
+    ARRAY(real, out, RESULTS);
+    ARRAY(real, mem, REALS);
+    ARRAY(i64, words, WORDS);
+    ARRAY(Taped, tape, TAPE);
+    Scope scope = {x, out, mem, words, tape, T + SOBOL_DIMENSIONS * SOBOL_DEPTH, K, 0, (i64)P[LAP_LIMIT]};
+    double s, t;
+    EACH(row, ROWS) SUM(row) = row < MINIMA ? 0 : (double)INF;
     uniforms(P[KEY], thread % (1 << P[GROUP_BITS]), SHIFT_TAG, &s, &t);
 
     const u64 first = P[FIRST_UNIT] + blockIdx.x * P[ROUNDS] * THREADS, end = first + P[ROUNDS] * THREADS;
-    for (u64 unit = first + thread; unit < end && unit < P[UNITS] && sums[MINIMA] == (double)INF; unit += THREADS) {
+    for (u64 unit = first + thread; unit < end && unit < P[UNITS] && SUM(MINIMA) == (double)INF; unit += THREADS) {
         double weight = noise(P, T, unit, s, t, z);
+        scope.stream = P[STREAMS] + unit * STREAM_STRIDE;
 #pragma unroll 1
         for (u64 member = 0; member < P[MEMBERS]; member++) {
-            if (add_sample(P, T + SOBOL_DIMENSIONS * SOBOL_DEPTH, K, unit, member ? -1 : 1, z, weight, sums)) {
-                sums[MINIMA] = fmin(sums[MINIMA], (double)(unit * P[MEMBERS] + member));
-            }
+            int status = add_sample(P, &scope, member ? -1 : 1, z, weight, sums);
+            if (status) LOWER(MINIMA, (double)(unit * P[MEMBERS] + member));
         }
     }
 
-#if ROWS <= 32
+#if ROWS <= 32 && !IN_SCRATCH && INPUTS <= 8
 #pragma unroll
+#else
+#pragma unroll 1
 #endif
     for (int row = 0; row < ROWS; row++) {
-        double total = staged[thread] = sums[row];
+        double total = staged[thread] = SUM(row);
         __syncthreads();
         if (thread < GROUPS) {
             for (int other = thread + GROUPS; other < THREADS; other += GROUPS) total = merge(row, total, staged[other]);
@@ -181,6 +202,7 @@ KERNEL void run(const u64 *P, const int *T, const double *K, double *result, dou
     __syncthreads();
     if (!is_last) return;
     __threadfence();
+#pragma unroll 1
     for (int cell = thread; cell < ROWS * GROUPS; cell += THREADS) {
         double total = __ldcg(partial + cell);
         if (P[TOTALS]) total = merge(cell / GROUPS, FROM_BITS(P[P[TOTALS] + cell]), total);
