@@ -171,7 +171,7 @@ fn many_inputs_take_one_reverse_pass() {
 }
 
 #[test]
-fn a_loop_without_a_bound_on_its_tape_takes_forward_passes() {
+fn a_loop_without_a_bound_on_its_tape_takes_one_reverse_pass_too() {
     #[branchy]
     fn halved<B: Backend>(x: &[Real<B>]) -> Real<B> {
         let mut level: Real<B> = x.iter().sum();
@@ -183,7 +183,7 @@ fn a_loop_without_a_bound_on_its_tape_takes_forward_passes() {
     let emulator = Emulator::default();
     let cpu = program!(halved);
     compare(&emulator.run(&cpu), &cpu, &[0.5; 9], &Smoothing::gaussian(0.05).samples(64).estimator(Pathwise), 1e-9);
-    assert!(emulator.kernels()[0].source.contains("#define REVERSE 0"));
+    assert!(emulator.kernels()[0].source.contains("#define REVERSE 1"));
 }
 
 /// Reads its data and an input at each step, takes two kinds of step, and has a delay line and a path.

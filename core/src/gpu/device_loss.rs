@@ -10,33 +10,27 @@ pub struct DeviceLoss {
     pub program: Program,
     /// How it differentiates, if it does.
     pub mode: Option<Mode>,
+    /// How many runs give all that is wanted of it.
+    pub passes: usize,
 }
 
 impl DeviceLoss {
-    /// Reverse mode needs a tape that fits a thread's memory. Forward mode, which gives the same gradient, needs none.
-    pub fn new(program: Program, gradients: bool) -> Result<Self, Error> {
-        if !gradients {
-            return Self::lowered(passes::values(program), None);
+    /// Both modes give the same gradient. Forward mode stands in where the reverse program is past a limit.
+    pub fn new(program: Program, mode: Option<Mode>) -> Result<Self, Error> {
+        if mode.is_none() {
+            return Self::lowered(passes::values(program), None, 1);
         }
-        if Mode::cheaper(program.inputs(), program.outputs()) == Mode::Reverse
+        if mode == Some(Mode::Reverse)
             && let Ok(reverse) = passes::reverse(program.clone())
-            && let Ok(loss) = Self::lowered(reverse, Some(Mode::Reverse))
+            && let Ok(loss) = Self::lowered(reverse, mode, program.outputs())
         {
             return Ok(loss);
         }
-        Self::lowered(passes::forward(program, DIRECTIONS)?, Some(Mode::Forward))
+        let passes = program.inputs().div_ceil(DIRECTIONS);
+        Self::lowered(passes::forward(program, DIRECTIONS)?, Some(Mode::Forward), passes)
     }
 
-    /// How many runs give all its derivatives.
-    pub fn passes(&self, outputs: usize) -> usize {
-        match self.mode {
-            None => 1,
-            Some(Mode::Forward) => self.program.inputs().div_ceil(DIRECTIONS),
-            Some(Mode::Reverse) => outputs,
-        }
-    }
-
-    fn lowered(program: Program, mode: Option<Mode>) -> Result<Self, Error> {
-        Ok(Self { lowered: cuda::lower(&program)?, program, mode })
+    fn lowered(program: Program, mode: Option<Mode>, passes: usize) -> Result<Self, Error> {
+        Ok(Self { lowered: cuda::lower(&program)?, program, mode, passes })
     }
 }

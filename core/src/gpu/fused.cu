@@ -2,8 +2,8 @@
 
 /* The words of one launch. After these come the point, sigma, the active inputs, the control, the factor and,
    from TOTALS on if that is not 0, the sums of earlier launches. */
-enum { FIRST_UNIT, ROUNDS, TOTALS, KEY, STREAMS, UNITS, MEMBERS, GROUP_BITS, PATTERN, CORRELATED, LAP_LIMIT, STEP, ALONG,
-       ACROSS = ALONG + 2, HEAD = ACROSS + 2 };
+enum { FIRST_UNIT, ROUNDS, TOTALS, TAPE_LEN, KEY, STREAMS, UNITS, MEMBERS, GROUP_BITS, PATTERN, CORRELATED, LAP_LIMIT,
+       STEP, ALONG, ACROSS = ALONG + 2, HEAD = ACROSS + 2 };
 enum { RANDOM, LINE, DISC, SOBOL };
 #define CENTER(j) FROM_BITS(P[HEAD + (j)])
 #define SIGMA(j) FROM_BITS(P[HEAD + INPUTS + (j)])
@@ -158,15 +158,10 @@ KERNEL void run(const u64 *P, const int *T, const double *K, double *result, dou
     __shared__ double staged[THREADS];
     __shared__ int is_last;
     const int thread = threadIdx.x;
-    u64 *cursor = (u64 *)partial + (u64)gridDim.x * ROWS * GROUPS + (u64)blockIdx.x * SCRATCH * THREADS;
+    u64 *cursor = (u64 *)partial + (u64)gridDim.x * ROWS * GROUPS + BLOCK_START;
     ARRAY(double, sums, ROWS);
     ARRAY(double, z, DIMENSIONS + 1);
-    ARRAY(real, x, INPUTS);
-    ARRAY(real, out, RESULTS);
-    ARRAY(real, mem, REALS);
-    ARRAY(i64, words, WORDS);
-    ARRAY(Taped, tape, TAPE);
-    Scope scope = {x, out, mem, words, tape, T + SOBOL_DIMENSIONS * SOBOL_DEPTH, K, 0, (i64)P[LAP_LIMIT]};
+    SCOPE(T + SOBOL_DIMENSIONS * SOBOL_DEPTH);
     double s, t;
     EACH(row, ROWS) SUM(row) = row < MINIMA ? 0 : (double)INF;
     uniforms(P[KEY], thread % (1 << P[GROUP_BITS]), SHIFT_TAG, &s, &t);
@@ -178,7 +173,7 @@ KERNEL void run(const u64 *P, const int *T, const double *K, double *result, dou
 #pragma unroll 1
         for (u64 member = 0; member < P[MEMBERS]; member++) {
             int status = add_sample(P, &scope, member ? -1 : 1, z, weight, sums);
-            if (status) LOWER(MINIMA, (double)(unit * P[MEMBERS] + member));
+            if (status) LOWER(MINIMA, status == TAPE_TOO_SHORT ? -1.0 : (double)(unit * P[MEMBERS] + member));
         }
     }
 

@@ -6,6 +6,7 @@ use nalgebra::DMatrix;
 
 use super::device_loss::DeviceLoss;
 use super::kernel::{Frame, Kernel, THREADS};
+use super::loaded::Loaded;
 use crate::accelerator::{Launch, Outcome};
 use crate::groups::GROUPS;
 use crate::moments::Sums;
@@ -39,7 +40,7 @@ impl Launch<'_> {
         if self.plan.products { self.design.dimensions.pow(2) } else { 0 }
     }
 
-    /// The first row that holds least values: the first failing sample, then each output and its negative.
+    /// The first row that holds least values: the first failing sample, or −1 if a tape was too short, then each output and its negative.
     fn minima(&self) -> usize {
         self.layout.width + self.products()
     }
@@ -49,13 +50,13 @@ impl Launch<'_> {
     }
 
     /// The numbers in the result, and in each block's sums.
-    pub(super) fn cells(&self) -> usize {
+    fn cells(&self) -> usize {
         self.rows() * GROUPS
     }
 
     /// How many units each thread takes, if a unit's runs of the loss have so many `operations`. The order of the sums
     /// follows from it, so it must not depend on the device.
-    pub(super) fn rounds(&self, operations: f64) -> usize {
+    fn rounds(&self, operations: f64) -> usize {
         let each = operations + NOISE_OPERATIONS * self.design.dimensions as f64;
         let most = (MOST_THREAD_OPERATIONS / each).clamp(1.0, MOST_ROUNDS) as u64;
         (self.design.units / (AMPLE_BLOCKS * THREADS as u64)).clamp(1, most) as usize
@@ -94,7 +95,7 @@ impl Launch<'_> {
 
     pub(super) fn kernel(&self, variant: &Variant, loss: Option<&DeviceLoss>) -> Kernel {
         let sizes = [
-            ("PASSES", loss.map_or(1, |loss| loss.passes(self.layout.outputs))),
+            ("PASSES", loss.map_or(1, |loss| loss.passes)),
             ("GROUPS", GROUPS),
             ("DIRECTIONS", DIRECTIONS),
             ("REVERSE", loss.is_some_and(|loss| loss.mode == Some(Mode::Reverse)).into()),
@@ -124,7 +125,7 @@ impl Launch<'_> {
     }
 
     /// The words of a launch from `first_unit` on, after earlier ones that gave the `totals`.
-    pub(super) fn parameters(&self, first_unit: u64, rounds: usize, totals: Option<&[f64]>) -> Vec<u64> {
+    fn parameters(&self, first_unit: u64, rounds: usize, tape: usize, totals: &[f64]) -> Vec<u64> {
         const TOTALS: usize = 2;
         let (design, Perturbation { center, sigma, active, factor, .. }) = (self.design, self.perturbation);
         let (pattern, lattice) = match design.pattern {
@@ -137,6 +138,7 @@ impl Launch<'_> {
             first_unit,
             rounds as u64,
             0,
+            tape as u64,
             design.key,
             streams(design.key, 0).next().unwrap_or_default(),
             design.units,
@@ -154,25 +156,44 @@ impl Launch<'_> {
         let mut slopes: Vec<f64> = controls.flat_map(|gradient| self.perturbation.to_noise(gradient)).collect();
         slopes.resize(self.layout.outputs * design.dimensions, 0.0);
         words.extend(slopes.iter().chain(factor.iter().flatten()).map(|number| number.to_bits()));
-        if let Some(totals) = totals {
+        if !totals.is_empty() {
             words[TOTALS] = words.len() as u64;
             words.extend(totals.iter().map(|total| total.to_bits()));
         }
         words
     }
 
-    /// The first sample that failed, of those that these sums are over.
-    pub(super) fn failed(&self, cells: &[f64]) -> Option<u64> {
-        let first = cells[self.minima() * GROUPS..][..GROUPS].iter().copied().fold(f64::INFINITY, f64::min);
-        first.is_finite().then_some(first as u64)
+    /// Sums the plan in short launches of its `kernel`, up to the first in which a sample fails.
+    pub(super) fn sum_with(&self, kernel: &mut Loaded) -> Result<Outcome> {
+        let differences = if self.plan.step.is_some() { 2 * self.design.dimensions } else { 1 };
+        let rounds = self.rounds(kernel.operations * (differences * self.design.members) as f64);
+        let block_units = (rounds * THREADS) as u64;
+        let mut totals = Vec::new();
+        let mut done = 0;
+        while done < self.design.units {
+            let left = self.design.units - done;
+            let blocks = kernel.next_blocks(left.div_ceil(block_units), rounds, self.cells())?;
+            let mut cells = vec![0.0; self.cells()];
+            kernel.launch(&self.parameters(done, rounds, kernel.tape, &totals), blocks, rounds, &mut cells)?;
+            let ended = cells[self.minima() * GROUPS..][..GROUPS].iter().copied().fold(f64::INFINITY, f64::min);
+            if ended < 0.0 {
+                kernel.lengthen_tape()?;
+                continue;
+            }
+            if ended.is_finite() {
+                return Ok(Outcome::Failed(ended as u64));
+            }
+            totals = cells;
+            let units = left.min(blocks as u64 * block_units);
+            done += units;
+            (self.count)(units)?;
+        }
+        Ok(self.read(&totals))
     }
 
-    pub(super) fn read(&self, cells: &[f64]) -> Outcome {
+    fn read(&self, cells: &[f64]) -> Outcome {
         let (rows, layout, dimensions) = (cells.as_chunks::<GROUPS>().0, self.layout, self.design.dimensions);
         let least = |row: usize| rows[self.minima() + row].into_iter().fold(f64::INFINITY, f64::min);
-        if let Some(sample) = self.failed(cells) {
-            return Outcome::Failed(sample);
-        }
         let product = |i: usize, j: usize| rows[layout.width + i * dimensions + j].iter().sum();
         let products = self.plan.products.then(|| DMatrix::from_fn(dimensions, dimensions, product));
         let (mut sums, mut shifts) =

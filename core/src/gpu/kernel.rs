@@ -23,6 +23,8 @@ pub struct Kernel {
     pub literals: Vec<u8>,
     /// How many words of scratch memory the arrays of one thread take.
     pub scratch: usize,
+    /// A bound on the words of its tape, which follows them.
+    pub tape: usize,
     /// Whether multiplications and additions may fuse. In `f64` they do not, to stay close to the CPU.
     pub fuses: bool,
 }
@@ -51,7 +53,6 @@ impl Frame {
             ("RESULTS", loss.map_or(outputs, |loss| loss.program.outputs())),
             ("REALS", lowered.reals.max(1)),
             ("WORDS", lowered.words.max(1)),
-            ("TAPE", lowered.tape.max(1)),
         ];
         let entries = self.entries + arrays.iter().map(|(_, len)| len).sum::<usize>();
         let scratch = if entries > MOST_IN_FRAME { entries } else { 0 };
@@ -65,7 +66,14 @@ impl Frame {
         let macros = self.macros.iter().chain(&arrays).chain(&sizes);
         let mut source: String = macros.map(|(name, value)| format!("#define {name} {value}\n")).collect();
         source.extend([include_str!("prelude.cu"), cuda::SUPPORT, &lowered.text, &self.text]);
-        let mut kernel = Kernel { source, integers: self.integers, scratch, fuses: is_single, ..Kernel::default() };
+        let mut kernel = Kernel {
+            source,
+            integers: self.integers,
+            scratch,
+            tape: lowered.tape,
+            fuses: is_single,
+            ..Kernel::default()
+        };
         for &literal in &lowered.literals {
             if is_single {
                 kernel.literals.extend((literal as f32).to_ne_bytes());

@@ -5,6 +5,7 @@ pub(crate) mod cuda;
 mod device_loss;
 mod fused;
 mod kernel;
+mod loaded;
 mod pace;
 
 use std::collections::HashMap;
@@ -14,13 +15,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 pub use cache::Cache;
-use cuda::{Card, Driver, Module, Search};
+use cuda::{Card, Driver, Search};
 use device_loss::DeviceLoss;
 pub use kernel::{Kernel, THREADS};
-use mollifier_real::run::{Answers, Batch, Failure};
-use pace::Pace;
+use loaded::Loaded;
+use mollifier_real::run::{Answers, Batch, Failure, Mode};
 
-use crate::accelerator::{Accelerator, Launch, Launched, Outcome};
+use crate::accelerator::{Accelerator, Launch, Launched};
 use crate::loss::Evaluate;
 use crate::{Error, Loss, Offers, Result, Warning};
 
@@ -44,40 +45,8 @@ pub trait Compiler: Send + Sync {
 }
 
 struct Compiled {
-    module: Module,
-    pace: Pace,
-    /// As [`Kernel::scratch`].
-    scratch: usize,
-    /// About how many the loss takes for one sample, with its derivatives or differences.
-    operations: f64,
+    kernel: Loaded,
     warnings: Vec<Warning>,
-    draws: bool,
-}
-
-impl Compiled {
-    /// Sums a plan in short launches, up to the first in which a sample fails.
-    fn sum(&mut self, launch: &Launch<'_>) -> Result<Outcome> {
-        let rounds = launch.rounds(self.operations * launch.design.members as f64);
-        let block_units = (rounds * THREADS) as u64;
-        let mut totals = vec![0.0; launch.cells()];
-        let mut done = 0;
-        while done < launch.design.units {
-            let left = launch.design.units - done;
-            let wanted = left.div_ceil(block_units).min(self.pace.blocks(rounds) as u64) as usize;
-            let blocks = self.module.make_room(wanted, size_of::<u64>() * (totals.len() + self.scratch * THREADS))?;
-            let parameters = launch.parameters(done, rounds, (done > 0).then_some(&totals[..]));
-            let start = Instant::now();
-            self.module.launch(&parameters, blocks, &mut totals)?;
-            self.pace.note(blocks * rounds, start.elapsed());
-            if launch.failed(&totals).is_some() {
-                break;
-            }
-            let units = left.min(blocks as u64 * block_units);
-            done += units;
-            (launch.count)(units)?;
-        }
-        Ok(launch.read(&totals))
-    }
 }
 
 /// A card, and the kernels that were compiled for one loss on it.
@@ -119,9 +88,9 @@ impl Gpu {
                 unknown.insert(compiled)
             }
         };
-        let outcome = compiled.sum(launch);
-        compiled.module.rest();
-        Ok(Launched { outcome: outcome?, compile_time, draws: compiled.draws, warnings: compiled.warnings.clone() })
+        let outcome = launch.sum_with(&mut compiled.kernel);
+        let outcome = compiled.kernel.rest(outcome)?;
+        Ok(Launched { outcome, compile_time, draws: compiled.kernel.draws, warnings: compiled.warnings.clone() })
     }
 
     fn compile(&self, loss: &dyn Loss, launch: &Launch<'_>, variant: &fused::Variant) -> Result<Compiled> {
@@ -133,18 +102,13 @@ impl Gpu {
             let traced = loss.trace(launch.perturbation.inputs(), gradients).map_err(refusal)?;
             warnings.extend(traced.unrolled.iter().map(|unrolled| Warning::Unrolled(unrolled.to_string())));
             let causes: String = traced.unrolled.iter().map(|unrolled| format!("; {unrolled}")).collect();
-            let lowered = DeviceLoss::new(traced.program, gradients);
+            let mode = gradients.then(|| Mode::cheaper(launch.perturbation.inputs(), launch.layout.outputs));
+            let lowered = DeviceLoss::new(traced.program, mode);
             device_loss = Some(lowered.map_err(|error| refusal(format!("{error}{causes}")))?);
         }
         let kernel = launch.kernel(variant, device_loss.as_ref());
-        let differences = if launch.plan.step.is_some() { 2 * launch.design.dimensions } else { 1 };
-        let operations =
-            |loss: &DeviceLoss| loss.program.operations() * (differences * loss.passes(launch.layout.outputs)) as f64;
-        let operations = device_loss.as_ref().map_or(0.0, operations);
-        let draws = device_loss.is_some_and(|loss| loss.program.draws());
-        let module = Module::load(&self.card, &kernel, &self.cache.image(&*self.compiler, &kernel)?)?;
-        let pace = Pace::new(self.card.properties.multiprocessors);
-        Ok(Compiled { module, pace, scratch: kernel.scratch, operations, warnings, draws })
+        let image = self.cache.image(&*self.compiler, &kernel)?;
+        Ok(Compiled { kernel: Loaded::new(&self.card, &kernel, &image, device_loss.as_ref())?, warnings })
     }
 }
 

@@ -27,6 +27,15 @@ typedef double real;
 #define AT(array, index) (array)[index]
 #endif
 
+/* The arrays of the loss, which come last. The tape is always in scratch memory, and the launch says how long it is. */
+#define SCOPE(integers) \
+    ARRAY(real, x, INPUTS); \
+    ARRAY(real, out, RESULTS); \
+    ARRAY(real, mem, REALS); \
+    ARRAY(i64, words, WORDS); \
+    Scope scope = {x, out, mem, words, (Taped *)cursor + threadIdx.x, integers, K, 0, (i64)P[LAP_LIMIT], (i64)P[TAPE_LEN]}
+#define BLOCK_START (blockIdx.x * (SCRATCH + P[TAPE_LEN]) * THREADS)
+
 /* Unrolling keeps short arrays in registers, and takes NVRTC long for others. */
 #if IN_SCRATCH || INPUTS > 8
 #define EACH(i, n) _Pragma("unroll 1") for (int i = 0; i < (n); i++)

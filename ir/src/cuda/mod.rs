@@ -36,7 +36,7 @@ pub struct Lowered {
     /// The lengths of the scope's `mem` and `words`.
     pub reals: usize,
     pub words: usize,
-    /// That of its `tape`.
+    /// A bound on the scalars on its tape, or `usize::MAX`. With a shorter tape, a sample may end as `TAPE_TOO_SHORT`.
     pub tape: usize,
 }
 
@@ -44,16 +44,12 @@ pub fn lower(program: &Program) -> Result<Lowered, Error> {
     let is_long = pieces::is_long(program);
     let slots = if is_long { Slots::new(program) } else { Slots::default() };
     let functions = program.count(|op| matches!(op, Op::Function(_) | Op::Draw(_)));
+    let tape = if program.count(|op| op == Op::Push) == 0 { 0 } else { program.tape.unwrap_or(usize::MAX) };
     let mut writer = Writer {
         program,
         names: vec![String::new(); program.types.len()],
         text: String::new(),
-        lowered: Lowered {
-            reals: slots.reals,
-            words: slots.words,
-            tape: program.tape.unwrap_or(0),
-            ..Lowered::default()
-        },
+        lowered: Lowered { reals: slots.reals, words: slots.words, tape, ..Lowered::default() },
         place: None,
         statements: 0,
         reals: slots.reals,
@@ -215,7 +211,16 @@ impl Writer<'_> {
     }
 
     fn instructions(&mut self, instructions: &[Instruction]) -> Result<(), Error> {
-        for instruction in instructions {
+        let mut has_room = 0;
+        for (index, instruction) in instructions.iter().enumerate() {
+            if instruction.op == Op::Push {
+                // One check serves a run of pushes.
+                if has_room == 0 {
+                    has_room = instructions[index..].iter().take_while(|next| next.op == Op::Push).count();
+                    self.line(&format!("if (taped + {has_room} > s->tape_len) return TAPE_TOO_SHORT;"));
+                }
+                has_room -= 1;
+            }
             self.instruction(instruction)?;
             for &result in &instruction.results {
                 if let Some(slot) = self.slot(result) {
@@ -228,7 +233,7 @@ impl Writer<'_> {
     }
 
     fn check_limits(&self) -> Result<(), Error> {
-        let memory = (self.lowered.reals + self.lowered.words).saturating_add(self.lowered.tape);
+        let memory = self.lowered.reals + self.lowered.words;
         let message = if self.statements > MAX_STATEMENTS {
             format!("its code passes the limit of {MAX_STATEMENTS} statements")
         } else if memory > MAX_SAMPLE_MEMORY {
@@ -255,13 +260,12 @@ impl Writer<'_> {
             Op::Mark(_) | Op::Score => return Ok(()),
             Op::Record(_) => return Err(Error::new("a kernel cannot record conditions", self.place)),
             Op::Call(_) => return Err(Error::new("a kernel cannot call compiled code", instruction.place)),
-            Op::Push | Op::Pop(_) if self.program.tape.is_none() => {
-                return Err(Error::new("a kernel needs a bound on its tape", self.place));
-            }
             Op::Array(scalar, len) => self.array(results[0], scalar, len),
             Op::Store => format!("{} = {};", self.entry(args[0], self.name(args[1])), self.name(args[2])),
             Op::Block { block, .. } => self.block(block, &Slice::all(args)),
-            Op::Push => format!("AT(tape, taped++).{} = {};", tape_field(self.scalar(args[0])), self.name(args[0])),
+            Op::Push => {
+                format!("tape[taped++ * THREADS].{} = {};", tape_field(self.scalar(args[0])), self.name(args[0]))
+            }
             Op::Fail => format!("if ({}) return FAILED;", self.name(args[0])),
             _ => {
                 self.declare(results[0], &self.expression(*op, args));
@@ -311,7 +315,7 @@ impl Writer<'_> {
             Op::ToInt => call("to_int"),
             Op::ToReal => call("(real)(double)"),
             Op::Load => self.entry(args[0], names[1]),
-            Op::Pop(scalar) => format!("AT(tape, --taped).{}", tape_field(scalar)),
+            Op::Pop(scalar) => format!("tape[--taped * THREADS].{}", tape_field(scalar)),
             Op::Detach | Op::Depend | Op::Hold => names[0].to_owned(),
             Op::Real(_) | Op::Int(_) | Op::Mask(_) | Op::Array(..) | Op::Store | Op::Block { .. } | Op::Push => {
                 unreachable!("`{op}` is a literal or a statement")

@@ -2,13 +2,13 @@
 
    It needs `real`, `u64`, `DEVICE`, `CALLED`, `INF`, `NOT_A_NUMBER`, the C library's mathematics as `MATH(name)`,
    `draw_uniform`, `draw_normal`, the array `literals`, `EACH(i, n)` for a loop, and `AT(array, index)` for an entry of
-   one of a sample's own arrays. */
+   one of a sample's own arrays. The entries of its tape lie `THREADS` apart. */
 
 typedef long long i64;
 typedef union { real as_real; i64 as_int; } Taped;
 
 /* Why a sample ended. */
-enum { FINISHED, FAILED };
+enum { FINISHED, FAILED, TAPE_TOO_SHORT };
 
 /* All that a sample reaches. `T` and `K` are the integers and the reals of the program's data. */
 typedef struct {
@@ -18,7 +18,7 @@ typedef struct {
     const int *T;
     const double *K;
     u64 stream;
-    i64 lap_limit, taped;
+    i64 lap_limit, tape_len, taped;
     int direction;
 } Scope;
 

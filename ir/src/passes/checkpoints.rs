@@ -14,7 +14,7 @@ use crate::{Builder, Integer, Op, Program, Type, Value};
 const SHORT_TAPE: usize = 1 << 10;
 /// The same for a loop with calls, whose second run costs far more. This is 8 MiB on 16 lanes.
 const SHORT_TAPE_WITH_CALLS: usize = 1 << 16;
-/// Checkpoints of this many scalars in all fit in a GPU thread's memory, with room to spare. Below it, every lap gets
+/// Checkpoints of this many scalars in all take 128 kB a sample, which a GPU can spare. Below it, every lap gets
 /// one, which keeps most of a lap's values off the tape.
 const FEW_CHECKPOINTS: usize = 1 << 14;
 /// The laps that are assumed where the count is not known. They tune memory, and never change a result.

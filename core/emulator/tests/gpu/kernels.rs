@@ -6,7 +6,7 @@ use mollifier_core::{Loss, Precision};
 use mollifier_emulator::{Emulator, assert_agree};
 use mollifier_estimators::{Pathwise, Smoothing};
 
-use crate::support::{AT, loss, score};
+use crate::support::{AT, assert_error, loss, score};
 
 #[track_caller]
 fn compare(emulator: &Emulator, loss: &dyn Loss, point: &[f64], smoothing: &Smoothing, tolerance: f64) {
@@ -95,4 +95,48 @@ fn new_data_need_no_new_kernel() {
         }
     }
     assert_eq!(emulator.kernels().len(), 2);
+}
+
+/// In each of two laps, a level is multiplied by `1 + x₁` until it passes `x₀`. Inner loops are taped whole.
+fn compounded() -> impl Loss {
+    loss(
+        "inputs 6; %0 = int 0; %1 = input %0; %2 = int 1; %3 = input %2; %4 = real 1.0; %5 = add %3 %4; \
+         %6 = mask true; %7 = lap_limit; %8 = int 2; %9 %10 = loop %8 %6 %4 { %11 %12 %13; \
+         %14 %15 = loop %7 %6 %4 { %16 %17 %18; %19 = mul %18 %5; %20 = less %19 %1; yield %20 %19; }; \
+         %21 = mul %13 %15; yield %6 %21; }; yield %10",
+    )
+}
+
+#[test]
+fn a_tape_without_a_bound_grows_within_the_memory() {
+    let loss = compounded();
+    let smoothing = Smoothing::gaussian([0.01, 1e-7, 0.0, 0.0, 0.0, 0.0]).samples(4).estimator(Pathwise);
+    let at = |rate: f64| [2.0, rate, 0.0, 0.0, 0.0, 0.0];
+    let emulator = Emulator::default();
+    let mock = emulator.driver();
+    compare(&emulator, &loss, &at(0.01), &smoothing, 1e-9);
+    assert_eq!(mock.get("launches"), 1);
+    // About 14,000 laps, twice.
+    compare(&emulator, &loss, &at(5e-5), &smoothing, 1e-9);
+    assert_eq!(mock.get("launches"), 3);
+    assert!(emulator.kernels()[0].source.contains("#define REVERSE 1"));
+
+    mock.set("memory", 100_000_000);
+    let gpu = emulator.run(&loss);
+    assert_error(smoothing.estimate(&gpu, &at(5e-5)), &["needs 134.2 MB", "100.0 MB free"]);
+    smoothing.estimate(&gpu, &at(0.01)).unwrap();
+    assert!(mock.get("allocated") < 1_000_000);
+}
+
+#[test]
+fn checkpoints_keep_a_long_loops_tape_short() {
+    let power = loss(
+        "inputs 6; %0 = int 0; %1 = input %0; %2 = real 1.0; %3 = mask true; %4 = int 40000; \
+         %9 %10 = loop %4 %3 %2 { %5 %6 %7; %8 = mul %7 %1; yield %6 %8; }; yield %10",
+    );
+    let emulator = Emulator::default();
+    let estimate =
+        Smoothing::gaussian(1e-12).samples(4).estimator(Pathwise).estimate(&emulator.run(&power), &[1.0001; 6]);
+    assert!((estimate.unwrap().gradient[0] / (40_000.0 * 1.0001f64.powi(39_999)) - 1.0).abs() < 1e-6);
+    assert!(emulator.kernels()[0].tape < 1000 && emulator.driver().get("launches") == 1);
 }
