@@ -21,7 +21,10 @@ fn nanoseconds_per_sample(smoothing: &Smoothing, loss: &dyn Loss, point: &[f64])
 fn main() -> Result<()> {
     for name in ["pinball-bank", "steered-pinball"] {
         let problem = Problem::built_in(name)?;
-        let traced = problem.loss.trace(problem.point.len(), true).expect("billiards can be traced");
+        let traced = problem
+            .loss
+            .trace(problem.point.len(), mollifier::internal::Wanted::Derivatives)
+            .expect("billiards can be traced");
         let interpreted = Interpreted::new(traced.program);
         for estimator in ["score", "pathwise"] {
             let smoothing = problem.smoothing().threads(1).samples(SAMPLES).estimator(by_name(estimator)?);

@@ -1,19 +1,54 @@
-//! A device that sums a whole plan by itself, as the executor sees it.
+//! A device that sums a whole plan by itself, and answers large batches, as the executor sees it.
 
 use std::fmt;
 use std::time::Duration;
 
 use mollifier_real::Precision;
+use mollifier_real::run::{Answers, Batch, Failure, Structured};
 
 use crate::moments::{Layout, Sums};
 use crate::noise::Perturbation;
 use crate::sampler::Design;
-use crate::{Plan, Result, Warning};
+use crate::{Error, Plan, Result, Warning};
 
-/// Makes the noise, evaluates one loss and reduces, so that only the sums come back.
+/// The cause for a sample that ended there, and does not when it is run again for its message.
+pub(crate) const ONLY_ON_THE_GPU: &str = "it failed on the GPU, but not with the CPU's rounding";
+
+/// Runs one loss.
 pub trait Accelerator: Sync {
-    /// Sums one plan.
+    /// Makes the noise of one plan, evaluates and reduces, so that only the sums come back.
     fn sum(&self, launch: &Launch<'_>) -> Result<Launched>;
+
+    /// Answers a batch as the loss does. If the device is at fault, the cause of the failure is a `Fault`.
+    fn answer(&self, task: Task<'_>, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure>;
+
+    /// What has gone into its kernels so far.
+    fn preparation(&self) -> Preparation;
+}
+
+/// Which of a loss's answers are wanted.
+#[derive(Clone, Copy, Debug)]
+pub enum Task<'a> {
+    /// Values, and gradients if the batch asks for them.
+    Evaluate,
+    /// Values and conditions.
+    Record,
+    /// At each point, the margin of the condition with this number, and its gradient.
+    Margins(&'a [usize]),
+    /// Values and terms.
+    Terms(&'a Structured),
+}
+
+/// An error of the device, on its way through code that knows only a loss's failures.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub(crate) struct Fault(pub Error);
+
+/// What making kernels has taken and shown.
+#[derive(Clone, Debug, Default)]
+pub struct Preparation {
+    pub(crate) time: Duration,
+    pub(crate) warnings: Vec<Warning>,
 }
 
 /// One plan to sum.
@@ -41,11 +76,8 @@ impl fmt::Debug for Launch<'_> {
 #[derive(Debug)]
 pub struct Launched {
     pub(crate) outcome: Outcome,
-    /// Zero if the kernel was there already.
-    pub(crate) compile_time: Duration,
     /// Whether the loss draws random numbers.
     pub(crate) draws: bool,
-    pub(crate) warnings: Vec<Warning>,
 }
 
 #[derive(Debug)]

@@ -52,6 +52,17 @@ impl Concentration {
         Self { count, largest: largest * scale, sums }
     }
 
+    /// That of `count` terms, from their `largest` size and from `Σ|t|`, `Σt²` and `Σt⁴` of the terms times `scale`.
+    pub(crate) fn from_powers(count: f64, largest: f64, powers: [f64; 3], scale: f64) -> Self {
+        if largest < f64::MIN_POSITIVE {
+            return Self { count, ..Self::default() };
+        }
+        let unit = largest * scale;
+        let sums = [powers[0] / unit, powers[1] / unit.powi(2), powers[2] / unit.powi(4)];
+        // Powers out of range come from a term that is far from all that set the scale, so it is taken to carry them.
+        Self { count, largest, sums: if sums.iter().all(|sum| sum.is_normal()) { sums } else { [1.0; 3] } }
+    }
+
     pub(crate) fn add(&mut self, other: Self) {
         let largest = self.largest.max(other.largest);
         if largest > 0.0 {

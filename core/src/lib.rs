@@ -40,10 +40,11 @@ pub mod internal {
     pub use mollifier_ir::llvm::{Compiler, MachineCode};
     pub use mollifier_ir::structure::{Affine, Margin, Term};
     pub use mollifier_real::run::{
-        Answers, Batch, Failure, Mode, PlaceId, Scoring, Site, Structured, Surrogate, Taint, Traced, philox, vectorized,
+        Answers, Batch, Failure, Mode, PlaceId, Scoring, Site, Structured, Surrogate, Taint, Traced, Wanted, philox,
+        vectorized,
     };
 
-    pub use crate::accelerator::{Accelerator, Launch, Launched};
+    pub use crate::accelerator::{Accelerator, Launch, Launched, Preparation, Task};
     pub use crate::cluster::{Cluster, SampleLayout};
     pub use crate::concentration::Concentration;
     pub use crate::error::listed;
@@ -66,6 +67,6 @@ pub mod internal {
         pub use crate::gpu::cuda::{
             Card, Driver, Nvrtc, Properties, Search, Target, Toolchain, Version, look_in_packages,
         };
-        pub use crate::gpu::{Cache, Compiler, Kernel, index_in};
+        pub use crate::gpu::{Cache, Compiler, Kernel, index_in, refuses_kernel};
     }
 }

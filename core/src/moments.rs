@@ -33,7 +33,8 @@ impl Layout {
     }
 }
 
-/// How the units' terms are spread, about their mean. A GPU leaves these empty.
+/// How the units' terms are spread, about their mean. A GPU's fused kernel gives `values` and `scored` for a score
+/// without gradients, about a median, and else nothing.
 #[derive(Clone, Debug, Default)]
 #[doc(hidden)]
 pub struct Spreads {

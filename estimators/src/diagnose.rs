@@ -126,7 +126,7 @@ fn repeats_differ(run: &Run<'_>) -> Result<bool> {
 
 /// What arcs find at the loss's conditions, if it has any to record, and what those leave unexplained.
 fn examine(run: &mut Run<'_>, is_secretly_noisy: bool) -> Result<(Option<Findings>, Vec<Warning>)> {
-    if !(run.is_gaussian() && run.offers().gradients) || run.offers().on_gpu {
+    if !(run.is_gaussian() && run.offers().gradients) {
         return Ok((None, Vec::new()));
     }
     if !run.offers().conditions {

@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use mollifier::internal::{
-    Accelerator, Answers, Batch, BatchSize, Evaluate, Failure, Launch, Launched, Operations, Scoring, Structured,
-    Traced,
+    Accelerator, Answers, Batch, BatchSize, Evaluate, Failure, Launch, Launched, Operations, Preparation, Scoring,
+    Structured, Task, Traced, Wanted,
 };
 use mollifier::{Loss, Offers, Precision};
 use pyo3::prelude::*;
@@ -91,8 +91,8 @@ impl Evaluate for Current {
         self.get().batch_size()
     }
 
-    fn trace(&self, inputs: usize, gradients: bool) -> Result<Traced, String> {
-        self.get().trace(inputs, gradients)
+    fn trace(&self, inputs: usize, wanted: Wanted) -> Result<Traced, String> {
+        self.get().trace(inputs, wanted)
     }
 
     fn operations(&self, point: &[f64], lap_limit: u64) -> Option<Operations> {
@@ -120,8 +120,22 @@ impl Evaluate for Current {
     }
 }
 
+impl Current {
+    fn accelerated<T>(&self, call: impl FnOnce(&dyn Accelerator) -> T) -> T {
+        call(self.get().accelerator().expect("a slot keeps its device"))
+    }
+}
+
 impl Accelerator for Current {
     fn sum(&self, launch: &Launch<'_>) -> mollifier::Result<Launched> {
-        self.get().accelerator().expect("a slot keeps its device").sum(launch)
+        self.accelerated(|accelerator| accelerator.sum(launch))
+    }
+
+    fn answer(&self, task: Task<'_>, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        self.accelerated(|accelerator| accelerator.answer(task, batch, answers))
+    }
+
+    fn preparation(&self) -> Preparation {
+        self.accelerated(|accelerator| accelerator.preparation())
     }
 }

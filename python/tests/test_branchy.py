@@ -305,8 +305,14 @@ def test_the_kernel_names_a_failure_and_follows_the_data() -> None:
         assert emulated(line.method, estimator="pathwise").gradient == pytest.approx([line.slope, 0])
     with pytest.raises(mollifier.Error, match=f"compiled_losses.py:{line_of(root, '# the failure')}"):
         emulated(branchy(root))
-    with pytest.raises(mollifier.Error, match="CPU|GPU"):
-        emulated(LEDGE, estimator="crossing")
+
+
+@pytest.mark.parametrize(
+    "estimator", ["difference", "least-squares", "bundled", "corrected", "crossing", "subspace", "auto", "crisp"]
+)
+def test_every_estimator_agrees_on_the_emulator(estimator: Any) -> None:
+    on_cpu = mollifier.estimate(LEDGE, AT, sigma=SIGMA, estimator=estimator, samples=4096)
+    assert emulated(LEDGE, estimator=estimator, samples=4096).gradient == pytest.approx(on_cpu.gradient, rel=1e-6)
 
 
 @pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda loss: pickle.loads(pickle.dumps(loss))])

@@ -353,9 +353,11 @@ def test_what_cannot_be_differentiated_through_draws_is_refused_with_its_cause()
         mollifier.estimate(mollifier.branchy(lambda x: x[0]), [0.5], sigma=0)
 
 
-def test_a_gpu_is_refused() -> None:
-    with pytest.raises(mollifier.Error) as refusal:
-        estimate(waiting, [0.5], device="emulator")
-    if "`emulator` is unknown" in str(refusal.value):
-        pytest.skip("this build lacks the feature `emulator`")
-    assert "use the CPU" in str(refusal.value)
+def test_a_loss_on_a_gpu_has_its_draws_scored_on_the_cpu() -> None:
+    try:
+        placed = estimate(waiting, [0.5], device="emulator")
+    except mollifier.Error as error:
+        if "`emulator` is unknown" in str(error):
+            pytest.skip("this build lacks the feature `emulator`")
+        raise
+    assert placed.gradient == pytest.approx(estimate(waiting, [0.5]).gradient, rel=1e-9)

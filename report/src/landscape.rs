@@ -1,7 +1,7 @@
 //! The unsmoothed loss: a map for two inputs, and a slice for any other number.
 
 use mollifier::internal::{Executor, evaluate_points};
-use mollifier::{Error, Problem, Result};
+use mollifier::{Problem, Result};
 
 use crate::Case;
 use crate::axis::{Axis, extent, padded};
@@ -58,9 +58,6 @@ pub fn window(case: &Case<'_>, runs: &[Run]) -> Result<Window> {
 
 /// The loss at points that lie one after another. A loss that draws gets the same draws at all of them.
 fn values(case: &Case<'_>, points: &[f64]) -> Result<Vec<f64>> {
-    if case.loss.offers().on_gpu {
-        return Err(Error::unsupported("evaluating chosen points", "cannot be done on a GPU; use the CPU"));
-    }
     evaluate_points(
         &Executor::new(case.loss, case.smoothing.parts().1)?,
         points,

@@ -60,11 +60,7 @@ impl State {
                 "an integer input",
                 "has no slope that this estimator could see; use `auto` or `score`",
             ),
-            (
-                is_cma && on_gpu,
-                "CMA-ES",
-                "chooses its own points, which a GPU cannot take; use the descent, or the CPU",
-            ),
+            (is_cma && on_gpu, "CMA-ES", "takes too few points at a time for a GPU; use the descent, or the CPU"),
             (is_cma && estimator != Auto.name(), "CMA-ES", "takes no estimator; use the descent to follow one"),
             (
                 is_cma && !smoothing.parts().0.family().is_gaussian(),
@@ -143,7 +139,7 @@ impl State {
         }
     }
 
-    /// Whether CMA-ES is among the methods. It chooses its own points, which a GPU cannot take, and ranks single draws.
+    /// Whether CMA-ES is among the methods. It takes too few points at a time for a GPU, and ranks single draws.
     fn evolves(&self, smoothing: &Smoothing, device: Device<'_>) -> bool {
         let (noise, _, estimator, _) = smoothing.parts();
         let is_free =

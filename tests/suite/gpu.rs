@@ -1,11 +1,11 @@
-//! The fused kernel. Each check runs on an emulator, and on a real GPU with `cargo test -- --ignored`.
+//! The kernels. Each check runs on an emulator, and on a real GPU with `cargo test -- --ignored`.
 
 use mollifier::estimators::{Pathwise, Score};
 use mollifier::{
     Backend, Context, Loss, Objective, OnGpu, Precision, Problem, Program, Real, Sampler, Smoothing, Warning, branchy,
     program,
 };
-use mollifier_emulator::{Emulator, assert_agree, emulated};
+use mollifier_emulator::{Emulator, GENERAL, assert_agree, assert_estimators_agree, emulated};
 
 use crate::examples::{each_branchy, simulator::Simulator};
 use crate::rigid;
@@ -63,6 +63,37 @@ fn rollouts_agree(device: Device) {
         let smoothing = problem.smoothing().samples(32).estimator(named(estimator).next().unwrap());
         compare(&device(&*problem.loss), &*problem.loss, &problem.point, &smoothing, 1e-9);
     }
+}
+
+/// A sum of terms that each jump where their input passes 0.
+#[branchy]
+fn stairs<B: Backend>(x: &[Real<B>]) -> Real<B> {
+    let mut total = Real::from(0.0);
+    for &x in x {
+        total += if x > 0.0 { 1.0 + x.sin() } else { x * x };
+    }
+    total
+}
+
+/// The stages of each are large enough to run there.
+fn every_estimator_agrees(place: impl for<'a> Fn(&'a dyn Loss) -> OnGpu<&'a dyn Loss>) {
+    let cpu = program!(stairs);
+    let smoothing = Smoothing::gaussian(0.5).samples(4096);
+    assert_estimators_agree(&format!("{GENERAL} terms outcomes"), &smoothing, &place(&cpu), &cpu, &[0.2; 6]);
+    let ball = rigid::dropped(0.9);
+    let smoothing = ball.smoothing().samples(1400);
+    assert_estimators_agree(GENERAL, &smoothing, &place(&*ball.loss), &*ball.loss, &ball.point);
+}
+
+#[test]
+fn every_estimator_agrees_on_the_emulator() {
+    every_estimator_agrees(|loss| Emulator::with_every_nvrtc().run(loss));
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn every_estimator_agrees_on_a_gpu() {
+    every_estimator_agrees(real);
 }
 
 #[branchy]
@@ -258,11 +289,6 @@ fn a_loop_that_cannot_stay_rolled_is_named() {
 fn what_cannot_run_there_says_so() {
     let (smoothing, loss) = (Smoothing::gaussian(1.0), program!(two_outputs));
     assert_error(smoothing.estimate(&emulated(&|x: &[f64]| x[0]), &[0.0]), &["cannot run on a GPU", "#[branchy]"]);
-    for estimator in named("crisp crisp-difference corrected crossing") {
-        assert_error(smoothing.clone().estimator(estimator).estimate(&emulated(&loss), &[0.0]), &["CPU", "`score`"]);
-    }
-    let fit = smoothing.estimator(named("least-squares").next().unwrap());
-    assert_error(fit.estimate(&emulated(&loss), &[0.0; 17]), &["at most 16 inputs"]);
     if let Err(error) = OnGpu::new(&loss) {
         assert!(error.to_string().starts_with("the GPU cannot be used: "), "{error}");
     }

@@ -287,7 +287,7 @@ fn a_loss_on_a_gpu_is_sampled_there() {
     let on_gpu = run(Optimizer::adaptive(), &problem.smoothing(), &gpu).unwrap();
     let on_cpu = run(Optimizer::adaptive(), &problem.smoothing().estimator(Score), &*problem.loss).unwrap();
     assert!(!emulator.kernels().is_empty() && (on_gpu.history[4].loss / on_cpu.history[4].loss - 1.0).abs() < 0.05);
-    assert_error(run(Optimizer::adaptive(), &problem.smoothing().estimator(Crisp), &gpu), &["cannot run on a GPU"]);
+    run(Optimizer::adaptive(), &problem.smoothing().estimator(Crisp), &gpu).unwrap();
     assert_error(
         run(Optimizer::adaptive().bounds(&[[-1.0, 1.0]]).stay_inside(), &problem.smoothing(), &gpu),
         &["on a GPU"],

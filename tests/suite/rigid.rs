@@ -17,7 +17,7 @@ fn scene(model: &str, smoothing: &str, rigid: &str) -> Result<Problem, mollifier
 }
 
 /// A ball on a vertical slide, dropped from `0.2 + 0.01·N(0, 1)`. The loss is its height after 100 steps.
-fn dropped(impedance: f64) -> Problem {
+pub fn dropped(impedance: f64) -> Problem {
     let model = format!(
         r#"<mujoco><default><geom condim="1" solimp="{impedance}"/></default><worldbody><geom type="plane" size="1 1 1"/>
         <body><joint type="slide"/><geom size=".1" mass="1"/></body></worldbody></mujoco>"#

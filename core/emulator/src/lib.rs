@@ -12,7 +12,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 pub use mock::{MockDriver, mock_nvrtc};
 use mollifier_core::internal::gpu::{Cache, Card, Compiler, Driver, Kernel, Nvrtc, Toolchain, Version};
 use mollifier_core::{Loss, OnGpu, Result};
-use mollifier_estimators::Estimate;
+use mollifier_estimators::{Estimate, Smoothing, by_name};
 
 /// The listed copies of NVRTC, as compilers for an H100.
 static TOOLCHAINS: LazyLock<Vec<Toolchain>> = LazyLock::new(|| {
@@ -93,4 +93,19 @@ pub fn assert_agree(gpu: &Estimate, cpu: &Estimate, tolerance: f64) {
     let scale = numbers(cpu).iter().fold(0.0, |largest: f64, number| largest.max(number.abs()));
     let agree = numbers(gpu).iter().zip(numbers(cpu)).all(|(gpu, cpu)| (gpu - cpu).abs() <= tolerance * scale);
     assert!(agree && (gpu.cost, gpu.samples) == (cpu.cost, cpu.samples), "on the GPU:\n{gpu}\non the CPU:\n{cpu}");
+}
+
+/// The estimators that apply to any loss with derivatives.
+pub const GENERAL: &str =
+    "score pathwise difference least-squares bundled corrected crossing subspace auto crisp crisp-difference";
+
+/// Each of the estimators with these `names` must agree. Those that search for a boundary end a rounding apart.
+#[track_caller]
+pub fn assert_estimators_agree(names: &str, smoothing: &Smoothing, gpu: &dyn Loss, cpu: &dyn Loss, point: &[f64]) {
+    for name in names.split(' ') {
+        let smoothing = smoothing.clone().estimator(by_name(name).unwrap());
+        let [gpu, cpu] =
+            [gpu, cpu].map(|loss| smoothing.estimate(loss, point).unwrap_or_else(|e| panic!("{name}: {e}")));
+        assert_agree(&gpu, &cpu, 1e-6);
+    }
 }

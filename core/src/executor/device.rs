@@ -17,7 +17,7 @@ use crate::{Loss, Offers};
 pub enum Device<'a> {
     /// The executor's own threads.
     Threads(&'a dyn Loss),
-    /// Plans are summed there. Single points still run on the threads.
+    /// Plans and the batches of large stages run there. The loss itself runs on the threads, for all else.
     Gpu(&'a dyn Loss, &'a dyn Accelerator),
     /// The workers evaluate. The loss here describes theirs, and records the conditions if it has any.
     Cluster(&'a dyn Loss, &'a dyn Cluster),
@@ -42,6 +42,10 @@ impl<'a> Device<'a> {
             Self::Threads(loss) | Self::Gpu(loss, _) => Some(loss),
             Self::Cluster(..) | Self::AskTell(_) => None,
         }
+    }
+
+    pub(super) fn accelerator(self) -> Option<&'a dyn Accelerator> {
+        if let Self::Gpu(_, accelerator) = self { Some(accelerator) } else { None }
     }
 
     pub fn inputs(self) -> Option<usize> {

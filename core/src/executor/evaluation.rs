@@ -11,6 +11,7 @@ use mollifier_real::run::{Answers, Batch, Failure, Notes, Structured, philox, ve
 use super::points::{Points, Wanted};
 use super::threads::{WORTH_THREADS, lock};
 use super::{Device, Evaluator};
+use crate::accelerator::{Fault, Preparation};
 use crate::loss::BatchSize;
 use crate::loss::cancel::cancellable;
 use crate::meter::Meter;
@@ -40,8 +41,8 @@ pub struct Executor<'a> {
     planned: AtomicU64,
     cancelled: AtomicBool,
     notes: Mutex<Notes>,
-    warnings: Mutex<Vec<Warning>>,
-    preparation: Mutex<Duration>,
+    /// The time that had gone into kernels before.
+    prepared: Duration,
 }
 
 /// The sample that each point of a batch belongs to.
@@ -75,8 +76,7 @@ impl<'a> Executor<'a> {
             planned: AtomicU64::new(0),
             cancelled: AtomicBool::new(false),
             notes: Mutex::default(),
-            warnings: Mutex::default(),
-            preparation: Mutex::default(),
+            prepared: preparation_of(evaluator.device()).time,
         })
     }
 
@@ -112,7 +112,7 @@ impl<'a> Executor<'a> {
         ]
         .into_iter()
         .flatten()
-        .chain(lock(&self.warnings).clone())
+        .chain(preparation_of(self.evaluator.device()).warnings)
         .collect()
     }
 
@@ -147,25 +147,7 @@ impl<'a> Executor<'a> {
 
     /// The time that went into compiling kernels.
     pub fn preparation(&self) -> Duration {
-        *lock(&self.preparation)
-    }
-
-    pub(super) fn add_preparation(&self, time: Duration) {
-        *lock(&self.preparation) += time;
-    }
-
-    pub(super) fn warn(&self, warnings: &[Warning]) {
-        lock(&self.warnings).extend_from_slice(warnings);
-    }
-
-    /// Refuses work that chooses its own points, if the loss is on a GPU.
-    pub(super) fn check_on_cpu(&self) -> Result<()> {
-        if !self.evaluator.offers().on_gpu {
-            return Ok(());
-        }
-        let reason =
-            "cannot run on a GPU; use `score`, `pathwise`, `difference`, `least-squares`, `bundled`, or the CPU";
-        Err(Error::unsupported("a method that chooses its own points", reason))
+        preparation_of(self.evaluator.device()).time.saturating_sub(self.prepared)
     }
 
     pub(super) fn note(&self, notes: Notes) {
@@ -215,15 +197,22 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// Evaluates a batch on the calling thread.
-    pub(super) fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers, numbering: Numbering<'_>) -> Result<()> {
-        self.call(batch, answers, numbering, |answers| self.evaluator.evaluate(batch, answers))?;
+    /// Evaluates a batch on the calling thread. Here and below, `evaluator` is its own, perhaps accelerated.
+    pub(super) fn evaluate(
+        &self,
+        evaluator: Evaluator<'_>,
+        batch: &Batch<'_>,
+        answers: &mut Answers,
+        numbering: Numbering<'_>,
+    ) -> Result<()> {
+        self.call(batch, answers, numbering, |answers| evaluator.evaluate(batch, answers))?;
         self.count(batch.len() as u64, if batch.gradients { (batch.len() * self.outputs) as u64 } else { 0 })
     }
 
     /// The same with the terms of `structure` after the outputs.
     pub(super) fn evaluate_terms(
         &self,
+        evaluator: Evaluator<'_>,
         structure: &Structured,
         batch: &Batch<'_>,
         answers: &mut Answers,
@@ -231,7 +220,7 @@ impl<'a> Executor<'a> {
     ) -> Result<()> {
         self.spend(batch.len() as u64, 0)?;
         let outcome =
-            self.call(batch, answers, numbering, |answers| self.evaluator.evaluate_terms(structure, batch, answers));
+            self.call(batch, answers, numbering, |answers| evaluator.evaluate_terms(structure, batch, answers));
         // The loss itself knows better what is wrong.
         outcome.or_else(|error| {
             self.call(batch, answers, numbering, |answers| self.evaluator.retry(batch, answers)).and(Err(error))
@@ -259,24 +248,26 @@ impl<'a> Executor<'a> {
     /// Evaluates a batch, on several threads if its first points show that to be worthwhile.
     pub(super) fn evaluate_spread(
         &self,
+        evaluator: Evaluator<'_>,
         batch: &Batch<'_>,
         answers: &mut Answers,
         numbering: Numbering<'_>,
     ) -> Result<()> {
-        self.spread(batch.len(), answers, &|range, answers| {
-            self.evaluate(&batch.part(range.clone()), answers, &|i| numbering(range.start + i))
+        self.spread(evaluator, batch.len(), answers, &|range, answers| {
+            self.evaluate(evaluator, &batch.part(range.clone()), answers, &|i| numbering(range.start + i))
         })
     }
 
     /// Has `evaluate` answer `len` points, whole or in pieces on several threads.
     pub(super) fn spread(
         &self,
+        evaluator: Evaluator<'_>,
         len: usize,
         answers: &mut Answers,
         evaluate: &(dyn Fn(Range<usize>, &mut Answers) -> Result<()> + Sync),
     ) -> Result<()> {
         let threads = self.settings.threads.count();
-        let batch_size = self.evaluator.device().batch_size();
+        let batch_size = if evaluator.is_accelerated() { BatchSize::WHOLE } else { evaluator.device().batch_size() };
         if len <= if let BatchSize::Points(points) = batch_size { points } else { 1 } {
             return evaluate(0..len, answers);
         }
@@ -316,12 +307,19 @@ impl<'a> Executor<'a> {
 
     /// The values of `points`, which lie one after another, in the same layout.
     pub(super) fn values(&self, points: &[f64], streams: &[u64], numbering: Numbering<'_>) -> Result<Vec<f64>> {
-        Ok(self.answer(Points { inputs: points, streams, numbering }, Wanted::Values, false)?.values)
+        Ok(self.answer(self.evaluator, Points { inputs: points, streams, numbering }, Wanted::Values, false)?.values)
     }
 }
 
 pub(super) fn failure_in(batch: &Batch<'_>, Failure { index, cause }: Failure, numbering: Numbering<'_>) -> Error {
-    Error::failed_at(numbering(index), batch.point(index).collect(), cause)
+    match cause.downcast::<Fault>() {
+        Ok(fault) => fault.0,
+        Err(cause) => Error::failed_at(numbering(index), batch.point(index).collect(), cause),
+    }
+}
+
+fn preparation_of(device: Device<'_>) -> Preparation {
+    device.accelerator().map(|accelerator| accelerator.preparation()).unwrap_or_default()
 }
 
 /// The unsmoothed values of `points`, which lie one after another. Point `i` draws from stream number `streams[i]`.

@@ -5,6 +5,7 @@ use std::fmt;
 use mollifier_real::run::{Answers, Batch, Failure, Scoring, Structured};
 
 use super::Device;
+use crate::accelerator::{Accelerator, Task};
 use crate::cluster::Cluster;
 use crate::loss::no_conditions;
 use crate::meter::{Meter, OverBudget};
@@ -28,12 +29,14 @@ pub struct Evaluator<'a> {
     filter: Option<&'a dyn Filter>,
     offers_conditions: bool,
     prefetches: bool,
+    /// What answers the batches in the loss's place.
+    accelerator: Option<&'a dyn Accelerator>,
 }
 
 #[doc(hidden)]
 impl<'a> Evaluator<'a> {
     pub fn new(device: Device<'a>) -> Self {
-        Self { device, meter: None, filter: None, offers_conditions: true, prefetches: true }
+        Self { device, meter: None, filter: None, offers_conditions: true, prefetches: true, accelerator: None }
     }
 
     pub fn metered(device: Device<'a>, meter: &'a Meter<'a>) -> Self {
@@ -53,6 +56,15 @@ impl<'a> Evaluator<'a> {
     /// Keeps a cluster from starting on a plan, for a filter that passes on other points than the plan's.
     pub fn without_prefetch(self) -> Self {
         Self { prefetches: false, ..self }
+    }
+
+    /// Sends the batches to the GPU, if the device has one and no filter takes them.
+    pub(super) fn accelerated(self) -> Self {
+        Self { accelerator: self.device.accelerator().filter(|_| self.filter.is_none()), ..self }
+    }
+
+    pub(super) fn is_accelerated(&self) -> bool {
+        self.accelerator.is_some()
     }
 
     pub fn device(&self) -> Device<'a> {
@@ -77,7 +89,10 @@ impl<'a> Evaluator<'a> {
 
     /// Has the device evaluate points that were paid for already.
     pub fn retry(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
-        let outcome = self.device.evaluate(batch, answers);
+        let outcome = match self.accelerator {
+            Some(accelerator) => accelerator.answer(Task::Evaluate, batch, answers),
+            None => self.device.evaluate(batch, answers),
+        };
         if let Some(meter) = self.meter {
             meter.observe(batch, answers, outcome.as_ref().err().map_or(batch.len(), |failure| failure.index));
         }
@@ -98,7 +113,10 @@ impl<'a> Evaluator<'a> {
 
     /// Records points that were paid for already.
     pub(super) fn record(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
-        let outcome = self.recording_loss()?.record(batch, answers);
+        let outcome = match self.accelerator {
+            Some(accelerator) => accelerator.answer(Task::Record, batch, answers),
+            None => self.recording_loss()?.record(batch, answers),
+        };
         self.observe_recorded(batch, answers, outcome)
     }
 
@@ -109,7 +127,10 @@ impl<'a> Evaluator<'a> {
         indices: &[usize],
         answers: &mut Answers,
     ) -> Result<(), Failure> {
-        self.recording_loss()?.margin_gradients(batch, indices, answers)
+        match self.accelerator {
+            Some(accelerator) => accelerator.answer(Task::Margins(indices), batch, answers),
+            None => self.recording_loss()?.margin_gradients(batch, indices, answers),
+        }
     }
 
     pub(super) fn may_reach_draws(&self) -> bool {
@@ -126,9 +147,9 @@ impl<'a> Evaluator<'a> {
     /// process.
     pub(super) fn open_loss(&self) -> Result<&'a dyn Loss, String> {
         match self.device {
-            Device::Threads(loss) | Device::Cluster(loss, _) if self.offers_conditions => Ok(loss),
-            Device::Threads(_) | Device::Cluster(..) => Err("each point must pass the optimizer's checks".to_owned()),
-            _ => Err("it does not run on this process's threads".to_owned()),
+            Device::AskTell(_) => Err("it does not run on this process's threads".to_owned()),
+            _ if !self.offers_conditions => Err("each point must pass the optimizer's checks".to_owned()),
+            Device::Threads(loss) | Device::Gpu(loss, _) | Device::Cluster(loss, _) => Ok(loss),
         }
     }
 
@@ -139,7 +160,10 @@ impl<'a> Evaluator<'a> {
         batch: &Batch<'_>,
         answers: &mut Answers,
     ) -> Result<(), Failure> {
-        let outcome = structure.evaluate(batch, answers);
+        let outcome = match self.accelerator {
+            Some(accelerator) => accelerator.answer(Task::Terms(structure), batch, answers),
+            None => structure.evaluate(batch, answers),
+        };
         self.observe_recorded(batch, answers, outcome)
     }
 

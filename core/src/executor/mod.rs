@@ -34,6 +34,10 @@ use crate::sampler::{Design, Purpose};
 use crate::work::Work;
 use crate::{Error, Groups, Moments, Offers, Plan, Result, Sampler};
 
+/// A stage with fewer samples ends sooner on the CPU, and spares the compiling of a kernel: one thread of a GPU is some
+/// ten times slower than a core. The stage decides and not the batch, since a margin must repeat its bits.
+const LEAST_ON_A_GPU: u64 = 512;
+
 /// One estimate in the making: a loss, a point, the noise, and a number of samples to spend.
 #[derive(Debug)]
 pub struct Run<'a> {
@@ -44,6 +48,8 @@ pub struct Run<'a> {
     parts: u64,
     /// Whether its units refuse to differentiate or record a run that takes much memory.
     bounds_memory: bool,
+    /// Whether each of its batches has a few points, and waits for the last.
+    is_sequential: bool,
 }
 
 impl<'a> Run<'a> {
@@ -59,7 +65,7 @@ impl<'a> Run<'a> {
         executor.check_point(point)?;
         let perturbation = Arc::new(Perturbation::new(noise, point, executor.settings.precision)?);
         let key = philox(executor.settings.seed, 0, Purpose::Part.at(1)).0;
-        Ok(Self { executor, perturbation, samples, key, parts: 0, bounds_memory: false })
+        Ok(Self { executor, perturbation, samples, key, parts: 0, bounds_memory: false, is_sequential: false })
     }
 
     /// Refuses a run in which no input is perturbed.
@@ -71,8 +77,6 @@ impl<'a> Run<'a> {
         let offers = self.executor.evaluator.offers();
         let otherwise = if self.offers_scores() {
             ", or estimate with `auto` or `draws`, which differentiate through the loss's draws"
-        } else if offers.on_gpu && offers.noise {
-            ", or use the CPU, which can differentiate through the loss's draws"
         } else if offers.noise {
             "; only the draws of a loss over `Real<B>`, or under Python's `branchy`, can take its place"
         } else {
@@ -188,6 +192,23 @@ impl<'a> Run<'a> {
         self.bounds_memory = true;
     }
 
+    /// The same run for work that takes a few points at a time, which a GPU would only slow down.
+    #[doc(hidden)]
+    pub fn sequential(self) -> Self {
+        Self { is_sequential: true, ..self }
+    }
+
+    /// Whether its batches run on a GPU.
+    #[doc(hidden)]
+    pub fn is_accelerated(&self) -> bool {
+        self.evaluator().is_accelerated()
+    }
+
+    fn evaluator(&self) -> Evaluator<'a> {
+        let evaluator = self.executor.evaluator;
+        if self.samples >= LEAST_ON_A_GPU && !self.is_sequential { evaluator.accelerated() } else { evaluator }
+    }
+
     /// Turns a gradient in the standard noise `z` into one in the inputs. Unperturbed inputs get NaN.
     pub fn to_inputs(&self, slope: &[f64], gradient: &mut [f64]) {
         self.perturbation.to_inputs(slope, gradient);
@@ -262,7 +283,8 @@ impl<'a> Run<'a> {
     fn sum_over(&self, plan: &Plan, design: Design, evaluates: bool) -> Result<Moments> {
         let perturbation = self.perturbation.clone();
         let layout = Layout::new(plan, &perturbation, self.outputs());
-        let summation = summation::Summation::new(self.executor, plan, design, layout, &perturbation, evaluates);
+        let summation =
+            summation::Summation::new(self.executor, self.evaluator(), plan, design, layout, &perturbation, evaluates);
         // A `SampleLayout` does not describe importance samples.
         let cluster = self.executor.evaluator.prefetcher().filter(|_| evaluates && plan.centers.is_empty());
         if let Some(cluster) = cluster {
@@ -301,7 +323,6 @@ impl<'a> Run<'a> {
         f: impl Fn(&Run<'_>, u64) -> Result<T> + Sync,
         mut fold: impl FnMut(T) + Send,
     ) -> Result<()> {
-        self.executor.check_on_cpu()?;
         self.executor.plan_for(self.samples);
         self.executor.each_in_order(count, |piece| f(self, piece), &mut fold)
     }

@@ -3,7 +3,7 @@
 use mollifier_real::run::{Answers, Structured, vectorized};
 
 use super::summation::{chunk_units, combine, scatter_add, scatter_add_products, spread_of};
-use super::{Executor, Run};
+use super::{Evaluator, Executor, Run};
 use crate::concentration::Concentration;
 use crate::moments::{Layout, Spreads, Sums};
 use crate::noise::Perturbation;
@@ -41,6 +41,7 @@ impl Sampling {
 #[derive(Debug)]
 pub struct Units<'a> {
     executor: &'a Executor<'a>,
+    evaluator: Evaluator<'a>,
     perturbation: &'a Perturbation,
     design: Design,
     layout: Layout,
@@ -92,18 +93,21 @@ impl Units<'_> {
             (period..self.streams.len()).for_each(|sample| self.streams[sample] = self.streams[sample - period]);
         }
         let executor = self.executor;
+        let evaluator = self.evaluator;
         let batch = executor.batch(self.points, self.streams, false);
         let first_sample = self.first * self.design.members as u64;
         let evaluate = |range: std::ops::Range<usize>, answers: &mut Answers| {
             let numbering = |index: usize| first_sample + (range.start + index) as u64;
             match structure {
-                Some(structure) => executor.evaluate_terms(structure, &batch.part(range.clone()), answers, &numbering),
-                None => executor.evaluate(&batch.part(range.clone()), answers, &numbering),
+                Some(structure) => {
+                    executor.evaluate_terms(evaluator, structure, &batch.part(range.clone()), answers, &numbering)
+                }
+                None => executor.evaluate(evaluator, &batch.part(range.clone()), answers, &numbering),
             }
         };
         let mut answers = Answers::default();
         if self.spreads {
-            executor.spread(batch.len(), &mut answers, &evaluate)?;
+            executor.spread(evaluator, batch.len(), &mut answers, &evaluate)?;
         } else {
             evaluate(0..batch.len(), &mut answers)?;
         }
@@ -158,7 +162,7 @@ impl Run<'_> {
     pub fn own_scores(&self, sampling: Sampling, scorer: Scorer<'_>) -> Result<Moments> {
         let Sampling { samples, sampler, sharing, .. } = sampling;
         let executor = self.executor;
-        executor.check_on_cpu()?;
+        let evaluator = self.evaluator();
         let mut design = Design::new(sampler, samples, &self.perturbation, true, self.key)?;
         let blocks = design.units / sharing as u64;
         if blocks < 2 {
@@ -170,14 +174,18 @@ impl Run<'_> {
         let plan = Plan { widening: sampling.widening, ..Plan::new(samples).score() };
         let mut layout = Layout::new(&plan, &self.perturbation, self.outputs());
         layout.width += sampling.extra;
-        let chunk_units =
-            if sharing > 1 { (design.groups * sharing) as u64 } else { chunk_units(&self.perturbation, layout) };
+        let chunk_units = if sharing > 1 {
+            (design.groups * sharing) as u64
+        } else {
+            chunk_units(evaluator, &self.perturbation, layout)
+        };
         executor.plan_for(design.samples());
         let sum_chunk = |chunk: &mut Chunk, index: u64, shifts: &mut Vec<f64>, spreads: bool| {
             chunk.draw(&plan, &design, chunk_units, index);
             let Chunk { first, z, weights, points, streams } = chunk;
             let mut units = Units {
                 executor,
+                evaluator,
                 perturbation: &self.perturbation,
                 design,
                 layout,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use mollifier_real::run::{Answers, Batch, MemoryBound, Mode, Scoring, Taint};
 
 use super::evaluation::{Numbering, failure_in};
-use super::{Evaluations, Executor};
+use super::{Evaluations, Evaluator, Executor};
 use crate::{Error, Result};
 
 /// A link takes 72 bytes on the widest lanes, and a node 64, so this is about 250 MB for each thread.
@@ -16,6 +16,8 @@ const RECORDING_BOUND: MemoryBound = MemoryBound { links: 1 << 23, conditions: 1
 /// A batch has at most this many points and inputs in all, so that turning it into columns stays in the cache.
 const MOST_POINTS: usize = 1 << 14;
 const MOST_NUMBERS: usize = 1 << 20;
+/// A GPU takes batches of this many times that size, which fill it.
+const ON_A_GPU: usize = 16;
 
 /// The cause of an [`Error::Loss`] for a run that was cut short by [`Run::bound_memory`](crate::Run::bound_memory).
 #[derive(Clone, Copy, Debug, thiserror::Error)]
@@ -45,10 +47,17 @@ pub(super) enum Wanted<'a> {
 
 impl Executor<'_> {
     /// If `bounds_memory`, a run that takes much fails with [`TooLarge`].
-    pub(super) fn answer(&self, points: Points<'_>, wanted: Wanted<'_>, bounds_memory: bool) -> Result<Evaluations> {
+    pub(super) fn answer(
+        &self,
+        evaluator: Evaluator<'_>,
+        points: Points<'_>,
+        wanted: Wanted<'_>,
+        bounds_memory: bool,
+    ) -> Result<Evaluations> {
         let len = points.streams.len();
         let inputs = points.inputs.len() / len.max(1);
-        let size = (MOST_NUMBERS / inputs.max(1)).clamp(1, MOST_POINTS);
+        let size = (MOST_NUMBERS / inputs.max(1)).clamp(1, MOST_POINTS)
+            * if evaluator.is_accelerated() { ON_A_GPU } else { 1 };
         let mut all = Evaluations { len, ..Evaluations::default() };
         for first in (0..len).step_by(size) {
             let streams = &points.streams[first..len.min(first + size)];
@@ -58,11 +67,12 @@ impl Executor<'_> {
             let evaluate = |range: Range<usize>, answers: &mut Answers| {
                 let start = first + range.start;
                 let numbering = |index: usize| (points.numbering)(start + index);
-                let piece = Piece { executor: self, batch: batch.part(range), numbering: &numbering, bounds_memory };
+                let piece =
+                    Piece { executor: self, evaluator, batch: batch.part(range), numbering: &numbering, bounds_memory };
                 piece.answer(wanted, start, answers)
             };
             let mut answers = Answers::default();
-            self.spread(streams.len(), &mut answers, &evaluate)?;
+            self.spread(evaluator, streams.len(), &mut answers, &evaluate)?;
             append_transposed(&mut all.values, &answers.values, streams.len());
             append_transposed(&mut all.gradients, &answers.gradients, streams.len());
             all.conditions.append(&mut answers.conditions);
@@ -83,6 +93,7 @@ fn append_transposed(out: &mut Vec<f64>, table: &[f64], width: usize) {
 /// The points that one thread evaluates in one go.
 struct Piece<'a> {
     executor: &'a Executor<'a>,
+    evaluator: Evaluator<'a>,
     batch: Batch<'a>,
     numbering: Numbering<'a>,
     bounds_memory: bool,
@@ -93,19 +104,21 @@ impl Piece<'_> {
     fn answer(&self, wanted: Wanted<'_>, start: usize, answers: &mut Answers) -> Result<()> {
         let Self { executor, batch, numbering, .. } = self;
         match wanted {
-            Wanted::Values => executor.evaluate(batch, answers, numbering),
-            Wanted::Gradients => self.within(GRADIENT_BOUND, || executor.evaluate(batch, answers, numbering)),
+            Wanted::Values => executor.evaluate(self.evaluator, batch, answers, numbering),
+            Wanted::Gradients => {
+                self.within(GRADIENT_BOUND, || executor.evaluate(self.evaluator, batch, answers, numbering))
+            }
             Wanted::Conditions { gradients } => {
                 executor.spend(batch.len() as u64, 0)?;
                 self.within(RECORDING_BOUND, || {
-                    executor.call(batch, answers, numbering, |answers| executor.evaluator.record(batch, answers))
+                    executor.call(batch, answers, numbering, |answers| self.evaluator.record(batch, answers))
                 })?;
                 if gradients { self.add_gradients(answers) } else { Ok(()) }
             }
             Wanted::Margins(indices) => {
                 executor.spend(0, batch.len() as u64)?;
                 self.within(RECORDING_BOUND, || {
-                    let outcome = executor.evaluator.margin_gradients(batch, &indices[start..][..batch.len()], answers);
+                    let outcome = self.evaluator.margin_gradients(batch, &indices[start..][..batch.len()], answers);
                     outcome.map_err(|failure| failure_in(batch, failure, numbering))
                 })
             }
@@ -138,12 +151,12 @@ impl Piece<'_> {
         }
         executor.spend(0, varying as u64)?;
         let differentiate = |answers: &mut Answers| {
-            executor.evaluator.retry(&batch, answers)?;
+            self.evaluator.retry(&batch, answers)?;
             if answers.gradients.iter().all(|slope| slope.is_finite()) {
                 return Ok(());
             }
             // Reverse mode lets no NaN through from a number that an output does not depend on.
-            executor.evaluator.retry(&Batch { mode: Some(Mode::Reverse), ..batch }, answers)
+            self.evaluator.retry(&Batch { mode: Some(Mode::Reverse), ..batch }, answers)
         };
         self.within(GRADIENT_BOUND, || executor.call(&batch, answers, numbering, differentiate))
     }

@@ -137,6 +137,8 @@ impl Evaluations {
 impl Run<'_> {
     /// Evaluates the loss at all the points of `query`, on SIMD lanes and on threads, and counts the cost.
     ///
+    /// A loss on a GPU is evaluated there, if this run has at least 512 samples. Some ten thousand points fill a GPU.
+    ///
     /// A few dozen points fill the lanes. All the answers are held at once, and a condition takes 12 bytes. The error for
     /// a loss that fails, or gives a number that is not finite, names the unit of the first such point as its sample.
     pub fn evaluate(&self, query: &Query) -> Result<Evaluations> {
@@ -187,7 +189,7 @@ impl Run<'_> {
     #[doc(hidden)]
     pub fn offers_scores(&self) -> bool {
         let offers = self.executor.evaluator.offers();
-        offers.noise && offers.conditions && !offers.on_gpu
+        offers.noise && offers.conditions
     }
 
     /// Whether it does, and an unperturbed input may reach the parameter of a draw. This evaluates nothing.
@@ -203,7 +205,6 @@ impl Run<'_> {
     }
 
     fn answer(&self, query: &Query, wanted: Wanted<'_>) -> Result<Evaluations> {
-        self.executor.check_on_cpu()?;
         Unit::check_gaussian(query.assumes_gaussian, &self.perturbation)?;
         match wanted {
             Wanted::Values | Wanted::Scored(_) => {}
@@ -213,14 +214,16 @@ impl Run<'_> {
         self.check_points(query)?;
         self.executor.plan_for(query.len() as u64);
         let points = Points { inputs: &query.points, streams: &query.streams, numbering: &|index| query.units[index] };
-        self.executor.answer(points, wanted, self.bounds_memory)
+        // Only the CPU scores draws.
+        let evaluator = if let Wanted::Scored(_) = wanted { self.executor.evaluator } else { self.evaluator() };
+        self.executor.answer(evaluator, points, wanted, self.bounds_memory)
     }
 
     fn check_conditions(&self) -> Result<()> {
         if self.offers().conditions {
             return Ok(());
         }
-        let reason = "needs a loss over `Real<B>` or under Python's `branchy`, in f64 on the CPU, whose conditions it can \
+        let reason = "needs a loss over `Real<B>` or under Python's `branchy`, in f64, whose conditions it can \
                       record; use `score`";
         Err(Error::unsupported("this estimator", reason))
     }

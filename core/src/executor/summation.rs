@@ -9,8 +9,8 @@ use mollifier_real::run::{Answers, Notes, vectorized};
 use nalgebra::DMatrix;
 
 use super::threads::WORTH_THREADS;
-use super::{Device, Executor};
-use crate::accelerator::{Accelerator, Launch, Outcome};
+use super::{Evaluator, Executor};
+use crate::accelerator::{Accelerator, Launch, ONLY_ON_THE_GPU, Outcome};
 use crate::concentration::{Concentration, center};
 use crate::groups::GROUPS;
 use crate::matrices::Table;
@@ -27,9 +27,12 @@ const SLOW_CHUNK: Duration = Duration::from_millis(30);
 const CHUNK_NUMBERS: usize = 1 << 15;
 /// Larger chunks would leave threads without work in an estimate of a few thousand samples.
 const MOST_CHUNK_UNITS: usize = 512;
+/// Chunks whose batches go to a GPU have up to this many times the numbers and the units, so that they fill it.
+const ON_A_GPU: usize = 64;
 
 pub(super) struct Summation<'a> {
     executor: &'a Executor<'a>,
+    evaluator: Evaluator<'a>,
     plan: &'a Plan,
     design: Design,
     layout: Layout,
@@ -90,9 +93,10 @@ pub(super) fn spread_of(terms: &mut [f64], weights: &[f64], members: usize) -> C
 }
 
 /// The units of a chunk. It is a power of two, so that a chunk never straddles two scrambles of Sobol points.
-pub(super) fn chunk_units(perturbation: &Perturbation, layout: Layout) -> u64 {
-    let fitting = CHUNK_NUMBERS / perturbation.inputs().max(layout.width);
-    1 << fitting.clamp(GROUPS, MOST_CHUNK_UNITS).ilog2()
+pub(super) fn chunk_units(evaluator: Evaluator<'_>, perturbation: &Perturbation, layout: Layout) -> u64 {
+    let factor = if evaluator.is_accelerated() { ON_A_GPU } else { 1 };
+    let fitting = factor * CHUNK_NUMBERS / perturbation.inputs().max(layout.width);
+    1 << fitting.clamp(GROUPS, factor * MOST_CHUNK_UNITS).ilog2()
 }
 
 /// Sums the chunk with this number in a thread's buffers. It sets the shifts if there are none, and is told whether to
@@ -133,6 +137,7 @@ impl Executor<'_> {
 impl<'a> Summation<'a> {
     pub fn new(
         executor: &'a Executor<'a>,
+        evaluator: Evaluator<'a>,
         plan: &'a Plan,
         design: Design,
         layout: Layout,
@@ -141,33 +146,15 @@ impl<'a> Summation<'a> {
     ) -> Self {
         let rows = plan.control.iter().flat_map(|gradient| gradient.chunks(perturbation.inputs()));
         let control = rows.map(|gradient| perturbation.to_noise(gradient)).collect();
-        let chunk_units = chunk_units(perturbation, layout);
-        Self { executor, plan, design, layout, perturbation, control, evaluates, chunk_units }
+        let chunk_units = chunk_units(evaluator, perturbation, layout);
+        Self { executor, evaluator, plan, design, layout, perturbation, control, evaluates, chunk_units }
     }
 
     /// The sums, and what was subtracted from each output.
     pub fn sum(&self) -> Result<(Sums, Vec<f64>)> {
         let [evaluations, gradients] = self.work(self.design.units);
         self.executor.plan_for(cost_of(evaluations, gradients));
-        match self.executor.evaluator.device() {
-            Device::Gpu(_, accelerator) => self.sum_on(accelerator),
-            _ => {
-                let chunk = |scratch: &mut _, index, shifts: &mut _, spread| self.chunk(scratch, index, shifts, spread);
-                self.executor.sum_chunks(self.design.units.div_ceil(self.chunk_units), self.evaluates, &chunk)
-            }
-        }
-    }
-
-    /// How many evaluations and gradients so many units take.
-    fn work(&self, units: u64) -> [u64; 2] {
-        let evaluations =
-            if self.plan.step.is_some() { 2 * self.design.dimensions as u64 } else { u64::from(self.evaluates) };
-        let gradients = if self.plan.gradients { self.layout.outputs as u64 } else { 0 };
-        [evaluations, gradients].map(|each| (units * self.design.members as u64).saturating_mul(each))
-    }
-
-    fn sum_on(&self, accelerator: &dyn Accelerator) -> Result<(Sums, Vec<f64>)> {
-        let launched = accelerator.sum(&Launch {
+        let launch = Launch {
             plan: self.plan,
             design: self.design,
             layout: self.layout,
@@ -179,10 +166,25 @@ impl<'a> Summation<'a> {
                 let [evaluations, gradients] = self.work(units);
                 self.executor.count(evaluations, gradients)
             },
-        })?;
-        self.executor.add_preparation(launched.compile_time);
+        };
+        if let Some(accelerator) = self.evaluator.device().accelerator().filter(|_| launch.can_be_fused()) {
+            return self.sum_on(accelerator, &launch);
+        }
+        let chunk = |scratch: &mut _, index, shifts: &mut _, spread| self.chunk(scratch, index, shifts, spread);
+        self.executor.sum_chunks(self.design.units.div_ceil(self.chunk_units), self.evaluates, &chunk)
+    }
+
+    /// How many evaluations and gradients so many units take.
+    fn work(&self, units: u64) -> [u64; 2] {
+        let evaluations =
+            if self.plan.step.is_some() { 2 * self.design.dimensions as u64 } else { u64::from(self.evaluates) };
+        let gradients = if self.plan.gradients { self.layout.outputs as u64 } else { 0 };
+        [evaluations, gradients].map(|each| (units * self.design.members as u64).saturating_mul(each))
+    }
+
+    fn sum_on(&self, accelerator: &dyn Accelerator, launch: &Launch<'_>) -> Result<(Sums, Vec<f64>)> {
+        let launched = accelerator.sum(launch)?;
         self.executor.note(Notes { drew: launched.draws, ..Notes::default() });
-        self.executor.warn(&launched.warnings);
         match launched.outcome {
             Outcome::Summed(sums, shifts) => {
                 // The budget is charged at once, so that the sizes of the launches do not decide where it ends.
@@ -195,11 +197,13 @@ impl<'a> Summation<'a> {
 
     /// The error of a sample that failed on the GPU. Running its chunk on the CPU gives the loss's own message.
     fn explain(&self, sample: u64) -> Error {
-        let size = self.chunk_units * self.design.members as u64;
+        let Self { executor, plan, design, layout, perturbation, evaluates, .. } = *self;
+        let on_cpu = Self::new(executor, executor.evaluator, plan, design, layout, perturbation, evaluates);
+        let size = on_cpu.chunk_units * design.members as u64;
         let mut scratch = Scratch::default();
-        self.chunk(&mut scratch, sample / size, &mut Vec::new(), true).err().unwrap_or_else(|| {
+        on_cpu.chunk(&mut scratch, sample / size, &mut Vec::new(), true).err().unwrap_or_else(|| {
             let point = scratch.chunk.point((sample % size) as usize).collect();
-            Error::failed_at(sample, point, "it failed on the GPU, but not with the CPU's rounding".into())
+            Error::failed_at(sample, point, ONLY_ON_THE_GPU.into())
         })
     }
 
@@ -220,7 +224,7 @@ impl<'a> Summation<'a> {
             if self.evaluates {
                 let batch = self.executor.batch(&scratch.chunk.points, &scratch.chunk.streams, self.plan.gradients);
                 let evaluate = if spread { Executor::evaluate_spread } else { Executor::evaluate };
-                evaluate(self.executor, &batch, &mut scratch.answers, &|i| first_sample + i as u64)?;
+                evaluate(self.executor, self.evaluator, &batch, &mut scratch.answers, &|i| first_sample + i as u64)?;
             } else {
                 scratch.answers.values.clear();
                 scratch.answers.values.resize(self.layout.outputs * samples, 0.0);

@@ -127,7 +127,7 @@ impl<'a> Unit<'a> {
         self.executor.check_gradients()?;
         self.executor.check_point(point)?;
         let points = Points { inputs: point, streams: &[self.stream], numbering: &|_| self.index };
-        let found = self.executor.answer(points, Wanted::Gradients, self.bounds_memory)?;
+        let found = self.executor.answer(self.executor.evaluator, points, Wanted::Gradients, self.bounds_memory)?;
         Ok((found.values, found.gradients))
     }
 }

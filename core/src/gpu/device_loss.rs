@@ -30,7 +30,7 @@ impl DeviceLoss {
         Self::lowered(passes::forward(program, DIRECTIONS)?, Some(Mode::Forward), passes)
     }
 
-    fn lowered(program: Program, mode: Option<Mode>, passes: usize) -> Result<Self, Error> {
+    pub fn lowered(program: Program, mode: Option<Mode>, passes: usize) -> Result<Self, Error> {
         Ok(Self { lowered: cuda::lower(&program)?, program, mode, passes })
     }
 }

@@ -1,10 +1,12 @@
 /* The noise, the loss and the reduction, in one kernel. The samplers and the sums are those of the CPU. */
 
-/* The words of one launch. After these come the point, sigma, the active inputs, the control, the factor and,
-   from TOTALS on if that is not 0, the sums of earlier launches. */
+/* The words of one launch. After these come each output's origin, the point, sigma, the active inputs, the control, the
+   factor and, from TOTALS on if that is not 0, the sums of earlier launches. */
 enum { FIRST_UNIT, ROUNDS, TOTALS, TAPE_LEN, KEY, STREAMS, UNITS, MEMBERS, GROUP_BITS, PATTERN, CORRELATED, LAP_LIMIT,
-       STEP, ALONG, ACROSS = ALONG + 2, HEAD = ACROSS + 2 };
+       STEP, ALONG, ACROSS = ALONG + 2, ORIGINS = ACROSS + 2, HEAD = ORIGINS + 2 * OUTPUTS };
 enum { RANDOM, LINE, DISC, SOBOL };
+#define SHIFT(k) FROM_BITS(P[ORIGINS + 2 * (k)])
+#define SCALE(k) FROM_BITS(P[ORIGINS + 2 * (k) + 1])
 #define CENTER(j) FROM_BITS(P[HEAD + (j)])
 #define SIGMA(j) FROM_BITS(P[HEAD + INPUTS + (j)])
 #define ACTIVE(i) (DIMENSIONS == INPUTS ? (i) : (int)P[HEAD + 2 * INPUTS + (i)])
@@ -90,8 +92,13 @@ DEVICE double coordinate(const u64 *P, const double *z, double sign, int i) {
 #define SUM(row) AT(sums, row)
 #define LOWER(row, value) SUM(row) = fmin(SUM(row), value)
 
-/* Adds one sample to the sums, or returns why it ended. Rows from MINIMA on keep a least value instead. */
-DEVICE int add_sample(const u64 *P, Scope *scope, double sign, const double *z, double weight, double *sums) {
+/* For each output, the sum of a unit's values, and their difference. */
+#define EVEN(k) AT(parts, 2 * (k))
+#define ODD(k) AT(parts, 2 * (k) + 1)
+
+/* Adds one sample to its unit's parts and its derivatives to the sums, or returns why it ended. Rows from MINIMA on keep
+   a least value instead. */
+DEVICE int add_sample(const u64 *P, Scope *scope, double sign, const double *z, double weight, double *parts, double *sums) {
     real *x = scope->x, *out = scope->out;
     if (DIMENSIONS < INPUTS) {
         EACH(j, INPUTS) AT(x, j) = (real)CENTER(j);
@@ -118,8 +125,8 @@ DEVICE int add_sample(const u64 *P, Scope *scope, double sign, const double *z, 
             LOWER(MINIMA + 1 + 2 * k, value);
             LOWER(MINIMA + 2 + 2 * k, -value);
             if (DIFFERENCES) {
-                SUM(1 + k) += weight * value / (2 * DIMENSIONS);
-                SUM(SLOPES + k * INPUTS + j) += weight * side * value;
+                EVEN(k) += (value - SHIFT(k)) / (2 * DIMENSIONS);
+                SUM(SLOPES + k * INPUTS + j) += weight * side * (value - SHIFT(k));
             }
         }
         EACH(i, DERIVATIVES) {
@@ -133,15 +140,36 @@ DEVICE int add_sample(const u64 *P, Scope *scope, double sign, const double *z, 
     EACH(k, DIFFERENCES ? 0 : OUTPUTS) {
         double value = AT(out, k);
         EACH(i, CONTROL ? DIMENSIONS : 0) value -= SLOPE(k, i) * sign * AT(z, i);
-        SUM(1 + k) += weight * value;
-        EACH(i, SCORE ? DIMENSIONS : 0) {
-            double score = family_score(sign * AT(z, i));
-            SUM(SCORES + k * DIMENSIONS + i) += weight * value * score;
-            if (k == 0 && P[MEMBERS] == 1) SUM(NOISE + i) += weight * score;
-        }
+        EVEN(k) += value - SHIFT(k);
+        ODD(k) += sign * (value - SHIFT(k));
     }
-    EACH(i, FIT ? DIMENSIONS * DIMENSIONS : 0) SUM(PRODUCTS + i) += weight * AT(z, i / DIMENSIONS) * AT(z, i % DIMENSIONS);
     return FINISHED;
+}
+
+DEVICE void add_to_spread(int list, double term, double scale, double *sums) {
+    double size = fabs(term) * scale, square = size * size;
+    SUM(POWERS + 3 * list) += size;
+    SUM(POWERS + 3 * list + 1) += square;
+    SUM(POWERS + 3 * list + 2) += square * square;
+    LOWER(LARGEST + list, -fabs(term));
+}
+
+/* Adds the parts of a whole unit to the sums. Only symmetric noise comes in pairs, and its score is odd. */
+DEVICE void add_unit(const u64 *P, const double *z, double weight, const double *parts, double *sums) {
+    const int is_pair = P[MEMBERS] == 2;
+    EACH(k, OUTPUTS) {
+        SUM(1 + k) += weight * EVEN(k);
+        if (SPREADS) add_to_spread(2 * k, weight * EVEN(k) * (is_pair ? 0.5 : 1), SCALE(k), sums);
+        if (SPREADS && is_pair) add_to_spread(2 * k + 1, weight * ODD(k) * 0.5, SCALE(k), sums);
+    }
+    EACH(i, SCORE ? DIMENSIONS : 0) {
+        double score = weight * family_score(AT(z, i));
+        EACH(k, OUTPUTS) SUM(SCORES + k * DIMENSIONS + i) += ODD(k) * score;
+        if (!is_pair) SUM(NOISE + i) += score;
+    }
+    EACH(i, FIT ? DIMENSIONS * DIMENSIONS : 0) {
+        SUM(PRODUCTS + i) += (is_pair ? 2 : 1) * weight * AT(z, i / DIMENSIONS) * AT(z, i % DIMENSIONS);
+    }
 }
 
 DEVICE double merge(int row, double a, double b) {
@@ -161,6 +189,7 @@ KERNEL void run(const u64 *P, const int *T, const double *K, double *result, dou
     u64 *cursor = (u64 *)partial + (u64)gridDim.x * ROWS * GROUPS + BLOCK_START;
     ARRAY(double, sums, ROWS);
     ARRAY(double, z, DIMENSIONS + 1);
+    ARRAY(double, parts, 2 * OUTPUTS);
     SCOPE(T + SOBOL_DIMENSIONS * SOBOL_DEPTH);
     double s, t;
     EACH(row, ROWS) SUM(row) = row < MINIMA ? 0 : (double)INF;
@@ -170,14 +199,16 @@ KERNEL void run(const u64 *P, const int *T, const double *K, double *result, dou
     for (u64 unit = first + thread; unit < end && unit < P[UNITS] && SUM(MINIMA) == (double)INF; unit += THREADS) {
         double weight = noise(P, T, unit, s, t, z);
         scope.stream = P[STREAMS] + unit * STREAM_STRIDE;
+        EACH(i, 2 * OUTPUTS) AT(parts, i) = 0;
 #pragma unroll 1
         for (u64 member = 0; member < P[MEMBERS]; member++) {
-            int status = add_sample(P, &scope, member ? -1 : 1, z, weight, sums);
+            int status = add_sample(P, &scope, member ? -1 : 1, z, weight, parts, sums);
             if (status) LOWER(MINIMA, status == TAPE_TOO_SHORT ? -1.0 : (double)(unit * P[MEMBERS] + member));
         }
+        add_unit(P, z, weight, parts, sums);
     }
 
-#if ROWS <= 32 && !IN_SCRATCH && INPUTS <= 8
+#if ROWS <= 32 && !IN_SCRATCH && INPUTS <= 8 && RESULTS <= 24
 #pragma unroll
 #else
 #pragma unroll 1

@@ -7,17 +7,21 @@ use nalgebra::DMatrix;
 use super::device_loss::DeviceLoss;
 use super::kernel::{Frame, Kernel, THREADS};
 use super::loaded::Loaded;
+use super::origin::Origin;
+use crate::Result;
 use crate::accelerator::{Launch, Outcome};
+use crate::concentration::Concentration;
 use crate::groups::GROUPS;
 use crate::moments::Sums;
 use crate::noise::{Family, Perturbation};
 use crate::sampler::lattice::{DISC_VARIANCE, LINE_SCALE, Lattice};
-use crate::sampler::{Pattern, Purpose, STREAM_STRIDE, sobol, streams};
-use crate::{Error, Result};
+use crate::sampler::{Design, Pattern, Purpose, STREAM_STRIDE, sobol, streams};
 
 /// Each thread keeps its own sums, so their number is limited.
 const MOST_ROWS: usize = 1 << 13;
 const MOST_FITTED: usize = 16;
+/// The first, the second and the fourth.
+const POWERS: usize = 3;
 /// A thread takes several units only where that leaves this many blocks, which fill a large GPU.
 const AMPLE_BLOCKS: u64 = 512;
 /// Adding up a block's threads takes about as long as one cheap round, so more rounds than this gain nothing.
@@ -40,13 +44,38 @@ impl Launch<'_> {
         if self.plan.products { self.design.dimensions.pow(2) } else { 0 }
     }
 
-    /// The first row that holds least values: the first failing sample, or −1 if a tape was too short, then each output and its negative.
-    fn minima(&self) -> usize {
+    /// The lists of terms whose spread is measured: for each output, the units' means and the pairs' odd parts. With
+    /// gradients there are none, since those of the derivatives would be missing.
+    fn spreads(&self) -> usize {
+        if self.plan.score && !self.plan.gradients { 2 * self.layout.outputs } else { 0 }
+    }
+
+    /// The first row of their powers.
+    fn powers(&self) -> usize {
         self.layout.width + self.products()
     }
 
-    fn rows(&self) -> usize {
+    /// The first row that holds least values. It has the first failing sample, or −1 if a tape was too short. Then come
+    /// each output and its negative.
+    fn minima(&self) -> usize {
+        self.powers() + POWERS * self.spreads()
+    }
+
+    /// The first row of the negated largest terms.
+    fn largest(&self) -> usize {
         self.minima() + 1 + 2 * self.layout.outputs
+    }
+
+    fn rows(&self) -> usize {
+        self.largest() + self.spreads()
+    }
+
+    /// Whether the kernel can sum the plan. A control beside gradients is that of a check, which needs their spreads.
+    pub(crate) fn can_be_fused(&self) -> bool {
+        let plan = self.plan;
+        let has_own_noise = !plan.centers.is_empty() || plan.widening.is_some();
+        let is_too_wide = self.rows() > MOST_ROWS || plan.products && self.design.dimensions > MOST_FITTED;
+        !(has_own_noise || is_too_wide || plan.gradients && plan.control.is_some())
     }
 
     /// The numbers in the result, and in each block's sums.
@@ -62,16 +91,8 @@ impl Launch<'_> {
         (self.design.units / (AMPLE_BLOCKS * THREADS as u64)).clamp(1, most) as usize
     }
 
-    pub(super) fn variant(&self) -> Result<Variant> {
+    pub(super) fn variant(&self) -> Variant {
         let (plan, layout) = (self.plan, self.layout);
-        if plan.products && self.design.dimensions > MOST_FITTED {
-            let reason = format!("runs on a GPU for at most {MOST_FITTED} inputs; use `score`, or the CPU");
-            return Err(Error::unsupported("`least-squares`", reason));
-        }
-        if self.rows() > MOST_ROWS {
-            let reason = format!("needs {} sums, and a GPU keeps at most {MOST_ROWS}; use the CPU", self.rows());
-            return Err(Error::unsupported("this estimate", reason));
-        }
         let macros = vec![
             ("FAMILY", Family::ALL.iter().take_while(|&&family| family != self.design.family).count()),
             ("ROTATES", self.design.family.has_bounded_score.into()),
@@ -87,10 +108,13 @@ impl Launch<'_> {
             ("SCORES", layout.score),
             ("SLOPES", layout.slopes),
             ("PRODUCTS", layout.width),
+            ("SPREADS", (self.spreads() > 0).into()),
+            ("POWERS", self.powers()),
+            ("LARGEST", self.largest()),
             ("MINIMA", self.minima()),
             ("ROWS", self.rows()),
         ];
-        Ok(Variant { inputs: self.perturbation.inputs(), precision: self.precision, macros })
+        Variant { inputs: self.perturbation.inputs(), precision: self.precision, macros }
     }
 
     pub(super) fn kernel(&self, variant: &Variant, loss: Option<&DeviceLoss>) -> Kernel {
@@ -117,7 +141,7 @@ impl Launch<'_> {
         let frame = Frame {
             macros: [&variant.macros[..], &sizes].concat(),
             text,
-            entries: self.rows() + self.design.dimensions + 1,
+            entries: self.rows() + self.design.dimensions + 1 + 2 * self.layout.outputs,
             integers: sobol::DIRECTIONS.as_flattened().iter().map(|word| word.cast_signed()).collect(),
             precision: self.precision,
         };
@@ -125,7 +149,7 @@ impl Launch<'_> {
     }
 
     /// The words of a launch from `first_unit` on, after earlier ones that gave the `totals`.
-    fn parameters(&self, first_unit: u64, rounds: usize, tape: usize, totals: &[f64]) -> Vec<u64> {
+    fn parameters(&self, first_unit: u64, rounds: usize, tape: usize, origins: &[Origin], totals: &[f64]) -> Vec<u64> {
         const TOTALS: usize = 2;
         let (design, Perturbation { center, sigma, active, factor, .. }) = (self.design, self.perturbation);
         let (pattern, lattice) = match design.pattern {
@@ -150,6 +174,7 @@ impl Launch<'_> {
             self.plan.step.unwrap_or(0.0).to_bits(),
         ];
         words.extend([lattice.along, lattice.across].as_flattened().iter().map(|step| step.cast_unsigned()));
+        words.extend(origins.iter().flat_map(|origin| [origin.shift, origin.scale].map(f64::to_bits)));
         words.extend(center.iter().chain(sigma).map(|number| number.to_bits()));
         words.extend(active.iter().map(|&j| j as u64));
         let controls = self.plan.control.iter().flat_map(|gradient| gradient.chunks(center.len()));
@@ -164,7 +189,7 @@ impl Launch<'_> {
     }
 
     /// Sums the plan in short launches of its `kernel`, up to the first in which a sample fails.
-    pub(super) fn sum_with(&self, kernel: &mut Loaded) -> Result<Outcome> {
+    pub(super) fn sum_with(&self, kernel: &mut Loaded, origins: &[Origin]) -> Result<Outcome> {
         let differences = if self.plan.step.is_some() { 2 * self.design.dimensions } else { 1 };
         let rounds = self.rounds(kernel.operations * (differences * self.design.members) as f64);
         let block_units = (rounds * THREADS) as u64;
@@ -174,7 +199,7 @@ impl Launch<'_> {
             let left = self.design.units - done;
             let blocks = kernel.next_blocks(left.div_ceil(block_units), rounds, self.cells())?;
             let mut cells = vec![0.0; self.cells()];
-            kernel.launch(&self.parameters(done, rounds, kernel.tape, &totals), blocks, rounds, &mut cells)?;
+            kernel.launch(&self.parameters(done, rounds, kernel.tape, origins, &totals), blocks, rounds, &mut cells)?;
             let ended = cells[self.minima() * GROUPS..][..GROUPS].iter().copied().fold(f64::INFINITY, f64::min);
             if ended < 0.0 {
                 kernel.lengthen_tape()?;
@@ -188,24 +213,40 @@ impl Launch<'_> {
             done += units;
             (self.count)(units)?;
         }
-        Ok(self.read(&totals))
+        Ok(self.read(&totals, origins))
     }
 
-    fn read(&self, cells: &[f64]) -> Outcome {
-        let (rows, layout, dimensions) = (cells.as_chunks::<GROUPS>().0, self.layout, self.design.dimensions);
-        let least = |row: usize| rows[self.minima() + row].into_iter().fold(f64::INFINITY, f64::min);
-        let product = |i: usize, j: usize| rows[layout.width + i * dimensions + j].iter().sum();
+    fn read(&self, cells: &[f64], origins: &[Origin]) -> Outcome {
+        let rows = cells.as_chunks::<GROUPS>().0;
+        let layout = self.layout;
+        let Design { dimensions, units, members, .. } = self.design;
+        let least = |row: usize| rows[row].into_iter().fold(f64::INFINITY, f64::min);
+        let total = |row: usize| rows[row].iter().sum();
+        let product = |i: usize, j: usize| total(layout.width + i * dimensions + j);
         let products = self.plan.products.then(|| DMatrix::from_fn(dimensions, dimensions, product));
-        let (mut sums, mut shifts) =
-            (Sums { rows: rows[..layout.width].to_vec(), products, ..Sums::zeros(layout) }, vec![0.0; layout.outputs]);
-        for (k, shift) in shifts.iter_mut().enumerate() {
-            let is_constant = least(1 + 2 * k) == -least(2 + 2 * k);
+        let mut sums = Sums { rows: rows[..layout.width].to_vec(), products, ..Sums::zeros(layout) };
+        let mut shifts: Vec<f64> = origins.iter().map(|origin| origin.shift).collect();
+        for (k, origin) in origins.iter().enumerate() {
+            let lowest = least(self.minima() + 1 + 2 * k);
+            let is_constant = lowest == -least(self.minima() + 2 + 2 * k);
             sums.varied |= !is_constant;
-            // The kernel subtracts no shift, so a constant output has left rounding errors where the CPU has zeros.
-            if is_constant && self.plan.control.is_none() {
+            // The shift has the CPU's rounding, so a constant output may have left errors where the CPU has zeros.
+            let is_zero = is_constant && self.plan.control.is_none();
+            if is_zero {
                 let scored = (layout.slopes - layout.score) / layout.outputs;
-                (*shift, sums.rows[1 + k]) = (least(1 + 2 * k), [0.0; GROUPS]);
+                shifts[k] = lowest;
+                sums.rows[1 + k].fill(0.0);
                 sums.rows[layout.score + k * scored..][..scored].fill([0.0; GROUPS]);
+            }
+            let spread = |list: usize| {
+                let largest = if is_zero { 0.0 } else { -least(self.largest() + list) };
+                let powers = [0, 1, 2].map(|power| total(self.powers() + POWERS * list + power));
+                Concentration::from_powers(units as f64, largest, powers, origin.scale)
+            };
+            if self.spreads() > 0 {
+                sums.spreads.values.push(spread(2 * k));
+                // A single sample is scored against the mean value.
+                sums.spreads.scored.push(spread(2 * k + members - 1));
             }
         }
         Outcome::Summed(sums, shifts)

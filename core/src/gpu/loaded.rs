@@ -7,7 +7,8 @@ use super::cuda::{Card, Module};
 use super::device_loss::DeviceLoss;
 use super::kernel::{Kernel, THREADS};
 use super::pace::Pace;
-use crate::{Error, Result};
+use super::refusal;
+use crate::Result;
 
 /// A longer bound is mostly that of laps which no sample runs. So a tape starts at this, and grows when a sample needs it.
 const FIRST_TAPE: usize = 1 << 14;
@@ -57,8 +58,7 @@ impl Loaded {
 
     pub fn lengthen_tape(&mut self) -> Result<()> {
         if self.tape >= self.most_tape {
-            let reason = format!("cannot run on a GPU: a sample passed the limit of {} scalars on its tape", self.tape);
-            return Err(Error::unsupported("this loss", reason));
+            return Err(refusal(format_args!("a sample passed the limit of {} scalars on its tape", self.tape)));
         }
         self.tape = (TAPE_GROWTH * self.tape).min(self.most_tape);
         Ok(())

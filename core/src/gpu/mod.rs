@@ -1,4 +1,7 @@
-//! Running a loss on a GPU: the noise, the loss, its derivatives and the reduction are one kernel.
+//! Running a loss on a GPU.
+//!
+//! There are two kinds of kernel. In `fused`, the noise, the loss, its derivatives and the reduction are one, and only
+//! sums come back. `points` answers batches of given points. A `session` makes and keeps those of one loss.
 
 mod cache;
 pub(crate) mod cuda;
@@ -6,24 +9,37 @@ mod device_loss;
 mod fused;
 mod kernel;
 mod loaded;
+mod origin;
 mod pace;
+mod points;
+mod session;
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
 pub use cache::Cache;
-use cuda::{Card, Driver, Search};
-use device_loss::DeviceLoss;
+use cuda::Card;
 pub use kernel::{Kernel, THREADS};
-use loaded::Loaded;
-use mollifier_real::run::{Answers, Batch, Failure, Mode};
+use mollifier_real::run::{Answers, Batch, Failure, Precision, Scoring, Structured, Traced, Wanted};
+use session::Session;
 
-use crate::accelerator::{Accelerator, Launch, Launched};
-use crate::loss::Evaluate;
-use crate::{Error, Loss, Offers, Result, Warning};
+use crate::accelerator::{Accelerator, Launch, Launched, Preparation, Task};
+use crate::loss::{BatchSize, Evaluate};
+use crate::work::Operations;
+use crate::{Error, Loss, Offers, Result};
+
+/// What an error is about, if it refuses a loss or one of its kernels.
+const LOSS: &str = "this loss";
+const KERNEL: &str = "this loss's kernel";
+
+/// Whether a kernel could not be made or did not fit, so that one which asks less of the loss may still run.
+pub fn refuses_kernel(error: &Error) -> bool {
+    matches!(error, Error::Unsupported { what, .. } if what == LOSS || what == KERNEL)
+}
+
+fn refusal(reason: impl std::fmt::Display) -> Error {
+    Error::unsupported(LOSS, format!("cannot run on a GPU: {reason}"))
+}
 
 fn unavailable(reason: impl std::fmt::Display) -> Error {
     Error::unsupported("the GPU", format!("cannot be used: {reason}"))
@@ -44,74 +60,6 @@ pub trait Compiler: Send + Sync {
     fn compile(&self, kernel: &Kernel) -> Result<Vec<u8>>;
 }
 
-struct Compiled {
-    kernel: Loaded,
-    warnings: Vec<Warning>,
-}
-
-/// A card, and the kernels that were compiled for one loss on it.
-struct Gpu {
-    card: Arc<Card>,
-    compiler: Box<dyn Compiler>,
-    cache: Cache,
-    kernels: Mutex<HashMap<fused::Variant, Compiled>>,
-}
-
-impl std::fmt::Debug for Gpu {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Gpu").field("name", &self.card.properties.name).finish_non_exhaustive()
-    }
-}
-
-impl Gpu {
-    fn new(card: Card, compiler: Box<dyn Compiler>, cache: Cache) -> Self {
-        Self { card: Arc::new(card), compiler, cache, kernels: Mutex::default() }
-    }
-
-    fn open(index: usize) -> Result<Self> {
-        let driver = Driver::find().map_err(unavailable)?;
-        let properties = driver.properties(index).map_err(unavailable)?;
-        let toolchain =
-            Search::from_environment().choose(properties.capability, driver.version).map_err(unavailable)?;
-        Ok(Self::new(Card::open(driver, properties)?, Box::new(toolchain), Cache::from_environment()))
-    }
-
-    fn sum(&self, loss: &dyn Loss, launch: &Launch<'_>) -> Result<Launched> {
-        let mut kernels = self.kernels.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut compile_time = Duration::ZERO;
-        let compiled = match kernels.entry(launch.variant()?) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(unknown) => {
-                let start = Instant::now();
-                let compiled = self.compile(loss, launch, unknown.key())?;
-                compile_time = start.elapsed();
-                unknown.insert(compiled)
-            }
-        };
-        let outcome = launch.sum_with(&mut compiled.kernel);
-        let outcome = compiled.kernel.rest(outcome)?;
-        Ok(Launched { outcome, compile_time, draws: compiled.kernel.draws, warnings: compiled.warnings.clone() })
-    }
-
-    fn compile(&self, loss: &dyn Loss, launch: &Launch<'_>, variant: &fused::Variant) -> Result<Compiled> {
-        let refusal = |reason: String| Error::unsupported("this loss", format!("cannot run on a GPU: {reason}"));
-        let mut warnings = Vec::new();
-        let mut device_loss = None;
-        if launch.evaluates {
-            let gradients = launch.plan.gradients;
-            let traced = loss.trace(launch.perturbation.inputs(), gradients).map_err(refusal)?;
-            warnings.extend(traced.unrolled.iter().map(|unrolled| Warning::Unrolled(unrolled.to_string())));
-            let causes: String = traced.unrolled.iter().map(|unrolled| format!("; {unrolled}")).collect();
-            let mode = gradients.then(|| Mode::cheaper(launch.perturbation.inputs(), launch.layout.outputs));
-            let lowered = DeviceLoss::new(traced.program, mode);
-            device_loss = Some(lowered.map_err(|error| refusal(format!("{error}{causes}")))?);
-        }
-        let kernel = launch.kernel(variant, device_loss.as_ref());
-        let image = self.cache.image(&*self.compiler, &kernel)?;
-        Ok(Compiled { kernel: Loaded::new(&self.card, &kernel, &image, device_loss.as_ref())?, warnings })
-    }
-}
-
 /// A loss under `#[branchy]` whose estimates run on an NVIDIA GPU.
 ///
 /// The first estimate of each kind traces the loss and compiles a kernel. Later ones reuse it, at any point, σ, seed
@@ -119,7 +67,7 @@ impl Gpu {
 #[derive(Debug)]
 pub struct OnGpu<L> {
     loss: L,
-    gpu: Gpu,
+    session: Session,
 }
 
 impl<L: Deref<Target: Loss> + Sync> OnGpu<L> {
@@ -130,18 +78,26 @@ impl<L: Deref<Target: Loss> + Sync> OnGpu<L> {
 
     /// Opens the GPU with this number, from 0. They are numbered as in PyTorch, after `CUDA_VISIBLE_DEVICES`.
     pub fn numbered(loss: L, index: usize) -> Result<Self> {
-        Ok(Self { loss, gpu: Gpu::open(index)? })
+        Ok(Self { loss, session: Session::open(index)? })
     }
 
     #[doc(hidden)]
     pub fn with_card(loss: L, card: Card, compiler: Box<dyn Compiler>, cache: Cache) -> Self {
-        Self { loss, gpu: Gpu::new(card, compiler, cache) }
+        Self { loss, session: Session::new(card, compiler, cache) }
     }
 }
 
 impl<L: Deref<Target: Loss> + Sync> Accelerator for OnGpu<L> {
     fn sum(&self, launch: &Launch<'_>) -> Result<Launched> {
-        self.gpu.sum(self, launch)
+        self.session.sum(self, launch)
+    }
+
+    fn answer(&self, task: Task<'_>, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        self.session.answer(self, task, batch, answers)
+    }
+
+    fn preparation(&self) -> Preparation {
+        self.session.preparation()
     }
 }
 
@@ -155,21 +111,49 @@ impl<L: Deref<Target: Loss> + Sync> Loss for OnGpu<L> {
     }
 
     fn offers(&self) -> Offers {
-        Offers { conditions: false, on_gpu: true, ..self.loss.offers() }
+        Offers { on_gpu: true, ..self.loss.offers() }
     }
 }
 
+/// These run on the CPU, for single points, small stages, and the message of a sample that failed on the GPU.
 impl<L: Deref<Target: Loss> + Sync> Evaluate for OnGpu<L> {
     fn accelerator(&self) -> Option<&dyn Accelerator> {
         Some(self)
     }
 
-    /// This serves single points, and finds the message of a sample that failed on the GPU.
     fn evaluate(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
         self.loss.evaluate(batch, answers)
     }
 
-    fn trace(&self, inputs: usize, gradients: bool) -> Result<mollifier_real::run::Traced, String> {
-        self.loss.trace(inputs, gradients)
+    fn batch_size(&self) -> BatchSize {
+        self.loss.batch_size()
+    }
+
+    fn trace(&self, inputs: usize, wanted: Wanted) -> Result<Traced, String> {
+        self.loss.trace(inputs, wanted)
+    }
+
+    fn record(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        self.loss.record(batch, answers)
+    }
+
+    fn margin_gradients(&self, batch: &Batch<'_>, indices: &[usize], answers: &mut Answers) -> Result<(), Failure> {
+        self.loss.margin_gradients(batch, indices, answers)
+    }
+
+    fn may_reach_draws(&self) -> bool {
+        self.loss.may_reach_draws()
+    }
+
+    fn score(&self, batch: &Batch<'_>, scoring: &Scoring<'_>, answers: &mut Answers) -> Result<(), Failure> {
+        self.loss.score(batch, scoring, answers)
+    }
+
+    fn operations(&self, point: &[f64], lap_limit: u64) -> Option<Operations> {
+        self.loss.operations(point, lap_limit)
+    }
+
+    fn structure(&self, inputs: usize, precision: Precision, most_operations: u32) -> Result<Arc<Structured>, String> {
+        self.loss.structure(inputs, precision, most_operations)
     }
 }

@@ -37,7 +37,7 @@ typedef double real;
 #define BLOCK_START (blockIdx.x * (SCRATCH + P[TAPE_LEN]) * THREADS)
 
 /* Unrolling keeps short arrays in registers, and takes NVRTC long for others. */
-#if IN_SCRATCH || INPUTS > 8
+#if IN_SCRATCH || INPUTS > 8 || RESULTS > 24
 #define EACH(i, n) _Pragma("unroll 1") for (int i = 0; i < (n); i++)
 #else
 #define EACH(i, n) for (int i = 0; i < (n); i++)

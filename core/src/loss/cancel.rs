@@ -7,6 +7,6 @@ pub(crate) fn cancellable<T>(check: &dyn Fn() -> bool, evaluate: impl FnOnce() -
     IS_CANCELLED.set(check, evaluate)
 }
 
-pub(super) fn is_cancelled() -> bool {
+pub(crate) fn is_cancelled() -> bool {
     IS_CANCELLED.is_set() && IS_CANCELLED.with(|check| check())
 }

@@ -81,8 +81,8 @@ wrappers! {
             BatchSize::Points(32)
         }
 
-        fn trace(&self, inputs: usize, gradients: bool) -> Result<Traced, String> {
-            run::trace(&self.0, inputs, if gradients { Wanted::Derivatives } else { Wanted::Values })
+        fn trace(&self, inputs: usize, wanted: Wanted) -> Result<Traced, String> {
+            run::trace(&self.0, inputs, wanted)
         }
 
         fn structure(&self, inputs: usize, precision: Precision, most_operations: u32) -> Result<Arc<Structured>, String> {

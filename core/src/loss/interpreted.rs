@@ -6,7 +6,7 @@ use mollifier_ir::Program;
 use mollifier_ir::interpreter::LANES;
 #[cfg(feature = "llvm")]
 use mollifier_ir::llvm::Compiler;
-use mollifier_real::run::{self, Answers, Batch, Failure, Precision, Scoring, Structured, Traced};
+use mollifier_real::run::{self, Answers, Batch, Failure, Precision, Scoring, Structured, Traced, Wanted};
 
 use super::{BatchSize, Evaluate, Loss, Offers};
 use crate::work::Operations;
@@ -55,7 +55,7 @@ impl Evaluate for Interpreted {
         BatchSize::Points(LANES)
     }
 
-    fn trace(&self, _inputs: usize, _gradients: bool) -> Result<Traced, String> {
+    fn trace(&self, _inputs: usize, _wanted: Wanted) -> Result<Traced, String> {
         Ok(Traced { program: self.code.program().clone(), unrolled: Vec::new() })
     }
 

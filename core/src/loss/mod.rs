@@ -12,7 +12,7 @@ pub use closures::{Batched, Noisy, Outputs, Points, Stream, WithGradient};
 pub use command::{Command, end_all_programs};
 pub use generic::{Program, ScalarProgram, Signature};
 pub use interpreted::Interpreted;
-use mollifier_real::run::{Answers, Batch, Failure, Precision, Scoring, Site, Structured, Traced};
+use mollifier_real::run::{Answers, Batch, Failure, Precision, Scoring, Site, Structured, Traced, Wanted};
 
 use crate::accelerator::Accelerator;
 use crate::work::Operations;
@@ -29,7 +29,7 @@ pub struct Offers {
     pub single_precision: bool,
     /// Whether it says that it draws random numbers.
     pub noise: bool,
-    /// Whether it runs on a GPU, where only plans can be summed.
+    /// Whether it runs on a GPU.
     pub on_gpu: bool,
 }
 
@@ -92,7 +92,7 @@ pub trait Evaluate {
     }
 
     /// The loss as a program of the IR, or why it cannot be.
-    fn trace(&self, _inputs: usize, _gradients: bool) -> Result<Traced, String> {
+    fn trace(&self, _inputs: usize, _wanted: Wanted) -> Result<Traced, String> {
         Err("only a function over `Real<B>` under #[branchy] can".to_owned())
     }
 

@@ -44,7 +44,6 @@ pub fn plain_reason(run: &Run<'_>, budget: Budget) -> Option<&'static str> {
     let reasons = [
         (!run.is_gaussian(), "the noise is not Gaussian"),
         (!run.offers().gradients, "the loss gives only values"),
-        (run.offers().on_gpu, "a pilot cannot run on a GPU"),
         (run.dimensions() <= 2, "it is hard to beat with one or two inputs"),
         (budget.total < least, "there are too few samples for a pilot"),
     ];
@@ -55,7 +54,7 @@ pub fn plain_reason(run: &Run<'_>, budget: Budget) -> Option<&'static str> {
 /// those by themselves, but not a rare draw.
 pub fn inspect_alone(run: &mut Run<'_>, budget: Budget, visits: u64) -> Result<Inspection> {
     let offers = run.offers();
-    let can_record = offers.conditions && !offers.on_gpu && run.is_gaussian();
+    let can_record = offers.conditions && run.is_gaussian();
     if !(can_record && budget.total >= tails::LEAST_BUDGET && (offers.noise || run.dimensions() > 2)) {
         return Ok(Inspection::default());
     }

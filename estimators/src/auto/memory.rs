@@ -46,13 +46,13 @@ impl Memory {
     fn repeat(&mut self, run: &mut Run<'_>) -> Result<Option<Chosen>> {
         let budget = Budget::of(run);
         let Some(choice) = self.method.as_ref().map(Method::choice) else { return Ok(None) };
-        let has_slopes = run.offers().gradients && run.is_gaussian() && !run.offers().on_gpu;
+        let has_slopes = run.offers().gradients && run.is_gaussian();
         let serves = match &self.method {
             _ if budget.total < shared_draws::LEAST_SAMPLES || self.is_continuous && !has_slopes => false,
             Some(Method::Subspace(blocks)) => has_slopes && blocks.fits(run),
             Some(Method::Corrected) => has_slopes,
             Some(Method::Terms | Method::Outcomes) => self.renew_structure(run, choice)?,
-            _ => choice == Choice::Score || !run.offers().on_gpu,
+            _ => true,
         };
         if !serves {
             return Ok(None);

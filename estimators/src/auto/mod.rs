@@ -87,7 +87,7 @@ impl<'r, 'a> Attempt<'r, 'a> {
         }
         self.run.bound_memory();
         let has_few_inputs = self.run.dimensions() <= 2 && (self.run.family().is_symmetric || !self.run.is_noisy());
-        if has_few_inputs || self.run.offers().on_gpu || self.budget.total < trials::LEAST_BUDGET {
+        if has_few_inputs || self.budget.total < trials::LEAST_BUDGET {
             return self.score_at_once();
         }
         let mut evidence = Evidence::gather(self.run, self.budget)?;

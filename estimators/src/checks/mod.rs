@@ -5,7 +5,7 @@ pub mod agreement;
 mod steepness;
 pub mod tails;
 
-use mollifier_core::internal::TooLarge;
+use mollifier_core::internal::{TooLarge, gpu};
 use mollifier_core::{Error, Result, Run};
 pub use steepness::Sought;
 
@@ -15,10 +15,12 @@ pub fn derivatives_miss_a_change(run: &mut Run<'_>, budget: u64, sought: Sought<
     Ok(agreement::derivatives_are_wrong(run)? || steepness::is_steep(run, budget, sought)?)
 }
 
-/// Nothing, if a run was cut short because differentiating or recording it takes too much memory.
+/// Nothing, if a run was cut short because differentiating or recording it takes too much memory, or if a GPU
+/// refuses the kernel for that.
 pub fn unless_too_large<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(Error::Loss { cause, .. }) if cause.is::<TooLarge>() => Ok(None),
+        Err(error) if gpu::refuses_kernel(&error) => Ok(None),
         other => other.map(Some),
     }
 }

@@ -37,7 +37,7 @@ pub enum Sought<'a> {
 /// Whether the loss has such a jump or ramp, as far as a share of `budget` shows.
 pub fn is_steep(run: &mut Run<'_>, budget: u64, sought: Sought<'_>) -> Result<bool> {
     let circles = (budget / COST_PER_CIRCLE).clamp(CIRCLES.0, CIRCLES.1).min(budget / 256).max(1);
-    let part = run.part(budget);
+    let part = run.part(budget).sequential();
     for index in 0..circles {
         let mut unit = part.unit(index);
         let radius = if index.is_multiple_of(2) { 1.0 } else { WIDE };

@@ -25,7 +25,7 @@ const MOST_AT_A_CLIFF: f64 = 0.4;
 
 /// The evaluations to set aside from `budget`. With one or two inputs, the samplers themselves go far into the tails.
 pub fn cost(run: &Run<'_>, budget: u64) -> u64 {
-    let applies = run.dimensions() > 2 && run.is_gaussian() && !run.offers().on_gpu && budget >= LEAST_BUDGET;
+    let applies = run.dimensions() > 2 && run.is_gaussian() && budget >= LEAST_BUDGET;
     // Where evenly spread points gain much, so does each that is left to them.
     let most = ((budget as f64 / 64.0 / sampler_gain(run, budget as f64)) as u64).clamp(64, 128);
     // Sobol points come in eight replicates of pairs, and multiples of 16 keep those whole.

@@ -85,7 +85,7 @@ impl DerivativeFree {
 
     /// The places that seem close, but do not flip in up to `budget` further runs either.
     pub fn never_flipped(mut self, run: &mut Run<'_>, budget: u64) -> Result<BTreeSet<PlaceId>> {
-        let part = run.part(budget);
+        let part = run.part(budget).sequential();
         let mut done = 0;
         while done < budget && !self.suspects().is_empty() {
             self.record(&part, done..budget.min(done + RUNS_AT_A_TIME))?;

@@ -124,7 +124,7 @@ impl Inspection {
         let searches = (run.samples() / 8).min(MOST_SEARCHES);
         inspection.unreachable.extend(std::mem::take(&mut census.derivative_free).never_flipped(run, searches)?);
 
-        let part = run.part(visits.budget);
+        let part = run.part(visits.budget).sequential();
         let unit = part.unit(0);
         let start = run.cost();
         for (instance, margins) in itinerary(&census, survey) {

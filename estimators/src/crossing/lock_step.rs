@@ -24,6 +24,8 @@ const TEAM_CONDITIONS: usize = 1 << 13;
 const LEAST_TEAMS: u64 = 8;
 /// Fewer would leave lanes empty.
 const LEAST_ARCS: u64 = 8;
+/// A round on a GPU takes about as long with this many probes as with one.
+const MOST_PROBES_ON_A_GPU: usize = 1 << 13;
 
 /// How many arcs are walked together, and how many probes they take at a time. It depends on no timing and no count of
 /// threads, since a sample's neighbours on the lanes can change the last digits of its normal.
@@ -42,6 +44,12 @@ impl Team {
         let most_arcs = ((TEAM_CONDITIONS / conditions.max(1)) as u64).clamp(1, MOST_ARCS);
         let probes = (ROUND_CONDITIONS / conditions.max(1)).clamp(1, MOST_PROBES);
         Self { arcs: count.div_ceil(LEAST_TEAMS).max(LEAST_ARCS).min(most_arcs), probes }
+    }
+
+    /// The same where each round is a launch. Its conditions may take four times the memory, since few teams walk at once.
+    pub fn for_a_gpu(count: u64, conditions: usize) -> Self {
+        let probes = (4 * ROUND_CONDITIONS / conditions.max(1)).clamp(1, MOST_PROBES_ON_A_GPU);
+        Self { arcs: count.min(probes.div_ceil(2) as u64).max(1), probes }
     }
 
     /// Walks the arcs of these units of `run`.

@@ -58,7 +58,7 @@ pub(crate) fn survey(run: &mut Run<'_>, mut total: Findings, cost_limit: u64) ->
         let circles = total.length / TAU;
         let will_end = walk.cost_limit as f64 * circles > HEADROOM * total.cost as f64;
         let team = if will_end { Team::new(1, total.most_conditions) } else { Team::SEQUENTIAL };
-        run.part(walk.cost_limit).each_piece(
+        run.part(walk.cost_limit).sequential().each_piece(
             1,
             |part, _| team.walk(part, 0..1, walk),
             |arcs| {
@@ -121,8 +121,9 @@ fn walk_arcs(run: &mut Run<'_>, survey: &Findings, budget: u64, aim: Aim) -> Res
         }
         let left = spent_after * budget as f64 - (run.cost() - start) as f64;
         let count = ((left / cost).round() as u64).max((LEAST_ARCS * share).round() as u64);
-        let team = Team::new(count, seen.most_conditions);
-        arcs.add(&run.part(left as u64), (walk, team), count, (64.0 * share) as u64, share)?;
+        let part = run.part(left as u64);
+        let team = if part.is_accelerated() { Team::for_a_gpu } else { Team::new }(count, seen.most_conditions);
+        arcs.add(&part, (walk, team), count, (64.0 * share) as u64, share)?;
     }
     Ok(arcs)
 }

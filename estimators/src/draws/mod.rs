@@ -73,8 +73,11 @@ pub fn estimate(run: &mut Run<'_>, budget: u64) -> Result<Estimate> {
     let end = run.cost() + budget;
     let mut sampler = Sampler::new(run);
     let can_search = run.offers().conditions && run.is_gaussian() && run.probes_tails();
-    let rare =
-        if can_search && budget >= tails::LEAST_BUDGET { rare_draws(&mut run.part(budget))? } else { Vec::new() };
+    let rare = if can_search && budget >= tails::LEAST_BUDGET {
+        rare_draws(&mut run.part(budget).sequential())?
+    } else {
+        Vec::new()
+    };
     let pilot = run.part(budget);
     let values = sampler.score(&pilot, 0..(budget / PILOT_SHARE).clamp(1, MOST_PILOT_SAMPLES), &[], Taint::Nothing)?;
     let mut controls = Controls::new(&values, run.outputs());

@@ -7,9 +7,11 @@ use std::mem;
 
 use pieces::{Part, Slots};
 
+use crate::interpreter::Source;
 use crate::program::{Instruction, Region};
 use crate::{
-    Binary, Block, Comparison, Draw, Error, Function, Op, Parameter, Place, Program, Scalar, Slice, Unary, Value,
+    Binary, Block, Comparison, Condition, Draw, Error, Function, Op, Parameter, Place, Program, Scalar, Slice, Unary,
+    Value,
 };
 
 /// A longer text would take minutes to compile.
@@ -20,6 +22,10 @@ pub const MAX_SAMPLE_MEMORY: usize = 1 << 22;
 const MOST_LITERALS: usize = 1 << 12;
 /// An elementary function or a draw is some hundred instructions, so a program with more calls one copy of each.
 const MOST_INLINED_FUNCTIONS: usize = 16;
+
+/// The numbers of one entry of a record. The first is four times its source's index, plus 2 if a comparison holds, plus 1
+/// if it depends on the inputs. The two sides follow.
+pub const RECORD_ENTRY: usize = 3;
 
 /// What the text of every program needs before it. It says what it needs itself.
 pub const SUPPORT: &str = include_str!("support.c");
@@ -38,6 +44,8 @@ pub struct Lowered {
     pub words: usize,
     /// A bound on the scalars on its tape, or `usize::MAX`. With a shorter tape, a sample may end as `TAPE_TOO_SHORT`.
     pub tape: usize,
+    /// The instructions that record.
+    pub sources: Vec<Source>,
 }
 
 pub fn lower(program: &Program) -> Result<Lowered, Error> {
@@ -258,7 +266,7 @@ impl Writer<'_> {
             Op::If => return self.branch(instruction),
             Op::Loop => return self.repeat(instruction),
             Op::Mark(_) | Op::Score => return Ok(()),
-            Op::Record(_) => return Err(Error::new("a kernel cannot record conditions", self.place)),
+            Op::Record(condition) => self.record(condition, instruction)?,
             Op::Call(_) => return Err(Error::new("a kernel cannot call compiled code", instruction.place)),
             Op::Array(scalar, len) => self.array(results[0], scalar, len),
             Op::Store => format!("{} = {};", self.entry(args[0], self.name(args[1])), self.name(args[2])),
@@ -274,6 +282,15 @@ impl Writer<'_> {
         };
         self.line(&statement);
         Ok(())
+    }
+
+    fn record(&mut self, condition: Condition, Instruction { args, place, .. }: &Instruction) -> Result<String, Error> {
+        let place = place.ok_or_else(|| Error::new("a recorded condition has no place", self.place))?;
+        let source = self.lowered.sources.len();
+        self.lowered.sources.push(Source { condition, place });
+        let [depends, left, right, holds] =
+            [0, 1, 2, 3].map(|index| args.get(index).map_or("0", |&arg| self.name(arg)));
+        Ok(format!("record(s, 4 * {source} + 2 * {holds} + {depends}, {left}, {right});"))
     }
 
     /// The result of an operation on scalars.

@@ -20,6 +20,8 @@ typedef struct {
     u64 stream;
     i64 lap_limit, tape_len, taped;
     int direction;
+    double *record;
+    i64 record_len, recorded;
 } Scope;
 
 /* These are copied, or each store would make the compiler read them again. */
@@ -39,6 +41,14 @@ SHARED_1(tanh) SHARED_2(atan2) SHARED_2(pow) SHARED_2(fmod)
 CALLED real shared_div(real a, real b) { return a / b; }
 CALLED real shared_uniform(u64 stream, u64 count) { return draw_uniform(stream, count); }
 CALLED real shared_normal(u64 stream, u64 count) { return draw_normal(stream, count); }
+
+/* Conditions are counted even where they have no room, so that the host knows how much they need. */
+#define RECORD_ENTRY 3
+CALLED void record(Scope *s, int tag, real left, real right) {
+    if (s->recorded++ >= s->record_len) return;
+    double *entry = s->record + RECORD_ENTRY * (s->recorded - 1);
+    entry[0] = tag, entry[1] = left, entry[2] = right;
+}
 
 DEVICE real guarded_mul(real a, real b) { return a == 0 || b == 0 ? 0 : a * b; }
 DEVICE i64 int_add(i64 a, i64 b) { return (i64)((u64)a + (u64)b); }

@@ -1,6 +1,7 @@
 //! A loss's structure, with the code that gives its terms.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use mollifier_ir::Program;
 use mollifier_ir::llvm::Compiler;
@@ -14,6 +15,8 @@ const MOST_STEPS: u64 = 1 << 25;
 /// What the form of a loss shows, in one precision.
 #[derive(Debug)]
 pub struct Structured {
+    /// No other has the same.
+    pub id: u64,
     pub terms: Vec<Term>,
     pub affine: Affine,
     code: Interpreted,
@@ -24,7 +27,13 @@ impl Structured {
     pub fn new(program: Program, precision: Precision, compiler: Option<Arc<dyn Compiler>>) -> Result<Self, String> {
         let Structure { program, terms, affine } =
             Structure::of(program, precision == Precision::F32, MOST_STEPS).map_err(|error| error.to_string())?;
-        Ok(Self { terms, affine, code: Interpreted::new(program, compiler) })
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        Ok(Self { id: MADE.fetch_add(1, Relaxed), terms, affine, code: Interpreted::new(program, compiler) })
+    }
+
+    /// The program that [`evaluate`](Self::evaluate) runs.
+    pub fn program(&self) -> &Program {
+        self.code.program()
     }
 
     /// Answers with the loss's outputs, and then its terms. Rows after those mean nothing.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::card::{Buffer, Card};
 use super::driver::Handle;
-use crate::gpu::{Kernel, THREADS};
+use crate::gpu::{KERNEL, Kernel, THREADS};
 use crate::{Error, Result};
 
 const FRAME_SIZE: c_int = 3;
@@ -89,7 +89,7 @@ impl Module {
                 self.card.properties.name,
                 megabytes(free),
             );
-            return Err(Error::unsupported("this loss's kernel", reason));
+            return Err(Error::unsupported(KERNEL, reason));
         }
         let allowed = ((free - self.frame_memory) / 2).min(MOST_SCRATCH).max(self.scratch.bytes);
         let blocks = (allowed / bytes_each.max(1)).clamp(1, wanted);
