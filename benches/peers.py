@@ -1,4 +1,4 @@
-"""Time one smoothed gradient of `pinball-bank` in mollifier, JAX, Dr.Jit and Numba, and print the ratios.
+"""Time one smoothed gradient of `pinball-bank` in mollifier, JAX, Dr.Jit and Numba, and print the ratios as a table.
 
     pip install numpy jax drjit numba        # Dr.Jit on the CPU needs libLLVM 16 or later
     cargo build --release && python benches/peers.py [--device cuda]
@@ -163,6 +163,7 @@ def main() -> None:
     device = parser.parse_args().device
     few, many = (1024, 2**20) if device == "cuda" else (128, 65536)
     makers = {"JAX": with_jax, "Dr.Jit": with_drjit, "Numba": with_numba}
+    print(f"| Estimator | Samples | Precision | Time | {' | '.join(makers)} |\n|---|--:|---|--:|--:|--:|--:|")
     for method, samples in [("score", few), ("score", many), ("pathwise", many)]:
         peers = {name: peer for name, make in makers.items() if (peer := make(method, samples, device))}
         flags = {"estimator": method, "samples": samples, "device": device}
@@ -173,8 +174,8 @@ def main() -> None:
         ]
         times = {name: statistics.median(one[name] for one in rounds) for name in rounds[0]}
         for precision in ("f32", "f64"):
-            ratios = ", ".join(f"{times[name] / times[precision]:.1f}x {name}" for name in peers)
-            print(f"{method}, {samples} samples, {precision}: {1e6 * times[precision]:.0f} µs, {ratios}")
+            ratios = " | ".join(f"{times[name] / times[precision]:.1f}" if name in peers else "–" for name in makers)
+            print(f"| `{method}` | {samples:,} | `{precision}` | {1e6 * times[precision]:,.0f} µs | {ratios} |")
 
 
 if __name__ == "__main__":

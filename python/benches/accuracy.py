@@ -18,6 +18,8 @@ ESTIMATORS = [
     *["crisp", "pathwise", "textbook", "score", "difference", "least-squares", "bundled", "corrected", "crossing"],
     *["subspace", "terms", "outcomes", "auto"],
 ]
+# The others are biased on most of these problems, or far behind at equal cost already.
+TIMED_ESTIMATORS = ["textbook", "score", "corrected", "crossing", "subspace", "terms", "outcomes", "auto"]
 COST = 1024
 SEEDS_AT_EQUAL_COST = 100
 # At equal time, each estimator gets the time that `textbook` takes for this cost.
@@ -78,7 +80,7 @@ class Bench:
             seconds = self.seconds(estimator, cost)
             if seconds is None:
                 return None
-            if estimator == "crisp" or 1 / TIME_TOLERANCE < seconds / allowed < TIME_TOLERANCE:
+            if 1 / TIME_TOLERANCE < seconds / allowed < TIME_TOLERANCE:
                 return self.error(self.runs(estimator, cost, SEEDS_AT_EQUAL_TIME), seconds / allowed)
             cost = math.ceil(cost * allowed / seconds)
         return None
@@ -100,7 +102,7 @@ def main() -> None:
             + "|--:" * len(PROBLEMS)
             + "|"
         )
-        for estimator in ESTIMATORS:
+        for estimator in TIMED_ESTIMATORS if table == "time" else ESTIMATORS:
             print(
                 f"| `{estimator}` | "
                 + " | ".join(percent(measures[table](bench, estimator)) for bench in benches)

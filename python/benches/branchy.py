@@ -1,7 +1,7 @@
-"""Losses under `branchy`, against the same functions in CPython and in Numba.
+"""Losses under `branchy`, against the same functions in CPython and in Numba, as a Markdown table.
 
-Each time is that of one whole estimate with `score` and mirrored samples, and the least of several. The turns
-alternate, so that a busy machine slows all alike.
+Each time is that of one whole estimate with `score` and mirrored samples on one thread, and the least of several. The
+turns alternate, so that a busy machine slows all alike.
 """
 
 import inspect
@@ -84,14 +84,16 @@ CASES: list[tuple[Callable[..., float], Any, float]] = [
 ]
 
 
-def in_numba(one: Any, parallel: bool) -> Any:
+def in_numba(loss: Callable[..., float]) -> Any:
+    one: Any = numba.njit(loss)
+
     def batch(points: Any) -> Any:
         values = np.empty(len(points))
-        for i in numba.prange(len(points)):
+        for i in range(len(points)):
             values[i] = one(points[i])
         return values
 
-    return numba.njit(batch, parallel=parallel)
+    return numba.njit(batch)
 
 
 def seconds_of(run: Callable[[], object]) -> float:
@@ -100,31 +102,28 @@ def seconds_of(run: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def measure(loss: Callable[..., float], point: Any, sigma: float) -> None:
+def row(loss: Callable[..., float], point: Any, sigma: float) -> str:
     draws = "rng" in inspect.signature(loss).parameters
     estimate: Any = partial(mollifier.estimate, point=point, sigma=sigma, estimator="score", sampler="mirrored")
     plain = (lambda x, seed: loss(x, np.random.default_rng(seed))) if draws else loss
-    ours = partial(estimate, mollifier.branchy(loss), samples=SAMPLES)
     runs = {
+        "branchy": partial(estimate, mollifier.branchy(loss), samples=SAMPLES, threads=1),
         "CPython": partial(estimate, plain, noisy=draws, samples=CPYTHON_SAMPLES),
-        "branchy, one thread": partial(ours, threads=1),
-        "branchy": ours,
-        "branchy, f32": partial(ours, precision="f32"),
-        "branchy, pathwise": partial(ours, estimator="pathwise"),
     }
-    # A generator cannot be shared by the threads of `prange`.
+    # A batched loss gets a seed for each point, from which Numba cannot make a generator.
     if not draws:
-        one = numba.njit(loss)
-        for name, parallel in ("Numba, one thread", False), ("Numba", True):
-            runs[name] = partial(estimate, in_numba(one, parallel), samples=SAMPLES, batched=True, batch_size=SAMPLES)
-    print(loss.__name__)
-    for name in [name for name in ("branchy", "Numba") if name in runs]:
-        print(f"  first result of {name}: {seconds_of(partial(runs[name], samples=FIRST_SAMPLES)):.2f} s")
+        runs["Numba"] = partial(estimate, in_numba(loss), samples=SAMPLES, batched=True, batch_size=SAMPLES)
+    first = {name: seconds_of(partial(runs[name], samples=FIRST_SAMPLES)) for name in runs if name != "CPython"}
     least = np.min([[seconds_of(run) for run in runs.values()] for _ in range(TURNS)], axis=0)
-    for (name, run), seconds in zip(runs.items(), least, strict=True):
-        print(f"  {name}: {1e9 * seconds / run.keywords['samples']:,.0f} ns a sample")
+    each = {name: seconds / run.keywords["samples"] for (name, run), seconds in zip(runs.items(), least, strict=True)}
+    cells = [f"`{loss.__name__}`", f"{1e6 * each['branchy']:.2g} µs", f"{each['CPython'] / each['branchy']:,.0f}"]
+    cells.append("–" if draws else f"{each['Numba'] / each['branchy']:.1f}")
+    cells += [f"{first[name]:.2f} s" if name in first else "–" for name in ("branchy", "Numba")]
+    return f"| {' | '.join(cells)} |"
 
 
 if __name__ == "__main__":
+    print("| Loss | Time of a sample | CPython | Numba | First result | Numba's first result |")
+    print("|---" + "|--:" * 5 + "|")
     for case in CASES:
-        measure(*case)
+        print(row(*case), flush=True)

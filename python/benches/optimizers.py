@@ -1,10 +1,10 @@
-"""`minimize` with its defaults beside pycma with restarts, at equal evaluations.
+"""`minimize` with its defaults beside pycma with restarts, at equal evaluations, as Markdown tables.
 
     python python/benches/optimizers.py [bbob] [noisy] [simulations] [tables]
 
 It needs `pip install . cma coco-experiment`. Without arguments it runs all four. pycma takes most of the time.
 
-bbob          COCO's 24 functions, 2 instances, 1000 evaluations for each input: the share of 51 targets, from 100 to
+bbob          COCO's 24 functions, instance 3, 1000 evaluations for each input: the share of 51 targets, from 100 to
               1e-8 above the least value, that are reached
 noisy         the same with N(0, 1) added, judged by the value without noise at the point that is returned
 simulations   the median loss at the result, also for Adam on `score` with a rate and a sigma that were tuned for each
@@ -34,7 +34,9 @@ with warnings.catch_warnings(action="ignore"):
 Batched = Callable[[Any], Any]
 
 TARGETS = 10.0 ** np.linspace(2, -8, 51)
-INSTANCES = (1, 2)
+INSTANCE = 3
+# A smaller lead is a matter of one or two targets.
+LEAST_LEAD = 0.05
 SIMULATION_SEEDS = range(3)
 TABLE_SEEDS = range(1, 6)
 # With more inputs, pycma's diagonal form does better within these budgets.
@@ -76,46 +78,42 @@ class Recorded:
         return values
 
 
-def bbob_run(method: str, number: int, inputs: int, instance: int, noise: float) -> tuple[float, float]:
-    """The share of the targets that is reached, and without noise that of the first third of the run."""
+def bbob_run(method: str, number: int, inputs: int, noise: float) -> float:
+    """The share of the targets that is reached."""
     import cocoex  # type: ignore[import-not-found,import-untyped,unused-ignore]
 
-    problem = cocoex.BareProblem("bbob", number, inputs, instance)
+    problem = cocoex.BareProblem("bbob", number, inputs, INSTANCE)
     exact = Recorded(lambda points: [problem(x) for x in points])
     rng = np.random.default_rng(number)
 
     def loss(points: Any, _seeds: Any = None) -> Any:
         return exact(points) + noise * rng.standard_normal(len(points))
 
-    start = np.random.default_rng([number, inputs, instance]).uniform(-4, 4, inputs)
-    budget, seed = 1000 * inputs, 100 * number + instance
+    start = np.random.default_rng([number, inputs, INSTANCE]).uniform(-4, 4, inputs)
+    budget, seed = 1000 * inputs, 100 * number + INSTANCE
     if method == "pycma":
         x = pycma(loss, start, 2, budget, seed, [-5, 5], lambda rng: rng.uniform(-4, 4, inputs))
     else:
         x = mollifier.minimize(
             loss, start, sigma=2, bounds=(-5, 5), budget=budget, seed=seed, batched=True, noisy=noise > 0
         ).x
-    reached = problem(x) if noise else min(exact.values), min(exact.values[: budget // 3])
-    whole, third = (float(np.mean(value - problem.best_value() <= TARGETS)) for value in reached)
-    return whole, third
+    reached = problem(x) if noise else min(exact.values)
+    return float(np.mean(reached - problem.best_value() <= TARGETS))
+
+
+def print_row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 def bbob(noise: float = 0) -> None:
-    print(
-        "inputs  mollifier  pycma",
-        "" if noise else "  mollifier at a third  pycma at a third",
-        "  functions that are lost",
-    )
+    print("| Inputs | `minimize` | pycma | Functions on which pycma is ahead |\n|--:|--:|--:|---|")
     for inputs in 2, 5, 10, 20:
         ours, theirs = (
-            np.array(
-                [[bbob_run(method, number, inputs, one, noise) for one in INSTANCES] for number in range(1, 25)]
-            ).mean(1)
+            np.array([bbob_run(method, number, inputs, noise) for number in range(1, 25)])
             for method in ("mollifier", "pycma")
         )
-        lost = ", ".join(f"f{number + 1}" for number in np.flatnonzero(ours[:, 0] < theirs[:, 0] - 0.05))
-        thirds = "" if noise else f"{ours[:, 1].mean():22.3f}{theirs[:, 1].mean():18.3f}"
-        print(f"{inputs:6}{ours[:, 0].mean():11.3f}{theirs[:, 0].mean():7.3f}", thirds, " ", lost, flush=True)
+        lost = ", ".join(f"f{number + 1}" for number in np.flatnonzero(ours < theirs - LEAST_LEAD))
+        print_row(inputs, f"{ours.mean():.2f}", f"{theirs.mean():.2f}", lost or "none")
 
 
 def noisy() -> None:
@@ -149,12 +147,11 @@ def simulation(name: str, function: Any, start: Any, sigma: float, budget: int, 
 
     adam = {"method": "adam", "estimator": "score", "samples": 128, "rate_schedule": ("cosine", 1, 0.01)} | tuned
     runs = [(value(ours(seed)), value(ours(seed, **adam)), theirs(seed)) for seed in SIMULATION_SEEDS]
-    losses = (f"{loss:11.5g}" for loss in (value(start), *np.median(runs, 0)))
-    print(f"{name:9}{len(start):7}{budget:8}", *losses, flush=True)
+    print_row(f"`{name}`", len(start), f"{budget:,}", *(f"{loss:.4g}" for loss in (value(start), *np.median(runs, 0))))
 
 
 def all_simulations() -> None:
-    print(f"{'':9} inputs  budget", *(f"{name:>11}" for name in ("start", "mollifier", "tuned Adam", "pycma")))
+    print("| Simulation | Inputs | Budget | Start | `minimize` | Tuned Adam | pycma |\n|---" + "|--:" * 6 + "|")
     rng = np.random.default_rng(0)
     simulation("traffic", stochastic_models.city(20), rng.uniform(0, 2, 400), 0.2, 20_000, {"sigma": 0.4, "rate": 0.2})
     orders = stochastic_models.SEASON + rng.normal(0, 1, 300)
@@ -185,11 +182,11 @@ def table(name: str, budgets: tuple[int, ...]) -> None:
         np.median(runs, 0) for runs in (ours, *([theirs(seed, width) for seed in TABLE_SEEDS] for width in (1, 10)))
     ]
     for budget, losses in zip(budgets, np.transpose(medians), strict=True):
-        print(f"{name:16}{budget:7}", *(f"{loss:20.2g}" for loss in losses), flush=True)
+        print_row(f"`{name}`", f"{budget:,}", *(f"{loss:.2g}" for loss in losses))
 
 
 def tables() -> None:
-    print(f"{'':16} budget", *(f"{name:>20}" for name in ("mollifier", "pycma from sigma", "pycma from 10 sigma")))
+    print("| Problem | Budget | `minimize` | pycma from σ | pycma from 10σ |\n|---" + "|--:" * 4 + "|")
     for name in "pinball-bank", "crowded-table", "steered-pinball":
         table(name, (1920, 19_200))
 
@@ -205,7 +202,7 @@ def main() -> None:
         sys.exit(__doc__)
     warnings.simplefilter("ignore")
     for name in sys.argv[1:] or parts:
-        print(f"\n{name}")
+        print(f"\n{name}\n")
         parts[name]()
 
 

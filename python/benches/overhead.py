@@ -13,7 +13,8 @@ import mollifier
 LOOPBACK: Any = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
 
 
-def overhead() -> None:
+def overhead() -> float:
+    """The median of the seconds that an estimate takes outside the loss."""
     inside = [0.0]
 
     def loss(x: Any) -> Any:
@@ -27,8 +28,7 @@ def overhead() -> None:
         inside[0], start = 0.0, time.perf_counter()
         mollifier.estimate(loss, point, sigma=0.3, samples=1024, batched=True, seed=seed)
         added.append(time.perf_counter() - start - inside[0])
-    deciles = statistics.quantiles(added, n=10)
-    print(f"estimate adds {1e6 * deciles[4]:.0f} µs (median; 9 runs of 10 are below {1e6 * deciles[8]:.0f} µs)")
+    return statistics.median(added)
 
 
 def sleepy(x: Any) -> float:
@@ -48,6 +48,7 @@ def seconds_on(workers: int) -> float:
 
 
 if __name__ == "__main__":
-    overhead()
-    one, eight = seconds_on(1), seconds_on(8)
-    print(f"256 samples of 50 ms: {one:.2f} s on one worker, {eight:.2f} s on eight, {one / eight:.1f} times as fast")
+    print("| Case | Time |\n|---|--:|")
+    print(f"| what `estimate` adds to a batched loss, for 1,024 samples of 2 inputs | {1e6 * overhead():.0f} µs |")
+    print(f"| 256 samples of a loss that sleeps for 50 ms, on one Dask worker | {seconds_on(1):.1f} s |")
+    print(f"| the same on eight workers | {seconds_on(8):.1f} s |")
