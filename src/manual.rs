@@ -9,12 +9,6 @@ macro_rules! pages {
 
 pages! {
     readme "../README.md"
-    error_bars "../docs/error-bars.md"
-    estimators "../docs/estimators.md"
     gpu "../docs/gpu.md"
-    losses "../docs/losses.md"
-    mjcf "../docs/mjcf.md"
-    rigid_bodies "../docs/rigid-bodies.md"
-    optimizing "../docs/optimizing.md"
-    scenes "../docs/scenes.md"
+    rust "../docs/rust.md"
 }

@@ -48,6 +48,17 @@ def play(model: "Model", trajectory: object, *, name: str = "trajectory", timest
     `trajectory` is an array of shape (states, nq), or anything that has one as its `qpos`, such as the result of a
     rollout. A batch, of shape (batch, states, nq), gets a list to choose a sample from, and one pose is a still. A
     sample that diverged plays up to there. `timestep` is the seconds between states; by default the model's.
+
+    Drag or use the arrow keys to turn the view, and hold Shift to move it. The wheel zooms, in a notebook with Ctrl.
+    The projection is parallel, so the scale bar holds everywhere, and a plane's squares are as long as the bar.
+
+    Only `qpos` is read, so sizes and mocap poses are the model's. A mesh is drawn with its own faces, though it
+    collides as its hull. A geom has its `rgba`, or that of its material. One in a `group` above 2, or with an opacity
+    of 0, is hidden at first. Textures, sites, tendons and forces are not drawn.
+
+    The page holds at most 64 samples and 2,000 frames, or down to 100 frames to stay within 200,000 poses of bodies.
+    Large meshes are simplified to 100,000 triangles in all, and a height field to 200 cells along a side. The page
+    says when it meets one of these limits. It labels up to 40 bodies.
     """
     if not isinstance(getattr(model, "_inner", None), _native.Model):
         raise TypeError(f"the model must be a mollifier.rigid.Model, but is {model!r:.80}")

@@ -214,12 +214,6 @@ def test_slips_are_named(model: rigid.Model, tmp_path: Path) -> None:
         rigid.play(model, model.qpos).save(tmp_path / "no folder" / "page.html")
 
 
-def test_the_manual(repository: Path, tmp_path: Path) -> None:
-    code = (repository / "docs/pages.md").read_text(encoding="utf-8").split("```python")[1].split("```")[0]
-    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
-    assert (tmp_path / "die.html").exists()
-
-
 @pytest.fixture(scope="module")
 def report() -> str:
     small: Any = {"estimators": ["crisp", "score"], "samples": [16, 64], "runs": 3, "optimized_runs": 0}

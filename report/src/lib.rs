@@ -33,6 +33,20 @@ const LEAST_BUDGET: u64 = 256;
 
 /// A self-contained HTML page that shows which estimator, how many samples and which optimizer a loss needs.
 ///
+/// | Figure | For |
+/// |---|---|
+/// | the source lines whose jumps plain AD misses | a compiled loss on the CPU |
+/// | gradient fields of plain AD, `score` and `difference` | two inputs, and no picture |
+/// | the trajectory at the start and at each optimizer's best point | a scene, or a problem with a picture |
+/// | a player of those trajectories, which is the only script | rigid bodies |
+/// | convergence, the best points, and the landscape or a slice of it | one output |
+/// | error, time, direction and optimization quality against the cost that was spent | any loss |
+///
+/// The optimizers are the default method, and Adam on plain AD, `score` and `difference`. Adam takes up to 150 steps,
+/// each offered a 150th of the budget, and fewer where its estimator needs more than that. Its rates are 2.25σ, 3.5σ and
+/// 1.75σ, and differences take a step of σ. On `pinball-bank` and `crowded-table` it has 128 samples a step and clips
+/// gradients at 8, so all 150 steps of `difference` need a budget of 77,000 there.
+///
 /// ```
 /// use mollifier::Smoothing;
 /// use mollifier_report::Report;

@@ -45,6 +45,11 @@ impl Optimizer {
     /// It shares the budget between [CMA-ES](Self::cma_es), the [descent](Self::descent) and a quasi-Newton polish, by
     /// the progress that each makes. [`Minimum::found_by`] says which one found the result.
     ///
+    /// Without noise, whichever of the first two had the better point at equal effort gets 97% of their share. For the
+    /// first 5% of the budget that is the descent if there are more than 40 inputs, and else CMA-ES. With noise, fresh
+    /// draws at their points decide after each tenth of the budget. The polish gets 10% to 80%, by its recent gain. It
+    /// begins from the start, from a record, or from the best of a cloud about the record.
+    ///
     /// For a loss on a GPU, for noise that is not Gaussian, and for an estimator other than `auto`, it is the descent
     /// alone.
     pub fn adaptive() -> Self {
@@ -52,11 +57,31 @@ impl Optimizer {
     }
 
     /// CMA-ES alone, with restarts. It uses only the loss's values, and no estimator.
+    ///
+    /// | Part | What it does |
+    /// |---|---|
+    /// | updates | They are active, and each input's scale learns faster than the correlations (dd-CMA). |
+    /// | many inputs | With n > 24 it keeps only the diagonal, unless the budget is at least 5n² and a sample's own work is below the loss's. |
+    /// | restarts | Generations double, and small ones between them get a sixth of the cost (BIPOP). A run also ends once it is unlikely to beat the record. |
+    /// | a surrogate | Once a fitted quadratic orders the latest values as they are, it ranks the rest of a generation, and its minimum is tried (lq-CMA-ES). There is none under noise or constraints. |
+    /// | bounds | A sample outside is evaluated at the nearest point inside, and ranked with a penalty. |
+    /// | constraints | Samples are ranked by an augmented Lagrangian. |
+    /// | noise | A generation shares its random numbers. Where repeats with others change the order, generations grow, the Gaussian stops shrinking, and its means are averaged. |
+    /// | a flat loss | The scale doubles until something changes. |
     pub fn cma_es() -> Self {
         Self::default().with(|options| options.method = Method::CmaEs)
     }
 
     /// Descent on the estimator's gradients alone. It sets its steps, its σ and its samples from their error bars.
+    ///
+    /// | Part | What it does |
+    /// |---|---|
+    /// | the step | It is Adam's, from about σ down to a hundredth of that. An input's step grows while its slope keeps a sign beyond its error bar. |
+    /// | σ | It starts at twice the given one. It narrows by a factor of 4.5 if the error bars grow as 1/σ, and of 55 if they do not grow. It widens while all samples are equal. |
+    /// | the samples | They are those of 150 steps, or of up to 600 while the gradients are clear. A budget beyond 20,000 buys more steps and more samples alike, and narrows σ further. |
+    /// | the estimator | `auto` keeps its choice and its basis, and gets a larger step now and then to choose again. |
+    /// | constraints | Each step is projected onto the linearized constraints. |
+    /// | failures | An infeasible sample counts as a little worse than the step's worst, and a skipped one takes its pair's value. From an infeasible point it goes halfway back. |
     pub fn descent() -> Self {
         Self::default().with(|options| options.method = Method::Descent)
     }
