@@ -81,19 +81,30 @@ fn boundaries_of(run: &Run<'_>, margin: &Margin) -> (Vec<(usize, f64)>, Option<V
     (normal, levels.map(within_reach))
 }
 
+/// For each coordinate of the noise that matters only by its interval, those intervals.
+pub fn intervals_of(run: &Run<'_>, affine: &Affine) -> Vec<Option<Intervals>> {
+    let has_cuts = |&j: &usize| {
+        let rounding = run.epsilon() * (affine.largest_offsets[j] + run.point()[j].abs());
+        (!affine.is_direct[j] && rounding <= MOST_ROUNDING * run.sigma()[j]).then(Vec::new)
+    };
+    let mut cuts: Vec<Option<Vec<f64>>> = run.perturbed_inputs().iter().map(has_cuts).collect();
+    let is_along_one_axis = |margin: &&Margin| {
+        let perturbed = margin.coefficients.iter().filter(|(j, _)| run.perturbed_inputs().binary_search(j).is_ok());
+        perturbed.take(2).count() == 1
+    };
+    for margin in affine.margins.iter().filter(is_along_one_axis) {
+        let (normal, distances) = boundaries_of(run, margin);
+        let (axis, _) = normal[0];
+        cuts[axis] = cuts[axis].take().zip(distances).map(|(earlier, own)| [earlier, own].concat());
+    }
+    cuts.into_iter().map(|cuts| cuts.map(Intervals::new)).collect()
+}
+
 impl Boundaries {
     pub fn new(run: &Run<'_>, affine: &Affine) -> Self {
-        let has_cuts = |&j: &usize| {
-            let rounding = run.epsilon() * (affine.largest_offsets[j] + run.point()[j].abs());
-            (!affine.is_direct[j] && rounding <= MOST_ROUNDING * run.sigma()[j]).then(Vec::new)
-        };
-        let mut cuts: Vec<Option<Vec<f64>>> = run.perturbed_inputs().iter().map(has_cuts).collect();
         let mut features = Vec::new();
         for margin in &affine.margins {
             let (normal, distances) = boundaries_of(run, margin);
-            if let [(i, _)] = normal[..] {
-                cuts[i] = cuts[i].take().zip(distances.as_deref()).map(|(earlier, own)| [&earlier[..], own].concat());
-            }
             for distance in distances.into_iter().flatten() {
                 let outwards = normal.iter().map(|&(i, u)| (i, u * distance.signum())).collect();
                 features.push(Feature { distance: Some(distance.abs()), normal: outwards });
@@ -101,7 +112,7 @@ impl Boundaries {
         }
         features.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
         features.dedup();
-        Self { features, intervals: cuts.into_iter().map(|cuts| cuts.map(Intervals::new)).collect() }
+        Self { features, intervals: intervals_of(run, affine) }
     }
 
     /// Whether this many samples can make use of any.

@@ -16,7 +16,7 @@ pub struct Budget {
     /// The run's cost before this estimate.
     start: u64,
     /// The gain of evenly spread points. Each sample that is taken from those costs that many times more.
-    evenness: f64,
+    pub sampler_gain: f64,
 }
 
 /// Evenly spread points gain about this much over mirrored pairs: see `benches/samplers.rs`.
@@ -25,10 +25,14 @@ pub fn sampler_gain(run: &Run<'_>, samples: f64) -> f64 {
 }
 
 impl Budget {
-    /// That of an estimate which starts now.
+    /// That of an estimate which starts now, and whose samples bound its cost.
     pub fn of(run: &Run<'_>) -> Self {
-        let total = cost_bound(run);
-        Self { total, start: run.cost(), evenness: sampler_gain(run, total as f64) }
+        Self::new(run, cost_bound(run))
+    }
+
+    /// `total`, from now on.
+    pub fn new(run: &Run<'_>, total: u64) -> Self {
+        Self { total, start: run.cost(), sampler_gain: sampler_gain(run, total as f64) }
     }
 
     /// What is left. The estimate itself gets at least a third.
@@ -38,7 +42,7 @@ impl Budget {
 
     /// One in `divisor` of it, or less if that would take long at this `time` for a unit of cost.
     pub fn share(self, divisor: u64, time: f64, work: &Work) -> u64 {
-        let affordable = (SHARE_OF_TIME * self.total as f64 * work.sample() / time / self.evenness) as u64;
+        let affordable = (SHARE_OF_TIME * self.total as f64 * work.sample() / time / self.sampler_gain) as u64;
         (self.total / divisor).min(affordable.max(tails::FULL_BUDGET / divisor))
     }
 }

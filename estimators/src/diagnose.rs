@@ -6,6 +6,7 @@ use std::panic::Location;
 use mollifier_core::internal::{Executor, Site};
 use mollifier_core::{Loss, Place, Query, Result, Run, Warning};
 
+use crate::budget::Budget;
 use crate::checks::{Sought, derivatives_miss_a_change, unless_too_large};
 use crate::crossing::{self, Aim, Findings};
 use crate::estimate::with_errors;
@@ -134,7 +135,9 @@ fn examine(run: &mut Run<'_>, is_secretly_noisy: bool) -> Result<(Option<Finding
         return Ok((None, hides_a_jump.then_some(Warning::UnrecordedJump).into_iter().collect()));
     }
     run.bound_memory();
-    let Some((estimate, found)) = unless_too_large(crossing::locate(run, run.samples(), Aim::Diagnosis))? else {
+    let Some((estimate, found)) =
+        unless_too_large(crossing::locate(run, Budget::new(run, run.samples()), Aim::Diagnosis))?
+    else {
         return Ok((None, vec![Warning::TooLargeToRecord]));
     };
     let mut warnings = estimate.warnings;

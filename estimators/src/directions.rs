@@ -95,6 +95,7 @@ fn held_out_share(pairs: &[Parts], held_out: usize, width: usize) -> Option<f64>
 /// `gradients` has the rows of `outputs` outputs at each point of some mirrored pairs. The two of a pair stay together,
 /// since for a quadratic or a cubic in any number of directions one follows from the other.
 pub fn share_outside(gradients: &[f64], width: usize, outputs: usize) -> Option<f64> {
+    /// The fewest whose median ignores one odd pair.
     const HELD_OUT: usize = 3;
     /// The time grows with the square of their number.
     const MOST_PAIRS: usize = 12;

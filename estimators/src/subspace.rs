@@ -31,6 +31,7 @@ use crate::{Estimate, Estimator, directions};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Subspace;
 
+/// With fewer, the pilot that gives the basis would leave too little to the estimate.
 const LEAST_SAMPLES: u64 = 256;
 /// Sobol points need a few large replicates.
 const GROUPS: u64 = 8;
@@ -229,6 +230,7 @@ impl Blocks {
 
     /// Shares out `total` pairs, a few at a time, to where they lower the variance most.
     fn allocate(&self, total: u64) -> Allocation {
+        /// Near its optimum the variance is flat, so finer portions would only take longer.
         const PORTIONS: u64 = 32;
         let share = |(block, seen): (usize, &Squares)| {
             let usual = USUAL_SHARES[if self.is_complement(block) { USUAL_SHARES.len() } else { block.max(1) } - 1];

@@ -3,7 +3,7 @@
 use mollifier_core::internal::{Sampling, Structured, Term, Units, vectorized};
 use mollifier_core::{Error, Moments, Result, Run, Sampler};
 
-use crate::boundaries::Boundaries;
+use crate::boundaries::intervals_of;
 use crate::budget::Budget;
 use crate::checks::tails::{self, Tails};
 use crate::doubts::{few_carry, scales_of};
@@ -81,7 +81,7 @@ fn pair_intervals(run: &Run<'_>, structure: &Structured) -> Vec<Option<Intervals
     if !run.is_gaussian() {
         return vec![None; run.dimensions()];
     }
-    let intervals = Boundaries::new(run, &structure.affine).intervals;
+    let intervals = intervals_of(run, &structure.affine);
     intervals.iter().map(|intervals| intervals.as_ref().map(Intervals::mirrored)).collect()
 }
 

@@ -1,6 +1,5 @@
 //! The estimates of a method that follows gradients, and what it remembers between them.
 
-use std::cell::RefCell;
 use std::sync::Arc;
 
 use mollifier_core::internal::{Evaluator, Noise, Reading};
@@ -15,6 +14,7 @@ use super::safeguard::Incidents;
 use crate::estimators::{Auto, Crossing, Estimator, Score};
 use crate::{Error, Estimate, Result, Warning};
 
+/// A step's cost is not doubled beyond this, so an estimator that refuses every count of samples gives its error.
 const MOST_STEP_COST: u64 = 1 << 24;
 /// The noise of an integer input is at least this wide, so that about a tenth of the samples have another value.
 const LEAST_INTEGER_SIGMA: f64 = 0.3;
@@ -70,7 +70,7 @@ impl Gradients {
         let is_named = |estimator: &dyn Estimator| probe.smoothing.parts().2.name() == estimator.name();
         let is_crossing = is_named(&Crossing);
         let memory = order.memory.filter(|_| is_named(&Auto));
-        let remembering = RefCell::new(None);
+        let remembering = Arc::new(Remembering::new(memory.as_deref().cloned().unwrap_or_default()));
         let noise = widened(probe, order.sigma_factor);
         let estimate = loop {
             let mut smoothing = probe.smoothing.clone().with_noise(noise.clone()).without_tail_probes();
@@ -82,11 +82,10 @@ impl Gradients {
                 smoothing = smoothing.estimator(Score);
             }
             // A second pass over repaired values begins with the same memory, so that it asks for the same points.
-            let run = |evaluator: Evaluator<'_>| match &memory {
+            let run = |evaluator: Evaluator<'_>| match memory.as_deref() {
                 Some(memory) => {
-                    let estimator =
-                        remembering.borrow_mut().insert(Arc::new(Remembering::new((**memory).clone()))).clone();
-                    smoothing.clone().estimator(estimator).estimate_with(evaluator, order.x)
+                    remembering.set_memory(memory.clone());
+                    smoothing.clone().estimator(remembering.clone()).estimate_with(evaluator, order.x)
                 }
                 None => smoothing.estimate_with(evaluator, order.x),
             };
@@ -110,7 +109,7 @@ impl Gradients {
                 estimate => break estimate?,
             }
         };
-        if let Some((memory, remembering)) = memory.zip(remembering.into_inner()) {
+        if let Some(memory) = memory {
             *memory = remembering.memory();
         }
         self.has_met_infeasible |= probe.safeguard.incidents().infeasible;

@@ -8,7 +8,7 @@ use mollifier_core::{Result, Run};
 
 use super::choice::{self, Candidate, Choice, Judge};
 use super::trials::Trials;
-use crate::budget::{Budget, sampler_gain};
+use crate::budget::Budget;
 use crate::checks::{tails, unless_too_large};
 use crate::conditions::{Census, Flips, Inspection, Visits};
 use crate::corrected::Pilot;
@@ -17,6 +17,7 @@ use crate::directions::share_outside;
 use crate::estimator::gradient_cost;
 use crate::subspace::Blocks;
 
+/// A pilot with its survey costs about 300, which a smaller estimate could not win back.
 pub const LEAST_FOR_PILOT: u64 = 512;
 pub const TOO_LARGE_TO_RECORD: &str = "recording the loss would take too much memory";
 
@@ -25,7 +26,8 @@ pub struct Evidence {
     budget: Budget,
     work: Work,
     trials: Vec<Candidate>,
-    flips: Flips,
+    /// `subspace` takes normals from it.
+    census: Option<Census>,
     /// The normals that were taken already, in the standard noise.
     normals: Vec<f64>,
     /// The share of a new gradient, or normal, that lies outside the span of the others.
@@ -81,7 +83,7 @@ impl Evidence {
             budget,
             work,
             trials: trials.candidates,
-            flips: Flips::default(),
+            census: None,
             normals: Vec::new(),
             outside: pilot.as_ref().and_then(|pilot| share_outside(&pilot.gradients, run.dimensions(), run.outputs())),
             structure: trials.structure,
@@ -136,7 +138,9 @@ impl Evidence {
     pub fn blocks(&mut self, run: &mut Run<'_>) -> Result<Option<Blocks>> {
         let Some(pilot) = &mut self.pilot else { return Ok(None) };
         self.normals.extend(self.survey.places.values().flat_map(|tally| &tally.sum));
-        Blocks::complete(run, pilot, &self.flips, &self.normals, self.budget.total)
+        let most_normals = Blocks::most_normals(run, self.budget.total);
+        let flips = self.census.take().map(|census| Flips::of(&census, most_normals)).unwrap_or_default();
+        Blocks::complete(run, pilot, &flips, &self.normals, self.budget.total)
     }
 
     /// Surveys the jumps, unless that could change no choice, and inspects the rare branches.
@@ -147,23 +151,26 @@ impl Evidence {
         const CROWDED: f64 = 5.0;
         /// With this gain, which takes thousands of samples in a few dimensions, even points pass all within 3.5σ.
         const COVERING_GAIN: f64 = 8.0;
+        /// Visits run one after another, on one thread, so their cost does not grow with the budget beyond this.
         const MOST_VISITED: u64 = 4000;
-        let census = Census::take(run)?;
-        let enough = GAIN_PER_INPUT * run.dimensions() as f64 * sampler_gain(run, self.budget.total as f64);
+        let mut census = Census::take(run)?;
+        let enough = GAIN_PER_INPUT * run.dimensions() as f64 * self.budget.sampler_gain;
         let has_drawn = census.drawn().next().is_some();
         if !has_drawn && self.trials.iter().all(|trial| trial.gain <= enough) {
             self.survey(run)?;
         }
         // Among many jumps the values are noisy, and few visits find one that matters beside that noise.
         let is_crowded = has_drawn || self.survey.jumps() as f64 > CROWDED * self.survey.length / TAU;
-        let is_covered = self.survey.has_jumps() && sampler_gain(run, self.budget.total as f64) > COVERING_GAIN;
+        let is_covered = self.survey.has_jumps() && self.budget.sampler_gain > COVERING_GAIN;
         let budget = self.budget.share(if is_crowded || is_covered { 64 } else { 16 }, self.work.alone(), &self.work);
         let seeks_any_jump = self.survey.length > 0.0 && !self.survey.has_jumps();
-        self.flips = Flips::of(&census, Blocks::most_normals(run, self.budget.total));
-        self.add_normals(run, &census)?;
         let visits =
             Visits { budget: budget.min(MOST_VISITED), samples: (!seeks_any_jump).then_some(self.budget.total as f64) };
-        self.inspection = Inspection::after(run, census, &self.survey, visits)?;
+        let inspection =
+            self.add_normals(run, &census).and_then(|()| Inspection::after(run, &mut census, &self.survey, visits));
+        // The census serves even if the rest was too large to record.
+        self.census = Some(census);
+        self.inspection = inspection?;
         Ok(())
     }
 
@@ -172,9 +179,9 @@ impl Evidence {
         /// As many as the pilot has gradients.
         const NORMALS: usize = 6;
         let is_flat = self.pilot.as_ref().is_some_and(|pilot| pilot.gradients.iter().all(|&slope| slope == 0.0));
-        let flips = Flips::of(census, NORMALS);
         let is_wanted = is_flat && !run.is_noisy() && self.survey.has_jumps() && !self.crossing_would_win(run);
-        if is_wanted && flips.count() == NORMALS {
+        let flips = is_wanted.then(|| Flips::of(census, NORMALS));
+        if let Some(flips) = flips.filter(|flips| flips.count() == NORMALS) {
             self.normals = flips.normals(run)?;
             self.outside = share_outside(&self.normals, run.dimensions(), 1);
         }
@@ -204,8 +211,7 @@ impl Evidence {
     }
 
     fn extend_survey(&mut self, run: &mut Run<'_>, cost: u64) -> Result<()> {
-        const LONGEST: u64 = 2000;
-        self.survey = crossing::survey(run, std::mem::take(&mut self.survey), cost.min(LONGEST))?;
+        self.survey = crossing::survey(run, std::mem::take(&mut self.survey), cost.min(crossing::LONGEST_SURVEY))?;
         Ok(())
     }
 

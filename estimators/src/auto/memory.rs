@@ -100,6 +100,11 @@ impl Remembering {
         Self(Mutex::new(memory))
     }
 
+    /// Replaces its memory.
+    pub fn set_memory(&self, memory: Memory) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = memory;
+    }
+
     /// What its last estimate left. One that failed leaves the memory as it was.
     pub fn memory(&self) -> Memory {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
@@ -125,7 +130,7 @@ impl Estimator for Remembering {
             }
         };
         memory.spent = memory.spent.saturating_add(run.cost() - start);
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = memory;
+        self.set_memory(memory);
         Ok(chosen.explained())
     }
 }

@@ -109,12 +109,12 @@ pub struct Inspection {
 impl Inspection {
     /// Takes a census, and spends about `budget` on visits to what `survey` did not cross.
     pub fn run(run: &mut Run<'_>, survey: &Findings, budget: u64) -> Result<Self> {
-        let census = Census::take(run)?;
-        Self::after(run, census, survey, Visits { budget, samples: None })
+        let mut census = Census::take(run)?;
+        Self::after(run, &mut census, survey, Visits { budget, samples: None })
     }
 
     /// The same with a census that was taken before.
-    pub fn after(run: &mut Run<'_>, mut census: Census, survey: &Findings, visits: Visits) -> Result<Self> {
+    pub fn after(run: &mut Run<'_>, census: &mut Census, survey: &Findings, visits: Visits) -> Result<Self> {
         let mut inspection = Self { value_deviation: census.value_deviation(), ..Self::default() };
         for (place, margins) in census.drawn() {
             *inspection.drawn.entry(place).or_default() += margins.chance_to_straddle();
@@ -127,7 +127,7 @@ impl Inspection {
         let part = run.part(visits.budget).sequential();
         let unit = part.unit(0);
         let start = run.cost();
-        for (instance, margins) in itinerary(&census, survey) {
+        for (instance, margins) in itinerary(census, survey) {
             let place = instance.0;
             if visits.is_needless(margins) {
                 inspection.is_complete = false;

@@ -14,13 +14,13 @@ use lock_step::Team;
 use mollifier_core::{Error, Precision, Result, Run, Warning};
 use walker::Walk;
 
+use crate::budget::Budget;
 use crate::checks::agreement::{confirm_unanimous, disagree};
 use crate::checks::tails::{self, Tails};
 use crate::checks::{Sought, derivatives_miss_a_change};
 use crate::conditions::Inspection;
 use crate::doubts::{Scale, scales, unanimous};
 use crate::estimator::{gradient_cost, need_gaussian};
-use crate::smoothing::cost_bound;
 use crate::vector::norm;
 use crate::{Estimate, Estimator};
 
@@ -39,9 +39,13 @@ use crate::{Estimate, Estimator};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Crossing;
 
+/// Fewer arcs would give the standard error too roughly, so they are shortened until the budget pays for this many.
 const LEAST_ARCS: f64 = 16.0;
 /// About what one crossing costs: three probes and a gradient.
 const CROSSING_COST: f64 = 6.0;
+
+/// The most cost of a survey, however large the budget: its runs are recorded one after another, on one thread.
+pub(crate) const LONGEST_SURVEY: u64 = 2000;
 
 /// The brackets around the crossings take up at most this share of an arc. The smooth change across them is counted
 /// twice, which biases the gradient by less than half that share.
@@ -179,8 +183,12 @@ pub(crate) fn checked(run: &mut Run<'_>, survey: &Findings, budget: u64) -> Resu
 
 /// The estimate from `budget`, pilot included. Also what its arcs found, with each place's sum scaled to its part of the
 /// gradient.
-pub(crate) fn locate(run: &mut Run<'_>, budget: u64, aim: Aim) -> Result<(Estimate, Findings)> {
+pub(crate) fn locate(run: &mut Run<'_>, budget: Budget, aim: Aim) -> Result<(Estimate, Findings)> {
+    /// This pays for a survey and [`LEAST_ARCS`] arcs with one crossing each.
     const LEAST_BUDGET: u64 = 256;
+    /// The survey and the visits each take one part in this many of the cost, which leaves most to the arcs.
+    const SURVEY_PARTS: u64 = 10;
+    const VISIT_PARTS: u64 = 32;
     need_gaussian(&Crossing, run)?;
     if !run.offers().conditions {
         let reason = match run.precision() {
@@ -198,11 +206,10 @@ pub(crate) fn locate(run: &mut Run<'_>, budget: u64, aim: Aim) -> Result<(Estima
             format!("must be at least {LEAST_BUDGET} for `crossing`, but is {}", run.samples()),
         ));
     }
-    let start = run.cost();
-    let survey = survey(run, Findings::default(), (budget / 10).min(2000))?;
-    let inspection = Inspection::run(run, &survey, (budget / 32).min(2000))?;
-    let hides_a_jump = derivatives_miss_a_change(run, budget, Sought::Unrecorded(&survey.kinks()))?;
-    let left = budget.saturating_sub(run.cost() - start).max(budget / 3);
+    let survey = survey(run, Findings::default(), (budget.total / SURVEY_PARTS).min(LONGEST_SURVEY))?;
+    let inspection = Inspection::run(run, &survey, (budget.total / VISIT_PARTS).min(LONGEST_SURVEY))?;
+    let hides_a_jump = derivatives_miss_a_change(run, budget.total, Sought::Unrecorded(&survey.kinks()))?;
+    let left = budget.left(run);
     let arcs = walk_arcs(run, &survey, left, aim)?;
     let (mut estimate, _, agrees) = conclude(run, &arcs)?;
     // Crossings that are rare or left out would account for a disagreement, and have their own warnings.
@@ -229,6 +236,6 @@ impl Estimator for Crossing {
     }
 
     fn estimate(&self, run: &mut Run<'_>) -> Result<Estimate> {
-        locate(run, cost_bound(run), Aim::Gradient).map(|(estimate, _)| estimate)
+        locate(run, Budget::of(run), Aim::Gradient).map(|(estimate, _)| estimate)
     }
 }

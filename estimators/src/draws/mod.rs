@@ -12,6 +12,7 @@ use controls::Controls;
 use mollifier_core::internal::{GROUPS, Scoring, Site, Surrogate, Taint, cost_of};
 use mollifier_core::{Error, Evaluations, Groups, Query, Result, Run, Warning};
 
+use crate::budget::Budget;
 use crate::checks::tails;
 use crate::conditions::rare_draws;
 use crate::doubts::{ROUNDINGS, RULE_OF_THREE, reach_of};
@@ -69,24 +70,23 @@ impl Estimator for Draws {
 }
 
 /// The estimate at about this cost. The run must offer scores.
-pub fn estimate(run: &mut Run<'_>, budget: u64) -> Result<Estimate> {
-    let end = run.cost() + budget;
-    let mut sampler = Sampler::new(run);
+pub fn estimate(run: &mut Run<'_>, cost: u64) -> Result<Estimate> {
+    let budget = Budget::new(run, cost);
+    let mut scorer = Scorer::new(run);
     let can_search = run.offers().conditions && run.is_gaussian() && run.probes_tails();
-    let rare = if can_search && budget >= tails::LEAST_BUDGET {
-        rare_draws(&mut run.part(budget).sequential())?
+    let rare = if can_search && cost >= tails::LEAST_BUDGET {
+        rare_draws(&mut run.part(cost).sequential())?
     } else {
         Vec::new()
     };
-    let pilot = run.part(budget);
-    let values = sampler.score(&pilot, 0..(budget / PILOT_SHARE).clamp(1, MOST_PILOT_SAMPLES), &[], Taint::Nothing)?;
+    let pilot = run.part(cost);
+    let values = scorer.score(&pilot, 0..(cost / PILOT_SHARE).clamp(1, MOST_PILOT_SAMPLES), &[], Taint::Nothing)?;
     let mut controls = Controls::new(&values, run.outputs());
 
     let each = cost_of(1, run.outputs() as u64) as f64 + audit::COST_PER_SAMPLE;
     let mut estimate = loop {
-        let left = end.saturating_sub(run.cost()).max(budget / 3);
-        let samples = ((left as f64 / each) as u64).max(LEAST_SAMPLES);
-        if let Some(estimate) = sampler.sample(&run.part(samples), &mut controls)? {
+        let samples = ((budget.left(run) as f64 / each) as u64).max(LEAST_SAMPLES);
+        if let Some(estimate) = scorer.sample(&run.part(samples), &mut controls)? {
             break estimate;
         }
     };
@@ -95,7 +95,8 @@ pub fn estimate(run: &mut Run<'_>, budget: u64) -> Result<Estimate> {
 }
 
 /// What is known of how the loss draws.
-struct Sampler {
+#[derive(Default)]
+struct Scorer {
     is_unperturbed: Vec<bool>,
     held: Vec<Site>,
     tainted: Mutex<BTreeSet<Site>>,
@@ -104,11 +105,10 @@ struct Sampler {
     on_edge: BTreeSet<usize>,
 }
 
-impl Sampler {
+impl Scorer {
     fn new(run: &Run<'_>) -> Self {
         let is_unperturbed = run.sigma().iter().map(|&sigma| sigma == 0.0).collect();
-        let (held, tainted, blind, on_edge) = Default::default();
-        Self { is_unperturbed, held, tainted, blind, on_edge }
+        Self { is_unperturbed, ..Self::default() }
     }
 
     fn score(&self, run: &Run<'_>, units: Range<u64>, surrogates: &[Surrogate], taint: Taint) -> Result<Evaluations> {
