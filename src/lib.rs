@@ -70,6 +70,8 @@ pub use file::write_whole;
 #[doc(hidden)]
 pub use mollifier_core::internal;
 #[doc(hidden)]
+pub use mollifier_estimators::names as estimator_names;
+#[doc(hidden)]
 pub use mollifier_real::runtime;
 #[doc(hidden)]
 pub use problems::Landmarks;

@@ -25,9 +25,7 @@ pub enum Verb {
     Estimate {
         #[command(flatten)]
         common: Common,
-        /// auto, score, pathwise, difference, least-squares, bundled, corrected, crossing, subspace, terms, outcomes,
-        /// draws, crisp or crisp-difference
-        #[arg(long, default_value = "auto")]
+        #[arg(long, default_value = "auto", help = mollifier::estimator_names())]
         estimator: String,
         /// Sample until the relative error is below this; --samples then bounds the cost [default bound: 4194304]
         #[arg(long, allow_negative_numbers = true)]
@@ -102,8 +100,7 @@ pub struct Limits {
 /// How the loss is run.
 #[derive(Debug, Args)]
 pub struct Execution {
-    /// gaussian, gumbel, logistic or laplace
-    #[arg(long, value_name = "FAMILY", default_value = "gaussian")]
+    #[arg(long, value_name = "FAMILY", default_value = "gaussian", help = Family::names())]
     pub noise: &'static Family,
     /// independent, mirrored or qmc [default: the best for the problem]
     #[arg(long)]

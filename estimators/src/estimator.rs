@@ -1,14 +1,11 @@
-//! The trait that estimators implement, and the built-in ones by name.
+//! The trait that estimators implement, and the checks that several of them share.
 
 use std::sync::Arc;
 
 use mollifier_core::internal::cost_of;
 use mollifier_core::{Error, Result, Run};
 
-use crate::{
-    Auto, Bundled, Corrected, Crisp, CrispDifference, Crossing, Difference, Draws, Estimate, LeastSquares, Outcomes,
-    Pathwise, Score, Subspace, Terms,
-};
+use crate::Estimate;
 
 /// A way to estimate the gradient of a smoothed loss. It says which points it needs and how their results combine;
 /// the [`Run`] makes the noise, evaluates, spreads the work over threads and counts the cost.
@@ -52,47 +49,6 @@ impl std::fmt::Debug for dyn Estimator {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(self.name())
     }
-}
-
-/// The built-in estimators that serve every loss over `Real<B>`, with their default settings. Those that ask more of
-/// it, such as [`Terms`] and [`Draws`], are found by their types or with [`by_name`].
-pub fn all() -> Vec<Arc<dyn Estimator>> {
-    vec![
-        Arc::new(Crisp),
-        Arc::new(CrispDifference::default()),
-        Arc::new(Pathwise),
-        Arc::new(Score),
-        Arc::new(Difference::default()),
-        Arc::new(LeastSquares),
-        Arc::new(Bundled::default()),
-        Arc::new(Corrected),
-        Arc::new(Crossing),
-        Arc::new(Auto),
-    ]
-}
-
-/// [`all`], with those that ask more of the loss before `auto`, which is the last. [`Draws`] needs a σ of 0, and is left out.
-#[doc(hidden)]
-pub fn with_specialized() -> Vec<Arc<dyn Estimator>> {
-    let specialized: [Arc<dyn Estimator>; 3] = [Arc::new(Subspace), Arc::new(Terms), Arc::new(Outcomes)];
-    let mut estimators = all();
-    let last = estimators.len() - 1;
-    estimators.splice(last..last, specialized);
-    estimators
-}
-
-/// The built-in estimator with this name. `bundled-first` is `pathwise`, and `bundled-zero` is `least-squares`.
-pub fn by_name(name: &str) -> Result<Arc<dyn Estimator>> {
-    let own = match name {
-        "bundled-first" => "pathwise",
-        "bundled-zero" => "least-squares",
-        own => own,
-    };
-    let named = || with_specialized().into_iter().chain([Arc::new(Draws) as _]);
-    named().find(|estimator| estimator.name() == own).ok_or_else(|| {
-        let names: Vec<_> = named().map(|estimator| estimator.name().to_owned()).collect();
-        Error::invalid(format!("estimator `{name}`"), format!("is unknown; use one of {}", names.join(", ")))
-    })
 }
 
 /// The cost of one evaluation with its gradients.

@@ -1,8 +1,10 @@
-//! A family of noise: all that the executor needs to know of a distribution.
+//! The families of noise: all that the executor needs to know of each distribution.
 
+use std::f64::consts::{EULER_GAMMA, SQRT_2};
 use std::str::FromStr;
 
-use super::{gaussian::GAUSSIAN, gumbel::GUMBEL, laplace::LAPLACE, logistic::LOGISTIC};
+use mollifier_real::run::to_normal;
+
 use crate::{Error, Result};
 
 /// The distribution of each coordinate of the standard noise `z`. The coordinates are independent.
@@ -26,12 +28,72 @@ pub struct Family {
     pub(crate) score_in_c: &'static str,
 }
 
+/// Gaussian noise, with the density `exp(−z²/2)/√(2π)`. It is its own score.
+const GAUSSIAN: Family = Family {
+    name: "gaussian",
+    is_symmetric: true,
+    has_bounded_score: false,
+    mean: 0.0,
+    standard_deviation: 1.0,
+    sample: to_normal,
+    score: |_| (),
+    sample_in_c: "box_muller(u, v);",
+    score_in_c: "return z;",
+};
+
+/// Gumbel noise, with the distribution function `exp(−e⁻ᶻ)`.
+const GUMBEL: Family = Family {
+    name: "gumbel",
+    is_symmetric: false,
+    has_bounded_score: false,
+    mean: EULER_GAMMA,
+    // π/√6.
+    standard_deviation: 1.282_549_830_161_864,
+    sample: |u, v| u.iter_mut().chain(v).for_each(|u| *u = -(-u.ln()).ln()),
+    score: |z| z.iter_mut().for_each(|z| *z = -(-*z).exp_m1()),
+    sample_in_c: "*u = -log(-log(*u)), *v = -log(-log(*v));",
+    score_in_c: "return -expm1(-z);",
+};
+
+/// Logistic noise, with the distribution function `1/(1 + e⁻ᶻ)`.
+const LOGISTIC: Family = Family {
+    name: "logistic",
+    is_symmetric: true,
+    has_bounded_score: true,
+    mean: 0.0,
+    // π/√3.
+    standard_deviation: 1.813_799_364_234_218,
+    sample: |u, v| u.iter_mut().chain(v).for_each(|u| *u = (*u / (1.0 - *u)).ln()),
+    score: |z| z.iter_mut().for_each(|z| *z = (*z / 2.0).tanh()),
+    sample_in_c: "*u = log(*u / (1 - *u)), *v = log(*v / (1 - *v));",
+    score_in_c: "return tanh(z / 2);",
+};
+
+/// Laplace noise, with the density `exp(−|z|)/2`.
+const LAPLACE: Family = Family {
+    name: "laplace",
+    is_symmetric: true,
+    has_bounded_score: true,
+    mean: 0.0,
+    standard_deviation: SQRT_2,
+    sample: |u, v| u.iter_mut().chain(v).for_each(|u| *u = (2.0 * u.min(1.0 - *u)).ln().copysign(*u - 0.5)),
+    score: |z| z.iter_mut().for_each(|z| *z = z.signum()),
+    sample_in_c: "*u = copysign(log(2 * fmin(*u, 1 - *u)), *u - 0.5); \
+                  *v = copysign(log(2 * fmin(*v, 1 - *v)), *v - 0.5);",
+    score_in_c: "return copysign(1.0, z);",
+};
+
 impl Family {
     pub const GAUSSIAN: &'static Self = &GAUSSIAN;
     pub const GUMBEL: &'static Self = &GUMBEL;
     pub const LOGISTIC: &'static Self = &LOGISTIC;
     pub const LAPLACE: &'static Self = &LAPLACE;
     pub(crate) const ALL: [&'static Self; 4] = [Self::GAUSSIAN, Self::GUMBEL, Self::LOGISTIC, Self::LAPLACE];
+
+    /// The names of all, for a message.
+    pub fn names() -> String {
+        Self::ALL.map(|family| family.name).join(", ")
+    }
 
     pub fn is_gaussian(&self) -> bool {
         self == Self::GAUSSIAN
@@ -56,10 +118,10 @@ impl FromStr for &'static Family {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        Family::ALL.into_iter().find(|family| family.name == name).ok_or_else(|| {
-            let names = Family::ALL.map(|family| family.name).join(", ");
-            Error::invalid(format!("noise `{name}`"), format!("is unknown; use {names}"))
-        })
+        Family::ALL
+            .into_iter()
+            .find(|family| family.name == name)
+            .ok_or_else(|| Error::invalid(format!("noise `{name}`"), format!("is unknown; use {}", Family::names())))
     }
 }
 

@@ -1,10 +1,6 @@
 //! The noise that smooths a loss, and the map from standard noise `z` to points.
 
 mod family;
-mod gaussian;
-mod gumbel;
-mod laplace;
-mod logistic;
 
 pub use family::Family;
 use mollifier_real::Precision;
