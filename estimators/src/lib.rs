@@ -55,7 +55,7 @@ use mollifier_core::{Error, Result};
 pub use outcomes::Outcomes;
 pub use pathwise::Pathwise;
 pub use score::Score;
-pub use smoothing::Smoothing;
+pub use smoothing::{Parts, Smoothing};
 pub use subspace::Subspace;
 pub use terms::Terms;
 

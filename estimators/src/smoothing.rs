@@ -45,6 +45,19 @@ pub struct Smoothing {
     pub(crate) settings: Settings,
 }
 
+/// What a [`Smoothing`] was given.
+#[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
+pub struct Parts<'a> {
+    pub noise: &'a Noise,
+    pub settings: &'a Settings,
+    pub estimator: &'a Arc<dyn Estimator>,
+    pub samples: Option<u64>,
+    /// Whether `samples` is a cost and not a count.
+    pub samples_are_cost: bool,
+    pub tolerance: Option<f64>,
+}
+
 impl Smoothing {
     #[doc(hidden)]
     pub fn new(noise: Noise) -> Self {
@@ -153,14 +166,15 @@ impl Smoothing {
 
     /// The settings that go beyond one estimate.
     #[doc(hidden)]
-    pub fn parts(&self) -> (&Noise, &Settings, &Arc<dyn Estimator>, Option<u64>) {
-        (&self.noise, &self.settings, &self.estimator, self.effort.map(|_| self.effort_or(0)))
-    }
-
-    /// The tolerance, and whether the effort is a cost and not a count of samples.
-    #[doc(hidden)]
-    pub fn effort_parts(&self) -> (Option<f64>, bool) {
-        (self.tolerance, matches!(self.effort, Some(Effort::Cost(_))))
+    pub fn parts(&self) -> Parts<'_> {
+        Parts {
+            noise: &self.noise,
+            settings: &self.settings,
+            estimator: &self.estimator,
+            samples: self.effort.map(|_| self.effort_or(0)),
+            samples_are_cost: matches!(self.effort, Some(Effort::Cost(_))),
+            tolerance: self.tolerance,
+        }
     }
 
     /// The same settings with other noise.
@@ -290,9 +304,10 @@ impl Smoothing {
             }
         };
         for entry in (0..run.outputs()).flat_map(|k| absent.iter().map(move |j| k * inputs + j)) {
-            (estimate.gradient[entry], estimate.std_error[entry]) = (filler.gradient[entry], filler.std_error[entry]);
-            (estimate.interval[entry], estimate.degrees_of_freedom[entry]) =
-                (filler.interval[entry], filler.degrees_of_freedom[entry]);
+            estimate.gradient[entry] = filler.gradient[entry];
+            estimate.std_error[entry] = filler.std_error[entry];
+            estimate.interval[entry] = filler.interval[entry];
+            estimate.degrees_of_freedom[entry] = filler.degrees_of_freedom[entry];
         }
         Ok(estimate)
     }

@@ -26,7 +26,7 @@ pub fn evaluate<'py>(
     count: u64,
 ) -> PyResult<Bound<'py, PyByteArray>> {
     let values = run(py, loss, &settings, move |smoothing, problem, _| {
-        let executor = Executor::new(&*problem.loss, smoothing.parts().1)?;
+        let executor = Executor::new(&*problem.loss, smoothing.parts().settings)?;
         let inputs = points.0.len() / count.max(1) as usize;
         points.0.chunks(inputs.max(1)).try_for_each(|point| executor.check_point(point))?;
         evaluate_points(&executor, &points.0, &Vec::from_iter(0..count))

@@ -20,7 +20,8 @@ fn for_each_input<T: PartialEq + std::fmt::Debug>(items: &[T]) -> String {
 }
 
 pub fn of(case: &Case<'_>, reference: &Estimate) -> Result<Vec<Term>> {
-    let (noise, settings, ..) = case.smoothing.parts();
+    let noise = case.smoothing.parts().noise;
+    let settings = case.smoothing.parts().settings;
     let mut facts = vec![("Start", format!("{} at {}", counted(case.point.len(), "input"), listed(case.point)))];
     facts.extend(case.bounds.map(|bounds| ("Bounds", for_each_input(bounds))));
     let correlated = if matches!(noise, Noise::Correlated(_)) { "correlated " } else { "" };

@@ -30,7 +30,7 @@ pub fn figure(case: &Case<'_>, window: Window) -> Result<Figure> {
     let estimators: [Arc<dyn Estimator>; 3] = [case.plain(), Arc::new(Score), Arc::new(Difference::default())];
     let estimate = |estimator: &Arc<dyn Estimator>, points: &[Point], cost: u64| -> Result<Vec<Estimate>> {
         let smoothing = case.smoothing.clone().without_tolerance().estimator(estimator.clone()).budget(cost);
-        let seeds = (0..).map(|k| smoothing.parts().1.seed.wrapping_add(k));
+        let seeds = (0..).map(|k| smoothing.parts().settings.seed.wrapping_add(k));
         points.iter().zip(seeds).map(|(at, seed)| smoothing.clone().seed(seed).estimate(case.loss, at)).collect()
     };
     let place = |cell: usize| {

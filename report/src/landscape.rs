@@ -59,7 +59,7 @@ pub fn window(case: &Case<'_>, runs: &[Run]) -> Result<Window> {
 /// The loss at points that lie one after another. A loss that draws gets the same draws at all of them.
 fn values(case: &Case<'_>, points: &[f64]) -> Result<Vec<f64>> {
     evaluate_points(
-        &Executor::new(case.loss, case.smoothing.parts().1)?,
+        &Executor::new(case.loss, case.smoothing.parts().settings)?,
         points,
         &vec![0; points.len() / case.point.len()],
     )

@@ -99,7 +99,8 @@ impl Case<'_> {
 
     /// The noise's scale in each input. Asking for it checks the point and the settings.
     fn sigma(&self) -> Result<Vec<f64>> {
-        let (noise, settings, ..) = self.smoothing.parts();
+        let noise = self.smoothing.parts().noise;
+        let settings = self.smoothing.parts().settings;
         Ok(Run::new(&Executor::new(self.loss, settings)?, noise, self.point, 0)?.sigma().to_vec())
     }
 

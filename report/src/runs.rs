@@ -93,7 +93,7 @@ pub fn measure(case: &Case<'_>, section: &mut Section) -> Result<Vec<Run>> {
 }
 
 fn run(case: &Case<'_>, optimizer: Optimizer, smoothing: &Smoothing, section: &mut Section) -> Result<Option<Run>> {
-    let estimator = smoothing.parts().2.name();
+    let estimator = smoothing.parts().estimator.name();
     let is_default = estimator == Auto.name();
     let name = if is_default { "default method".to_owned() } else { format!("Adam on {estimator}") };
     let what = format!("The run of {}{name}", if is_default { "the " } else { "" });

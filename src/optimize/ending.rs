@@ -6,9 +6,9 @@
 use mollifier_core::internal::Device;
 
 use super::candidate::{Candidate, Finder};
+use super::context::StepContext;
 use super::options::Method;
 use super::outliers::Bulk;
-use super::probe::Probe;
 use super::state::{Phase, State};
 use super::verdict::{self, Draws, Measurement};
 use super::{Minimum, Stop};
@@ -56,23 +56,23 @@ impl Ending {
     }
 
     /// Evaluates the finalists, and gives the outcome unless one is still to be measured.
-    pub fn step(&mut self, probe: &mut Probe<'_>) -> Result<Option<Outcome>> {
+    pub fn step(&mut self, context: &mut StepContext<'_>) -> Result<Option<Outcome>> {
         let points: Vec<&[f64]> = self.finalists.iter().map(|finalist| &finalist.x[..]).collect();
-        let streams = probe.fresh_streams(self.draws() as usize);
-        let outputs = probe.outputs();
+        let streams = context.fresh_streams(self.draws() as usize);
+        let outputs = context.outputs();
         let draws: Vec<Draws> =
-            probe.draws_at(&points, &streams)?.into_iter().map(|all| Draws::new(all, outputs)).collect();
-        let winner = verdict::choose(probe.goal, &points, &draws);
+            context.draws_at(&points, &streams)?.into_iter().map(|all| Draws::new(all, outputs)).collect();
+        let winner = verdict::choose(context.goal, &points, &draws);
         let is_measured = points.len() == 1 || self.measuring == 0;
         let chosen = self.finalists.swap_remove(winner);
         if !is_measured {
             self.finalists = vec![chosen];
             return Ok(None);
         }
-        probe.judge(&chosen.x, &draws[winner].means())?;
+        context.judge(&chosen.x, &draws[winner].means())?;
         let warnings =
-            self.warnings.iter().cloned().chain(draws[winner].warning().filter(|_| probe.is_random)).collect();
-        let measurement = draws[winner].measure(probe.goal, &chosen.x);
+            self.warnings.iter().cloned().chain(draws[winner].warning().filter(|_| context.is_random)).collect();
+        let measurement = draws[winner].measure(context.goal, &chosen.x);
         Ok(Some(Outcome { x: chosen.x, finder: chosen.finder, measurement, stop: self.stop, warnings }))
     }
 }

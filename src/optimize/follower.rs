@@ -5,9 +5,9 @@ use mollifier_estimators::vector::norm;
 
 use super::Schedule;
 use super::candidate::Candidate;
+use super::context::{StepContext, Visit};
 use super::gradients::{Gradients, Order};
 use super::options::{Method, Options};
-use super::probe::{Probe, Visit};
 use crate::{Error, Estimate, Result};
 
 /// Unless the samples are given, the budget is cut into about this many steps.
@@ -52,36 +52,42 @@ impl Follower {
         Self { x: x.to_vec(), moments: Moments::new(x.len()), gradients }
     }
 
-    pub fn step(&mut self, probe: &mut Probe<'_>) -> Result<Visit> {
-        let options = probe.options;
-        let factor = |schedule: Option<Schedule>| schedule.map_or(1.0, |schedule| schedule.at(probe.pace.progress));
+    pub fn step(&mut self, context: &mut StepContext<'_>) -> Result<Visit> {
+        let options = context.options;
+        let factor = |schedule: Option<Schedule>| schedule.map_or(1.0, |schedule| schedule.at(context.pace.progress));
         let rate_factor = factor(options.rate_schedule);
         let sigma_factor = factor(options.sigma_schedule);
-        let center = probe.bounds.admissible(&self.x);
-        let streams = probe.fresh_streams(1);
-        let value = probe.outputs_at(&center, &streams)?[0];
-        if probe.wants_repeat && probe.best.x == center {
-            probe.seen.repeated = Some(vec![value]);
-        } else if probe.wants_repeat && self.moments.steps >= FIRST_PAID_REPEAT {
-            probe.seen.repeated = Some(probe.outputs_at(&probe.best.x, &streams)?);
+        let center = context.bounds.admissible(&self.x);
+        let streams = context.fresh_streams(1);
+        let value = context.outputs_at(&center, &streams)?[0];
+        if context.wants_repeat && context.best.x == center {
+            context.seen.repeated = Some(vec![value]);
+        } else if context.wants_repeat && self.moments.steps >= FIRST_PAID_REPEAT {
+            context.seen.repeated = Some(context.outputs_at(&context.best.x, &streams)?);
         }
         // A round of ask and tell is handed out whole, so the estimate is made even at an infeasible point.
-        let cost = &mut step_cost(probe);
+        let cost = &mut step_cost(context);
         let order = Order { x: &self.x, sigma_factor, cost, memory: None, stand_ins: None };
-        let estimate = self.gradients.estimate(probe, order)?;
+        let estimate = self.gradients.estimate(context, order)?;
         if value.is_finite() {
             self.gradients.last_feasible = Some(self.x.clone());
         }
         if value == f64::INFINITY {
-            self.gradients.retreat(&mut self.x, probe.best);
+            self.gradients.retreat(&mut self.x, context.best);
             self.moments.velocity.fill(0.0);
         } else if let Some(estimate) = estimate {
-            self.descend(probe, options, &estimate, rate_factor)?;
+            self.descend(context, options, &estimate, rate_factor)?;
         }
-        Ok(Visit { candidate: Candidate::new(value, center, probe.finder), sigma_factor })
+        Ok(Visit { candidate: Candidate::new(value, center, context.finder), sigma_factor })
     }
 
-    fn descend(&mut self, probe: &Probe<'_>, options: &Options, estimate: &Estimate, rate_factor: f64) -> Result<()> {
+    fn descend(
+        &mut self,
+        context: &StepContext<'_>,
+        options: &Options,
+        estimate: &Estimate,
+        rate_factor: f64,
+    ) -> Result<()> {
         let from = listed(&self.x);
         let length = norm(&estimate.gradient);
         let shrink = options.clip.map_or(1.0, |clip| (clip / length).min(1.0));
@@ -91,7 +97,7 @@ impl Follower {
         for (j, slope) in estimate.gradient.iter().enumerate() {
             // An input that is not perturbed has no derivative unless the loss gives one.
             let slope = if slope.is_nan() { 0.0 } else { shrink * slope };
-            let unit = if options.is_relative { probe.sigma[j] } else { 1.0 };
+            let unit = if options.is_relative { context.sigma[j] } else { 1.0 };
             let direction = if let Method::Sgd { .. } = options.method {
                 self.moments.velocity[j] = momentum * self.moments.velocity[j] + slope;
                 self.moments.velocity[j]
@@ -105,7 +111,7 @@ impl Follower {
                 let problem = format!("diverged from {from}; lower the rate, or set a clip or bounds");
                 return Err(Error::invalid("the descent", problem));
             }
-            self.x[j] = probe.bounds.nearest(j, moved);
+            self.x[j] = context.bounds.nearest(j, moved);
         }
         Ok(())
     }
@@ -117,12 +123,12 @@ pub(super) fn least_cost(inputs: usize) -> u64 {
 }
 
 /// The cost of one estimate, when the user gave no samples.
-fn step_cost(probe: &Probe<'_>) -> u64 {
-    let options = probe.options;
-    let budget = if options.time_limit.is_some() { probe.pace.horizon } else { options.budget() };
+fn step_cost(context: &StepContext<'_>) -> u64 {
+    let options = context.options;
+    let budget = if options.time_limit.is_some() { context.pace.horizon } else { options.budget() };
     let share = match budget {
         u64::MAX => STEP_COST,
         budget => (budget / options.iterations.unwrap_or(STEPS)).saturating_sub(1),
     };
-    share.max(least_cost(probe.sigma.len()))
+    share.max(least_cost(context.sigma.len()))
 }

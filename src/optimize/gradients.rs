@@ -6,9 +6,9 @@ use mollifier_core::internal::{Evaluator, Noise, Reading};
 use mollifier_estimators::{Memory, Remembering};
 
 use super::candidate::Candidate;
+use super::context::StepContext;
 use super::failures::OnFailure;
 use super::outliers::Outliers;
-use super::probe::Probe;
 use super::repair;
 use super::safeguard::Incidents;
 use crate::estimators::{Auto, Crossing, Estimator, Score};
@@ -65,16 +65,16 @@ impl Gradients {
     }
 
     /// One step's estimate, if it has one.
-    pub fn estimate(&mut self, probe: &mut Probe<'_>, order: Order<'_>) -> Result<Option<Estimate>> {
-        let samples = probe.samples();
-        let is_named = |estimator: &dyn Estimator| probe.smoothing.parts().2.name() == estimator.name();
+    pub fn estimate(&mut self, context: &mut StepContext<'_>, order: Order<'_>) -> Result<Option<Estimate>> {
+        let samples = context.samples();
+        let is_named = |estimator: &dyn Estimator| context.smoothing.parts().estimator.name() == estimator.name();
         let is_crossing = is_named(&Crossing);
         let memory = order.memory.filter(|_| is_named(&Auto));
         let remembering = Arc::new(Remembering::new(memory.as_deref().cloned().unwrap_or_default()));
-        let noise = widened(probe, order.sigma_factor);
+        let noise = widened(context, order.sigma_factor);
         let estimate = loop {
-            let mut smoothing = probe.smoothing.clone().with_noise(noise.clone()).without_tail_probes();
-            smoothing = smoothing.seed(probe.draws.seed());
+            let mut smoothing = context.smoothing.clone().with_noise(noise.clone()).without_tail_probes();
+            smoothing = smoothing.seed(context.draws.seed());
             if samples.is_none() {
                 smoothing = smoothing.budget(*order.cost);
             }
@@ -89,12 +89,13 @@ impl Gradients {
                 }
                 None => smoothing.estimate_with(evaluator, order.x),
             };
-            let inner = if self.avoids_recording { probe.evaluator().without_conditions() } else { probe.evaluator() };
+            let inner =
+                if self.avoids_recording { context.evaluator().without_conditions() } else { context.evaluator() };
             let estimate = match order.stand_ins {
                 // Only sums come back from there.
                 _ if inner.offers().on_gpu => run(inner).map(Some),
                 Some(stand_ins) => repair::estimate_with_stand_ins(&run, inner, stand_ins).map(Some),
-                None => repair::estimate(probe, &run, inner, order.x, order.sigma_factor, &mut self.outliers),
+                None => repair::estimate(context, &run, inner, order.x, order.sigma_factor, &mut self.outliers),
             };
             match estimate {
                 Err(Error::Invalid { name, .. })
@@ -103,7 +104,7 @@ impl Gradients {
                     *order.cost *= 2;
                 }
                 Err(error @ Error::Loss { .. }) => {
-                    self.stop_recording(probe, samples.unwrap_or(*order.cost), is_crossing, error)?;
+                    self.stop_recording(context, samples.unwrap_or(*order.cost), is_crossing, error)?;
                     break None;
                 }
                 estimate => break estimate?,
@@ -112,7 +113,7 @@ impl Gradients {
         if let Some(memory) = memory {
             *memory = remembering.memory();
         }
-        self.has_met_infeasible |= probe.safeguard.incidents().infeasible;
+        self.has_met_infeasible |= context.safeguard.incidents().infeasible;
         if let Some(estimate) = &estimate {
             self.keep(&estimate.warnings);
         }
@@ -120,16 +121,16 @@ impl Gradients {
     }
 
     /// Goes on after `error` if it came from a recorded run and may be tolerated.
-    fn stop_recording(&mut self, probe: &Probe<'_>, cost: u64, is_crossing: bool, error: Error) -> Result<()> {
-        let mut reading = probe.meter.reading();
-        let is_tolerated = reading.recorded_infeasible || probe.options.on_failure != OnFailure::Error;
+    fn stop_recording(&mut self, context: &StepContext<'_>, cost: u64, is_crossing: bool, error: Error) -> Result<()> {
+        let mut reading = context.meter.reading();
+        let is_tolerated = reading.recorded_infeasible || context.options.on_failure != OnFailure::Error;
         if !(reading.recorded && is_tolerated) || reading.is_refused {
             return Err(error);
         }
         // How far the other threads got is chance, so the step counts in full and what it saw is dropped.
-        let cost = cost.min(probe.pace.allowance);
+        let cost = cost.min(context.pace.allowance);
         *reading = Reading { cost, evaluations: cost, ..Reading::default() };
-        *probe.safeguard.incidents() = Incidents::default();
+        *context.safeguard.incidents() = Incidents::default();
         self.avoids_recording = true;
         if is_crossing {
             self.warnings.push("`crossing` cannot take an infeasible or failed point, so `score` took over".to_owned());
@@ -161,19 +162,19 @@ impl Gradients {
 }
 
 /// The σ of one input in a step whose noise is `factor` times as wide as the given one.
-pub(super) fn sigma_at(probe: &Probe<'_>, input: usize, factor: f64) -> f64 {
-    let sigma = factor * probe.sigma[input];
-    if sigma > 0.0 && probe.bounds.is_integer(input) { sigma.max(LEAST_INTEGER_SIGMA) } else { sigma }
+pub(super) fn sigma_at(context: &StepContext<'_>, input: usize, factor: f64) -> f64 {
+    let sigma = factor * context.sigma[input];
+    if sigma > 0.0 && context.bounds.is_integer(input) { sigma.max(LEAST_INTEGER_SIGMA) } else { sigma }
 }
 
-fn widened(probe: &Probe<'_>, factor: f64) -> Noise {
-    let sigma = || (0..probe.sigma.len()).map(|j| sigma_at(probe, j, factor));
-    match probe.smoothing.parts().0 {
-        noise if probe.bounds.integers.is_empty() => noise.scaled(factor),
+fn widened(context: &StepContext<'_>, factor: f64) -> Noise {
+    let sigma = || (0..context.sigma.len()).map(|j| sigma_at(context, j, factor));
+    match context.smoothing.parts().noise {
+        noise if context.bounds.integers.is_empty() => noise.scaled(factor),
         Noise::Independent(family, _) => Noise::Independent(family, sigma().collect::<Vec<f64>>().into()),
         Noise::Correlated(covariance) => {
             let ratio = |(wide, &given): (f64, &f64)| if given > 0.0 { wide / given } else { 0.0 };
-            let ratios: Vec<f64> = sigma().zip(probe.sigma).map(ratio).collect();
+            let ratios: Vec<f64> = sigma().zip(context.sigma).map(ratio).collect();
             let products = ratios.iter().flat_map(|row| ratios.iter().map(move |column| row * column));
             Noise::Correlated(covariance.iter().zip(products).map(|(entry, product)| entry * product).collect())
         }

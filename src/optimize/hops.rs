@@ -2,8 +2,8 @@
 
 use super::candidate::{Candidate, Finder};
 use super::cma;
+use super::context::{StepContext, Visit};
 use super::polish::{self, Polish};
-use super::probe::{Probe, Visit};
 use crate::Result;
 
 /// A gain fades with this power of a method's cost, so that about the last part in this many counts.
@@ -68,27 +68,27 @@ impl Hops {
         Self { start: start.x.clone(), polish, count: 0, futile: 0, own: record.clone(), others: record }
     }
 
-    pub fn step(&mut self, probe: &mut Probe<'_>, population: usize) -> Result<Visit> {
-        if self.polish.has_settled(probe.best.loss) {
+    pub fn step(&mut self, context: &mut StepContext<'_>, population: usize) -> Result<Visit> {
+        if self.polish.has_settled(context.best.loss) {
             self.futile = if self.polish.steps == 0 { self.futile.saturating_add(1) } else { 0 };
             self.count += 1;
-            let is_new = probe.best.finder != Finder::Polish && probe.best.loss < self.polish.at.loss;
-            if !(is_new && self.count.is_multiple_of(2) && probe.best.loss < self.own.least_loss) {
-                return self.hop(probe, population);
+            let is_new = context.best.finder != Finder::Polish && context.best.loss < self.polish.at.loss;
+            if !(is_new && self.count.is_multiple_of(2) && context.best.loss < self.own.least_loss) {
+                return self.hop(context, population);
             }
-            self.polish = Polish::new(probe.best.clone());
+            self.polish = Polish::new(context.best.clone());
         }
-        self.polish.step(probe)
+        self.polish.step(context)
     }
 
-    fn hop(&mut self, probe: &mut Probe<'_>, population: usize) -> Result<Visit> {
-        let widest = cma::widest(probe, &self.start, self.count);
-        let sigma_factor = cma::random_scale(probe, widest);
-        let size = if polish::has_derivatives(probe) { CLOUD_WITH_DERIVATIVES * population } else { population };
-        let size = probe.samples().map_or(size, |_| population).min(probe.pace.allowance as usize);
-        let points = cma::cloud(probe, sigma_factor, size);
-        let untried = Candidate::untried(&points[..probe.sigma.len()], probe.finder);
-        let candidate = Candidate::best_of(probe.assess(&points)?.into_iter().flatten()).unwrap_or(untried);
+    fn hop(&mut self, context: &mut StepContext<'_>, population: usize) -> Result<Visit> {
+        let widest = cma::widest(context, &self.start, self.count);
+        let sigma_factor = cma::random_scale(context, widest);
+        let size = if polish::has_derivatives(context) { CLOUD_WITH_DERIVATIVES * population } else { population };
+        let size = context.samples().map_or(size, |_| population).min(context.pace.allowance as usize);
+        let points = cma::cloud(context, sigma_factor, size);
+        let untried = Candidate::untried(&points[..context.sigma.len()], context.finder);
+        let candidate = Candidate::best_of(context.assess(&points)?.into_iter().flatten()).unwrap_or(untried);
         self.polish = Polish::new(candidate.clone());
         Ok(Visit { candidate, sigma_factor })
     }

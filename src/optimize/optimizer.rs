@@ -263,7 +263,7 @@ impl Optimizer {
         best: &mut Option<Best>,
     ) -> Result<Minimum> {
         let mut checkpoint = Checkpoint::new(self.checkpoint.as_deref(), smoothing);
-        let device = Device::new(loss, smoothing.parts().1);
+        let device = Device::new(loss, smoothing.parts().settings);
         let mut state = checkpoint.resume(State::new(self, smoothing, device, start)?, device)?;
         let mut is_stopped = false;
         let error = loop {

@@ -1,10 +1,12 @@
 //! Which methods a minimization runs, at what pace, and when it stops.
 
 use mollifier_core::internal::Device;
+use mollifier_estimators::Parts;
 
 use super::candidate::Candidate;
 use super::cma::evolution::moving;
 use super::cma::{self, Restarts};
+use super::context::Pace;
 use super::descent::Descent;
 use super::failures::OnFailure;
 use super::follower::{Follower, STEP_COST};
@@ -12,7 +14,6 @@ use super::gradients::Gradients;
 use super::hops::Hops;
 use super::options::Method;
 use super::portfolio::{FEW_INPUTS, Means, Portfolio};
-use super::probe::Pace;
 use super::state::{Phase, State};
 use super::{Stop, polish};
 use crate::estimators::{Auto, Crossing, Estimator};
@@ -28,7 +29,7 @@ const CLOSING_TIME: f64 = 0.1;
 impl State {
     /// Refuses what the device or the estimator cannot do.
     pub fn check_plan(&self, smoothing: &Smoothing, device: Device<'_>) -> Result<()> {
-        let estimator = smoothing.parts().2.name();
+        let estimator = smoothing.parts().estimator.name();
         let on_gpu = device.offers().on_gpu;
         let has_integers = !self.bounds.integers.is_empty();
         let is_cma = self.options.method == Method::CmaEs;
@@ -63,7 +64,7 @@ impl State {
             (is_cma && on_gpu, "CMA-ES", "takes too few points at a time for a GPU; use the descent, or the CPU"),
             (is_cma && estimator != Auto.name(), "CMA-ES", "takes no estimator; use the descent to follow one"),
             (
-                is_cma && !smoothing.parts().0.family().is_gaussian(),
+                is_cma && !smoothing.parts().noise.family().is_gaussian(),
                 "CMA-ES",
                 "takes only Gaussian noise; use the descent",
             ),
@@ -133,7 +134,7 @@ impl State {
         let has_derivatives = device.offers().gradients && self.goal.is_plain();
         Means {
             pace: self.pace(),
-            samples: smoothing.parts().3,
+            samples: smoothing.parts().samples,
             draws_at_center: self.is_random() && self.goal.uses_means(),
             polish_cost: polish::step_cost(has_derivatives, self.sigma.len()),
         }
@@ -141,7 +142,7 @@ impl State {
 
     /// Whether CMA-ES is among the methods. It takes too few points at a time for a GPU, and ranks single draws.
     fn evolves(&self, smoothing: &Smoothing, device: Device<'_>) -> bool {
-        let (noise, _, estimator, _) = smoothing.parts();
+        let Parts { noise, estimator, .. } = smoothing.parts();
         let is_free =
             matches!(self.options.method, Method::Adaptive | Method::CmaEs) && estimator.name() == Auto.name();
         is_free

@@ -7,7 +7,7 @@ use mollifier_core::internal::cost_of;
 use mollifier_estimators::vector::{add_scaled, difference, dot, norm};
 
 use super::candidate::Candidate;
-use super::probe::{Probe, Visit, is_negligible};
+use super::context::{StepContext, Visit, is_negligible};
 use super::work::PRODUCT;
 use crate::Result;
 
@@ -63,8 +63,8 @@ pub(super) struct Line {
 }
 
 /// Whether the loss's own derivatives are those of what is minimized.
-pub(super) fn has_derivatives(probe: &Probe<'_>) -> bool {
-    probe.evaluator().offers().gradients && probe.goal.is_plain()
+pub(super) fn has_derivatives(context: &StepContext<'_>) -> bool {
+    context.evaluator().offers().gradients && context.goal.is_plain()
 }
 
 /// The most that one step costs, for so many inputs that it may move.
@@ -99,16 +99,16 @@ impl Polish {
     }
 
     /// Takes a gradient or tries a point. A loss with derivatives is never asked and told, so it does both at once.
-    pub fn step(&mut self, probe: &mut Probe<'_>) -> Result<Visit> {
-        let has_derivatives = has_derivatives(probe);
+    pub fn step(&mut self, context: &mut StepContext<'_>) -> Result<Visit> {
+        let has_derivatives = has_derivatives(context);
         if let Some(line) = self.line.take() {
-            self.try_point(probe, line)?;
+            self.try_point(context, line)?;
         } else {
-            let gradient = if has_derivatives { probe.derivative(&self.at.x)? } else { self.differences(probe)? };
-            self.aim(probe, gradient);
+            let gradient = if has_derivatives { context.derivative(&self.at.x)? } else { self.differences(context)? };
+            self.aim(context, gradient);
         }
         while has_derivatives && let Some(line) = self.line.take() {
-            self.try_point(probe, line)?;
+            self.try_point(context, line)?;
         }
         let best = self.line.as_ref().and_then(|line| line.best.clone());
         Ok(Visit { candidate: best.unwrap_or_else(|| self.at.clone()), sigma_factor: 0.0 })
@@ -122,15 +122,15 @@ impl Polish {
     }
 
     /// The gradient from differences, unless some are not finite.
-    fn differences(&self, probe: &mut Probe<'_>) -> Result<Option<Vec<f64>>> {
+    fn differences(&self, context: &mut StepContext<'_>) -> Result<Option<Vec<f64>>> {
         let x = &self.at.x;
-        let inputs = continuous(probe.sigma, probe.bounds);
-        let relative = if self.is_central { CENTRAL_STEP * probe.epsilon().cbrt() } else { probe.epsilon().sqrt() };
+        let inputs = continuous(context.sigma, context.bounds);
+        let relative = if self.is_central { CENTRAL_STEP * context.epsilon().cbrt() } else { context.epsilon().sqrt() };
         let mut points = Vec::new();
         let mut spans = Vec::new();
         for &j in &inputs {
-            let step = relative * x[j].abs().max(probe.sigma[j]);
-            let [above, below] = [step, -step].map(|step| probe.bounds.nearest(j, x[j] + step));
+            let step = relative * x[j].abs().max(context.sigma[j]);
+            let [above, below] = [step, -step].map(|step| context.bounds.nearest(j, x[j] + step));
             let ends = match self.is_central {
                 true => [above, below],
                 false if above - x[j] >= (x[j] - below) / 2.0 => [above, x[j]],
@@ -142,7 +142,7 @@ impl Polish {
             spans.push(ends[0] - ends[1]);
         }
         let losses: Vec<f64> =
-            probe.assess(&points)?.iter().map(|one| one.as_ref().map_or(f64::NAN, |one| one.loss)).collect();
+            context.assess(&points)?.iter().map(|one| one.as_ref().map_or(f64::NAN, |one| one.loss)).collect();
         let mut gradient = vec![0.0; x.len()];
         for ((&j, span), ends) in inputs.iter().zip(spans).zip(losses.chunks(1 + usize::from(self.is_central))) {
             gradient[j] = if span == 0.0 { 0.0 } else { (ends[0] - ends.get(1).unwrap_or(&self.at.loss)) / span };
@@ -151,12 +151,12 @@ impl Polish {
     }
 
     /// Begins a line search, unless the bounds leave nothing of the gradient to follow.
-    fn aim(&mut self, probe: &Probe<'_>, gradient: Option<Vec<f64>>) {
+    fn aim(&mut self, context: &StepContext<'_>, gradient: Option<Vec<f64>>) {
         let mut gradient = gradient.unwrap_or_default();
         let is_held: Vec<bool> =
-            gradient.iter().enumerate().map(|(j, &slope)| probe.bounds.blocks(j, self.at.x[j], slope)).collect();
+            gradient.iter().enumerate().map(|(j, &slope)| context.bounds.blocks(j, self.at.x[j], slope)).collect();
         for (j, slope) in gradient.iter_mut().enumerate() {
-            *slope *= if is_held[j] { 0.0 } else { probe.sigma[j] };
+            *slope *= if is_held[j] { 0.0 } else { context.sigma[j] };
         }
         self.is_stuck = !norm(&gradient).is_normal();
         if self.is_stuck {
@@ -196,10 +196,11 @@ impl Polish {
     }
 
     /// Tries one point of the line. The next is the least of the parabola through it, unless that is about the same.
-    fn try_point(&mut self, probe: &mut Probe<'_>, mut line: Line) -> Result<()> {
-        let moved = |j: usize| probe.bounds.nearest(j, self.at.x[j] + line.reach * probe.sigma[j] * line.direction[j]);
+    fn try_point(&mut self, context: &mut StepContext<'_>, mut line: Line) -> Result<()> {
+        let moved =
+            |j: usize| context.bounds.nearest(j, self.at.x[j] + line.reach * context.sigma[j] * line.direction[j]);
         let x: Vec<f64> = (0..line.direction.len()).map(moved).collect();
-        let trial = probe.candidate(&x)?;
+        let trial = context.candidate(&x)?;
         let expected = -line.reach * dot(&line.gradient, &line.direction);
         let bend = trial.loss - self.at.loss + expected;
         let factor = if bend > 0.0 { expected / (2.0 * bend) } else { f64::INFINITY };
@@ -213,14 +214,14 @@ impl Polish {
         if !is_done && line.trials < TRIALS && line.reach * norm(&line.direction) <= LONGEST {
             self.line = Some(line);
         } else {
-            self.arrive(probe, line);
+            self.arrive(context, line);
         }
         Ok(())
     }
 
-    fn arrive(&mut self, probe: &Probe<'_>, line: Line) {
+    fn arrive(&mut self, context: &StepContext<'_>, line: Line) {
         let Some(best) = line.best else {
-            self.is_stuck = self.is_central || has_derivatives(probe);
+            self.is_stuck = self.is_central || has_derivatives(context);
             self.is_central = true;
             return;
         };
@@ -229,9 +230,9 @@ impl Polish {
         self.gained = (self.gained + gain).min(f64::MAX);
         self.steps = self.steps.saturating_add(1);
         let in_sigmas = |(change, &sigma): (f64, &f64)| if sigma > 0.0 { change / sigma } else { 0.0 };
-        let step: Vec<f64> = difference(&best.x, &self.at.x).into_iter().zip(probe.sigma).map(in_sigmas).collect();
+        let step: Vec<f64> = difference(&best.x, &self.at.x).into_iter().zip(context.sigma).map(in_sigmas).collect();
         // A one-sided difference is wrong by about its own step, which matters once the steps are nearly as short.
-        self.is_central |= norm(&step) < SHORT_STEP * probe.epsilon().sqrt();
+        self.is_central |= norm(&step) < SHORT_STEP * context.epsilon().sqrt();
         self.length = 3.0 * norm(&step);
         self.at = best;
         self.last = [step, line.gradient];

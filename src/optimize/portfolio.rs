@@ -9,10 +9,10 @@ use std::sync::Arc;
 use super::candidate::{Candidate, Finder};
 use super::cma::Restarts;
 use super::cma::evolution::moving;
+use super::context::{Pace, StepContext, Visit};
 use super::descent::Descent;
 use super::hops::Hops;
 use super::polish;
-use super::probe::{Pace, Probe, Visit};
 use super::shares::{self, Curve};
 use super::verdict::{self, Draws};
 use super::work::PRODUCT;
@@ -140,52 +140,56 @@ impl Portfolio {
             .unwrap_or(first)
     }
 
-    pub fn step(&mut self, probe: &mut Probe<'_>, turn: Turn) -> Result<Visit> {
-        let shares = self.shares(probe);
+    pub fn step(&mut self, context: &mut StepContext<'_>, turn: Turn) -> Result<Visit> {
+        let shares = self.shares(context);
         let (visit, work) = match (turn, &mut self.evolution, &mut self.descent, &mut self.hops) {
             (Turn::Evolution, Some(evolution), ..) => {
-                let visit = Arc::make_mut(evolution).step(probe)?;
-                (visit, evolution.work_per_sample() * probe.meter.reading().cost as f64)
+                let visit = Arc::make_mut(evolution).step(context)?;
+                (visit, evolution.work_per_sample() * context.meter.reading().cost as f64)
             }
             (Turn::Descent, _, Some(descent), _) => {
-                let visit = Arc::make_mut(descent).step(probe, shares[Turn::Descent as usize])?;
+                let visit = Arc::make_mut(descent).step(context, shares[Turn::Descent as usize])?;
                 (
                     visit,
-                    DESCENT_PRODUCTS * PRODUCT * probe.sigma.len() as f64 * probe.meter.reading().evaluations as f64,
+                    DESCENT_PRODUCTS
+                        * PRODUCT
+                        * context.sigma.len() as f64
+                        * context.meter.reading().evaluations as f64,
                 )
             }
             (Turn::Hops, Some(evolution), _, Some(hops)) => {
-                (Arc::make_mut(hops).step(probe, evolution.population)?, hops.polish.work())
+                (Arc::make_mut(hops).step(context, evolution.population)?, hops.polish.work())
             }
-            _ => return self.compare(probe),
+            _ => return self.compare(context),
         };
-        let reading = probe.meter.reading();
+        let reading = context.meter.reading();
         let cost = reading.cost as f64;
-        let effort = cost + work / probe.work;
+        let effort = cost + work / context.work;
         self.owed.iter_mut().zip(shares).for_each(|(owed, share)| *owed += share * effort);
         self.owed[turn as usize] -= effort;
         if self.is_random {
             return Ok(visit);
         }
         let mut rank = visit.candidate.rank();
-        if let Some(best) = reading.best.as_ref().filter(|_| probe.goal.is_plain()) {
+        if let Some(best) = reading.best.as_ref().filter(|_| context.goal.is_plain()) {
             rank = [0.0, rank[1].min(best.loss)];
         }
         if let Some(hops) = &mut self.hops {
-            Arc::make_mut(hops).note(turn == Turn::Hops, rank[1], cost, probe.best.loss);
+            Arc::make_mut(hops).note(turn == Turn::Hops, rank[1], cost, context.best.loss);
         }
         if let Some(curve) = self.curves.get_mut(turn as usize) {
             curve.note(effort, rank);
-            let is_favoured = moving(probe.sigma).len() > FEW_INPUTS;
-            let grace = GRACE * probe.pace.horizon as f64;
+            let is_favoured = moving(context.sigma).len() > FEW_INPUTS;
+            let grace = GRACE * context.pace.horizon as f64;
             self.descent_share = shares::by_curves(&self.curves[1], &self.curves[0], is_favoured, grace);
         }
         Ok(visit)
     }
 
     /// Those of CMA-ES, the descent and the hops.
-    fn shares(&self, probe: &Probe<'_>) -> [f64; 3] {
-        let hops = self.hops.as_ref().map_or(0.0, |hops| hops.share(polish::has_derivatives(probe), probe.best.loss));
+    fn shares(&self, context: &StepContext<'_>) -> [f64; 3] {
+        let hops =
+            self.hops.as_ref().map_or(0.0, |hops| hops.share(polish::has_derivatives(context), context.best.loss));
         let descent = match (&self.evolution, &self.descent) {
             (Some(_), Some(_)) => self.descent_share,
             (_, descent) => f64::from(descent.is_some()),
@@ -214,34 +218,34 @@ impl Portfolio {
     }
 
     /// Finds out by fresh draws who leads, and keeps the best point for the end.
-    fn compare(&mut self, probe: &mut Probe<'_>) -> Result<Visit> {
-        let center = self.evolution.as_ref().and_then(|evolution| evolution.center(probe.sigma));
+    fn compare(&mut self, context: &mut StepContext<'_>) -> Result<Visit> {
+        let center = self.evolution.as_ref().and_then(|evolution| evolution.center(context.sigma));
         let center =
-            Candidate::untried(&probe.bounds.admissible(center.as_ref().unwrap_or(&probe.best.x)), Finder::CmaEs);
+            Candidate::untried(&context.bounds.admissible(center.as_ref().unwrap_or(&context.best.x)), Finder::CmaEs);
         let average = self
             .descent
             .as_ref()
-            .map(|descent| Candidate::untried(&probe.bounds.admissible(&descent.average), Finder::Descent));
+            .map(|descent| Candidate::untried(&context.bounds.admissible(&descent.average), Finder::Descent));
         let mut rivals: Vec<Candidate> = [Some(center), average, self.champion.take()].into_iter().flatten().collect();
         let points: Vec<&[f64]> = rivals.iter().map(|rival| &rival.x[..]).collect();
-        let streams = probe.fresh_streams(self.comparison_draws(probe.pace) as usize);
+        let streams = context.fresh_streams(self.comparison_draws(context.pace) as usize);
         let draws: Vec<Draws> =
-            probe.draws_at(&points, &streams)?.into_iter().map(|values| Draws::new(values, 1)).collect();
-        let winner = verdict::choose(probe.goal, &points, &draws);
+            context.draws_at(&points, &streams)?.into_iter().map(|values| Draws::new(values, 1)).collect();
+        let winner = verdict::choose(context.goal, &points, &draws);
         let has_settled = self
             .evolution
             .as_ref()
             .and_then(|evolution| evolution.run.as_ref())
-            .is_some_and(|run| run.has_settled(probe.best, true));
+            .is_some_and(|run| run.has_settled(context.best, true));
         if let Some(descent) = &self.descent {
             let lead = verdict::lead(&draws[0], &draws[1]);
             let outliers = &descent.gradients.outliers;
             // Ranks hide a rare cliff or reward, and so may these few draws, but the mean counts it in full.
             if outliers.are_signal() {
                 self.descent_share = if lead > -2.0 * DECISIVE { shares::of_descent(true) } else { UNDECIDED };
-            } else if outliers.are_seen() && probe.pace.progress <= DECIDED_BY {
+            } else if outliers.are_seen() && context.pace.progress <= DECIDED_BY {
                 self.descent_share = self.descent_share.max(UNDECIDED);
-            } else if lead.abs() > DECISIVE || (probe.pace.progress > DECIDED_BY && self.descent_share == UNDECIDED) {
+            } else if lead.abs() > DECISIVE || (context.pace.progress > DECIDED_BY && self.descent_share == UNDECIDED) {
                 self.descent_share = shares::of_descent(lead > 0.0);
             }
         }
@@ -251,7 +255,7 @@ impl Portfolio {
             evolution.run = None;
             evolution.start.clone_from(&champion.x);
         }
-        self.compared_at = probe.pace.progress;
+        self.compared_at = context.pace.progress;
         let candidate = Candidate::new(draws[winner].means()[0], champion.x.clone(), champion.finder);
         // The methods' own points only improve, unless CMA-ES starts again.
         self.champion = (has_settled || winner == 1 + usize::from(self.descent.is_some())).then_some(champion);

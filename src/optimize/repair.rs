@@ -8,9 +8,9 @@ use std::sync::{Mutex, PoisonError};
 
 use mollifier_core::internal::{Answers, Batch, Evaluator, Failure, Filter};
 
+use super::context::StepContext;
 use super::gradients::sigma_at;
 use super::outliers::{Bulk, Outliers};
-use super::probe::Probe;
 use super::replay::{Log, Pass, RepairFilter, Replay, Sample};
 use crate::{Error, Estimate, Result};
 
@@ -109,14 +109,14 @@ pub(super) fn estimate_with_stand_ins(
 
 /// The estimate at `x`, whose noise is `factor` times as wide as σ, unless no sample had a finite value.
 pub(super) fn estimate(
-    probe: &Probe<'_>,
+    context: &StepContext<'_>,
     run: Estimating<'_>,
     inner: Evaluator<'_>,
     x: &[f64],
     factor: f64,
     outliers: &mut Outliers,
 ) -> Result<Option<Estimate>> {
-    let placeholder = if probe.best.loss.is_finite() { probe.best.loss } else { 0.0 };
+    let placeholder = if context.best.loss.is_finite() { context.best.loss } else { 0.0 };
     let run = |pass: Pass<'_>| run(RepairFilter { inner, placeholder, pass }.evaluator());
     let log = Mutex::new(Log::default());
     let first = run(Pass::Logging(&log))?;
@@ -125,12 +125,12 @@ pub(super) fn estimate(
         let reason = "has too many samples to make up for infeasible or failed ones; take fewer";
         return Err(Error::unsupported("a step", reason));
     }
-    if log.is_full || !(log.has_non_finite || probe.is_random) {
+    if log.is_full || !(log.has_non_finite || context.is_random) {
         return Ok(Some(first));
     }
     let values = || log.samples.iter().map(|sample| sample.value);
     let Some(bulk) = Bulk::of(values()) else { return Ok((!log.has_non_finite).then_some(first)) };
-    let has_outliers = probe.is_random && values().any(|value| bulk.is_outlier(value));
+    let has_outliers = context.is_random && values().any(|value| bulk.is_outlier(value));
     if !(has_outliers || log.has_non_finite) {
         return Ok(Some(first));
     }
@@ -150,15 +150,16 @@ pub(super) fn estimate(
         limited += u64::from(added > 0.0 && repair.limits_outliers);
         repair.apply(stream);
     }
-    let family = probe.smoothing.parts().0.family();
+    let family = context.smoothing.parts().noise.family();
     let moments = |(x, sigma): (&f64, f64)| [x + family.mean * sigma, family.standard_deviation * sigma];
-    let moments: Vec<[f64; 2]> = x.iter().zip((0..x.len()).map(|j| sigma_at(probe, j, factor))).map(moments).collect();
+    let moments: Vec<[f64; 2]> =
+        x.iter().zip((0..x.len()).map(|j| sigma_at(context, j, factor))).map(moments).collect();
     let replay = Replay {
         repair,
         samples: log.samples.into_iter().map(|sample| (sample.key, sample)).collect(),
         gradients: log.gradients,
         moments: &moments,
-        lean: Mutex::new(vec![0; probe.sigma.iter().filter(|&&sigma| sigma > 0.0).count()]),
+        lean: Mutex::new(vec![0; context.sigma.iter().filter(|&&sigma| sigma > 0.0).count()]),
     };
     let second = run(Pass::Replaying(&replay))?;
     if variance > 0.0 {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use mollifier_core::internal::{Device, Evaluator, Meter};
 
 use super::candidate::Candidate;
+use super::context::evaluate;
 use super::options::Options;
-use super::probe::evaluate;
 use super::safeguard::Safeguard;
 use super::saved::look_alike;
 use super::state::{Phase, State};

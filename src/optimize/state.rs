@@ -6,6 +6,7 @@ use mollifier_core::internal::{Device, Evaluator, Executor, Meter, Reading};
 
 use super::bounds::Bounds;
 use super::candidate::{Candidate, Finder};
+use super::context::{Seen, StepContext, Visit};
 use super::draws::Draws;
 use super::ending::{Ending, Outcome};
 use super::failures::Failures;
@@ -13,7 +14,6 @@ use super::follower::Follower;
 use super::goal::Goal;
 use super::options::{Method, Options};
 use super::portfolio::{Portfolio, Turn};
-use super::probe::{Probe, Seen, Visit};
 use super::repeats::Repeats;
 use super::resume::Handover;
 use super::safeguard::Safeguard;
@@ -78,7 +78,8 @@ pub(super) struct State {
 
 impl State {
     pub fn new(optimizer: &Optimizer, smoothing: &Smoothing, device: Device<'_>, start: &[f64]) -> Result<Self> {
-        let (noise, settings, ..) = smoothing.parts();
+        let noise = smoothing.parts().noise;
+        let settings = smoothing.parts().settings;
         let executor = Executor::with_evaluator(Evaluator::new(device), settings)?;
         let sigma = Run::new(&executor, noise, start, 0)?.sigma().to_vec();
         optimizer.goal.check(start.len(), device.outputs())?;
@@ -174,7 +175,7 @@ impl State {
         let has_spare = self.step_costs.is_none_or(|[_, most]| pace.allowance > most);
         let meter = Meter::new(pace.allowance, &self.bounds.ends);
         let safeguard = Safeguard::new(Evaluator::metered(device, &meter), &self.bounds, &self.options);
-        let mut probe = Probe {
+        let mut context = StepContext {
             smoothing: one_thread.as_ref().unwrap_or(smoothing),
             meter: &meter,
             safeguard: &safeguard,
@@ -195,8 +196,8 @@ impl State {
                 && self.inherited.is_empty(),
             seen: Seen::default(),
         };
-        let visit = self.work(&mut stage, turn, &mut probe);
-        let mut seen = probe.seen;
+        let visit = self.work(&mut stage, turn, &mut context);
+        let mut seen = context.seen;
         let mut reading = std::mem::take(&mut *meter.reading());
         let failures = std::mem::take(&mut safeguard.incidents().failures);
         if self.goal.is_plain() {
@@ -237,23 +238,23 @@ impl State {
         Ok(self.history.last())
     }
 
-    fn work(&self, stage: &mut Phase, turn: Option<Turn>, probe: &mut Probe<'_>) -> Result<Option<Visit>> {
+    fn work(&self, stage: &mut Phase, turn: Option<Turn>, context: &mut StepContext<'_>) -> Result<Option<Visit>> {
         if !self.inherited.is_empty() {
-            let judged = probe.assess(&self.inherited)?.into_iter().flatten();
+            let judged = context.assess(&self.inherited)?.into_iter().flatten();
             let inside = judged.filter(|one| self.bounds.contains(one.x.iter().copied()));
             let candidate = Candidate::best_of(inside).unwrap_or_else(|| self.best.clone());
             return Ok(Some(Visit { candidate, sigma_factor: 0.0 }));
         }
         Ok(match (&mut *stage, turn) {
-            (Phase::Scouting(portfolio) | Phase::Tuned(portfolio), Some(turn)) => Some(portfolio.step(probe, turn)?),
-            (Phase::Following(follower), _) => Some(follower.step(probe)?),
+            (Phase::Scouting(portfolio) | Phase::Tuned(portfolio), Some(turn)) => Some(portfolio.step(context, turn)?),
+            (Phase::Following(follower), _) => Some(follower.step(context)?),
             (Phase::Closing(ending), _) => {
-                if let Some(outcome) = ending.step(probe)? {
+                if let Some(outcome) = ending.step(context)? {
                     *stage = Phase::Done(outcome);
                 }
                 None
             }
-            _ => Some(Visit { candidate: probe.candidate(&self.best.x)?, sigma_factor: 0.0 }),
+            _ => Some(Visit { candidate: context.candidate(&self.best.x)?, sigma_factor: 0.0 }),
         })
     }
 

@@ -2,8 +2,8 @@
 
 use mollifier_core::internal::Evaluator;
 
+use super::context::evaluate;
 use super::goal::Goal;
-use super::probe::evaluate;
 use crate::{Result, Smoothing};
 
 /// How many points are evaluated again, at most.

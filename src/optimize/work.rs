@@ -20,6 +20,6 @@ pub(super) fn of_evaluation(options: &Options, smoothing: &Smoothing, device: De
     if !device.offers().conditions || options.method.rate().is_some() {
         return (OPAQUE, 0);
     }
-    let work = Work::of(device, start, smoothing.parts().1.lap_limit);
+    let work = Work::of(device, start, smoothing.parts().settings.lap_limit);
     (work.sample(), work.runs())
 }

@@ -44,7 +44,7 @@ pub(super) fn reference(smoothing: &Smoothing, loss: &dyn Loss, point: &[f64], c
         (true, _) => (32, true),
         (false, _) => (16, false),
     };
-    let seed = !smoothing.parts().1.seed;
+    let seed = !smoothing.parts().settings.seed;
     let unbiased = smoothing.clone().without_tolerance().estimator(Unbiased);
     let run =
         |factor: u64, seed: u64| unbiased.clone().seed(seed).budget(cost.saturating_mul(factor)).estimate(loss, point);
@@ -60,7 +60,7 @@ pub(super) fn reference(smoothing: &Smoothing, loss: &dyn Loss, point: &[f64], c
 ///
 /// Each gets the same cost: the samples of `smoothing`, or 4096. Its estimator is ignored.
 pub fn compare(smoothing: &Smoothing, loss: &dyn Loss, point: &[f64]) -> Result<Comparison> {
-    let cost = smoothing.parts().3.unwrap_or(DEFAULT_COST);
+    let cost = smoothing.parts().samples.unwrap_or(DEFAULT_COST);
     let (mut estimates, mut skipped) = (Vec::new(), Vec::new());
     // Whatever stops `auto` is wrong with the loss or the settings, and not with one estimator.
     for estimator in with_specialized().into_iter().rev() {

@@ -25,7 +25,7 @@ pub fn perturbed_values(
     if samples > MOST_SAMPLES {
         return Err(Error::invalid("samples", format_args!("must be at most {MOST_SAMPLES}, but is {samples}")));
     }
-    let (settings, half) = (settings.parts().1, point.len().div_ceil(2));
+    let (settings, half) = (settings.parts().settings, point.len().div_ceil(2));
     let (executor, at_once) =
         (Executor::new(loss, settings)?, (NUMBERS_AT_ONCE / point.len().max(64)).next_multiple_of(64).max(64));
     let (mut values, mut points, mut noise) = (Vec::new(), Vec::new(), vec![0.0; 2 * half]);

@@ -135,7 +135,7 @@ impl Sweep {
         let total = self.estimators.len() as f64 * self.samples.iter().map(|&samples| samples as f64).sum::<f64>();
         for (estimator, &samples) in self.estimators.iter().flat_map(|one| self.samples.iter().map(move |n| (one, n))) {
             let smoothing = smoothing.clone().without_tolerance().estimator(estimator.clone()).budget(samples);
-            let seeded = |run: u64| smoothing.clone().seed(smoothing.parts().1.seed.wrapping_add(run));
+            let seeded = |run: u64| smoothing.clone().seed(smoothing.parts().settings.seed.wrapping_add(run));
             let mut measure = || {
                 let estimates: Result<Vec<_>> = (0..self.runs).map(|run| seeded(run).estimate(loss, point)).collect();
                 let row = rows.push_mut(SweepRow::new(samples, &estimates?, &reference));

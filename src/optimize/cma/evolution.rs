@@ -8,7 +8,7 @@ use super::noise::NoiseLevel;
 use super::surrogate::Surrogate;
 use crate::Result;
 use crate::optimize::candidate::Candidate;
-use crate::optimize::probe::{Probe, Visit, is_negligible};
+use crate::optimize::context::{StepContext, Visit, is_negligible};
 
 /// The deviations stay within this factor of σ, so that a loss without a minimum does not overflow.
 pub const SCALE_RANGE: f64 = 1e12;
@@ -26,6 +26,18 @@ const LEAST_NOISY_GENERATIONS: f64 = 30.0;
 const FIRST_ROUND_PARTS: usize = 10;
 /// A run that goes well gains about this many spreads for each input before it converges.
 const SPREADS_PER_INPUT: f64 = 5.0;
+/// The update needs a better and a worse half, each of more than one sample.
+const LEAST_POPULATION: usize = 4;
+/// The noise doubles after each generation whose values are all equal. After this many it is a million times as wide,
+/// and the loss counts as flat.
+const MOST_FLAT_GENERATIONS: u32 = 20;
+/// A run may go without a record for this many generations, and this many more times its inputs over its population.
+/// That is the usual window of CMA-ES for stalled values.
+const PATIENCE: [f64; 2] = [10.0, 30.0];
+/// Under constraints it waits this many times as long, since the multipliers keep changing the merits.
+const PATIENCE_UNDER_CONSTRAINTS: f64 = 4.0;
+/// The mean stays within this many deviations of the bounds, so that some samples still fall inside.
+const MOST_OUTSIDE: f64 = 2.0;
 
 /// Its vectors hold only the inputs whose σ is not 0.
 #[derive(Clone, Debug)]
@@ -81,7 +93,7 @@ struct Placed {
 
 impl Evolution {
     pub fn new(gaussian: Gaussian, population: usize) -> Self {
-        let population = population.min(MOST_COORDINATES / gaussian.frame.mean.len()).max(4);
+        let population = population.min(MOST_COORDINATES / gaussian.frame.mean.len()).max(LEAST_POPULATION);
         let record = Record {
             best: [f64::INFINITY; 2],
             spreads: [0.0; 3],
@@ -107,13 +119,13 @@ impl Evolution {
         if self.noise.average.is_empty() { &self.gaussian.frame.mean } else { &self.noise.average }
     }
 
-    fn place(&self, probe: &Probe<'_>, inputs: &[usize], z: &[f64]) -> Placed {
+    fn place(&self, context: &StepContext<'_>, inputs: &[usize], z: &[f64]) -> Placed {
         let mut point = self.gaussian.frame.point(z);
         let mut squares = 0.0;
         for ((x, &j), deviation) in point.iter_mut().zip(inputs).zip(&self.gaussian.frame.deviations) {
             // A whole number at a bound has as wide a share of the line as the others.
-            let is_integer = probe.bounds.is_integer(j);
-            let inside = if is_integer { probe.bounds.nearest_integer(j, *x) } else { probe.bounds.nearest(j, *x) };
+            let is_integer = context.bounds.is_integer(j);
+            let inside = if is_integer { context.bounds.nearest_integer(j, *x) } else { context.bounds.nearest(j, *x) };
             squares += (((*x - inside).abs() - if is_integer { 0.5 } else { 0.0 }).max(0.0) / deviation).powi(2);
             *x = inside;
         }
@@ -121,25 +133,25 @@ impl Evolution {
     }
 
     /// The terms of the surrogate, if there is to be one.
-    fn surrogate_terms(&self, probe: &Probe<'_>) -> Option<usize> {
-        let terms = Surrogate::affordable_terms(self.gaussian.frame.mean.len(), self.population, probe.work);
-        terms.filter(|_| !probe.is_random && probe.goal.constraints.is_empty())
+    fn surrogate_terms(&self, context: &StepContext<'_>) -> Option<usize> {
+        let terms = Surrogate::affordable_terms(self.gaussian.frame.mean.len(), self.population, context.work);
+        terms.filter(|_| !context.is_random && context.goal.constraints.is_empty())
     }
 
     /// Draws `count` samples. The first is the surrogate's minimum, and the others are in the order that it expects.
-    fn draw(&self, probe: &mut Probe<'_>, inputs: &[usize], count: usize) -> Generation {
+    fn draw(&self, context: &mut StepContext<'_>, inputs: &[usize], count: usize) -> Generation {
         let n = inputs.len();
-        let mut samples = probe.draws.normals(count * n);
+        let mut samples = context.draws.normals(count * n);
         let mut has_injection = false;
         if let Some(model) = &self.surrogate.model {
-            let minimum = model.minimum().into_iter().zip(inputs).map(|(x, &j)| probe.bounds.nearest(j, x));
+            let minimum = model.minimum().into_iter().zip(inputs).map(|(x, &j)| context.bounds.nearest(j, x));
             let z = self.gaussian.frame.standardized(&minimum.collect::<Vec<f64>>());
             has_injection = z.iter().all(|z| z.is_finite()) && self.first_round < count;
             if has_injection {
                 samples[..n].copy_from_slice(&z);
             }
             let expected: Vec<f64> =
-                samples.chunks(n).map(|z| model.predict(&self.place(probe, inputs, z).point)).collect();
+                samples.chunks(n).map(|z| model.predict(&self.place(context, inputs, z).point)).collect();
             let mut order: Vec<usize> = (0..count).collect();
             order[usize::from(has_injection)..].sort_by(|&a, &b| expected[a].total_cmp(&expected[b]));
             samples = order.iter().flat_map(|&i| &samples[i * n..][..n]).copied().collect();
@@ -148,17 +160,17 @@ impl Evolution {
     }
 
     /// Evaluates some or all of a generation, and learns from it once it can be ranked.
-    pub fn step(&mut self, probe: &mut Probe<'_>) -> Result<Visit> {
-        let inputs = moving(probe.sigma);
+    pub fn step(&mut self, context: &mut StepContext<'_>) -> Result<Visit> {
+        let inputs = moving(context.sigma);
         let n = inputs.len();
-        let allowance = probe.pace.allowance.min(MOST_COORDINATES as u64) as usize;
-        let terms = self.surrogate_terms(probe);
-        let repeats = if probe.is_random { self.noise.repeats(self.record.generations, self.population) } else { 0 };
+        let allowance = context.pace.allowance.min(MOST_COORDINATES as u64) as usize;
+        let terms = self.surrogate_terms(context);
+        let repeats = if context.is_random { self.noise.repeats(self.record.generations, self.population) } else { 0 };
         // Where the user gave the size of a step, whatever is evaluated again takes the place of samples.
-        let is_sized = probe.samples().is_some();
-        let extra = if is_sized { repeats + usize::from(probe.wants_repeat) } else { 0 };
+        let is_sized = context.samples().is_some();
+        let extra = if is_sized { repeats + usize::from(context.wants_repeat) } else { 0 };
         let size = self.population - extra.min(self.population / 2);
-        let mut generation = self.open.take().unwrap_or_else(|| self.draw(probe, &inputs, size));
+        let mut generation = self.open.take().unwrap_or_else(|| self.draw(context, &inputs, size));
         let size = generation.samples.len() / n;
         let known = generation.merits.len();
         let wanted = match known {
@@ -168,19 +180,19 @@ impl Evolution {
         };
         let end = wanted.min(size).min(known + allowance);
 
-        let placed: Vec<Placed> = generation.samples.chunks(n).map(|z| self.place(probe, &inputs, z)).collect();
+        let placed: Vec<Placed> = generation.samples.chunks(n).map(|z| self.place(context, &inputs, z)).collect();
         let repeats = repeats.min(allowance - (end - known)).min(end - known);
-        let (candidates, again) = evaluate(probe, &inputs, &placed[known..end], repeats)?;
-        let limits: Vec<[f64; 2]> = probe.goal.limits().collect();
+        let (candidates, again) = evaluate(context, &inputs, &placed[known..end], repeats)?;
+        let limits: Vec<[f64; 2]> = context.goal.limits().collect();
         generation.merits.extend(multipliers::merits(&candidates, &limits, &mut self.multipliers));
         self.noise.measure(&generation.merits, &again);
         let best = Candidate::best_of(candidates.into_iter().flatten());
         let candidate =
-            best.unwrap_or_else(|| Candidate::untried(&whole(probe, &inputs, &placed[known].point), probe.finder));
-        let visit = Visit { sigma_factor: self.scale(probe, &inputs), candidate };
+            best.unwrap_or_else(|| Candidate::untried(&whole(context, &inputs, &placed[known].point), context.finder));
+        let visit = Visit { sigma_factor: self.scale(context, &inputs), candidate };
         if visit.candidate.rank() < self.record.best {
             self.record.best = visit.candidate.rank();
-            self.record.idle *= u32::from(probe.is_random);
+            self.record.idle *= u32::from(context.is_random);
         }
 
         let mut merits = generation.merits.clone();
@@ -188,7 +200,7 @@ impl Evolution {
             placed[known..end]
                 .iter()
                 .zip(&merits[known..])
-                .for_each(|(one, &merit)| self.surrogate.add(&one.point, merit, probe.work));
+                .for_each(|(one, &merit)| self.surrogate.add(&one.point, merit, context.work));
             self.surrogate.refit(&self.gaussian.frame, terms, self.population);
             let agrees = merits.iter().all(|merit| merit.is_finite()) && self.surrogate.agrees(end);
             if let Some(model) = self.surrogate.model.as_ref().filter(|_| agrees && end < size) {
@@ -206,7 +218,7 @@ impl Evolution {
         if merits.len() < size {
             self.open = Some(generation);
         } else {
-            self.finish(probe, &inputs, &generation, &placed, &merits);
+            self.finish(context, &inputs, &generation, &placed, &merits);
         }
         Ok(visit)
     }
@@ -214,7 +226,7 @@ impl Evolution {
     /// Learns from a generation that has a merit for each sample, whether true or expected.
     fn finish(
         &mut self,
-        probe: &Probe<'_>,
+        context: &StepContext<'_>,
         inputs: &[usize],
         generation: &Generation,
         placed: &[Placed],
@@ -244,53 +256,58 @@ impl Evolution {
                 let sample = |&i: &usize| if i == 0 { &first[..] } else { &generation.samples[i * n..][..n] };
                 self.gaussian.learn(&order.iter().map(sample).collect::<Vec<_>>(), &sorted, injected);
             }
-        } else if probe.best.loss.is_finite() {
-            self.gaussian.frame.mean = inputs.iter().map(|&j| probe.best.x[j]).collect();
+        } else if context.best.loss.is_finite() {
+            self.gaussian.frame.mean = inputs.iter().map(|&j| context.best.x[j]).collect();
             self.gaussian.widen(0.5);
         } else {
             self.gaussian.widen(SCOUTING_GROWTH);
         }
-        if probe.is_random {
+        if context.is_random {
             self.gaussian.widen(self.noise.widening(n));
             self.noise.follow(&self.gaussian.frame.mean, self.population as f64);
-            let most = (probe.pace.left() / LEAST_NOISY_GENERATIONS).min((MOST_COORDINATES / n) as f64);
-            if self.noise.is_drowned() && probe.samples().is_none() && (self.population as f64) < most {
+            let most = (context.pace.left() / LEAST_NOISY_GENERATIONS).min((MOST_COORDINATES / n) as f64);
+            if self.noise.is_drowned() && context.samples().is_none() && (self.population as f64) < most {
                 self.population = (NOISY_GROWTH * self.population as f64).ceil() as usize;
             }
         }
-        self.confine(probe, inputs);
+        self.confine(context, inputs);
     }
 
     /// Keeps the deviations within what the bounds, the integers and rounding allow.
-    pub fn confine(&mut self, probe: &Probe<'_>, inputs: &[usize]) {
+    pub fn confine(&mut self, context: &StepContext<'_>, inputs: &[usize]) {
         let integer =
-            (INTEGER_DEVIATION[0] / (probe.bounds.integers.len() as f64).powf(0.25)).max(INTEGER_DEVIATION[1]);
+            (INTEGER_DEVIATION[0] / (context.bounds.integers.len() as f64).powf(0.25)).max(INTEGER_DEVIATION[1]);
         let frame = &mut self.gaussian.frame;
         for ((deviation, mean), &j) in frame.deviations.iter_mut().zip(&mut frame.mean).zip(inputs) {
             // Noise much wider than the bounds would sample only their corners.
-            let widest = probe.bounds.closed(j).map_or(f64::MAX, |[low, high]| (high - low) / 2.0);
-            let least = if probe.bounds.is_integer(j) { integer } else { probe.sigma[j] / SCALE_RANGE.powi(2) };
-            *deviation = deviation.min(widest).min(SCALE_RANGE * probe.sigma[j]).max(least);
-            let [low, high] = probe.bounds.ends[j];
-            *mean = mean.clamp(low - 2.0 * *deviation, high + 2.0 * *deviation);
+            let widest = context.bounds.closed(j).map_or(f64::MAX, |[low, high]| (high - low) / 2.0);
+            let least = if context.bounds.is_integer(j) { integer } else { context.sigma[j] / SCALE_RANGE.powi(2) };
+            *deviation = deviation.min(widest).min(SCALE_RANGE * context.sigma[j]).max(least);
+            let [low, high] = context.bounds.ends[j];
+            *mean = mean.clamp(low - MOST_OUTSIDE * *deviation, high + MOST_OUTSIDE * *deviation);
         }
     }
 
     /// The geometric mean of the deviations, in units of σ.
-    fn scale(&self, probe: &Probe<'_>, inputs: &[usize]) -> f64 {
-        let logs =
-            self.gaussian.frame.deviations.iter().zip(inputs).map(|(deviation, &j)| (deviation / probe.sigma[j]).ln());
+    fn scale(&self, context: &StepContext<'_>, inputs: &[usize]) -> f64 {
+        let logs = self
+            .gaussian
+            .frame
+            .deviations
+            .iter()
+            .zip(inputs)
+            .map(|(deviation, &j)| (deviation / context.sigma[j]).ln());
         (logs.sum::<f64>() / inputs.len() as f64).exp()
     }
 
     /// Whether going on is unlikely to beat the `best` point that anything has found.
     pub fn has_settled(&self, best: &Candidate, is_random: bool) -> bool {
         let Record { best: [violation, loss], spreads, widest_spread, generations, idle, .. } = self.record;
-        if generations < 3 || self.open.is_some() {
+        if (generations as usize) < spreads.len() || self.open.is_some() {
             return false;
         }
         if widest_spread == 0.0 {
-            return generations > 20;
+            return generations > MOST_FLAT_GENERATIONS;
         }
         let n = self.gaussian.frame.mean.len() as f64;
         let spread = spreads.iter().copied().fold(0.0, f64::max);
@@ -299,8 +316,8 @@ impl Evolution {
         }
         let promise = SPREADS_PER_INPUT * n * spread;
         let is_behind = violation == 0.0 && self.multipliers.is_empty() && loss - promise > best.loss;
-        let patience = 10.0 + 30.0 * n / self.population as f64;
-        let patience = if self.multipliers.is_empty() { patience } else { 4.0 * patience };
+        let patience = PATIENCE[0] + PATIENCE[1] * n / self.population as f64;
+        let patience = if self.multipliers.is_empty() { patience } else { PATIENCE_UNDER_CONSTRAINTS * patience };
         is_behind || is_negligible(spread, loss, widest_spread) || f64::from(idle) > patience
     }
 }
@@ -327,28 +344,28 @@ fn spread_of(sorted: &[f64]) -> Option<f64> {
 }
 
 /// A whole point from its moving inputs. The others are the same at every point of a search.
-pub fn whole(probe: &Probe<'_>, inputs: &[usize], point: &[f64]) -> Vec<f64> {
-    let mut x = probe.best.x.clone();
+pub fn whole(context: &StepContext<'_>, inputs: &[usize], point: &[f64]) -> Vec<f64> {
+    let mut x = context.best.x.clone();
     inputs.iter().zip(point).for_each(|(&j, &value)| x[j] = value);
     x
 }
 
 /// What the samples give on one random stream, and the loss of the first few of them on another.
 fn evaluate(
-    probe: &mut Probe<'_>,
+    context: &mut StepContext<'_>,
     inputs: &[usize],
     samples: &[Placed],
     repeats: usize,
 ) -> Result<(Vec<Option<Candidate>>, Vec<f64>)> {
     let all = samples.iter().chain(&samples[..repeats]);
-    let points: Vec<f64> = all.flat_map(|one| whole(probe, inputs, &one.point)).collect();
-    let mut streams = probe.fresh_streams(samples.len() + repeats);
-    if probe.is_random {
+    let points: Vec<f64> = all.flat_map(|one| whole(context, inputs, &one.point)).collect();
+    let mut streams = context.fresh_streams(samples.len() + repeats);
+    if context.is_random {
         let [first, second] = [streams[0], streams[streams.len() - 1]];
         streams[..samples.len()].fill(first);
         streams[samples.len()..].fill(second);
     }
-    let mut candidates = probe.assess_with(&points, &streams)?;
+    let mut candidates = context.assess_with(&points, &streams)?;
     let again = candidates.drain(samples.len()..).map(|one| one.map_or(f64::NAN, |one| one.loss)).collect();
     Ok((candidates, again))
 }

@@ -11,9 +11,11 @@ use nalgebra::DMatrix;
 use crate::optimize::work::PRODUCT;
 
 /// The factor on the source's learning rates, which suit larger budgets than simulations usually get.
-const HASTE: f64 = 1.25;
+const RATE_FACTOR: f64 = 1.25;
 /// One update of `C` leaves at least this part of the variance in every direction.
 const LEAST_KEPT: f64 = 0.25;
+/// An update that would leave less is shrunk by this factor until it does not.
+const BACKTRACKING: f64 = 0.8;
 /// The least eigenvalue of `C` beside the greatest. Below it, rounding decides the direction.
 const LEAST_EIGENVALUE: f64 = 1e-16;
 /// `C` is decomposed again once the rates of its updates add up to this, over the number of inputs.
@@ -54,10 +56,13 @@ pub struct Gaussian {
     pub elongation: f64,
 }
 
-/// The rates at which `C` or `D` learns: from its path, from the samples, and that of the path itself.
+/// The rates at which `C` or `D` learns.
 struct Rates {
-    line: f64,
-    samples: f64,
+    /// From its path: `c₁`.
+    rank_one: f64,
+    /// From the samples: `c_μ`.
+    rank_mu: f64,
+    /// That of the path itself: `c_c`.
     path: f64,
     /// The sum of the negative weights.
     negative: f64,
@@ -66,7 +71,7 @@ struct Rates {
 /// Weights that fall with the logarithm of the rank. The positive ones sum to 1, and the negative ones to −1.
 struct Weights {
     each: Vec<f64>,
-    /// How many equal weights would average as well as the positive ones, and as the negative ones.
+    /// How many equal weights would average as well as the positive ones, which is `μ_eff`, and as the negative ones.
     selected: f64,
     rejected: f64,
 }
@@ -98,11 +103,11 @@ impl Weights {
     /// For a matrix with so many free numbers for each of `n` inputs.
     fn rates(&self, n: f64, numbers_per_input: f64) -> Rates {
         let count = self.each.len() as f64;
-        let line = HASTE / (2.0 * (numbers_per_input + 1.0) * (n + 1.0).powf(0.75) + self.selected / 2.0);
+        let rank_one = RATE_FACTOR / (2.0 * (numbers_per_input + 1.0) * (n + 1.0).powf(0.75) + self.selected / 2.0);
         let informative = self.selected + self.selected.recip() - 2.0 + count / (2.0 * count + 10.0);
-        let samples = (informative * line).min(1.0 - line);
-        let negative = (1.0 + line / samples).min(1.0 + 2.0 * self.rejected / (self.selected + 2.0));
-        Rates { line, samples, path: (self.selected * line).sqrt().min(2.0) / 2.0, negative }
+        let rank_mu = (informative * rank_one).min(1.0 - rank_one);
+        let negative = (1.0 + rank_one / rank_mu).min(1.0 + 2.0 * self.rejected / (self.selected + 2.0));
+        Rates { rank_one, rank_mu, path: (self.selected * rank_one).sqrt().min(2.0) / 2.0, negative }
     }
 }
 
@@ -223,21 +228,22 @@ impl Gaussian {
         if self.is_full() {
             let rates = weights.rates(n, (n + 1.0) / 2.0);
             self.shape_path.add(rates.path, selected, moved);
-            let line = times(&self.frame.inverse_root, &self.shape_path.sum);
-            let mut total = rates.line * self.shape_path.variance;
-            add_outer(&mut self.pending, rates.line, &line);
+            let path = times(&self.frame.inverse_root, &self.shape_path.sum);
+            let mut total = rates.rank_one * self.shape_path.variance;
+            add_outer(&mut self.pending, rates.rank_one, &path);
             for (z, weight, on_square) in terms(samples, &weights, &rates) {
                 add_outer(&mut self.pending, on_square, z);
                 total += weight;
             }
             add_to_diagonal(&mut self.pending, inputs, -total);
-            self.pending_rate += rates.line + rates.samples;
+            self.pending_rate += rates.rank_one + rates.rank_mu;
         }
 
         let rates = weights.rates(n, 1.0);
         self.diagonal_path.add(rates.path, selected, moved);
-        let line = times(&self.frame.inverse_root, &self.diagonal_path.sum);
-        let mut change: Vec<f64> = line.iter().map(|y| rates.line * (y * y - self.diagonal_path.variance)).collect();
+        let path = times(&self.frame.inverse_root, &self.diagonal_path.sum);
+        let mut change: Vec<f64> =
+            path.iter().map(|y| rates.rank_one * (y * y - self.diagonal_path.variance)).collect();
         for (z, weight, on_square) in terms(samples, &weights, &rates) {
             change.iter_mut().zip(z).for_each(|(change, z)| *change += on_square * z * z - weight);
         }
@@ -273,7 +279,7 @@ impl Gaussian {
             DMatrix::from_vec(n, n, rest).cholesky().is_some()
         };
         while norm(&change) > 1.0 - LEAST_KEPT && !keeps_enough(&change) {
-            change.iter_mut().for_each(|entry| *entry *= 0.8);
+            change.iter_mut().for_each(|entry| *entry *= BACKTRACKING);
         }
         add_to_diagonal(&mut change, n, 1.0);
         let root = &self.frame.root;
@@ -317,9 +323,9 @@ fn terms<'a>(
 ) -> impl Iterator<Item = (&'a [f64], f64, f64)> {
     samples.iter().zip(&weights.each).map(|(&z, &weight)| {
         if weight >= 0.0 {
-            return (z, rates.samples * weight, rates.samples * weight);
+            return (z, rates.rank_mu * weight, rates.rank_mu * weight);
         }
-        let weight = rates.samples * rates.negative * weight;
+        let weight = rates.rank_mu * rates.negative * weight;
         (z, weight, weight * z.len() as f64 / dot(z, z).max(f64::EPSILON))
     })
 }

@@ -13,8 +13,8 @@ use gaussian::Gaussian;
 use mollifier_estimators::vector::norm;
 
 use super::bounds::Bounds;
+use super::context::{StepContext, Visit};
 use super::options::Options;
-use super::probe::{Probe, Visit};
 use crate::Result;
 
 /// The widest noise to begin with, in units of σ, if there are no bounds to go by.
@@ -61,11 +61,11 @@ impl Restarts {
         Self { start, run: None, population, begins_wide, runs: 0, large_runs: 0, is_small: false, costs: [0; 2] }
     }
 
-    pub fn step(&mut self, probe: &mut Probe<'_>) -> Result<Visit> {
-        let going = self.run.take().filter(|run| !run.has_settled(probe.best, probe.is_random));
-        let mut run = going.unwrap_or_else(|| self.next_run(probe));
-        let visit = run.step(probe)?;
-        self.costs[usize::from(self.is_small)] += probe.meter.reading().cost;
+    pub fn step(&mut self, context: &mut StepContext<'_>) -> Result<Visit> {
+        let going = self.run.take().filter(|run| !run.has_settled(context.best, context.is_random));
+        let mut run = going.unwrap_or_else(|| self.next_run(context));
+        let visit = run.step(context)?;
+        self.costs[usize::from(self.is_small)] += context.meter.reading().cost;
         self.run = Some(run);
         Ok(visit)
     }
@@ -96,54 +96,55 @@ impl Restarts {
         self.run.as_ref().map_or(0.0, |run| Gaussian::work_per_sample(run.center().len(), run.gaussian.is_full()))
     }
 
-    fn next_run(&mut self, probe: &mut Probe<'_>) -> Evolution {
-        let inputs = moving(probe.sigma);
+    fn next_run(&mut self, context: &mut StepContext<'_>) -> Evolution {
+        let inputs = moving(context.sigma);
         let n = inputs.len();
-        let wide = widest(probe, &self.start, self.runs);
-        let mut center = if self.runs == 0 || probe.is_random { self.start.clone() } else { probe.best.x.clone() };
+        let wide = widest(context, &self.start, self.runs);
+        let mut center = if self.runs == 0 || context.is_random { self.start.clone() } else { context.best.x.clone() };
         self.is_small = self.large_runs > 0 && (self.costs[1] as f64) < SMALL_SHARE * self.costs[0] as f64;
         let mut growth = 1.0;
         let scale = if self.runs == 0 {
             if self.begins_wide { (wide / 2.0).max(1.0) } else { 1.0 }
         } else if self.is_small {
-            growth = (2f64.powi(self.large_runs as i32 - 1)).powf(probe.draws.uniform().powi(2));
-            random_scale(probe, wide)
+            growth = (2f64.powi(self.large_runs as i32 - 1)).powf(context.draws.uniform().powi(2));
+            random_scale(context, wide)
         } else {
             self.large_runs = (self.large_runs + 1).min(u32::BITS);
             growth = 2f64.powi(self.large_runs as i32);
-            scatter(probe, &mut center);
+            scatter(context, &mut center);
             wide
         };
         self.runs += 1;
         // A run should have the generations that it takes to converge.
-        let affordable = probe.pace.left() / (GENERATIONS_TO_CONVERGE[0] + GENERATIONS_TO_CONVERGE[1] * n as f64);
+        let affordable = context.pace.left() / (GENERATIONS_TO_CONVERGE[0] + GENERATIONS_TO_CONVERGE[1] * n as f64);
         let grown = (growth * self.population as f64).min(affordable) as usize;
-        let population = if probe.samples().is_some() { self.population } else { grown.max(self.population) };
-        let can_learn = probe.pace.left() >= EVALUATIONS_TO_LEARN * (n * n) as f64;
-        let is_full = n > 1 && (n <= ALWAYS_FULL || (can_learn && Gaussian::work_per_sample(n, true) <= probe.work));
+        let population = if context.samples().is_some() { self.population } else { grown.max(self.population) };
+        let can_learn = context.pace.left() >= EVALUATIONS_TO_LEARN * (n * n) as f64;
+        let is_full = n > 1 && (n <= ALWAYS_FULL || (can_learn && Gaussian::work_per_sample(n, true) <= context.work));
         let mean = inputs.iter().map(|&j| center[j]).collect();
-        let deviations = inputs.iter().map(|&j| scale * probe.sigma[j]).collect();
+        let deviations = inputs.iter().map(|&j| scale * context.sigma[j]).collect();
         let mut run = Evolution::new(Gaussian::new(mean, deviations, is_full), population);
-        run.confine(probe, &inputs);
+        run.confine(context, &inputs);
         run
     }
 }
 
 /// Draws each moving input that has both bounds from the middle four fifths between them.
-fn scatter(probe: &mut Probe<'_>, x: &mut [f64]) {
-    for j in moving(probe.sigma) {
-        if let Some([low, high]) = probe.bounds.closed(j) {
-            x[j] = low + (high - low) * (0.1 + 0.8 * probe.draws.uniform());
+fn scatter(context: &mut StepContext<'_>, x: &mut [f64]) {
+    for j in moving(context.sigma) {
+        if let Some([low, high]) = context.bounds.closed(j) {
+            x[j] = low + (high - low) * (0.1 + 0.8 * context.draws.uniform());
         }
     }
 }
 
 /// The scale of noise that covers the bounds, in units of σ. Without any, it is the distance from the `start` to the best
 /// point, or a size that grows with the `count` of tries.
-pub(super) fn widest(probe: &Probe<'_>, start: &[f64], count: u64) -> f64 {
-    let moves: Vec<f64> = moving(probe.sigma).iter().map(|&j| (probe.best.x[j] - start[j]) / probe.sigma[j]).collect();
+pub(super) fn widest(context: &StepContext<'_>, start: &[f64], count: u64) -> f64 {
+    let moves: Vec<f64> =
+        moving(context.sigma).iter().map(|&j| (context.best.x[j] - start[j]) / context.sigma[j]).collect();
     let unbounded = (norm(&moves) / (moves.len() as f64).sqrt()).max(UNBOUNDED_WIDTH * count.max(1) as f64);
-    covering(probe.bounds, probe.sigma).unwrap_or(unbounded).min(SCALE_RANGE)
+    covering(context.bounds, context.sigma).unwrap_or(unbounded).min(SCALE_RANGE)
 }
 
 fn covering(bounds: &Bounds, sigma: &[f64]) -> Option<f64> {
@@ -151,18 +152,18 @@ fn covering(bounds: &Bounds, sigma: &[f64]) -> Option<f64> {
 }
 
 /// Nobody knows the scale at which the loss has other valleys, so it is drawn at random, favouring wide ones.
-pub(super) fn random_scale(probe: &mut Probe<'_>, widest: f64) -> f64 {
-    widest * widest.max(LEAST_RANGE).powf(-probe.draws.uniform().powi(2))
+pub(super) fn random_scale(context: &mut StepContext<'_>, widest: f64) -> f64 {
+    widest * widest.max(LEAST_RANGE).powf(-context.draws.uniform().powi(2))
 }
 
 /// `count` points about the best one, one after another, with noise that is `scale` times as wide as σ.
-pub(super) fn cloud(probe: &mut Probe<'_>, scale: f64, count: usize) -> Vec<f64> {
-    let inputs = moving(probe.sigma);
-    let noise = probe.draws.normals(count * inputs.len());
+pub(super) fn cloud(context: &mut StepContext<'_>, scale: f64, count: usize) -> Vec<f64> {
+    let inputs = moving(context.sigma);
+    let noise = context.draws.normals(count * inputs.len());
     let point = |z: &[f64]| {
         let moved: Vec<f64> =
-            inputs.iter().zip(z).map(|(&j, z)| probe.best.x[j] + scale * probe.sigma[j] * z).collect();
-        probe.bounds.admissible(&whole(probe, &inputs, &moved))
+            inputs.iter().zip(z).map(|(&j, z)| context.best.x[j] + scale * context.sigma[j] * z).collect();
+        context.bounds.admissible(&whole(context, &inputs, &moved))
     };
     noise.chunks(inputs.len()).flat_map(point).collect()
 }

@@ -14,6 +14,9 @@ const HELD: f64 = 0.6;
 const RATE: f64 = 0.25;
 /// While the noise is slight, it is measured in one generation of this many.
 const SELDOM: u32 = 4;
+/// One sample in this many is repeated, which is a small part of the cost, and enough of them to show a variance.
+const REPEATED_PARTS: usize = 12;
+const LEAST_REPEATS: usize = 3;
 /// The average is over about the last part in this many of the cost since the loss was drowned.
 const AVERAGED_PARTS: f64 = 3.0;
 
@@ -30,7 +33,7 @@ impl NoiseLevel {
     /// How many samples of this generation get a second stream.
     pub fn repeats(&self, generation: u32, population: usize) -> usize {
         let is_due = self.share > DROWNED / 10.0 || generation.is_multiple_of(SELDOM);
-        if is_due { (population / 12).max(3).min(population) } else { 0 }
+        if is_due { (population / REPEATED_PARTS).max(LEAST_REPEATS).min(population) } else { 0 }
     }
 
     pub fn is_drowned(&self) -> bool {

@@ -14,7 +14,7 @@ use crate::optimize::work::PRODUCT;
 /// The model ranks a generation if Kendall's τ between it and the latest values is at least this.
 const LEAST_AGREEMENT: f64 = 0.85;
 /// The latest values that τ is taken over, if there are so many.
-const JUDGES: usize = 15;
+const VALIDATION_POINTS: usize = 15;
 /// A form of the model needs this many points for each of its terms, and keeps at most twice as many.
 const POINTS_PER_TERM: f64 = 1.1;
 /// The worst quarter of the points is left out, and the best one weighs this many times the last one kept.
@@ -127,7 +127,7 @@ impl Surrogate {
     /// Fits the richest form of at most `most_terms` that the points allow, unless the credit is spent.
     pub fn refit(&mut self, frame: &Frame, most_terms: usize, population: usize) {
         let n = frame.mean.len();
-        let surplus = self.values.len().saturating_sub((2 * most_terms).max(population).max(JUDGES));
+        let surplus = self.values.len().saturating_sub((2 * most_terms).max(population).max(VALIDATION_POINTS));
         self.values.drain(..surplus);
         self.points.drain(..surplus * n);
         let needs = |terms: usize| (POINTS_PER_TERM * terms as f64).ceil() as usize;
@@ -157,8 +157,8 @@ impl Surrogate {
     pub fn agrees(&self, latest: usize) -> bool {
         let Some(model) = &self.model else { return false };
         let points = self.points.chunks(model.frame.mean.len());
-        let judges = points.zip(&self.values).rev().take(JUDGES.max(latest.min(4 * JUDGES)));
-        let pairs: Vec<[f64; 2]> = judges.map(|(point, &value)| [model.predict(point), value]).collect();
+        let validation = points.zip(&self.values).rev().take(VALIDATION_POINTS.max(latest.min(4 * VALIDATION_POINTS)));
+        let pairs: Vec<[f64; 2]> = validation.map(|(point, &value)| [model.predict(point), value]).collect();
         let mut lead = 0.0;
         for (i, a) in pairs.iter().enumerate() {
             let orders = pairs[..i].iter().map(|b| [0, 1].map(|k| i8::from(a[k] > b[k]) - i8::from(a[k] < b[k])));

@@ -3,26 +3,27 @@
 //! A step is Adam's, on the gradient of the Lagrangian, with a gain for each input that grows while its slope keeps a
 //! sign beyond its error bar. It is then projected onto the linearized constraints, which also gives the multipliers.
 
+mod constrained;
 mod projection;
 pub(super) mod tracker;
 pub(super) mod tuning;
 
 use mollifier_estimators::Memory;
-use mollifier_estimators::vector::{add_scaled, dot, norm};
-use projection::{Row, project};
+use mollifier_estimators::vector::{add_scaled, norm};
 use tracker::Tracker;
 use tuning::{MOST_GAIN, Tuning};
 
 use super::candidate::Candidate;
 use super::constraint::excess;
+use super::context::{StepContext, Visit};
 use super::follower::Moments;
 use super::goal::Slopes;
 use super::gradients::{Gradients, Order, sigma_at};
-use super::probe::{Probe, Visit};
 use super::verdict::Draws;
 use crate::estimators::{Auto, Estimator};
 use crate::{Error, Estimate, Result, Warning};
 
+/// Adam's `β₁` and `β₂`. A search has some hundred steps, so both forget sooner than with the usual 0.9 and 0.999.
 const MOMENTUM: f64 = 0.7;
 const SQUARE_DECAY: f64 = 0.9;
 /// Where rare values carry the slope, a step that forgot their size would follow the usual values and not the mean. So it
@@ -46,8 +47,6 @@ const CENTER_PARTS: u64 = 3;
 const SLOW_RATE: f64 = 0.2;
 /// A step may be this many times its usual length, or this many σ, in order to meet the constraints.
 const REACH: f64 = 2.0;
-/// How often a step is corrected for the curvature of constraints on the inputs.
-const CORRECTIONS: usize = 3;
 /// σ stays this many roundings above each input, so that its samples differ.
 const RESOLUTION: f64 = 1e3;
 /// `auto` gets a step that is large enough to choose if the budget is so many times that, and then again after so many
@@ -137,56 +136,57 @@ impl Descent {
     }
 
     /// Takes one step. This `share` of the cost that is left is expected to go to the descent.
-    pub fn step(&mut self, probe: &mut Probe<'_>, share: f64) -> Result<Visit> {
-        let horizon = self.cost as f64 + share * probe.pace.left();
-        let uses_means = probe.goal.uses_means();
-        let affordable = (probe.pace.allowance.saturating_sub(2) as f64 / self.tuning.overrun) as u64;
-        let whole = self.tuning.cost(probe, horizon).max(self.cost_of_choice(probe, horizon)).min(affordable);
-        let count = match probe.samples() {
-            _ if !(probe.is_random && uses_means) => 1,
+    pub fn step(&mut self, context: &mut StepContext<'_>, share: f64) -> Result<Visit> {
+        let horizon = self.cost as f64 + share * context.pace.left();
+        let uses_means = context.goal.uses_means();
+        let affordable = (context.pace.allowance.saturating_sub(2) as f64 / self.tuning.overrun) as u64;
+        let whole = self.tuning.cost(context, horizon).max(self.cost_of_choice(context, horizon)).min(affordable);
+        let count = match context.samples() {
+            _ if !(context.is_random && uses_means) => 1,
             Some(samples) => samples / (CENTER_PARTS - 1),
             None => whole / CENTER_PARTS,
         };
-        let center = probe.bounds.admissible(&self.x);
-        let (candidate, draws) = measure(probe, &center, count.max(1))?;
+        let center = context.bounds.admissible(&self.x);
+        let (candidate, draws) = measure(context, &center, count.max(1))?;
         let is_infeasible = candidate.as_ref().is_some_and(|candidate| candidate.loss == f64::INFINITY);
-        let candidate = candidate.unwrap_or_else(|| Candidate::untried(&center, probe.finder));
+        let candidate = candidate.unwrap_or_else(|| Candidate::untried(&center, context.finder));
         if candidate.loss.is_finite() {
             self.gradients.last_feasible = Some(self.x.clone());
-            let annealing = (self.tuning.rate(probe, horizon) / self.tuning.flat_width).sqrt().min(1.0);
-            let is_other = probe.bounds.integers.iter().any(|&j| self.tracker.x.get(j) != Some(&center[j]));
+            let annealing = (self.tuning.rate(context, horizon) / self.tuning.flat_width).sqrt().min(1.0);
+            let is_other = context.bounds.integers.iter().any(|&j| self.tracker.x.get(j) != Some(&center[j]));
             self.tracker.update(&center, &draws, if is_other { 1.0 } else { TRACKING * annealing });
-            self.keep_rounding(probe, &center);
+            self.keep_rounding(context, &center);
         }
 
-        let resolved =
-            |(x, &sigma): (&f64, &f64)| if sigma > 0.0 { RESOLUTION * probe.epsilon() * x.abs() / sigma } else { 0.0 };
+        let resolved = |(x, &sigma): (&f64, &f64)| {
+            if sigma > 0.0 { RESOLUTION * context.epsilon() * x.abs() / sigma } else { 0.0 }
+        };
         let sigma_factor =
-            self.x.iter().zip(probe.sigma).map(resolved).fold(self.tuning.sigma_factor(self.moments.steps), f64::max);
+            self.x.iter().zip(context.sigma).map(resolved).fold(self.tuning.sigma_factor(self.moments.steps), f64::max);
         let ordered = (whole + 1).saturating_sub(count).max(self.tuning.least_cost);
         let mut cost = ordered;
-        let spent = probe.meter.reading().cost;
+        let spent = context.meter.reading().cost;
         // A round of ask and tell is handed out whole, so the estimate is made even at an infeasible point.
         let evidence = self.gradients.outliers.variance;
-        let estimate = self.estimate(probe, sigma_factor, &mut cost)?;
+        let estimate = self.estimate(context, sigma_factor, &mut cost)?;
         let is_quiet = self.gradients.outliers.variance == evidence;
         self.quiet_steps = if is_quiet { self.quiet_steps.saturating_add(1) } else { 0 };
         if cost > ordered {
             self.tuning.least_cost = cost;
         }
-        let total = probe.meter.reading().cost;
-        let overrun = total.saturating_sub(spent) as f64 / probe.samples().unwrap_or(cost) as f64;
+        let total = context.meter.reading().cost;
+        let overrun = total.saturating_sub(spent) as f64 / context.samples().unwrap_or(cost) as f64;
         self.tuning.overrun =
-            if self.cost == 0 && probe.samples().is_some() { overrun } else { self.tuning.overrun.max(overrun) };
+            if self.cost == 0 && context.samples().is_some() { overrun } else { self.tuning.overrun.max(overrun) };
         self.cost += total;
         match estimate {
             _ if is_infeasible => {
-                self.gradients.retreat(&mut self.x, probe.best);
+                self.gradients.retreat(&mut self.x, context.best);
                 self.moments.velocity.fill(0.0);
                 self.gains.fill(1.0);
                 self.tuning.flat_width = 1.0;
             }
-            Some(estimate) if !self.tracker.means.is_empty() => self.descend(probe, &center, &estimate, horizon)?,
+            Some(estimate) if !self.tracker.means.is_empty() => self.descend(context, &center, &estimate, horizon)?,
             _ => self.tuning.flat_width = (self.tuning.flat_width / 2.0).max(1.0),
         }
         let weight = (AVERAGED_PARTS / self.moments.steps.max(1) as f64).min(1.0);
@@ -195,67 +195,72 @@ impl Descent {
     }
 
     /// What a step must cost for `auto` to compare its estimators, if that is due and worth it.
-    fn cost_of_choice(&mut self, probe: &Probe<'_>, horizon: f64) -> u64 {
-        let offers = probe.evaluator().offers();
+    fn cost_of_choice(&mut self, context: &StepContext<'_>, horizon: f64) -> u64 {
+        let offers = context.evaluator().offers();
         let has_choice = offers.gradients
             && !offers.on_gpu
-            && probe.sigma.len() > 2
-            && probe.smoothing.parts().2.name() == Auto.name();
+            && context.sigma.len() > 2
+            && context.smoothing.parts().estimator.name() == Auto.name();
         let is_worth = |&samples: &u64| {
             has_choice && self.cost >= self.next_choice && horizon >= CHOICES_IN_BUDGET * samples as f64
         };
         let Some(samples) = self.memory.samples_to_choose().filter(is_worth) else { return 0 };
         self.next_choice = self.cost + (CHOICE_GAP * samples).max(self.cost);
-        if probe.goal.uses_means() { 2 * samples } else { samples + 1 }
+        if context.goal.uses_means() { 2 * samples } else { samples + 1 }
     }
 
-    fn keep_rounding(&mut self, probe: &Probe<'_>, center: &[f64]) {
-        if !probe.bounds.integers.is_empty() {
-            self.roundings.retain(|earlier| probe.bounds.integers.iter().any(|&j| earlier[j] != center[j]));
+    fn keep_rounding(&mut self, context: &StepContext<'_>, center: &[f64]) {
+        if !context.bounds.integers.is_empty() {
+            self.roundings.retain(|earlier| context.bounds.integers.iter().any(|&j| earlier[j] != center[j]));
             self.roundings.drain(..self.roundings.len().saturating_sub(MOST_ROUNDINGS - 1));
             self.roundings.push(center.to_vec());
         }
     }
 
-    fn estimate(&mut self, probe: &mut Probe<'_>, sigma_factor: f64, cost: &mut u64) -> Result<Option<Estimate>> {
+    fn estimate(
+        &mut self,
+        context: &mut StepContext<'_>,
+        sigma_factor: f64,
+        cost: &mut u64,
+    ) -> Result<Option<Estimate>> {
         let mut skipped = self.tracker.means.clone();
-        skipped.resize(probe.outputs(), 0.0);
+        skipped.resize(context.outputs(), 0.0);
         // An infeasible sample is worse by about what σ changes, in the direction in which the loss rises.
         let mut infeasible = skipped.clone();
-        if probe.goal.uses_means() && !self.tracker.jacobian.is_empty() {
-            let spreads = self.spreads(probe, sigma_factor);
-            let slopes = probe.goal.slopes(&self.x, &vec![0.0; self.x.len()], &skipped, &spreads).swap_remove(0);
+        if context.goal.uses_means() && !self.tracker.jacobian.is_empty() {
+            let spreads = self.spreads(context, sigma_factor);
+            let slopes = context.goal.slopes(&self.x, &vec![0.0; self.x.len()], &skipped, &spreads).swap_remove(0);
             for ((value, spread), slope) in infeasible.iter_mut().zip(spreads).zip(slopes.in_means) {
                 *value += if slope == 0.0 { 0.0 } else { REACH * spread.copysign(slope) };
             }
         }
-        let stand_ins = probe.goal.uses_means().then_some([&skipped[..], &infeasible]);
+        let stand_ins = context.goal.uses_means().then_some([&skipped[..], &infeasible]);
         self.gradients
-            .estimate(probe, Order { x: &self.x, sigma_factor, cost, memory: Some(&mut self.memory), stand_ins })
+            .estimate(context, Order { x: &self.x, sigma_factor, cost, memory: Some(&mut self.memory), stand_ins })
     }
 
     /// By how much each output varies, with the draws and over noise that is `factor` times as wide as σ.
-    fn spreads(&self, probe: &Probe<'_>, factor: f64) -> Vec<f64> {
+    fn spreads(&self, context: &StepContext<'_>, factor: f64) -> Vec<f64> {
         let spread = |(row, deviation): (&[f64], &f64)| {
             let changes: Vec<f64> =
-                row.iter().enumerate().map(|(j, slope)| slope * sigma_at(probe, j, factor)).collect();
+                row.iter().enumerate().map(|(j, slope)| slope * sigma_at(context, j, factor)).collect();
             norm(&changes).hypot(*deviation).max(f64::MIN_POSITIVE)
         };
         self.tracker.jacobian.chunks(self.x.len()).zip(&self.tracker.deviations).map(spread).collect()
     }
 
-    fn descend(&mut self, probe: &Probe<'_>, center: &[f64], estimate: &Estimate, horizon: f64) -> Result<()> {
+    fn descend(&mut self, context: &StepContext<'_>, center: &[f64], estimate: &Estimate, horizon: f64) -> Result<()> {
         self.tracker.jacobian.clone_from(&estimate.gradient);
-        let spreads = self.spreads(probe, self.tuning.width);
-        let slopes = probe.goal.slopes(center, probe.sigma, &self.tracker.means, &spreads);
-        let mut gradients = slopes.iter().map(|of| Gradient::new(of, estimate, probe.sigma));
+        let spreads = self.spreads(context, self.tuning.width);
+        let slopes = context.goal.slopes(center, context.sigma, &self.tracker.means, &spreads);
+        let mut gradients = slopes.iter().map(|of| Gradient::new(of, estimate, context.sigma));
         let Some(mut lagrangian) = gradients.next() else { return Ok(()) };
-        let values = probe.goal.values(center, &self.tracker.means);
+        let values = context.goal.values(center, &self.tracker.means);
         self.multipliers.resize(values.len(), 0.0);
         self.normals.resize(values.len(), Vec::new());
         let mut is_lost = false;
         let mut is_blind = false;
-        for (i, (Gradient { slopes: fresh, errors }, limits)) in gradients.zip(probe.goal.limits()).enumerate() {
+        for (i, (Gradient { slopes: fresh, errors }, limits)) in gradients.zip(context.goal.limits()).enumerate() {
             lagrangian.add(self.multipliers[i], &fresh, &errors);
             let violation = excess(values[i], limits).abs();
             if norm(&fresh) == 0.0 && (violation > 0.0 || self.multipliers[i] != 0.0) {
@@ -280,11 +285,11 @@ impl Descent {
         }
 
         let in_sigmas =
-            |row: &[f64]| row.iter().zip(probe.sigma).map(|(entry, sigma)| entry * sigma).collect::<Vec<f64>>();
+            |row: &[f64]| row.iter().zip(context.sigma).map(|(entry, sigma)| entry * sigma).collect::<Vec<f64>>();
         let measures = [&in_sigmas(&lagrangian.slopes)[..], &in_sigmas(&lagrangian.errors)];
-        self.tuning.observe(probe, self.moments.steps, measures, estimate.cost, horizon);
-        let rate = self.tuning.rate(probe, horizon);
-        self.tuning.note_flatness(probe, is_lost || estimate.warnings.contains(&Warning::Flat));
+        self.tuning.observe(context, self.moments.steps, measures, estimate.cost, horizon);
+        let rate = self.tuning.rate(context, horizon);
+        self.tuning.note_flatness(context, is_lost || estimate.warnings.contains(&Warning::Flat));
         self.moments.steps += 1;
         let has_rare_values = self.gradients.outliers.are_signal() && self.quiet_steps < MEMORY_OF_RARE;
         if has_rare_values {
@@ -296,7 +301,7 @@ impl Descent {
         for (j, (&slope, &error)) in lagrangian.slopes.iter().zip(&lagrangian.errors).enumerate() {
             // The error bar of a step that met none of the rare values knows nothing of them.
             let error = if has_rare_values { error.max(self.moments.size[j]) } else { error };
-            self.adapt_gain(j, slope, error, probe.bounds.blocks(j, self.x[j], slope));
+            self.adapt_gain(j, slope, error, context.bounds.blocks(j, self.x[j], slope));
             if has_rare_values {
                 self.gains[j] = self.gains[j].max(1.0);
             }
@@ -304,13 +309,13 @@ impl Descent {
             let (mean, size) = self.moments.update(j, slope, MOMENTUM, SQUARE_DECAY);
             self.moments.size[j] = self.moments.size[j].max(kept);
             let size = size.max(kept);
-            lengths[j] = rate * self.gains[j] * sigma_at(probe, j, 1.0);
+            lengths[j] = rate * self.gains[j] * sigma_at(context, j, 1.0);
             sizes[j] = size;
             // Where a constraint that is not met shows no slope, following the loss would only lead further off.
             wanted[j] = if size > 0.0 && !is_lost { -lengths[j] * (mean / size) } else { 0.0 };
         }
         if !values.is_empty() {
-            let allowed = self.constrain(probe, center, &slopes[1..], [&wanted, &lengths, &sizes]);
+            let allowed = self.constrain(context, center, &slopes[1..], [&wanted, &lengths, &sizes]);
             // The loss's slope may never turn. Its gain would then carry each step further across a limit than the last.
             for (gain, (wanted, allowed)) in self.gains.iter_mut().zip(wanted.iter().zip(&allowed)) {
                 if wanted * allowed <= 0.0 {
@@ -326,7 +331,7 @@ impl Descent {
             .iter_mut()
             .zip(wanted)
             .enumerate()
-            .for_each(|(j, (x, change))| *x = probe.bounds.nearest(j, *x + change));
+            .for_each(|(j, (x, change))| *x = context.bounds.nearest(j, *x + change));
         Ok(())
     }
 
@@ -341,86 +346,17 @@ impl Descent {
             _ => (gain * GAIN_CHANGES[1]).max(gain.min(1.0)),
         };
     }
-
-    /// The step nearest to the `wanted` one that meets the linearized constraints. `lengths` are those of each input's
-    /// usual step, and `sizes` those of its slope.
-    fn constrain(
-        &mut self,
-        probe: &Probe<'_>,
-        center: &[f64],
-        slopes: &[Slopes],
-        [wanted, lengths, sizes]: [&[f64]; 3],
-    ) -> Vec<f64> {
-        // An input that the loss does not depend on must not be free to move without limit.
-        let typical = norm(&sizes.iter().zip(probe.sigma).map(|(size, sigma)| size * sigma).collect::<Vec<f64>>());
-        let floor = if typical > 0.0 { SLOW_RATE * typical / (sizes.len() as f64).sqrt() } else { 1.0 };
-        let mut metric = vec![0.0; sizes.len()];
-        let mut wanted = wanted.to_vec();
-        let mut room = vec![[0.0; 2]; sizes.len()];
-        for j in (0..sizes.len()).filter(|&j| probe.sigma[j] > 0.0) {
-            let size = sizes[j].hypot(floor / probe.sigma[j]);
-            metric[j] = lengths[j] / size;
-            wanted[j] *= sizes[j] / size;
-            // The wanted step has the pull of the running multipliers in it, which the projection finds anew.
-            wanted[j] += metric[j]
-                * self.normals.iter().zip(&self.multipliers).map(|(normal, pull)| normal[j] * pull).sum::<f64>();
-            let reach = REACH * lengths[j].max(sigma_at(probe, j, self.tuning.width * self.tuning.flat_width));
-            room[j] = probe.bounds.ends[j].map(|end| (end - self.x[j]).clamp(-reach, reach));
-        }
-        let doubts = self.tracker.doubts(probe.pace.closing_draws);
-        // It aims inside the limits by what the means may be off, or by a trace of a step.
-        let margin = |(of, normal): (&Slopes, &Vec<f64>)| {
-            let of_means: f64 = of.in_means.iter().zip(&doubts).map(|(slope, doubt)| (slope * doubt).abs()).sum();
-            let of_step: f64 = normal.iter().zip(lengths).map(|(slope, length)| (slope * length).abs()).sum();
-            of_means + probe.epsilon().sqrt() * of_step
-        };
-        let margins: Vec<f64> = slopes.iter().zip(&self.normals).map(margin).collect();
-        let mut values = probe.goal.values(center, &self.tracker.means);
-        let mut multipliers = self.multipliers.clone();
-        let corrections = if probe.bounds.integers.is_empty() && !probe.goal.is_linear() { CORRECTIONS } else { 0 };
-        let mut round = 0;
-        loop {
-            let row = |(i, [low, high]): (usize, [f64; 2])| {
-                let margin = margins[i].min((high - low) / 2.0);
-                let low = low + margin - values[i];
-                Row { normal: &self.normals[i], limits: [low, (high - margin - values[i]).max(low)] }
-            };
-            let rows: Vec<Row<'_>> = probe.goal.limits().enumerate().map(row).collect();
-            let found = project(&wanted, &metric, &room, &rows, multipliers);
-            if round == corrections || !found.is_solved {
-                // Steps that make up for a violation say little about the pull that is needed once it is gone.
-                if found.is_solved {
-                    for ((running, found), normal) in
-                        self.multipliers.iter_mut().zip(found.multipliers).zip(&self.normals)
-                    {
-                        let most = typical
-                            / normal.iter().zip(probe.sigma).fold(0.0, |sum: f64, (n, sigma)| sum.hypot(n * sigma));
-                        *running += SLOW_RATE * (found - *running).max(-most).min(most);
-                    }
-                }
-                return found.step;
-            }
-            let moved: Vec<f64> = center.iter().zip(&found.step).map(|(x, change)| x + change).collect();
-            for (i, value) in probe.goal.values(&moved, &self.tracker.means).into_iter().enumerate() {
-                if slopes[i].in_means.is_empty() && value.is_finite() {
-                    values[i] = value - dot(&self.normals[i], &found.step);
-                }
-            }
-            multipliers = found.multipliers;
-            round += 1;
-        }
-    }
 }
 
 /// The point with the mean of `count` draws, unless it is skipped, and those draws.
-fn measure(probe: &mut Probe<'_>, x: &[f64], count: u64) -> Result<(Option<Candidate>, Draws)> {
+fn measure(context: &mut StepContext<'_>, x: &[f64], count: u64) -> Result<(Option<Candidate>, Draws)> {
     if count == 1 {
-        let candidate = probe.assess(x)?.pop().flatten();
+        let candidate = context.assess(x)?.pop().flatten();
         let outputs = |one: &Candidate| if one.means.is_empty() { vec![one.loss] } else { one.means.clone() };
-        let draws = Draws::new(candidate.as_ref().map(outputs).unwrap_or_default(), probe.outputs());
+        let draws = Draws::new(candidate.as_ref().map(outputs).unwrap_or_default(), context.outputs());
         return Ok((candidate, draws));
     }
-    let streams = probe.fresh_streams(count as usize);
-    let draws = Draws::new(probe.draws_at(&[x], &streams)?.concat(), probe.outputs());
-    Ok((probe.judge(x, &draws.means())?, draws))
+    let streams = context.fresh_streams(count as usize);
+    let draws = Draws::new(context.draws_at(&[x], &streams)?.concat(), context.outputs());
+    Ok((context.judge(x, &draws.means())?, draws))
 }

@@ -6,6 +6,7 @@ use mollifier_estimators::vector::dot;
 
 use crate::optimize::constraint::excess;
 
+/// Rows that the box cannot meet never converge, so the sweeps need an end.
 const MOST_SWEEPS: usize = 200;
 /// A sweep that moves no row by more than this part of what the box allows is the last.
 const TOLERANCE: f64 = 1e-12;
@@ -28,7 +29,7 @@ pub struct Projection {
 pub fn project(
     wanted: &[f64],
     metric: &[f64],
-    room: &[[f64; 2]],
+    step_bounds: &[[f64; 2]],
     rows: &[Row<'_>],
     mut multipliers: Vec<f64>,
 ) -> Projection {
@@ -38,15 +39,16 @@ pub fn project(
             .zip(metric.iter().zip(row.normal))
             .for_each(|(free, (metric, slope))| *free -= amount * metric * slope);
     };
-    let cut =
-        |free: &[f64]| free.iter().zip(room).map(|(free, &[low, high])| free.clamp(low, high)).collect::<Vec<f64>>();
+    let cut = |free: &[f64]| {
+        free.iter().zip(step_bounds).map(|(free, &[low, high])| free.clamp(low, high)).collect::<Vec<f64>>()
+    };
     rows.iter().zip(&multipliers).for_each(|(row, &multiplier)| push(&mut free, row, multiplier));
     let sum = |row: &Row<'_>, term: &dyn Fn(usize, f64) -> f64| {
         row.normal.iter().enumerate().map(|(j, &slope)| term(j, slope)).sum()
     };
     let responses: Vec<f64> = rows.iter().map(|row| sum(row, &|j, slope| metric[j] * slope * slope)).collect();
     let reaches: Vec<f64> =
-        rows.iter().map(|row| sum(row, &|j, slope| (room[j][1] - room[j][0]) * slope.abs())).collect();
+        rows.iter().map(|row| sum(row, &|j, slope| (step_bounds[j][1] - step_bounds[j][0]) * slope.abs())).collect();
     let mut step = cut(&free);
     let mut worst = 0.0;
     for _ in 0..MOST_SWEEPS {

@@ -54,9 +54,9 @@ impl Tracker {
     }
 
     /// How far off each mean may be at the end, when it is judged by so many fresh `draws`.
-    pub fn doubts(&self, draws: u64) -> Vec<f64> {
-        let doubt =
+    pub fn errors(&self, draws: u64) -> Vec<f64> {
+        let error =
             |(&deviation, &miss): (&f64, &f64)| if deviation > 0.0 { deviation / (draws as f64).sqrt() } else { miss };
-        self.deviations.iter().zip(&self.misses).map(doubt).collect()
+        self.deviations.iter().zip(&self.misses).map(error).collect()
     }
 }

@@ -3,9 +3,9 @@
 use mollifier_estimators::vector::norm;
 
 use crate::optimize::Schedule;
+use crate::optimize::context::StepContext;
 use crate::optimize::follower::{STEP_COST, least_cost};
 use crate::optimize::options::DEFAULT_BUDGET;
-use crate::optimize::probe::Probe;
 
 /// The default budget is cut into about this many steps, if the gradients are noisy.
 const STEPS: f64 = 150.0;
@@ -22,6 +22,10 @@ const DITHER: f64 = 1.15;
 const NARROWING: [f64; 2] = [1.5, 4.0];
 /// σ widens by this after a step that saw no slope of an active constraint. Then about one step in 15 does not.
 const BLIND_WIDENING: f64 = 1.3;
+/// The factors on σ after a step whose samples were all the same, and after another. It narrows more slowly than it
+/// widens, so that most steps see a slope.
+const FLAT_WIDENING: f64 = 2.0;
+const FLAT_NARROWING: f64 = 0.8;
 /// The weight of one step in the running means.
 const RATE: f64 = 0.1;
 /// A step is first about this many σ long in each input, and at last this part of that.
@@ -50,9 +54,9 @@ pub struct Tuning {
 
 /// How many times [`STEPS`] there are. What a budget has beyond the default goes in equal parts to more steps and to
 /// more samples in each.
-fn depth(probe: &Probe<'_>, horizon: f64) -> f64 {
+fn depth(context: &StepContext<'_>, horizon: f64) -> f64 {
     let by_cost = (horizon / DEFAULT_BUDGET as f64).sqrt();
-    probe.options.iterations.map_or(by_cost, |most| (most as f64).min(horizon / STEP_COST as f64) / STEPS).max(1.0)
+    context.options.iterations.map_or(by_cost, |most| (most as f64).min(horizon / STEP_COST as f64) / STEPS).max(1.0)
 }
 
 impl Tuning {
@@ -76,25 +80,32 @@ impl Tuning {
     }
 
     /// What the next estimate should cost, if all steps together get `horizon`.
-    pub fn cost(&self, probe: &Probe<'_>, horizon: f64) -> u64 {
-        let steps = match probe.options.iterations {
+    pub fn cost(&self, context: &StepContext<'_>, horizon: f64) -> u64 {
+        let steps = match context.options.iterations {
             Some(most) => most as f64,
             // The error bars of the gradients say nothing of how well the means are known.
-            None if probe.is_random && probe.goal.uses_means() => STEPS * depth(probe, horizon),
-            None => STEPS * depth(probe, horizon) * self.thinning,
+            None if context.is_random && context.goal.uses_means() => STEPS * depth(context, horizon),
+            None => STEPS * depth(context, horizon) * self.thinning,
         };
         (((horizon / steps) as u64).saturating_sub(1)).max(self.least_cost)
     }
 
     /// The length of a step, in units of the given σ. It falls to nearly 0, which averages the noise away.
-    pub fn rate(&self, probe: &Probe<'_>, horizon: f64) -> f64 {
-        let annealing = Schedule::cosine(1.0, LAST_RATE).at(probe.pace.progress);
+    pub fn rate(&self, context: &StepContext<'_>, horizon: f64) -> f64 {
+        let annealing = Schedule::cosine(1.0, LAST_RATE).at(context.pace.progress);
         let width = self.flat_width * (self.width / FIRST_WIDTH).sqrt();
-        FIRST_RATE * width * annealing / depth(probe, horizon)
+        FIRST_RATE * width * annealing / depth(context, horizon)
     }
 
     /// Takes a step's gradient and its standard errors, in units of the given σ, from an estimate of this `cost`.
-    pub fn observe(&mut self, probe: &Probe<'_>, step: u64, [slopes, errors]: [&[f64]; 2], cost: u64, horizon: f64) {
+    pub fn observe(
+        &mut self,
+        context: &StepContext<'_>,
+        step: u64,
+        [slopes, errors]: [&[f64]; 2],
+        cost: u64,
+        horizon: f64,
+    ) {
         let error = norm(errors);
         let log_error = Some(error.ln() + (cost as f64).ln() / 2.0).filter(|log| log.is_finite());
         if let Some((now, before)) = log_error.zip(self.last_error) {
@@ -112,10 +123,10 @@ impl Tuning {
 
         // A narrower σ has less bias. More samples pay for more of the variance that comes with it.
         let freedom = (1.0 + self.elasticity).clamp(0.0, 1.5);
-        let [costly, free] = [NARROWING[0], NARROWING[1]];
-        let narrowing = costly + freedom * (free - costly) + depth(probe, horizon).ln() / 2.0;
-        self.width *= (-narrowing * (probe.pace.progress - self.progress)).exp();
-        self.progress = probe.pace.progress;
+        let [costly, free] = NARROWING;
+        let narrowing = costly + freedom * (free - costly) + depth(context, horizon).ln() / 2.0;
+        self.width *= (-narrowing * (context.pace.progress - self.progress)).exp();
+        self.progress = context.pace.progress;
     }
 
     /// Takes back some of the narrowing, after a step in which no sample saw an active constraint
@@ -125,8 +136,10 @@ impl Tuning {
     }
 
     /// Widens σ after a step that saw no slope, up to what the bounds allow, and else takes that back.
-    pub fn note_flatness(&mut self, probe: &Probe<'_>, is_flat: bool) {
-        let widest = probe.bounds.widths(probe.sigma).map_or(MOST_GAIN, |[narrowest, _]| narrowest / 2.0 / self.width);
-        self.flat_width = (self.flat_width * if is_flat { 2.0 } else { 0.8 }).min(widest).clamp(1.0, MOST_GAIN);
+    pub fn note_flatness(&mut self, context: &StepContext<'_>, is_flat: bool) {
+        let widest =
+            context.bounds.widths(context.sigma).map_or(MOST_GAIN, |[narrowest, _]| narrowest / 2.0 / self.width);
+        self.flat_width =
+            (self.flat_width * if is_flat { FLAT_WIDENING } else { FLAT_NARROWING }).min(widest).clamp(1.0, MOST_GAIN);
     }
 }

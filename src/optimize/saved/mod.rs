@@ -7,6 +7,7 @@ mod version_2;
 use std::path::Path;
 
 use mollifier_core::internal::Noise;
+use mollifier_estimators::Parts;
 use mollifier_real::run::philox;
 use serde_json::{Value, json};
 use stored::{Stored, entry, object};
@@ -36,13 +37,12 @@ pub(super) fn look_alike(a: &Goal, b: &Goal) -> bool {
 
 /// What of the smoothing decides the points.
 fn settings(smoothing: &Smoothing) -> Value {
-    let (noise, settings, estimator, samples) = smoothing.parts();
+    let Parts { noise, settings, estimator, samples, samples_are_cost, tolerance } = smoothing.parts();
     let noise = match noise {
         Noise::Independent(family, sigma) => json!({ family.name: sigma.as_slice() }),
         Noise::Correlated(covariance) => json!({ "correlated": covariance }),
     };
     let sampler = settings.sampler.map(|sampler| sampler.name());
-    let (tolerance, samples_are_cost) = smoothing.effort_parts();
     json!({
         "noise": noise,
         "estimator": estimator.name(),

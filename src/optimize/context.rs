@@ -16,7 +16,7 @@ use crate::{Error, Precision, Result, Smoothing};
 /// Draws at one point are taken in batches of at most this many coordinates.
 const MOST_COORDINATES: usize = 1 << 22;
 
-pub(super) struct Probe<'a> {
+pub(super) struct StepContext<'a> {
     pub smoothing: &'a Smoothing,
     pub meter: &'a Meter<'a>,
     pub safeguard: &'a Safeguard<'a>,
@@ -89,10 +89,14 @@ pub(super) fn evaluate(
     points: &[f64],
     streams: &[u64],
 ) -> Result<Vec<f64>> {
-    evaluate_points(&Executor::with_evaluator(evaluator, smoothing.parts().1)?.allow_non_finite(), points, streams)
+    evaluate_points(
+        &Executor::with_evaluator(evaluator, smoothing.parts().settings)?.allow_non_finite(),
+        points,
+        streams,
+    )
 }
 
-impl<'a> Probe<'a> {
+impl<'a> StepContext<'a> {
     pub fn evaluator(&self) -> Evaluator<'a> {
         self.safeguard.evaluator()
     }
@@ -103,12 +107,12 @@ impl<'a> Probe<'a> {
 
     /// The samples of one step, if the user gave them.
     pub fn samples(&self) -> Option<u64> {
-        self.smoothing.parts().3
+        self.smoothing.parts().samples
     }
 
     /// The relative rounding error of the loss.
     pub fn epsilon(&self) -> f64 {
-        if self.smoothing.parts().1.precision == Precision::F32 { f32::EPSILON.into() } else { f64::EPSILON }
+        if self.smoothing.parts().settings.precision == Precision::F32 { f32::EPSILON.into() } else { f64::EPSILON }
     }
 
     pub fn fresh_streams(&mut self, count: usize) -> Vec<u64> {
