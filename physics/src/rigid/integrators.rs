@@ -1,6 +1,6 @@
 //! Advancing a state by one time step.
 
-use mollifier_real::{Backend, Real, Vector, branchy, fail};
+use mollifier_real::{Backend, Mask, Real, Vector, branchy, fail};
 
 use super::numbers::{below, constant, vector};
 use super::simulation::Simulation;
@@ -9,10 +9,10 @@ use crate::description::{Integrator, JointKind};
 
 /// A simulation has diverged once its velocities and activations add up to this.
 const MOST_SPEED: f64 = 1e10;
-/// How the message of that failure begins.
+/// How each message about that begins.
 pub const DIVERGED: &str = "the simulation diverged";
 
-/// Takes step number `step`, given the acceleration at its start.
+/// Takes step number `step`, given the acceleration at its start. A sample that diverges fails.
 #[branchy]
 #[inline(never)]
 pub fn advance<B: Backend>(
@@ -22,6 +22,21 @@ pub fn advance<B: Backend>(
     acceleration: Vector<B>,
     step: usize,
 ) {
+    let is_bounded = integrate(simulation, state, control, acceleration);
+    if !is_bounded {
+        fail::<B>(format_args!("{DIVERGED} in step {step}; a shorter `timestep` may keep it stable"));
+    }
+}
+
+/// Takes a step, given the acceleration at its start. The result is false for a sample that has diverged.
+#[branchy]
+#[inline(never)]
+pub fn integrate<B: Backend>(
+    simulation: &mut Simulation<'_, B>,
+    state: &mut State<B>,
+    control: &[Real<B>],
+    acceleration: Vector<B>,
+) -> Mask<B> {
     let model: &Model = simulation.own.model;
     let time = model.options().timestep;
     let mut act_rates = actuators::rates(model, &state.act, control);
@@ -36,9 +51,7 @@ pub fn advance<B: Backend>(
     for velocity in state.qvel.iter().chain(&state.act) {
         speed += velocity.detach().abs();
     }
-    if !below(constant::<B>(speed), MOST_SPEED) {
-        fail::<B>(format_args!("{DIVERGED} in step {step}; a shorter `timestep` may keep it stable"));
-    }
+    below(constant::<B>(speed), MOST_SPEED)
 }
 
 #[branchy]

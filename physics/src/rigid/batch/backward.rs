@@ -2,9 +2,10 @@
 
 use mollifier_real::run::directly;
 
-use super::engine::{Action, Kit};
+use super::engine::Factory;
 use super::grid::Group;
-use super::{Grid, Rollouts, Simulator};
+use super::workspace::Action;
+use super::{Fault, Grid, Rollouts, Simulator};
 use crate::description::Integrator;
 use crate::rigid::RigidError;
 
@@ -22,7 +23,7 @@ pub struct Adjoints<'a> {
     pub parameters: Grid<&'a mut [f64]>,
 }
 
-type Work<'a> = &'a mut dyn FnMut(Kit, &[usize], usize) -> Result<(), String>;
+type OnGroup<'a> = &'a mut dyn FnMut(Factory, &[usize], usize) -> Result<(), Fault>;
 
 impl Simulator {
     /// Adds to `adjoints` the gradient of `Σ seeds·records`, on this thread. Of the `records`, which [`run`](Self::run)
@@ -40,8 +41,8 @@ impl Simulator {
         seeds: Grid<&[f64]>,
         adjoints: &mut Adjoints<'_>,
     ) -> Result<(), RigidError> {
-        self.each_group(rollouts, records, &mut |kit, samples, last| {
-            self.sweep(rollouts, kit, (samples, last), [records, seeds], adjoints)
+        self.each_group(rollouts, records, &mut |factory, samples, last| {
+            self.sweep(rollouts, factory, (samples, last), [records, seeds], adjoints)
         })
     }
 
@@ -57,42 +58,42 @@ impl Simulator {
         records: Grid<&[f64]>,
         jacobians: &mut Grid<&mut [f64]>,
     ) -> Result<(), RigidError> {
-        self.each_group(rollouts, records, &mut |kit, samples, last| {
+        self.each_group(rollouts, records, &mut |factory, samples, last| {
             if last == 0 {
                 return Ok(());
             }
             rollouts.check_cancelled()?;
-            let group = Group { samples, lanes: kit.lanes };
+            let group = Group { samples, lanes: factory.lanes };
             let mut frame = self.frame(group.lanes, self.state_len() - self.model.nv());
             for (row, adjoints) in frame.adjoints.iter_mut().enumerate() {
                 adjoints[row * group.lanes..][..group.lanes].fill(1.0);
             }
-            let action = Action { probes: &[], step: Some(0) };
+            let action = Action { sensors: &[], step: Some(0) };
             self.gather_inputs(rollouts, records, (group, 0), action, &mut frame.inputs);
             let parameters = self.gather_parameters(rollouts, group);
-            self.with_engine(kit, &parameters, &mut |engine| directly(|| engine.run(action, &mut frame)))?;
+            self.with_engine(factory, &parameters, &mut |engine| engine.try_run(action, &mut frame))?;
             frame.adjoints.iter().enumerate().for_each(|(row, adjoints)| jacobians.scatter(group, row, 0, adjoints));
             Ok(())
         })
     }
 
     /// Calls `work` with each group of samples, and their last finite record. One that diverged is alone.
-    fn each_group(&self, rollouts: &Rollouts<'_>, records: Grid<&[f64]>, work: Work<'_>) -> Result<(), RigidError> {
+    fn each_group(&self, rollouts: &Rollouts<'_>, records: Grid<&[f64]>, work: OnGroup<'_>) -> Result<(), RigidError> {
         let is_finite =
             |sample: usize, record: usize| (0..self.state_len()).all(|j| records.get(sample, record, j).is_finite());
         let mut whole = Vec::with_capacity(rollouts.samples);
         for sample in 0..rollouts.samples {
             match (0..=rollouts.steps).rfind(|&record| is_finite(sample, record)) {
                 Some(last) if last == rollouts.steps => whole.push(sample),
-                Some(last) => work(self.kit(1, None), &[sample], last).map_err(RigidError::Failed)?,
+                Some(last) => work(self.factory(1, None), &[sample], last)?,
                 None => {}
             }
         }
         let mut rest = &whole[..];
         while !rest.is_empty() {
-            let kit = self.kit(rest.len(), None);
-            let (samples, others) = rest.split_at(kit.lanes.min(rest.len()));
-            work(kit, samples, rollouts.steps).map_err(RigidError::Failed)?;
+            let factory = self.factory(rest.len(), None);
+            let (samples, others) = rest.split_at(factory.lanes.min(rest.len()));
+            work(factory, samples, rollouts.steps)?;
             rest = others;
         }
         Ok(())
@@ -122,18 +123,18 @@ impl Simulator {
     fn sweep(
         &self,
         rollouts: &Rollouts<'_>,
-        kit: Kit,
+        factory: Factory,
         (samples, last): (&[usize], usize),
         [records, seeds]: [Grid<&[f64]>; 2],
         adjoints: &mut Adjoints<'_>,
-    ) -> Result<(), String> {
-        let group = Group { samples, lanes: kit.lanes };
+    ) -> Result<(), Fault> {
+        let group = Group { samples, lanes: factory.lanes };
         let state_len = self.state_len() * group.lanes;
         let mut frame = self.frame(group.lanes, 1);
         let mut state_seeds = vec![0.0; state_len];
         let parameters = self.gather_parameters(rollouts, group);
         let mut parameter_adjoints = vec![0.0; parameters.len()];
-        self.with_engine(kit, &parameters, &mut |engine| {
+        self.with_engine(factory, &parameters, &mut |engine| {
             for record in (0..=last).rev() {
                 rollouts.check_cancelled()?;
                 seeds.gather(group, record, 0, &mut state_seeds);
@@ -142,16 +143,16 @@ impl Simulator {
                     let all = state_seeds.iter_mut().chain(&mut frame.readings);
                     all.filter(|seed| !seed.is_finite()).for_each(|seed| *seed = 0.0);
                 }
-                let probes = if are_zero(&frame.readings) { &[][..] } else { &self.probes };
-                let action = Action { probes, step: (!are_zero(&frame.adjoints[0][..state_len])).then_some(record) };
-                if action.step.is_some() || !probes.is_empty() {
+                let sensors = if are_zero(&frame.readings) { &[][..] } else { &self.sensors };
+                let action = Action { sensors, step: (!are_zero(&frame.adjoints[0][..state_len])).then_some(record) };
+                if action.step.is_some() || !sensors.is_empty() {
                     self.gather_inputs(rollouts, records, (group, record), action, &mut frame.inputs);
-                    directly(|| engine.run(action, &mut frame))?;
+                    engine.try_run(action, &mut frame)?;
                     adjoints.ctrl.scatter_add(group, rollouts.control_step(record), &frame.adjoints[0][state_len..]);
                 }
                 frame.adjoints[0].iter_mut().zip(&state_seeds).for_each(|(adjoint, seed)| *adjoint += seed);
             }
-            directly(|| engine.finish(&mut parameter_adjoints))
+            directly(|| engine.finish(&mut parameter_adjoints)).map_err(Fault::Other)
         })?;
         adjoints.start.scatter_add(group, 0, &frame.adjoints[0][..state_len]);
         adjoints.parameters.scatter_add(group, 0, &parameter_adjoints);

@@ -3,13 +3,12 @@
 use std::sync::OnceLock;
 
 use mollifier_real::run::{Answer, Callee, DEFAULT_LAP_LIMIT, Points, Recorded, Recorder, Refusal, noting_reads};
-use mollifier_real::{Backend, Context, Objective, Precision, Real, branchy};
+use mollifier_real::{Backend, Context, Objective, Precision, Real};
 
-use super::readings::{self, Probe};
+use super::workspace::{self, Action, Workspace};
 use super::{Parameter, Simulator, Transition};
-use crate::rigid::integrators::{self, DIVERGED};
-use crate::rigid::simulation::Simulation;
-use crate::rigid::{Model, Parameters, State};
+use crate::rigid::RigidError;
+use crate::rigid::integrators::DIVERGED;
 
 /// A [`Transition`] that refuses a sample which diverges, or whose inputs make no sense.
 #[derive(Debug)]
@@ -35,9 +34,9 @@ impl CheckedTransition {
     /// The name of input number `index`.
     fn label(&self, mut index: usize) -> String {
         let Simulator { model, parameters, .. } = self.simulator();
-        let (nv, nu) = (model.nv(), model.nu());
+        let nv = model.nv();
         for (name, len) in
-            [("qpos", model.nq()), ("qvel", nv), ("act", model.na()), ("qacc_warmstart", nv), ("ctrl", nu)]
+            [("qpos", model.nq()), ("qvel", nv), ("act", model.na()), ("qacc_warmstart", nv), ("ctrl", model.nu())]
         {
             if index < len {
                 return format!("{name}[{index}]");
@@ -50,7 +49,7 @@ impl CheckedTransition {
 
     fn check_point(&self, points: &Points<'_>, point: usize) -> Result<(), Refusal> {
         let simulator = self.simulator();
-        let inputs: Vec<f64> = points.numbers.iter().skip(point).step_by(points.len).copied().collect();
+        let inputs = inputs_of(points, point);
         if let Some(index) = inputs.iter().position(|number| !number.is_finite()) {
             let message = format!("{} is {}, but a simulation needs finite numbers", self.label(index), inputs[index]);
             return Err(Refusal { point, message });
@@ -74,6 +73,16 @@ impl CheckedTransition {
     }
 }
 
+fn inputs_of(points: &Points<'_>, point: usize) -> Vec<f64> {
+    points.numbers.iter().skip(point).step_by(points.len).copied().collect()
+}
+
+fn diverges_alone(transition: &Transition, points: &Points<'_>, point: usize) -> Result<bool, RigidError> {
+    let mut diverged = [false];
+    transition.evaluate(&inputs_of(points, point), &mut vec![0.0; transition.outputs()], &mut diverged)?;
+    Ok(diverged[0])
+}
+
 impl Callee for CheckedTransition {
     fn inputs(&self) -> usize {
         self.double.inputs()
@@ -89,7 +98,8 @@ impl Callee for CheckedTransition {
             let mut at_rest = model.qpos().to_vec();
             at_rest.resize(self.inputs() - parameters.len(), 0.0);
             at_rest.extend(parameters.iter().map(|parameter| model.numbers(parameter.kind)[parameter.index]));
-            Recorder::with(&Transit(&self.double), |recorder| recorder.operations(&at_rest, DEFAULT_LAP_LIMIT)) as f64
+            Recorder::with(&TransitionLoss(&self.double), |recorder| recorder.operations(&at_rest, DEFAULT_LAP_LIMIT))
+                as f64
         })
     }
 
@@ -99,10 +109,7 @@ impl Callee for CheckedTransition {
         let mut diverged = vec![false; points.len];
         if let Err(error) = transition.evaluate(points.numbers, outputs, &mut diverged) {
             // The error does not say whose it is.
-            let fails = |&point: &usize| {
-                let inputs: Vec<f64> = points.numbers.iter().skip(point).step_by(points.len).copied().collect();
-                transition.evaluate(&inputs, &mut vec![0.0; self.outputs()], &mut [false]).is_err()
-            };
+            let fails = |&point: &usize| diverges_alone(transition, points, point).is_err();
             return Err(Refusal { point: (0..points.len).find(fails).unwrap_or(0), message: error.to_string() });
         }
         diverged.iter().position(|&has| has).map_or(Ok(None), |point| Err(self.divergence(points, point)))
@@ -116,21 +123,26 @@ impl Callee for CheckedTransition {
 
     fn record(&self, points: &Points<'_>, outputs: &mut [f64], records: &mut [Vec<Recorded>]) -> Answer {
         self.check(points)?;
-        let answer = Recorder::with(&Transit(&self.double), |recorder| recorder.record_call(points, outputs, records));
+        let answer =
+            Recorder::with(&TransitionLoss(&self.double), |recorder| recorder.record_call(points, outputs, records));
         answer.map_err(|refusal| {
-            if refusal.message.starts_with(DIVERGED) { self.divergence(points, refusal.point) } else { refusal }
+            // The recorder gives only a message.
+            let diverges = matches!(diverges_alone(&self.double, points, refusal.point), Ok(true));
+            if diverges { self.divergence(points, refusal.point) } else { refusal }
         })
     }
 
     fn margin_gradients(&self, points: &Points<'_>, indices: &[usize], gradients: &mut [f64]) -> Answer {
-        Recorder::with(&Transit(&self.double), |recorder| recorder.margin_gradients_of_call(points, indices, gradients))
+        Recorder::with(&TransitionLoss(&self.double), |recorder| {
+            recorder.margin_gradients_of_call(points, indices, gradients)
+        })
     }
 }
 
 /// A transition as a loss, which only the recorder runs.
-struct Transit<'a>(&'a Transition);
+struct TransitionLoss<'a>(&'a Transition);
 
-impl Objective for Transit<'_> {
+impl Objective for TransitionLoss<'_> {
     const FORWARD_MODE: bool = false;
 
     fn outputs(&self) -> usize {
@@ -139,54 +151,30 @@ impl Objective for Transit<'_> {
 
     #[inline(always)]
     fn eval<B: Backend>(&self, x: &[Real<B>], _: &Context<B>, out: &mut [Real<B>]) {
-        transit(self.0, x, out);
+        simulate(self.0, x, out);
     }
 }
 
-#[branchy]
 #[inline(never)]
-fn transit<B: Backend>(transition: &Transition, inputs: &[Real<B>], outputs: &mut [Real<B>]) {
-    let simulator: &Simulator = &transition.simulator;
-    let model: &Model = &simulator.model;
-    let (start, rest) = inputs.split_at(simulator.state_len());
-    let (control, given) = rest.split_at(model.nu());
-    let mut simulation = Simulation::new(model, with_given(model, &simulator.parameters, given));
-    let mut state = State::<B>::new(model);
-    load(&mut state, start);
+fn simulate<B: Backend>(transition: &Transition, inputs: &[Real<B>], outputs: &mut [Real<B>]) {
+    let Simulator { model, parameters, sensors, .. } = &transition.simulator;
+    let given = &inputs[inputs.len() - parameters.len()..];
+    let mut workspace = Workspace::new(model, workspace::parameters(model, parameters, given, copy_from));
+    workspace.load(inputs, copy_from);
     for step in 0..transition.repeat {
-        let acceleration = simulation.accelerate(&mut state, control);
-        integrators::advance(&mut simulation, &mut state, control, acceleration, step);
+        workspace.act(Action { sensors: &[], step: Some(step) });
     }
-    let mut record: Vec<Real<B>> = [&state.qpos[..], &state.qvel[..], &state.act[..], &state.guess[..]].concat();
-    let reads: bool = !simulator.probes.is_empty();
-    if reads {
-        let needs_forces: bool = simulator.probes.iter().any(Probe::needs_forces);
-        if needs_forces {
-            simulation.accelerate(&mut state, control);
-        } else {
-            simulation.own.kinematics.place(&model.tree, &state.qpos);
-        }
-        let mut numbers: Vec<Real<B>> = Vec::new();
-        readings::read(&simulation, &state, &simulator.probes, &mut numbers);
-        record.extend_from_slice(&numbers);
+    // A reading of forces solves again, and so changes the warm start.
+    let (state, readings) = outputs.split_at_mut(transition.simulator.state_len());
+    state.copy_from_slice(&workspace.state().map(|part| &*part).concat());
+    if !sensors.is_empty() {
+        workspace.act(Action { sensors, step: None });
+        readings.copy_from_slice(&workspace.readings);
     }
-    outputs.copy_from_slice(&record);
 }
 
-fn with_given<B: Backend>(model: &Model, given: &[Parameter], values: &[Real<B>]) -> Parameters<B> {
-    let mut parameters = Parameters::new(model);
-    let lists = parameters.lists();
-    for (parameter, &value) in given.iter().zip(values) {
-        lists[parameter.kind.place][parameter.index] = value;
-    }
-    parameters
-}
-
-fn load<B: Backend>(state: &mut State<B>, mut numbers: &[Real<B>]) {
-    let State { qpos, qvel, act, guess } = state;
-    for part in [qpos, qvel, act, guess] {
-        let own;
-        (own, numbers) = numbers.split_at(part.len());
-        part.copy_from_slice(own);
-    }
+fn copy_from<'a, B: Backend>(numbers: &mut [Real<B>], source: &'a [Real<B>]) -> &'a [Real<B>] {
+    let (own, rest) = source.split_at(numbers.len());
+    numbers.copy_from_slice(own);
+    rest
 }

@@ -1,17 +1,16 @@
-//! The only generic part of a batch: one step of a register's worth of samples, from floats to floats.
+//! One step of a register's worth of samples, from floats to floats, and the engines that a thread keeps for it.
 
 use std::cell::RefCell;
 use std::sync::Arc;
 
 use mollifier_real::run::stepwise::{self, Mark, Packed, Reverse};
 use mollifier_real::run::{Kernel, directly};
-use mollifier_real::{Backend, Precision, Real, Vector, Width, branchy};
+use mollifier_real::{Precision, Width};
 
 use super::grid::Group;
-use super::readings::{self, Probe};
-use super::{Parameter, Rollouts, Simulator};
-use crate::rigid::simulation::Simulation;
-use crate::rigid::{Model, Parameters, State, integrators};
+use super::workspace::{Action, Workspace, parameters};
+use super::{Fault, Parameter, Rollouts, Simulator};
+use crate::rigid::Model;
 
 /// Up to this many samples run sooner one by one than on lanes.
 const MOST_ALONE: usize = 2;
@@ -29,25 +28,24 @@ pub struct Frame {
     pub adjoints: Vec<Vec<f64>>,
 }
 
-/// What to do at one record.
-#[derive(Clone, Copy, Debug)]
-pub struct Action<'a> {
-    pub probes: &'a [Probe],
-    /// The number of the step to take after reading, if any.
-    pub step: Option<usize>,
-}
-
 /// A simulation on one back end.
 pub trait Engine {
-    fn run(&mut self, action: Action<'_>, frame: &mut Frame);
+    /// It runs only under [`directly`], which collects its other failures.
+    fn run(&mut self, action: Action<'_>, frame: &mut Frame) -> Result<(), Fault>;
 
     /// Writes the adjoints of the parameters, summed over all steps so far. Nothing can be run after that.
     fn finish(&mut self, _adjoints: &mut [f64]) {}
 }
 
-/// A back end.
+impl dyn Engine + '_ {
+    pub fn try_run(&mut self, action: Action<'_>, frame: &mut Frame) -> Result<(), Fault> {
+        directly(|| self.run(action, frame)).map_err(Fault::Other)?
+    }
+}
+
+/// What makes the engines of one back end.
 #[derive(Clone, Copy)]
-pub struct Kit {
+pub struct Factory {
     pub lanes: usize,
     /// The precision of its values, or `None` if it tapes them.
     precision: Option<Precision>,
@@ -80,10 +78,10 @@ thread_local! {
 
 impl Simulator {
     /// The back end for the next of `samples` samples. It computes values in `precision`, or else tapes them.
-    pub(super) fn kit(&self, samples: usize, precision: Option<Precision>) -> Kit {
+    pub(super) fn factory(&self, samples: usize, precision: Option<Precision>) -> Factory {
         let at = |width: Width| match precision {
-            Some(precision) => stepwise::on_values(width, precision, ValuesKit(precision)),
-            None => stepwise::on_tape(width, TapedKit),
+            Some(precision) => stepwise::on_values(width, precision, ValuesFactory(precision)),
+            None => stepwise::on_tape(width, TapedFactory),
         };
         if samples <= MOST_ALONE {
             at(Width::Scalar)
@@ -96,7 +94,7 @@ impl Simulator {
 
     /// How many samples fill the lanes, for values and for derivatives.
     pub fn lanes(&self) -> [usize; 2] {
-        [Some(self.precision), None].map(|precision| self.kit(usize::MAX, precision).lanes)
+        [Some(self.precision), None].map(|precision| self.factory(usize::MAX, precision).lanes)
     }
 
     pub(super) fn frame(&self, lanes: usize, sweeps: usize) -> Frame {
@@ -115,11 +113,11 @@ impl Simulator {
     /// Does `work` with an engine whose parameters are `values`. After a failure, the engine is not used again.
     pub(super) fn with_engine(
         &self,
-        kit: Kit,
+        factory: Factory,
         values: &[f64],
-        work: &mut dyn FnMut(&mut dyn Engine) -> Result<(), String>,
-    ) -> Result<(), String> {
-        let back_end = (kit.lanes, kit.precision);
+        work: &mut dyn FnMut(&mut dyn Engine) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let back_end = (factory.lanes, factory.precision);
         let fits = |kept: &Kept| {
             Arc::ptr_eq(kept.engine.borrow_owner(), &self.model)
                 && kept.back_end == back_end
@@ -128,18 +126,18 @@ impl Simulator {
         let found = KEPT.with_borrow_mut(|all| Some(all.remove(all.iter().rposition(fits)?)));
         let mut kept = found.filter(|kept| kept.values == values);
         let begin = || {
-            let engine = Owning::new(self.model.clone(), |model| (kit.begin)(model, &self.parameters, values));
+            let engine = Owning::new(self.model.clone(), |model| (factory.begin)(model, &self.parameters, values));
             Kept { engine, back_end, parameters: self.parameters.clone(), values: values.to_vec() }
         };
         let mut outcome = Ok(());
-        (kit.enter)(&mut || {
+        (factory.enter)(&mut || {
             outcome = kept
                 .take()
-                .map_or_else(|| directly(begin), Ok)
+                .map_or_else(|| directly(begin).map_err(Fault::Other), Ok)
                 .and_then(|ready| kept.insert(ready).engine.with_dependent_mut(|_, engine| work(&mut **engine)));
         });
         // Taped parameters end with their tape.
-        if outcome.is_ok() && (kit.precision.is_some() || values.is_empty()) {
+        if outcome.is_ok() && (factory.precision.is_some() || values.is_empty()) {
             KEPT.with_borrow_mut(|all| {
                 if all.len() == MOST_KEPT {
                     all.remove(0);
@@ -151,61 +149,18 @@ impl Simulator {
     }
 }
 
-/// A simulation, with the numbers that go in and come out.
-struct Workspace<'m, B: Backend> {
-    simulation: Simulation<'m, B>,
-    state: State<B>,
-    control: Vector<B>,
-    readings: Vec<Real<B>>,
-}
-
-#[branchy]
-impl<'m, B: Backend> Workspace<'m, B> {
-    #[inline(never)]
-    fn new(model: &'m Model, parameters: Parameters<B>) -> Self {
-        Self {
-            simulation: Simulation::new(model, parameters),
-            state: State::new(model),
-            control: Vector::zeros(model.nu()),
-            readings: Vec::new(),
-        }
-    }
-}
-
-impl<B: Backend> Workspace<'_, B> {
-    fn state(&mut self) -> [&mut [Real<B>]; 4] {
-        let State { qpos, qvel, act, guess } = &mut self.state;
-        [qpos, qvel, act, guess]
-    }
-
-    /// Takes the readings, and returns the acceleration if a step is to follow.
-    fn look(&mut self, action: Action<'_>) -> Option<Vector<B>> {
-        let mut acceleration = None;
-        if action.step.is_some() || action.probes.iter().any(Probe::needs_forces) {
-            acceleration = Some(self.simulation.accelerate(&mut self.state, &self.control));
-        } else {
-            let own = &mut self.simulation.own;
-            own.kinematics.place(&own.model.tree, &self.state.qpos);
-        }
-        readings::read(&self.simulation, &self.state, action.probes, &mut self.readings);
-        acceleration
-    }
-
-    fn advance(&mut self, acceleration: Vector<B>, step: usize) {
-        integrators::advance(&mut self.simulation, &mut self.state, &self.control, acceleration, step);
-    }
-}
-
 impl<P: Packed> Engine for Workspace<'_, P> {
-    fn run(&mut self, action: Action<'_>, frame: &mut Frame) {
-        let control = self.state().into_iter().fold(&frame.inputs[..], |rest, part| stepwise::load(part, rest));
-        stepwise::load(&mut self.control, control);
-        let acceleration = self.look(action);
+    fn run(&mut self, action: Action<'_>, frame: &mut Frame) -> Result<(), Fault> {
+        self.load(&frame.inputs, stepwise::load);
+        let next = self.observe(action);
         stepwise::store(&self.readings, &mut frame.readings);
-        if let Some((acceleration, step)) = acceleration.zip(action.step) {
-            self.advance(acceleration, step);
+        if let Some((acceleration, _)) = next {
+            if self.advance_or_diverge(acceleration) {
+                return Err(Fault::Diverged);
+            }
             self.state().into_iter().fold(&mut frame.inputs[..], |rest, part| stepwise::store(part, rest));
         }
+        Ok(())
     }
 }
 
@@ -216,15 +171,11 @@ struct Taped<'m, P: Packed> {
 }
 
 impl<P: Packed> Engine for Taped<'_, P> {
-    fn run(&mut self, action: Action<'_>, frame: &mut Frame) {
+    fn run(&mut self, action: Action<'_>, frame: &mut Frame) -> Result<(), Fault> {
         let workspace = &mut self.workspace;
         let mark = stepwise::mark::<P>();
-        let control =
-            workspace.state().into_iter().fold(&frame.inputs[..], |rest, part| stepwise::load_leaves(part, rest));
-        stepwise::load_leaves(&mut workspace.control, control);
-        if let Some((acceleration, step)) = workspace.look(action).zip(action.step) {
-            workspace.advance(acceleration, step);
-        }
+        workspace.load(&frame.inputs, stepwise::load_leaves);
+        workspace.act(action);
         for adjoints in &mut frame.adjoints {
             if action.step.is_some() {
                 workspace.state().into_iter().fold(&adjoints[..], |rest, part| stepwise::seed(part, rest));
@@ -233,6 +184,7 @@ impl<P: Packed> Engine for Taped<'_, P> {
             stepwise::sweep::<P>(mark, adjoints);
         }
         stepwise::truncate::<P>(mark);
+        Ok(())
     }
 
     fn finish(&mut self, adjoints: &mut [f64]) {
@@ -240,28 +192,13 @@ impl<P: Packed> Engine for Taped<'_, P> {
     }
 }
 
-/// The model's parameters, with the `given` ones loaded from `values`.
-fn parameters<B: Backend>(
-    model: &Model,
-    given: &[Parameter],
-    mut values: &[f64],
-    load: for<'a> fn(&mut [Real<B>], &'a [f64]) -> &'a [f64],
-) -> Parameters<B> {
-    let mut parameters = Parameters::new(model);
-    let lists = parameters.lists();
-    for &Parameter { kind, index } in given {
-        values = load(&mut lists[kind.place][index..=index], values);
-    }
-    parameters
-}
+struct ValuesFactory(Precision);
 
-struct ValuesKit(Precision);
+impl Kernel for ValuesFactory {
+    type Output = Factory;
 
-impl Kernel for ValuesKit {
-    type Output = Kit;
-
-    fn run<P: Packed>(self) -> Kit {
-        Kit {
+    fn run<P: Packed>(self) -> Factory {
+        Factory {
             lanes: P::LEN,
             precision: Some(self.0),
             begin: |model, given, values| {
@@ -272,13 +209,13 @@ impl Kernel for ValuesKit {
     }
 }
 
-struct TapedKit;
+struct TapedFactory;
 
-impl Kernel for TapedKit {
-    type Output = Kit;
+impl Kernel for TapedFactory {
+    type Output = Factory;
 
-    fn run<P: Packed>(self) -> Kit {
-        Kit {
+    fn run<P: Packed>(self) -> Factory {
+        Factory {
             lanes: P::LEN,
             precision: None,
             begin: |model, given, values| {

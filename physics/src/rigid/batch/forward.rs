@@ -2,18 +2,16 @@
 
 use std::ops::RangeInclusive;
 
-use mollifier_real::run::directly;
-
-use super::engine::{Action, Kit};
+use super::engine::Factory;
 use super::grid::Group;
-use super::{Grid, Rollouts, Simulator};
+use super::workspace::Action;
+use super::{Fault, Grid, Rollouts, Simulator};
 use crate::rigid::RigidError;
-use crate::rigid::integrators::DIVERGED;
 
 /// The record at which some sample of a group failed, and why.
 struct Failure {
     record: usize,
-    cause: String,
+    cause: Fault,
 }
 
 impl Simulator {
@@ -39,22 +37,23 @@ impl Simulator {
             if samples.is_empty() || first > rollouts.steps {
                 continue;
             }
-            let kit = self.kit(samples.len(), Some(self.precision));
-            pending.push((samples.split_off(kit.lanes.min(samples.len())), first));
-            let Err(Failure { record, .. }) = self.attempt(kit, rollouts, &samples, first..=rollouts.steps, records)
+            let factory = self.factory(samples.len(), Some(self.precision));
+            pending.push((samples.split_off(factory.lanes.min(samples.len())), first));
+            let Err(Failure { record, .. }) =
+                self.attempt(factory, rollouts, &samples, first..=rollouts.steps, records)
             else {
                 continue;
             };
             // A failure does not say whose it is, so each sample takes that step alone.
-            let alone = self.kit(1, Some(self.precision));
+            let alone = self.factory(1, Some(self.precision));
             for &sample in &samples {
                 match self.attempt(alone, rollouts, &[sample], record..=record, records) {
                     Ok(()) => {}
-                    Err(failure) if failure.cause.starts_with(DIVERGED) => {
+                    Err(Failure { cause: Fault::Diverged, .. }) => {
                         diverged[sample] = true;
                         self.erase(records, sample, record + 1..=rollouts.steps);
                     }
-                    Err(failure) => return Err(RigidError::Failed(failure.cause)),
+                    Err(failure) => return Err(failure.cause.into()),
                 }
             }
             samples.retain(|&sample| !diverged[sample]);
@@ -73,35 +72,35 @@ impl Simulator {
     /// Reads at each of these records, and writes the state that follows it.
     fn attempt(
         &self,
-        kit: Kit,
+        factory: Factory,
         rollouts: &Rollouts<'_>,
         samples: &[usize],
         range: RangeInclusive<usize>,
         records: &mut Grid<&mut [f64]>,
     ) -> Result<(), Failure> {
-        let group = Group { samples, lanes: kit.lanes };
+        let group = Group { samples, lanes: factory.lanes };
         let state_len = self.state_len() * group.lanes;
         let parameters = self.gather_parameters(rollouts, group);
         let mut frame = self.frame(group.lanes, 0);
         let mut record = *range.start();
         records.gather(group, record, 0, &mut frame.inputs[..state_len]);
         let mut is_finite = are_finite(&parameters) && are_finite(&frame.inputs);
-        let outcome = self.with_engine(kit, &parameters, &mut |engine| {
+        let outcome = self.with_engine(factory, &parameters, &mut |engine| {
             for now in range.clone() {
                 record = now;
                 rollouts.check_cancelled()?;
                 let step = (record < rollouts.steps).then_some(record);
-                let reads = !self.probes.is_empty() && (step.is_none() || records.step != 0);
-                let action = Action { probes: if reads { &self.probes } else { &[] }, step };
+                let reads = !self.sensors.is_empty() && (step.is_none() || records.step != 0);
+                let action = Action { sensors: if reads { &self.sensors } else { &[] }, step };
                 let control = &mut frame.inputs[state_len..];
                 rollouts.ctrl.gather(group, rollouts.control_step(record), 0, control);
                 // Clamping would hide a control that is not finite.
                 is_finite &= are_finite(control);
                 frame.readings.fill(f64::NAN);
                 let outcome = match (is_finite, reads || step.is_some()) {
-                    (false, _) => Err(DIVERGED.to_owned()),
+                    (false, _) => Err(Fault::Diverged),
                     (true, false) => Ok(()),
-                    (true, true) => directly(|| engine.run(action, &mut frame)),
+                    (true, true) => engine.try_run(action, &mut frame),
                 };
                 if reads {
                     records.scatter(group, record, self.state_len(), &frame.readings);

@@ -10,6 +10,7 @@ mod forward;
 mod grid;
 mod readings;
 mod transition;
+mod workspace;
 
 use std::sync::Arc;
 
@@ -17,10 +18,11 @@ pub use backward::Adjoints;
 pub use callee::CheckedTransition;
 pub use grid::Grid;
 use mollifier_real::{Precision, Width};
-use readings::Probe;
+use readings::Sensor;
 pub use readings::{Quantity, Reading};
 pub use transition::Transition;
 
+use super::integrators::DIVERGED;
 use super::model::require_index;
 use super::{Kind, Model, RigidError};
 use crate::error::require;
@@ -39,7 +41,7 @@ pub struct Parameter {
 pub struct Simulator {
     model: Arc<Model>,
     parameters: Vec<Parameter>,
-    probes: Vec<Probe>,
+    sensors: Vec<Sensor>,
     /// That of the values. Products are taken in `f64`.
     pub precision: Precision,
     /// The widest lanes to use.
@@ -67,14 +69,31 @@ impl std::fmt::Debug for Rollouts<'_> {
     }
 }
 
+/// Why a group of samples could not go on.
+#[derive(Debug)]
+enum Fault {
+    /// One of them diverged, or met an input that is not finite.
+    Diverged,
+    Other(String),
+}
+
+impl From<Fault> for RigidError {
+    fn from(fault: Fault) -> Self {
+        Self::Failed(match fault {
+            Fault::Diverged => DIVERGED.to_owned(),
+            Fault::Other(cause) => cause,
+        })
+    }
+}
+
 impl Rollouts<'_> {
     /// The step whose controls act at a record.
     fn control_step(&self, record: usize) -> usize {
         record.min(self.steps.saturating_sub(1))
     }
 
-    fn check_cancelled(&self) -> Result<(), String> {
-        if (self.is_cancelled)() { Err("the rollouts were cancelled".to_owned()) } else { Ok(()) }
+    fn check_cancelled(&self) -> Result<(), Fault> {
+        if (self.is_cancelled)() { Err(Fault::Other("the rollouts were cancelled".to_owned())) } else { Ok(()) }
     }
 }
 
@@ -87,8 +106,8 @@ impl Simulator {
             let is_new = !std::mem::replace(&mut is_given[kind.place][index], true);
             require(is_new, kind.name, || format!("has its number {index} given twice"))?;
         }
-        let probes = readings.iter().map(|reading| reading.probe(&model)).collect::<Result<_, _>>()?;
-        Ok(Self { model, parameters, probes, precision: Precision::F64, width: Width::best() })
+        let sensors = readings.iter().map(|reading| reading.sensor(&model)).collect::<Result<_, _>>()?;
+        Ok(Self { model, parameters, sensors, precision: Precision::F64, width: Width::best() })
     }
 
     /// The model.
@@ -108,7 +127,7 @@ impl Simulator {
 
     /// How many numbers a record has.
     pub fn record_len(&self) -> usize {
-        self.state_len() + self.probes.iter().map(Probe::len).sum::<usize>()
+        self.state_len() + self.sensors.iter().map(Sensor::len).sum::<usize>()
     }
 
     /// Fails if a sample's start or parameters are what a user cannot have meant. Numbers that are not finite pass,

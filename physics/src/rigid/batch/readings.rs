@@ -81,7 +81,7 @@ pub struct Reading {
 
 /// A [`Reading`], by the frame on a body that it is about.
 #[derive(Clone, Copy, Debug)]
-pub struct Probe {
+pub struct Sensor {
     aspect: Aspect,
     body: usize,
     position: [f64; 3],
@@ -90,25 +90,25 @@ pub struct Probe {
 }
 
 impl Reading {
-    pub(super) fn probe(self, model: &Model) -> Result<Probe, InvalidModel> {
+    pub(super) fn sensor(self, model: &Model) -> Result<Sensor, InvalidModel> {
         let Quantity { name, part, aspect } = self.quantity;
         require_index(name, self.index, self.quantity.count(model))?;
         Ok(match part {
-            Part::Body => Probe { aspect, body: self.index, position: [0.0; 3], rotation: None },
+            Part::Body => Sensor { aspect, body: self.index, position: [0.0; 3], rotation: None },
             Part::Site => {
                 let site = &model.tree.sites[self.index];
                 let rotation = Some(rotation_of(site.orientation));
-                Probe { aspect, body: site.body, position: site.position, rotation }
+                Sensor { aspect, body: site.body, position: site.position, rotation }
             }
             Part::Geom => {
                 let part = &model.tree.parts[self.index];
-                Probe { aspect, body: part.body, position: part.geom.position, rotation: Some(part.rotation) }
+                Sensor { aspect, body: part.body, position: part.geom.position, rotation: Some(part.rotation) }
             }
         })
     }
 }
 
-impl Probe {
+impl Sensor {
     pub fn len(&self) -> usize {
         self.aspect.width()
     }
@@ -125,27 +125,27 @@ impl Probe {
 pub fn read<B: Backend>(
     simulation: &Simulation<'_, B>,
     state: &State<B>,
-    probes: &[Probe],
+    sensors: &[Sensor],
     numbers: &mut Vec<Real<B>>,
 ) {
     let evaluation = &simulation.own;
-    let needs_forces: bool = probes.iter().any(Probe::needs_forces);
+    let needs_forces: bool = sensors.iter().any(Sensor::needs_forces);
     let mut forces = Vector::<B>::zeros(0);
     if needs_forces {
         forces = simulation.row_forces(state);
     }
     numbers.clear();
-    for probe in probes {
-        let pose = &evaluation.kinematics.poses[probe.body];
-        match probe.aspect {
-            Aspect::Position => numbers.extend_from_slice(&pose.point(probe.position).to_array()),
+    for sensor in sensors {
+        let pose = &evaluation.kinematics.poses[sensor.body];
+        match sensor.aspect {
+            Aspect::Position => numbers.extend_from_slice(&pose.point(sensor.position).to_array()),
             Aspect::Quaternion => {
                 numbers.push(pose.orientation.w);
                 numbers.extend_from_slice(&pose.orientation.v.to_array());
             }
             Aspect::Rotation => {
                 let mut rotation = pose.rotation;
-                if let Some([x, y, z]) = probe.rotation {
+                if let Some([x, y, z]) = sensor.rotation {
                     rotation = rotation * Mat3::from_rows(x, y, z);
                 }
                 for row in &rotation.rows {
@@ -153,7 +153,7 @@ pub fn read<B: Backend>(
                 }
             }
             Aspect::ContactForce => {
-                numbers.extend_from_slice(&evaluation.contacts.force_on(probe.body, &forces).to_array());
+                numbers.extend_from_slice(&evaluation.contacts.force_on(sensor.body, &forces).to_array());
             }
         }
     }

@@ -55,7 +55,7 @@ impl Transition {
         let mut records = vec![0.0; last + step];
         records[..state.len()].copy_from_slice(state);
         if self.repeat > 1 {
-            let states = Simulator { probes: Vec::new(), ..self.simulator.clone() };
+            let states = Simulator { sensors: Vec::new(), ..self.simulator.clone() };
             let mut grid = Grid { step, ..Grid::by_entry(&mut records[..], samples) };
             states.run(&Rollouts { steps: self.repeat - 1, ..rollouts }, &mut grid, &mut vec![false; samples])?;
         }
