@@ -2,6 +2,7 @@
 
 import functools
 import threading
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +37,15 @@ def why_unavailable() -> str | None:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     return None
+
+
+def warn_of_size(cause: str) -> None:
+    warnings.warn(
+        f"a loss under `branchy` is too large to compile: {cause}. It runs on an interpreter, with the same results "
+        "but more slowly; keep many numbers in a NumPy array, and let every lap of a long loop do the same",
+        RuntimeWarning,
+        stacklevel=1,
+    )
 
 
 def machine_code(text: str) -> MachineCode:

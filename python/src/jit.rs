@@ -1,6 +1,7 @@
 //! llvmlite as the compiler of programs.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use mollifier::internal::{Compiler, MachineCode};
@@ -8,8 +9,13 @@ use pyo3::prelude::*;
 
 use crate::running::STACK_BYTES;
 
-/// It holds `machine_code` of `_jit.py`.
-struct Llvmlite(Py<PyAny>);
+/// The compiler of one program.
+struct Llvmlite {
+    /// That of `_jit.py`.
+    machine_code: Py<PyAny>,
+    /// The program's values, derivatives and conditions are compiled apart, and one warning serves them all.
+    has_warned: AtomicBool,
+}
 
 /// The compiler, unless llvmlite cannot be used.
 pub fn compiler(py: Python<'_>) -> PyResult<Option<Arc<dyn Compiler>>> {
@@ -17,13 +23,14 @@ pub fn compiler(py: Python<'_>) -> PyResult<Option<Arc<dyn Compiler>>> {
     if !jit.call_method0("why_unavailable")?.is_none() {
         return Ok(None);
     }
-    Ok(Some(Arc::new(Llvmlite(jit.getattr("machine_code")?.unbind()))))
+    let machine_code = jit.getattr("machine_code")?.unbind();
+    Ok(Some(Arc::new(Llvmlite { machine_code, has_warned: AtomicBool::new(false) })))
 }
 
 impl Llvmlite {
     #[expect(unsafe_code, reason = "the address comes from Python")]
     fn machine_code(&self, py: Python<'_>, text: &str) -> PyResult<MachineCode> {
-        let code = self.0.call1(py, (text,))?;
+        let code = self.machine_code.call1(py, (text,))?;
         let address = code.getattr(py, "address")?.extract(py)?;
         // SAFETY: `machine_code` has compiled `text` for this CPU, and its result keeps the function in memory.
         Ok(unsafe { MachineCode::new(address, code) })
@@ -40,5 +47,17 @@ impl Compiler for Llvmlite {
             let outcome = thread.map_err(|error| error.to_string())?.join().ok().flatten();
             outcome.unwrap_or_else(|| Err("Python is shutting down".to_owned()))
         })
+    }
+
+    /// A worker thread has no caller in Python to raise to, so a warning that is turned into an error is only printed.
+    fn warn_of_size(&self, cause: &str) {
+        if self.has_warned.swap(true, Relaxed) {
+            return;
+        }
+        Python::try_attach(|py| {
+            if let Err(error) = py.import("mollifier._jit").and_then(|jit| jit.call_method1("warn_of_size", (cause,))) {
+                error.write_unraisable(py, None);
+            }
+        });
     }
 }

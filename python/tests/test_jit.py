@@ -254,6 +254,24 @@ def test_a_long_program_is_interpreted_until_compiling_pays(spy: Spy) -> None:
     assert agreed(program, points).values[0] == first.values[0]
 
 
+@pytest.mark.parametrize(("count", "cause"), [(17_000, "numbers at once"), (15_000, "LLVM would take")])
+def test_a_program_that_is_too_large_warns_once_and_is_interpreted(count: int, cause: str, spy: Spy) -> None:
+    # Each number is alive from the first chain until the second has read it.
+    forth = [f"%a{k + 1} = add %a{k} %y" for k in range(count)]
+    back = [f"%s{k + 1} = sub %a{count - k} %s{k}; %t{k + 1} = add %t{k} %s{k + 1}" for k in range(count)]
+    start = [TWO_INPUTS, "%a0 = neg %x; %s0 = neg %y; %t0 = mul %x %y"]
+    program = parse("; ".join([*start, *forth, *back, f"yield %t{count}"]))
+    with pytest.warns(RuntimeWarning, match=f"too large to compile.*{cause}") as caught:
+        values = [outcomes(program, [[2, 3]], gradients=mode).values for mode in (None, "forward")]
+    assert len(caught) == 1
+    assert not spy.texts
+    alternating, total = -3, 6
+    for k in range(count):
+        alternating = 3 * (count - k) - 2 - alternating
+        total += alternating
+    assert values[0] == values[1] == total
+
+
 def test_a_failure_of_the_compiler_is_an_error(spy: Spy) -> None:
     compile_text = spy.compile
     spy.compile = lambda text: compile_text(text.replace("define", "refine"))

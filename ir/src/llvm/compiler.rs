@@ -7,6 +7,9 @@ use std::fmt;
 pub trait Compiler: Send + Sync {
     /// The function `run` of the module `text`, or why there is none. Any thread may call this.
     fn compile(&self, text: &str) -> Result<MachineCode, String>;
+
+    /// Tells the user that a program is too large for this `cause`, and stays on the interpreter. Any thread may call this.
+    fn warn_of_size(&self, cause: &str);
 }
 
 impl fmt::Debug for dyn Compiler {

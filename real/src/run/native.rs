@@ -45,10 +45,20 @@ struct Tier<T> {
 type Interpret<'a> = &'a dyn Fn(&Launch<'_>, &mut Results) -> Result<(), Failure>;
 
 impl Native {
-    /// Nothing, if the program is too large for LLVM.
+    /// Nothing, if the program is too large for LLVM. The compiler then warns.
     pub fn new(program: Program, live_scalars: usize, compiler: Arc<dyn Compiler>) -> Option<Self> {
         let compile_time = compile_time(&program, live_scalars);
-        (compile_time <= LONGEST_COMPILATION && live_scalars <= MOST_LIVE_SCALARS).then(|| Self {
+        if live_scalars > MOST_LIVE_SCALARS {
+            let cause = format!("it holds {live_scalars} numbers at once, and the limit is {MOST_LIVE_SCALARS}");
+            compiler.warn_of_size(&cause);
+            return None;
+        }
+        if compile_time > LONGEST_COMPILATION {
+            let [needed, limit] = [compile_time, LONGEST_COMPILATION].map(|time| time.as_secs_f64().ceil());
+            compiler.warn_of_size(&format!("LLVM would take about {needed} s, and the limit is {limit} s"));
+            return None;
+        }
+        Some(Self {
             program,
             live_scalars,
             compiler,
