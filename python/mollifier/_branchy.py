@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 from ._kept_source import KeptSource
 from ._native import Error
 from ._structure import Layout
+from ._wrapper import Wrapper
 
 if TYPE_CHECKING:
     from ._staging import Staged
@@ -23,7 +24,7 @@ Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
 
-class Branchy(Generic[Parameters, Result]):
+class Branchy(Wrapper, Generic[Parameters, Result]):
     """What `branchy` returns."""
 
     __wrapped__: Callable[Parameters, Result]

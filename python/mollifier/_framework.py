@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
+from ._families import Noise
 from ._native import Error
 
 Tensor = Any
 Estimator = Literal["score", "pathwise", "corrected", "bundled"]
-Noise = Literal["gaussian", "gumbel", "logistic", "laplace"]
 
 FIRST_ORDER_ONLY = "`corrected` and `bundled` give only first derivatives; use `score` or `pathwise`"
 LAPLACE_FIRST_ORDER_ONLY = (

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _html, _native
 from ._native import Error
+from ._rollout import is_model
 from ._structure import as_floats
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def play(model: "Model", trajectory: object, *, name: str = "trajectory", timest
     Large meshes are simplified to 100,000 triangles in all, and a height field to 200 cells along a side. The page
     says when it meets one of these limits. It labels up to 40 bodies.
     """
-    if not isinstance(getattr(model, "_inner", None), _native.Model):
+    if not is_model(model):
         raise TypeError(f"the model must be a mollifier.rigid.Model, but is {model!r:.80}")
     qpos = as_floats(_numbers(trajectory), "qpos")
     if not 1 <= qpos.ndim <= 3 or qpos.shape[-1] != model.nq:

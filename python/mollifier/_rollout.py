@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from inspect import getattr_static
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypedDict, TypeVar, Unpack
 
 import numpy as np
@@ -88,8 +89,13 @@ class Rollout(Independent, Generic[_Array]):
         return f"<mollifier.rigid.Rollout of {shapes}>"
 
 
+def is_model(value: object) -> bool:
+    """Whether it is a `rigid.Model`, whose module imports this one."""
+    return isinstance(getattr_static(value, "_inner", None), _native.Model)
+
+
 def check_model(model: object) -> None:
-    if not isinstance(getattr(model, "_inner", None), _native.Model):
+    if not is_model(model):
         raise Error(f"model must be a `mollifier.rigid.Model`, as `Model.load` gives, but is {model!r:.80}")
 
 

@@ -5,18 +5,22 @@ import operator
 import os
 from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, Protocol, TypedDict
 
 import numpy as np
 
-from ._families import check_family
-from ._framework import Noise
+from ._families import Noise, check_family
 from ._native import Error
 from ._structure import Floats, Layout, Shape, as_floats, is_scalar
-from ._tasks import Executor
 
 # "cpu", "cuda", or "cuda:N" for the GPU with that number.
 Device = str
+
+
+class Executor(Protocol):
+    """What `concurrent.futures.Executor` and Dask's `Client` have in common."""
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Any: ...
 
 
 class NoiseSettings(TypedDict, total=False):

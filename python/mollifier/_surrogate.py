@@ -15,8 +15,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from ._families import FAMILIES, check_family
-from ._framework import Estimator, Framework, Noise, Tensor, Values
+from ._families import FAMILIES, Noise, check_family
+from ._framework import Estimator, Framework, Tensor, Values
 from ._mixes import LEAST_CORRECTED_SAMPLES, MIXES
 from ._native import Error
 from ._settings import whole

@@ -8,7 +8,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -22,14 +22,7 @@ TASKS_PER_WORKER = 4
 EXPECTED_WORKERS = 8
 MOST_NUMBERS_IN_TASK = 1 << 20
 
-
-class Executor(Protocol):
-    """What `concurrent.futures.Executor` and Dask's `Client` have in common."""
-
-    def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Any: ...
-
-
-Work = Callable[[Tabulates], Floats]
+Task = Callable[[Tabulates], Floats]
 
 
 def is_dask(executor: object) -> bool:
@@ -49,8 +42,8 @@ def evaluate_points(points: Floats, seeds: Seeds, gradients: bool, function: Tab
 class _Deferred:
     """A future that does its work when the result is wanted."""
 
-    def __init__(self, work: Callable[[], Floats]) -> None:
-        self.result = work
+    def __init__(self, task: Callable[[], Floats]) -> None:
+        self.result = task
 
     def cancel(self) -> None:
         pass
@@ -58,14 +51,16 @@ class _Deferred:
 
 class Tasks:
     def __init__(self, function: Tabulates, executor: Any, batch_size: int | None) -> None:
-        self._function, self._executor, self._batch_size = function, executor, batch_size
+        self._function = function
+        self._executor = executor
+        self._batch_size = batch_size
         self._cluster = None
         if is_dask(executor):
             from ._dask import Cluster
 
             self._cluster = Cluster(executor, function)
         self._in_stage, self._window = False, 1
-        self._unsent: Iterator[Work] = iter(())
+        self._unsent: Iterator[Task] = iter(())
         self._sent: deque[Any] = deque()
         self._unread: Floats = np.empty((0, 0))
 
@@ -112,19 +107,19 @@ class Tasks:
         stated = getattr(self._executor, "_max_workers", None) or getattr(self._executor, "num_workers", None)
         return int(stated or max(os.cpu_count() or 1, EXPECTED_WORKERS))
 
-    def _start(self, count: int, task: Callable[[int, int], Work]) -> None:
+    def _start(self, count: int, task_for: Callable[[int, int], Task]) -> None:
         tasks = 1 if self._executor is None else TASKS_PER_WORKER * self._workers()
         size = self._batch_size or max(1, min(count // tasks, MOST_NUMBERS_IN_TASK // self._function.inputs))
         # Results wait in memory until it is their turn, so only so many tasks are sent ahead.
         self._window = 4 * tasks
-        self._unsent = (task(start, min(start + size, count)) for start in range(0, count, size))
+        self._unsent = (task_for(start, min(start + size, count)) for start in range(0, count, size))
         self._send()
 
     def _send(self) -> None:
-        while len(self._sent) < self._window and (work := next(self._unsent, None)):
+        while len(self._sent) < self._window and (task := next(self._unsent, None)):
             if self._cluster:
-                self._sent.append(self._cluster.submit(work))
+                self._sent.append(self._cluster.submit(task))
             elif self._executor is None:
-                self._sent.append(_Deferred(partial(work, self._function)))
+                self._sent.append(_Deferred(partial(task, self._function)))
             else:
-                self._sent.append(self._executor.submit(partial(work, self._function)))
+                self._sent.append(self._executor.submit(partial(task, self._function)))

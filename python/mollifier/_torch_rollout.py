@@ -9,11 +9,12 @@ import torch
 from ._native import Error
 from ._rollout import FIRST_ORDER_ONLY, Plan, Precision, Rollout, RolloutOptions
 from ._structure import as_floats
+from ._torch_host import OnHost
 from .rigid import Model
 
 
-class _OnHost(torch.autograd.Function):
-    """A function of a `Plan` and of doubles on the CPU, which takes any leading axes."""
+class _OfPlan(OnHost):
+    """A function of a `Plan` and of doubles on the CPU."""
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None: ...
@@ -26,16 +27,8 @@ class _OnHost(torch.autograd.Function):
     def jvp(ctx: Any, *tangents: Any) -> Any:
         raise Error(FIRST_ORDER_ONLY)
 
-    @classmethod
-    def vmap(cls, info: Any, in_dims: Any, plan: Plan, *tensors: torch.Tensor) -> Any:
-        leading = [
-            tensor.expand(info.batch_size, *tensor.shape) if axis is None else tensor.movedim(axis, 0)
-            for tensor, axis in zip(tensors, in_dims[1:], strict=True)
-        ]
-        return cls.apply(plan, *leading), 0
 
-
-class _Records(_OnHost):
+class _Records(_OfPlan):
     @staticmethod
     def forward(plan: Plan, start: torch.Tensor, ctrl: torch.Tensor, parameters: torch.Tensor) -> torch.Tensor:
         return torch.from_numpy(plan.run(*(tensor.numpy(force=True) for tensor in (start, ctrl, parameters))))
@@ -50,7 +43,7 @@ class _Records(_OnHost):
         return None, *_Adjoints.apply(ctx.plan, *ctx.saved_tensors, cotangents[0])
 
 
-class _Adjoints(_OnHost):
+class _Adjoints(_OfPlan):
     @staticmethod
     def forward(plan: Plan, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
         adjoints = plan.pull_back(*(tensor.numpy(force=True) for tensor in tensors))

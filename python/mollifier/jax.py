@@ -14,13 +14,13 @@ from jax.interpreters import ad, batching, mlir
 
 from . import _tensor_program
 from ._branchy import Branchy, as_branchy
+from ._families import FAMILIES, Noise
 from ._framework import (
     FIRST_ORDER_ONLY,
     LAPLACE_FIRST_ORDER_ONLY,
     NO_PLAIN_DERIVATIVE,
     Estimator,
     Framework,
-    Noise,
     Values,
 )
 from ._jax_rollout import rollout
@@ -32,13 +32,6 @@ from ._surrogate import Settings, SmoothedFunction, smoothed
 from ._tensor_program import TensorProgram, check_unbatched
 
 __all__ = ["rollout", "smooth"]
-
-_SAMPLERS: dict[Noise, Callable[..., jax.Array]] = {
-    "gaussian": jax.random.normal,
-    "gumbel": jax.random.gumbel,
-    "logistic": jax.random.logistic,
-    "laplace": jax.random.laplace,
-}
 
 
 def smooth(
@@ -261,7 +254,8 @@ class _Jax(Framework):
         return _watch.bind(tensor, inspect=inspect) if isinstance(tensor, jax.core.Tracer) else tensor
 
     def draw(self, noise: Noise, shape: tuple[int, ...], like: jax.Array) -> jax.Array:
-        return _SAMPLERS[noise](self.key, shape, like.dtype)
+        drawn: jax.Array = getattr(jax.random, FAMILIES[noise].name_in_jax)(self.key, shape, like.dtype)
+        return drawn
 
     def abs_to_first_order(self, tensor: jax.Array) -> jax.Array:
         return _abs(tensor)

@@ -12,13 +12,13 @@ import torch
 
 from . import _tensor_program
 from ._branchy import Branchy, as_branchy
+from ._families import FAMILIES, Noise
 from ._framework import (
     FIRST_ORDER_ONLY,
     LAPLACE_FIRST_ORDER_ONLY,
     NO_PLAIN_DERIVATIVE,
     Estimator,
     Framework,
-    Noise,
     Values,
 )
 from ._mixes import MIXES
@@ -26,6 +26,7 @@ from ._native import Error
 from ._structure import Tree, as_floats, is_scalar, unmasked
 from ._surrogate import Settings, SmoothedFunction, smoothed
 from ._tensor_program import TensorProgram, check_unbatched
+from ._torch_host import OnHost
 from ._torch_rollout import rollout
 
 __all__ = ["rollout", "smooth"]
@@ -34,12 +35,6 @@ __all__ = ["rollout", "smooth"]
 _AUTOGRAD_REFUSALS = ("requires grad", "inplace")
 # The frames from `evaluate_with_fixed_inputs` up to the user's call of the smoothed function.
 _CALLER = 5
-# The inverse distribution function of each noise that is made from uniform numbers.
-_QUANTILES: dict[Noise, Callable[[torch.Tensor], torch.Tensor]] = {
-    "gumbel": lambda u: -torch.log(-torch.log(u)),
-    "logistic": torch.logit,
-    "laplace": lambda u: torch.where(u < 0.5, torch.log(2 * u), -torch.log(2 - 2 * u)),
-}
 
 
 def smooth(
@@ -103,22 +98,14 @@ def _on_host(function: Callable[[Any, Any], Any], points: torch.Tensor, integers
     return torch.as_tensor(result, dtype=points.dtype, device=points.device)
 
 
-class _Native(torch.autograd.Function):
-    """A function of a `TensorProgram`, its points and their integers, which takes any leading axes."""
+class _Native(OnHost):
+    """A function of a `TensorProgram`, its points and their integers."""
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         ctx.program = inputs[0]
         ctx.save_for_backward(*inputs[1:])
         ctx.save_for_forward(*inputs[1:])
-
-    @classmethod
-    def vmap(cls, info: Any, in_dims: Any, program: TensorProgram, *tensors: torch.Tensor) -> Any:
-        leading = [
-            tensor.expand(info.batch_size, *tensor.shape) if axis is None else tensor.movedim(axis, 0)
-            for tensor, axis in zip(tensors, in_dims[1:], strict=True)
-        ]
-        return cls.apply(program, *leading), 0
 
 
 class _Values(_Native):
@@ -272,10 +259,12 @@ class _Torch(Framework):
         return hooked.clone()
 
     def draw(self, noise: Noise, shape: tuple[int, ...], like: torch.Tensor) -> torch.Tensor:
-        if noise == "gaussian":
+        quantile = FAMILIES[noise].quantile
+        if quantile is None:
             return torch.randn(shape, generator=self.generator, dtype=like.dtype, device=like.device)
         uniform = torch.rand(shape, generator=self.generator, dtype=like.dtype, device=like.device)
-        return _QUANTILES[noise](uniform.clamp(min=torch.finfo(like.dtype).eps / 4))
+        drawn: torch.Tensor = quantile(torch, uniform.clamp(min=torch.finfo(like.dtype).eps / 4))
+        return drawn
 
     def abs_to_first_order(self, tensor: torch.Tensor) -> torch.Tensor:
         absolute: torch.Tensor = _Abs.apply(tensor)

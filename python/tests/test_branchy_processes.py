@@ -7,7 +7,6 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,9 +14,9 @@ from typing import Any
 import cloudpickle
 import pytest
 from compiled_losses import AT, GRADIENT, SIGMA, endless, ledge, line_of, lottery, plain_slope, root
-from distributed import Client, LocalCluster
+from distributed import Client
 from known import bits
-from test_clusters import LOOPBACK, Post
+from test_clusters import Post
 
 import mollifier
 from mollifier import branchy
@@ -35,15 +34,6 @@ def run(command: list[Any], status: int = 0) -> subprocess.CompletedProcess[str]
     ended = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120)
     assert ended.returncode == status, ended.stderr
     return ended
-
-
-@pytest.fixture(scope="module")
-def client() -> Iterator[Client]:
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
 
 
 CASES: list[tuple[Any, dict[str, Any]]] = [
@@ -91,7 +81,7 @@ NOTEBOOK = r"""
 import cloudpickle
 from distributed import Client, LocalCluster
 from IPython.core.interactiveshell import InteractiveShell
-from test_clusters import LOOPBACK
+from conftest import LOOPBACK
 
 if __name__ == "__main__":
     with LocalCluster(n_workers=1, **LOOPBACK) as cluster, Client(cluster) as client:

@@ -5,7 +5,6 @@ import os
 import pickle
 import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -13,21 +12,11 @@ from typing import Any
 
 import numpy as np
 import pytest
+from conftest import LOOPBACK
 from distributed import Client, LocalCluster, get_worker
 from known import Refusal, bits, bumpy, bumpy_and_deadly, bumpy_and_noisy, bumpy_with_gradient, refuse
 
 import mollifier
-
-LOOPBACK: Any = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
-
-
-@pytest.fixture(scope="module")
-def client() -> Iterator[Client]:
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
 
 
 class Post:

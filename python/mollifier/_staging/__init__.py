@@ -18,7 +18,8 @@ import numpy as np
 from .._native import Callee, Error
 from .._structure import Layout, Shape
 
-# The modules below call each other, as a language's parts do. The table of `library` names them all, so it loads them.
+# The modules of one layer call each other, as a language's parts do. The table of `library` names them all, so it loads
+# them.
 from . import library  # noqa: F401
 
 # isort: split

@@ -29,6 +29,7 @@ def real(operation: str, *args: Any) -> Any:
 
 
 def binary(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
+    """All but the operators on the bits of integers, which `bitwise.binary` adds."""
     if not is_staged(a, b):
         return natively(function, a, b)
     kind = s.widest([s.kind_of(a), s.kind_of(b)])
@@ -44,9 +45,7 @@ def binary(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
         return _divide_reals(function, a, b) if kind == REAL else _divide_integers(function, a, b)
     if function in _REAL_OPERATIONS:
         return real(_REAL_OPERATIONS[function], a, b) if kind == REAL else _on_integers(function, a, b)
-    if kind == REAL or function is operator.matmul:
-        raise Raised(TypeError(f"`{function.__name__.rstrip('_')}` does not take these numbers"))
-    return _on_bits(function, a, b)
+    raise Raised(TypeError(f"`{function.__name__.rstrip('_')}` does not take these numbers"))
 
 
 def _refuse_either(*masks: Any) -> None:
@@ -126,25 +125,6 @@ def _divide_reals(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
         return s.select(has_wrong_sign, remainder + b, remainder)
     quotient = real("floor", real("div", a - remainder, b) + 0.5)
     return s.select(s.equal(b, 0), real("floor", real("div", a, b)), s.select(has_wrong_sign, quotient - 1, quotient))
-
-
-def _on_bits(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
-    if function in (operator.lshift, operator.rshift):
-        s.fail_if(s.less(b, 0), ValueError("negative shift count"))
-        factor = binary(operator.pow, 2, greatest(b, 0))
-        return a * factor if function is operator.lshift else a // factor
-    if not is_staged(a):
-        a, b = b, a
-    if function is operator.and_ and not is_staged(b) and b >= 0 and b & (b + 1) == 0:
-        return a % (b + 1)
-    if all(low >= 0 and high <= 1 for low, high in map(s.bounds_of, (a, b))):
-        result = s.widened(_on_masks(function, s.nonzero(a), s.nonzero(b)), INT)
-    else:
-        # `calls` cannot be loaded before this module.
-        from . import calls
-
-        result = calls.prelude("bitwise", function, s.widened(a, INT), s.widened(b, INT))
-    return s.with_flavor(result, s.result_flavor(a, b))
 
 
 def _power(base: Any, exponent: Any) -> Any:

@@ -16,6 +16,8 @@ from .code import INT, MASK, REAL
 from .state import Raised, Refusal, natively
 
 DTYPES = {REAL: np.dtype(float), INT: np.dtype(np.int64), MASK: np.dtype(bool)}
+# Each sample that is running has its own copy of an array, and one of this size takes 128 MiB.
+_MAX_ENTRIES = 2**24
 
 
 class Array(s.Staged):
@@ -85,8 +87,8 @@ def is_array_like(value: Any) -> bool:
 
 def empty(shape: Sequence[int], kind: str) -> Array:
     size = math.prod(shape)
-    if size > 2**24:
-        raise Refusal(f"an array of {size:,} entries passes the limit of {2**24:,}", "work on smaller pieces")
+    if size > _MAX_ENTRIES:
+        raise Refusal(f"an array of {size:,} entries passes the limit of {_MAX_ENTRIES:,}", "work on smaller pieces")
     return Array(Memory(kind, size), np.arange(size).reshape(shape))
 
 
@@ -99,7 +101,7 @@ def as_array(value: Any) -> Array:
         value.refuse()
     if isinstance(value, lists.StoredList):
         length = heap.plain(value.length, "the length of a list that becomes an array", "loop over the list")
-        return value.as_rows(length).room
+        return value.as_rows(length).storage
     if isinstance(value, np.ndarray) and type(value) is not np.ndarray:
         raise Refusal(f"a {type(value).__name__} meets the sample", "convert it with `numpy.asarray`")
     if value is None:

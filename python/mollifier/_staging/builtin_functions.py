@@ -171,7 +171,7 @@ def seeded(make: Function) -> Function:
     def apply(*args: Any, **kwargs: Any) -> Any:
         seeds = heap.plain([*args, *kwargs.values()], "the seed of a generator", "draw from the parameter `rng`")
         if all(seed is None for seed in seeds):
-            raise Refusal("a generator without a seed is made", "give the loss a parameter `rng`, and draw from that")
+            raise Refusal("a generator without a seed is made", calls.DRAW_ADVICE)
         return natively(make, *args, **kwargs)
 
     return apply

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from .._branchy import Branchy
+from .._wrapper import Wrapper
 from . import access, control, frames, heap, iteration, library, sources, statements
 from . import prelude as prelude_module
 from . import scalars as s
@@ -21,8 +21,20 @@ from .captured import GENERATORS, Fingerprint, is_library
 from .code import Place
 from .state import Position, Raised, Refusal, natively, state
 
-_DRAW_ADVICE = "give the loss a parameter `rng`, and draw from that"
+DRAW_ADVICE = "give the loss a parameter `rng`, and draw from that"
 _INLINE_CODE = {"<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>"}
+
+
+class _Reach:
+    """What the loss has made, of all that a call can reach from its receiver and its arguments."""
+
+    def __init__(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
+        found: dict[int, Any] = {}
+        heap.reachable((getattr(function, "__self__", None), *args, *kwargs.values()), found)
+        self.staged = [part for part in found.values() if isinstance(part, s.Staged)]
+        self.mutable = [part for part in found.values() if not isinstance(part, tuple | s.Staged)]
+        # Those that other samples or laps can see.
+        self.shared = [part for part in self.mutable if not heap.is_local(part)]
 
 
 def prelude(name: str, *args: Any) -> Any:
@@ -57,7 +69,7 @@ def call(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
         return call(function.func, [*function.args, *args], function.keywords | kwargs)
     if isinstance(function, types.FunctionType) and function.__module__.startswith(__package__):
         return _from_table(function, args, kwargs)
-    if isinstance(function, Branchy):
+    if isinstance(function, Wrapper):
         return call(function.__wrapped__, args, kwargs)
     if handler := library.look_up(library.ALWAYS, function):
         return _from_table(handler, args, kwargs)
@@ -67,19 +79,17 @@ def call(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
         return call(function.__call__, args, kwargs)
 
     receiver = getattr(function, "__self__", None)
-    found: dict[int, Any] = {}
-    heap.reachable((receiver, *args, *kwargs.values()), found)
-    is_plain = not any(isinstance(part, s.Staged) for part in found.values())
-    shared = [part for part in found.values() if not isinstance(part, tuple | s.Staged) and not heap.is_local(part)]
+    reach = _Reach(function, args, kwargs)
+    is_plain = not reach.staged
     if isinstance(function, types.FunctionType) and not is_library(function):
-        if is_plain and not shared and not _defines_functions(function):
-            return natively_checked(function, args, kwargs)
+        if is_plain and not reach.shared and not _defines_functions(function):
+            return _run_checked(function, args, kwargs, reach)
         return _interpret(function, args, kwargs)
     method = library.method_for(receiver, getattr(function, "__name__", ""), args, is_plain)
     if method is not None:
         return _from_table(method, [receiver, *args], kwargs)
-    if is_plain and not (isinstance(function, type) and heap.is_own_class(function) and shared):
-        return natively_checked(function, args, kwargs)
+    if is_plain and not (isinstance(function, type) and heap.is_own_class(function) and reach.shared):
+        return _run_checked(function, args, kwargs, reach)
     return _call_staged(function, args, kwargs)
 
 
@@ -105,14 +115,14 @@ def _call_staged(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
 
     # A library takes the loss's own functions and iterators, as long as they give plain values.
     args = [_as_native(arg) for arg in args]
-    parts = heap.staged_parts((getattr(function, "__self__", None), *args, *kwargs.values()))
-    parts = [part for part in parts if not isinstance(part, frames.Closure)]
+    reach = _Reach(function, args, kwargs)
+    parts = [part for part in reach.staged if not isinstance(part, frames.Closure)]
     if parts:
         name = f"{getattr(function, '__module__', None) or ''}.{getattr(function, '__name__', type(function).__name__)}"
         advice = "write that step out with loops, operators, `math` and NumPy's common functions"
         what = f"`{name.removeprefix('builtins').lstrip('._')}` is not compiled, and its argument"
         s.require_plain(s.joined(*(part.origin for part in parts)), what, advice)
-    return natively_checked(function, args, kwargs)
+    return _run_checked(function, args, kwargs, reach)
 
 
 def _as_native(value: Any) -> Any:
@@ -128,10 +138,11 @@ def _is_captured(value: Any) -> bool:
 
 def natively_checked(function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
     """Lets Python make a call, which must change nothing that other samples or laps can see."""
-    found: dict[int, Any] = {}
-    heap.reachable((getattr(function, "__self__", None), *args, *kwargs.values()), found)
-    mutable = [part for part in found.values() if not isinstance(part, tuple | s.Staged)]
-    shared = [part for part in mutable if not heap.is_local(part)]
+    return _run_checked(function, args, kwargs, _Reach(function, args, kwargs))
+
+
+def _run_checked(function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any], reach: _Reach) -> Any:
+    shared = reach.shared
     is_simple = (
         isinstance(function, np.ufunc | type) and is_library(function) or getattr(function, "__module__", "") == "math"
     )
@@ -144,16 +155,16 @@ def natively_checked(function: Callable[..., Any], args: list[Any], kwargs: dict
         state.unseen_call = state.position()
     result = natively(function, *args, **kwargs)
     if random_state is not None and state.captured.random_state() != random_state:
-        raise Refusal("it draws from a generator that all samples share", _DRAW_ADVICE)
+        raise Refusal("it draws from a generator that all samples share", DRAW_ADVICE)
     if Fingerprint(*outside).marks != outside_before:
         raise heap.refuse_captured()
     if Fingerprint(*shared).marks != before or any(isinstance(part, types.GeneratorType) for part in shared):
         is_random = any(isinstance(part, GENERATORS) for part in shared)
         raise Refusal(
             "a library's function changes its argument under a condition or in a loop",
-            _DRAW_ADVICE if is_random else "make a new object there, or change it with `=` and `append`",
+            DRAW_ADVICE if is_random else "make a new object there, or change it with `=` and `append`",
         )
-    for part in mutable:
+    for part in reach.mutable:
         heap.adopt_contents(part)
     return result
 
@@ -166,8 +177,12 @@ def _from_table(handler: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
     try:
         _signature(handler).bind(*args, **kwargs)
     except TypeError as error:
-        raise Refusal(f"this form of the call is not compiled: {error}", "use the common arguments only") from None
+        raise _uncommon_form(error) from None
     return handler(*args, **kwargs)
+
+
+def _uncommon_form(error: TypeError) -> Refusal:
+    return Refusal(f"this form of the call is not compiled: {error}", "use the common arguments only")
 
 
 @functools.lru_cache(maxsize=1024)
@@ -186,7 +201,7 @@ def _interpret(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
         arguments = binder(*args, **kwargs)
     except TypeError as error:
         if source.is_internal:
-            raise Refusal(f"this form of the call is not compiled: {error}", "use the common arguments only") from None
+            raise _uncommon_form(error) from None
         raise Raised(error) from None
     if source.node.args.kwarg:
         heap.register(arguments[source.node.args.kwarg.arg])

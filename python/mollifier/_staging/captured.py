@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import _native, rigid
+from .. import _native, _simulation
 from .._dynamics import Dynamics
+from .._rollout import is_model
 
 # Packages whose code is never staged, and whose globals a user does not set.
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "pandas", "torch", "jax", "jaxlib", "numba", "sympy"}
@@ -27,7 +28,7 @@ GENERATORS = random.Random, np.random.Generator, np.random.RandomState
 def _is_library_module(name: str) -> bool:
     package = name.partition(".")[0]
     if package == "mollifier":
-        return name != rigid.Simulation.__module__
+        return name != _simulation.__name__
     # A user's file may have the name of a library, such as `queue.py`.
     file = getattr(sys.modules.get(package), "__file__", None)
     return package in _LIBRARIES and (
@@ -155,7 +156,7 @@ class Fingerprint:
 
     def _opaque_parts(self, value: Any) -> list[Any]:
         # A pickle of a model holds all its meshes. A callee compares equal until the model is edited.
-        if isinstance(value, rigid.Model):
+        if is_model(value):
             return [vars(value)]
         if isinstance(value, _native.Model | Dynamics):
             self.marks.append(value if isinstance(value, Dynamics) else _native.Callee(value, (), None))

@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 
 from .._dynamics import Dynamics
-from ..rigid import Model
+from .._rollout import is_model
 from . import (
     access,
     arithmetic,
@@ -197,7 +197,7 @@ def method_for(receiver: Any, name: str, args: list[Any], is_plain: bool) -> Fun
         return numpy_functions.UFUNC_METHODS.get(name)
     if isinstance(receiver, str) and state.is_in_message:
         return lambda *_, **__: receiver
-    if isinstance(receiver, Model) and name.startswith("set_"):
+    if name.startswith("set_") and is_model(receiver):
         return own.refusal("all samples share a model", "give the `Simulation` its own `parameters`")
     if name == "__init__" and heap.is_instance(receiver):
         return lambda _: None

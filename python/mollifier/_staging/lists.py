@@ -19,7 +19,7 @@ from .state import Raised, Refusal, Restart, Site, state
 _MAX_SELECTED = 8
 # A loop over this many modes is better written out, since each then is plain.
 _MAX_PLAIN_MODES = 64
-# The room of a list that grows in a loop without a bound. Every sample pays for clearing it.
+# The capacity of a list that grows in a loop without a bound. Every sample pays for clearing it.
 MAX_GROWN = 4096
 
 

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from . import arithmetic, calls
+from . import arithmetic, bitwise, calls
 from . import scalars as s
 from .arithmetic import absolute, is_staged, real
 from .code import MASK, REAL
@@ -243,7 +243,7 @@ STRICT: dict[str, Function] = {
 
 
 def _binary(function: Callable[[Any, Any], Any]) -> Function:
-    return lambda a, b: arithmetic.binary(function, a, b)
+    return lambda a, b: bitwise.binary(function, a, b)
 
 
 def _relation(function: Callable[[Any, Any], Any]) -> Function:

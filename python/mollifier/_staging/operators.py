@@ -15,6 +15,7 @@ from . import (
     access,
     arithmetic,
     arrays,
+    bitwise,
     calls,
     control,
     heap,
@@ -79,7 +80,7 @@ def _overloaded(name: str, mirrored: str, a: Any, b: Any) -> Any:
 
 def binary(function: Operator, a: Any, b: Any) -> Any:
     if s.kind_of(a) and s.kind_of(b):
-        return arithmetic.binary(function, a, b)
+        return bitwise.binary(function, a, b)
     if isinstance(a, control.OneOf) or isinstance(b, control.OneOf):
         return control.distribute_all([a, b], functools.partial(binary, function))
     name = function.__name__.rstrip("_")
@@ -94,7 +95,7 @@ def binary(function: Operator, a: Any, b: Any) -> Any:
         if function is operator.matmul:
             return linear_algebra.matmul(a, b)
         if _is_array(a) or _is_array(b) or function is not operator.mul:
-            return masked.elementwise(functools.partial(arithmetic.binary, function), a, b)
+            return masked.elementwise(functools.partial(bitwise.binary, function), a, b)
     if function is operator.mod and isinstance(a, str) and state.is_in_message:
         return a
     if function is operator.add and _is_sequence(a) and _is_sequence(b):

@@ -50,17 +50,17 @@ class Uneven(s.Staged):
 
 
 class Ragged(Uneven):
-    """The first `count` rows of `room`. The others may lie outside its buffer."""
+    """The first `count` rows of `storage`. The others may lie outside its buffer."""
 
-    def __init__(self, room: arrays.Array, count: Any) -> None:
-        self.room = room
-        self.count = arithmetic.least(s.with_flavor(count, s.Flavor.PYTHON), room.shape[0])
-        self.kind = room.kind
-        self.row_shape = room.shape[1:]
+    def __init__(self, storage: arrays.Array, count: Any) -> None:
+        self.storage = storage
+        self.count = arithmetic.least(s.with_flavor(count, s.Flavor.PYTHON), storage.shape[0])
+        self.kind = storage.kind
+        self.row_shape = storage.shape[1:]
         self.origin = s.origin_of(count)
 
     def parts(self) -> tuple[Any, ...]:
-        return self.room, self.count
+        return self.storage, self.count
 
     def length(self) -> Any:
         return self.count
@@ -69,26 +69,26 @@ class Ragged(Uneven):
         return self
 
     def buffer(self) -> Buffer:
-        return self.room.buffer
+        return self.storage.buffer
 
     def row(self, index: Any) -> Any:
         """For an index from 0, and in range."""
-        moved = _moved(self.room, index)
+        moved = _moved(self.storage, index)
         return moved.view(natively(moved.positions.__getitem__, 0)).unwrapped()
 
     def set_row(self, index: Any, row: Any) -> None:
-        moved = _moved(self.room, index)
+        moved = _moved(self.storage, index)
         arrays.assign(moved.view(moved.positions[0]), row)
 
     def copy(self, kind: str | None = None) -> Ragged:
-        twin = Ragged(arrays.empty(self.room.shape, kind or self.kind), self.count)
-        control.each(self.size, lambda index: twin.room.buffer.store(index, self.room.at(index)))
+        twin = Ragged(arrays.empty(self.storage.shape, kind or self.kind), self.count)
+        control.each(self.size, lambda index: twin.storage.buffer.store(index, self.storage.at(index)))
         return twin
 
     def with_length(self, length: int) -> arrays.Array:
         """The sample fails unless it has this length."""
         _require_equal(self.count, length)
-        return self.room.view(self.room.positions[:length])
+        return self.storage.view(self.storage.positions[:length])
 
 
 def _require_equal(length: Any, other: Any) -> None:
@@ -131,17 +131,17 @@ def _bound(bound: Any, default: Any, length: Any) -> Any:
     return arithmetic.least(arithmetic.greatest(bound, 0), length)
 
 
-def sliced(room: arrays.Array, length: Any, key: slice) -> Any:
+def sliced(storage: arrays.Array, length: Any, key: slice) -> Any:
     """A view of some of the first `length` rows."""
     step = heap.plain(key.step, "the step of a slice")
     if step == -1 and key.start is None and key.stop is None:
-        last = _moved(room, length - room.shape[0])
+        last = _moved(storage, length - storage.shape[0])
         return Ragged(last.view(last.positions[::-1]), length)
     if step is not None and step < 1:
         s.require_plain(s.origin_of(key.start, key.stop, length), "the length of a slice that runs backwards", ADVICE)
     start, stop = _bound(key.start, 0, length), _bound(key.stop, length, length)
     count = arithmetic.greatest(stop - start, 0)
-    first = _moved(room, start)
+    first = _moved(storage, start)
     rows = first.view(first.positions[::step])
     count = count if step is None else (count + step - 1) // step
     return Ragged(rows, count) if arithmetic.is_staged(count) else rows.view(rows.positions[:count])
@@ -161,7 +161,7 @@ def get(array: Ragged, key: Any) -> Any:
         return _picked(array, picks) if picks.kind == s.MASK else taken(array, picks)
     if not isinstance(first, slice) or not all(map(is_basic, rest)):
         array.refuse()
-    return sliced(arrays.get(array.room, (slice(None), *rest)) if rest else array.room, array.count, first)
+    return sliced(arrays.get(array.storage, (slice(None), *rest)) if rest else array.storage, array.count, first)
 
 
 def is_basic(part: Any) -> bool:
@@ -179,7 +179,7 @@ def taken(array: Ragged, picks: Ragged) -> Ragged:
     """`array[picks]`, for integers."""
     if picks.kind != s.INT or picks.row_shape:
         picks.refuse()
-    found = Ragged(arrays.empty((picks.room.shape[0], *array.row_shape), array.kind), picks.count)
+    found = Ragged(arrays.empty((picks.storage.shape[0], *array.row_shape), array.kind), picks.count)
     control.each(picks.count, lambda k: found.set_row(k, array.row(lists.checked(picks.row(k), array.count))))
     return found
 
@@ -193,18 +193,18 @@ def _picked(array: Ragged, mask: Ragged) -> Ragged:
 
 def compacted(array: Ragged, is_kept: Callable[[Any], Any]) -> Ragged:
     """A copy of the rows for whose number `is_kept` holds."""
-    found = whole(arrays.empty(array.room.shape, array.kind))
+    found = whole(arrays.empty(array.storage.shape, array.kind))
 
     def step(count: Any, index: Any) -> Any:
         # A row that is not kept is overwritten by the next.
         found.set_row(count, array.row(index))
         return count + s.widened(is_kept(index), s.INT)
 
-    return Ragged(found.room, arithmetic.greatest(control.fold(array.count, 0, step), 0))
+    return Ragged(found.storage, arithmetic.greatest(control.fold(array.count, 0, step), 0))
 
 
 def _aligned(operands: list[Any]) -> tuple[list[Any], Any]:
-    """The rooms of the operands, cut to one size, and their length. It is `None` if a whole array gives them one."""
+    """The storages of the operands, cut to one size, and their length. It is `None` if a whole array gives them one."""
     operands = [
         of(item) if is_uneven(item) else item if s.kind_of(item) else arrays.as_array(item) for item in operands
     ]
@@ -219,28 +219,32 @@ def _aligned(operands: list[Any]) -> tuple[list[Any], Any]:
             return [item.with_length(length) if isinstance(item, Ragged) else item for item in operands], None
     for part in parts[1:]:
         _require_equal(part.count, parts[0].count)
-    most = min(part.room.shape[0] for part in parts)
-    rooms = [item.room.view(item.room.positions[:most]) if isinstance(item, Ragged) else item for item in operands]
-    return rooms, parts[0].count
+    most = min(part.storage.shape[0] for part in parts)
+    storages = [
+        item.storage.view(item.storage.positions[:most]) if isinstance(item, Ragged) else item for item in operands
+    ]
+    return storages, parts[0].count
 
 
 def elementwise(function: Callable[..., Any], *operands: Any) -> Any:
     """`arrays.elementwise`, for operands of which some are uneven."""
-    rooms, count = _aligned(list(operands))
-    result = arrays.elementwise(function, *rooms, rows=count)
+    storages, count = _aligned(list(operands))
+    result = arrays.elementwise(function, *storages, rows=count)
     return result if count is None else Ragged(result, count)
 
 
 def write(target: Ragged, source: Any) -> None:
     """The user's `target[...] = source`."""
-    if isinstance(source, Ragged) and source.room.is_same(target.room) and source.count is target.count:
+    if isinstance(source, Ragged) and source.storage.is_same(target.storage) and source.count is target.count:
         return
     values = elementwise(lambda _, value: value, target, source)
-    room = values.room if isinstance(values, Ragged) else values
-    if room.shape[1:] != target.row_shape:
+    storage = values.storage if isinstance(values, Ragged) else values
+    if storage.shape[1:] != target.row_shape:
         raise Raised(ValueError("could not broadcast an array into a slice"))
-    control.each(target.size, lambda index: target.room.buffer.store(target.room.position(index), room.at(index)))
-    heap.spoil_twins(target.room.buffer)
+    control.each(
+        target.size, lambda index: target.storage.buffer.store(target.storage.position(index), storage.at(index))
+    )
+    heap.spoil_twins(target.storage.buffer)
 
 
 def put(array: Ragged, key: Any, value: Any) -> None:
@@ -252,9 +256,9 @@ def put(array: Ragged, key: Any, value: Any) -> None:
         values = taken(array, picks)
         write(values, value)
         control.each(picks.count, lambda k: array.set_row(lists.checked(picks.row(k), array.count), values.row(k)))
-        heap.spoil_twins(array.room.buffer)
+        heap.spoil_twins(array.storage.buffer)
     elif s.kind_of(first) == s.INT:
-        arrays.put(_moved(array.room, lists.checked(first, array.count)), (0, *rest), value)
+        arrays.put(_moved(array.storage, lists.checked(first, array.count)), (0, *rest), value)
     elif isinstance(target := get(array, key), Ragged):
         write(target, value)
     elif isinstance(target, arrays.Array):
@@ -265,13 +269,13 @@ def put(array: Ragged, key: Any, value: Any) -> None:
 
 def along(array: Ragged, axis: Any, keepdims: bool, reduce: Callable[[Any, Callable[[Any], Any]], Any]) -> Any:
     """`arrays.along`."""
-    room = array.room
+    storage = array.storage
     if isinstance(heap.plain(axis, "the axis"), tuple):
         array.refuse()
-    shape = natively(np.sum, room.positions, axis, keepdims=keepdims).shape
+    shape = natively(np.sum, storage.positions, axis, keepdims=keepdims).shape
     if axis is None:
-        return arrays.tabulate(shape, lambda _: reduce(array.size, room.at))
+        return arrays.tabulate(shape, lambda _: reduce(array.size, storage.at))
     if axis % array.ndim:
-        return Ragged(arrays.along(room, axis, keepdims, reduce, rows=array.count), array.count)
+        return Ragged(arrays.along(storage, axis, keepdims, reduce, rows=array.count), array.count)
     width = math.prod(array.row_shape)
-    return arrays.tabulate(shape, lambda line: reduce(array.count, lambda index: room.at(index * width + line)))
+    return arrays.tabulate(shape, lambda line: reduce(array.count, lambda index: storage.at(index * width + line)))

@@ -49,9 +49,9 @@ def _parts(item: Any) -> dict[Any, Any]:
     return dict(enumerate(item)) if isinstance(item, tuple) else heap.contents(item)
 
 
-def _schema(item: Any, room: int) -> Schema | None:
+def _schema(item: Any, most_parts: int) -> Schema | None:
     if isinstance(item, control.OneOf):
-        return _common([_schema(item.options[number], room) for number in item.possible(state.excluded)])
+        return _common([_schema(item.options[number], most_parts) for number in item.possible(state.excluded)])
     if s.is_number(item):
         return Numbers(s.widest([s.kind_of(item)]), s.flavor_of(item), None)
     if isinstance(item, str | enum.Enum | None):
@@ -60,9 +60,9 @@ def _schema(item: Any, room: int) -> Schema | None:
         return Numbers(arrays.as_array(item).kind, s.Flavor.NUMPY, item.shape)
     kind: Any = type(item)
     is_simple = not isinstance(item, s.Staged) and heap.is_instance(item) and kind.__new__ is object.__new__
-    if not (isinstance(item, tuple) or kind in (list, dict) or is_simple) or len(_parts(item)) > room:
+    if not (isinstance(item, tuple) or kind in (list, dict) or is_simple) or len(_parts(item)) > most_parts:
         return None
-    parts: dict[Any, Any] = {key: _schema(part, room // 4) for key, part in _parts(item).items()}
+    parts: dict[Any, Any] = {key: _schema(part, most_parts // 4) for key, part in _parts(item).items()}
     return None if None in parts.values() else Fields(kind, parts)
 
 
