@@ -37,7 +37,8 @@ class _Round:
         return self._inner.missing()
 
     def _told(self, index: Any, values: object) -> list[tuple[int, list[float]]]:
-        indices, numbers = np.asarray(index), as_floats(values, "the values")
+        indices = np.asarray(index)
+        numbers = as_floats(values, "the values")
         if indices.size and (indices.dtype.kind not in "iu" or indices.min() < 0):
             raise Error(f"the index must be the number of a point, or several, but is {index!r:.80}")
         if numbers.shape != (expected := indices.shape + self._reader.outputs):
@@ -158,7 +159,8 @@ class Search(_Round):
     def load(path: str | PathLike[str], start: object, **settings: Unpack[AskSettings]) -> "Search":
         """Goes on with a saved search. It needs the start, the noise and the effort that it began with."""
         check_keywords("Search.load", settings, AskSettings)
-        search, layout = Search.__new__(Search), Layout.of(start)[0]
+        search = Search.__new__(Search)
+        layout = Layout.of(start)[0]
         search._smoothing = smoothing(settings, layout)
         search._inner = _native.Search.load(path, search._smoothing)
         search._reader = Reader(layout)

@@ -56,7 +56,10 @@ class Call:
             if settings.get("device") is not None:
                 raise Error("a Problem gets its device when it is made: give it to `built_in`, `load` or `rollout`")
             self.layout, self.point = Layout.of(loss.point if point is None else point)
-            self.subject, self.outputs, self.name, sigma = loss._native, loss._outputs, loss.name, loss.sigma
+            self.subject = loss._native
+            self.outputs = loss._outputs
+            self.name = loss.name
+            sigma = loss.sigma
         else:
             if point is None and callable(loss):
                 raise TypeError("the point is missing; only a mollifier.Problem brings its own")
@@ -65,7 +68,9 @@ class Call:
                 self.subject = Compiled(compiled, self.layout, settings)
             else:
                 self.subject = Callback(loss, self.layout, settings)
-            self.outputs, self._tasks, sigma = self.subject.shape, self.subject.tasks, None
+            self.outputs = self.subject.shape
+            self._tasks = self.subject.tasks
+            sigma = None
             self.name = name_of(compiled or loss)
         self.arguments = self.subject, self.point, smoothing(settings, self.layout, sigma)
 

@@ -65,7 +65,8 @@ class Function:
             self._write(self.loss(x, seeds) if self.noisy else self.loss(x), table, gradients)
             return table
         is_plain = not (self.outputs or self.with_gradient)
-        build, loss = self.layout.tree.build, self.loss
+        build = self.layout.tree.build
+        loss = self.loss
         with _hint.timing():
             for index, (seed, *arrays) in enumerate(zip(seeds.tolist(), *self.layout.arrays(points), strict=True)):
                 answer = loss(build(arrays), seed) if self.noisy else loss(build(arrays))
@@ -76,7 +77,8 @@ class Function:
         return table
 
     def _write(self, answer: Any, rows: Floats, gradients: bool) -> None:
-        leading, outputs = rows.shape[:-1], math.prod(self.outputs)
+        leading = rows.shape[:-1]
+        outputs = math.prod(self.outputs)
         if self.with_gradient:
             if not (isinstance(answer, tuple | list) and len(answer) == 2):
                 raise Error(f"a loss with_gradient must return (value, gradient), but returned {answer!r:.80}")
@@ -84,7 +86,8 @@ class Function:
             if gradients:
                 flat = self.layout.flatten(gradient, "the loss's gradient", leading + self.outputs)
                 rows[..., outputs:] = flat.reshape(*leading, -1)
-        values, expected = as_floats(answer, "the loss's value"), leading + self.outputs
+        values = as_floats(answer, "the loss's value")
+        expected = leading + self.outputs
         # As in SciPy, an array of one number will do for a number.
         if values.shape != expected and (expected or values.size != 1):
             raise Error(self._mismatch(values.shape, leading))

@@ -93,7 +93,9 @@ def _on_inputs(name: str, given: Any, layout: Layout, start: bytes) -> Row:
             return given["fun"](x, *given.get("args", ()))
 
     elif all(hasattr(given, key) for key in ("fun", "lb", "ub")):
-        function, lb, ub = given.fun, given.lb, given.ub
+        function = given.fun
+        lb = given.lb
+        ub = given.ub
     else:
         forms = "a dict as in SciPy, a LinearConstraint, a NonlinearConstraint or a mollifier.MeanConstraint"
         raise Error(f"{name} must be {forms}, but is {given!r:.80}")

@@ -19,7 +19,8 @@ Indices = NDArray[np.intp]
 
 # The name of each of MuJoCo's `mjtJoint`, and how many numbers it has in `qpos` and in `qvel`.
 _JOINT_TYPES = (("free", 7, 6), ("ball", 4, 3), ("slide", 1, 1), ("hinge", 1, 1))
-_FREE, _BALL = 0, 1
+_FREE = 0
+_BALL = 1
 _KINDS = ("body", "joint", "geom", "site", "actuator", "tendon")
 _PLURALS = {"body": "bodies"}
 # A message lists no more names of one kind than this.
@@ -170,7 +171,8 @@ class Parts(Independent):
             if len(given) > len(numbers):
                 raise Error(f"keyframe {key!r} has {len(given)} numbers in {name}, but the model has {len(numbers)}")
             numbers[: len(given)] = given
-        positions, turns = lists.pop("mpos").reshape(-1, 3), lists.pop("mquat").reshape(-1, 4)
+        positions = lists.pop("mpos").reshape(-1, 3)
+        turns = lists.pop("mquat").reshape(-1, 4)
         for quaternion in [*(lists["qpos"][first : first + 4] for first, _ in self._quaternions()), *turns]:
             length = np.linalg.norm(quaternion)
             quaternion[:] = quaternion / length if length else (1, 0, 0, 0)

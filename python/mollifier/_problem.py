@@ -29,7 +29,8 @@ class Problem(Independent):
 
     def __init__(self, native: _native.Problem) -> None:
         """Not for users: see `built_in` and `load`."""
-        facts, self._native = native.describe(), native
+        facts = native.describe()
+        self._native = native
         self.name, self.bounds, sigma = facts["name"], facts["bounds"], np.frombuffer(facts["sigma"])
         self.point, self.sigma = np.frombuffer(facts["point"]), float(sigma[0]) if sigma.size == 1 else sigma
         self._outputs = () if facts["outputs"] == 1 else (facts["outputs"],)
@@ -55,7 +56,8 @@ class Problem(Independent):
     def __call__(self, points: object, *, seed: int = 0, **settings: Unpack[NativeSettings]) -> Any:
         """The unsmoothed loss, on the CPU, at a point or at many along leading axes."""
         check_keywords("Problem", settings, NativeSettings)
-        array, shape = as_floats(points, "the point"), np.shape(self.point)
+        array = as_floats(points, "the point")
+        shape = np.shape(self.point)
         array = array.reshape(shape) if array.ndim == 0 and shape == (1,) else array
         if array.shape[-len(shape) :] != shape:
             raise Error(f"the point has shape {array.shape}, but one that ends in {shape} was expected")

@@ -307,7 +307,8 @@ class Reader:
             record[key] = values.reshape(self.outputs) if self.outputs else values.item()
         for key in "gradient", "std_error", "degrees_of_freedom":
             record[key] = self._rows(record[key])
-        ends, layout = np.frombuffer(record["interval"]).reshape(*self.outputs, -1, 2), self.layout
+        ends = np.frombuffer(record["interval"]).reshape(*self.outputs, -1, 2)
+        layout = self.layout
         places = zip(layout.places, layout.shapes, strict=True)
         intervals = [ends[..., place, :].reshape(*self.outputs, *shape, 2) for place, shape in places]
         record["interval"] = layout.tree.build(intervals)

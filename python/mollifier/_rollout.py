@@ -156,7 +156,8 @@ class Plan:
         parameters = {} if options.get("parameters") is None else options["parameters"]
         if not isinstance(parameters, Mapping):
             raise Error(f"parameters must be a dict of arrays by name, but is {parameters!r:.80}")
-        places, readings = parameter_places(model, parameters), _reading_shapes(model, options.get("read", ()))
+        places = parameter_places(model, parameters)
+        readings = _reading_shapes(model, options.get("read", ()))
         self._simulator = _native.Simulator(model._inner, places, list(readings), str(precision))
         self._threads = None if threads is None else whole("threads", threads, 1)
         self._nu = model.nu
@@ -188,7 +189,8 @@ class Plan:
         return joined(self._state), ctrl, joined(self._parameters)
 
     def result(self, xp: Any, records: Any, finish: Callable[[Any], Any] = lambda array: array) -> Rollout[Any]:
-        arrays, first = {}, 0
+        arrays = {}
+        first = 0
         for name, shape in self._record.items():
             end = first + math.prod(shape)
             arrays[name] = finish(records[..., first:end].reshape(*records.shape[:-1], *shape))
@@ -196,7 +198,8 @@ class Plan:
         return Rollout({**arrays, "diverged": ~xp.isfinite(records[..., -1, : self.state_len]).all(-1)})
 
     def _native_batch(self, ctrl: Any, parameters: Any) -> dict[str, Any]:
-        samples, steps = math.prod(ctrl.shape[:-2]), ctrl.shape[-2]
+        samples = math.prod(ctrl.shape[:-2])
+        steps = ctrl.shape[-2]
         # Without a step, the start is read under controls of zero.
         controls = _bytes(ctrl if steps else np.zeros((samples, self._nu)))
         sizes = {"samples": samples, "steps": steps, "threads": self._threads}

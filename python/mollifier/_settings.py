@@ -170,7 +170,8 @@ def native_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def executor_settings(settings: Mapping[str, Any]) -> tuple[Executor | None, int | None]:
     """The executor, and the points in one of its tasks."""
-    executor, batch_size = settings.get("executor"), settings.get("batch_size")
+    executor = settings.get("executor")
+    batch_size = settings.get("batch_size")
     if executor is not None and not hasattr(executor, "submit"):
         raise TypeError(f"executor must be a concurrent.futures executor or a Dask client, but is {executor!r:.80}")
     return executor, None if batch_size is None else whole("batch_size", batch_size, 1)
@@ -178,7 +179,9 @@ def executor_settings(settings: Mapping[str, Any]) -> tuple[Executor | None, int
 
 def smoothing(settings: Mapping[str, Any], layout: Layout, default_sigma: object = None) -> dict[str, Any]:
     native = _converted(settings, _SMOOTHING)
-    noise, sigma, covariance = native["noise"] or "gaussian", settings.get("sigma"), settings.get("covariance")
+    noise = native["noise"] or "gaussian"
+    sigma = settings.get("sigma")
+    covariance = settings.get("covariance")
     check_family(noise)
     if covariance is not None:
         if sigma is not None or noise != "gaussian":

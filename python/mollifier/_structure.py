@@ -129,7 +129,8 @@ class Layout:
     """Where each array of a point lies in the flat vector."""
 
     def __init__(self, tree: Tree, shapes: list[Shape]) -> None:
-        self.tree, self.shapes = tree, shapes
+        self.tree = tree
+        self.shapes = shapes
         ends = [0, *accumulate(map(math.prod, shapes))]
         self.size = ends[-1]
         self.places = [slice(ends[k], ends[k + 1]) for k in range(len(shapes))]

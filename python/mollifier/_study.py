@@ -20,7 +20,8 @@ def _several(items: Any) -> list[Any]:
 
 def _call(loss: Loss, point: object, settings: Mapping[str, Any]) -> tuple[Call, dict[str, Any]]:
     call = Call(loss, point, {**settings, "samples": None})
-    estimators, samples = settings.get("estimators"), settings.get("samples")
+    estimators = settings.get("estimators")
+    samples = settings.get("samples")
     runs = {key: None if settings.get(key) is None else whole(key, settings[key]) for key in ("runs", "optimized_runs")}
     return call, runs | {
         "name": call.name,

@@ -102,7 +102,8 @@ class _NanWatch:
 
 def smoothed(framework: Framework, settings: Settings, leaves: list[Any], sigmas: list[Any]) -> Tensor:
     """The smoothed function at the point whose tensors are `leaves`."""
-    xp, samples = framework.xp, settings.samples
+    xp = framework.xp
+    samples = settings.samples
     point = Point(framework, leaves, sigmas, settings.batch_axes, needs_noise=settings.estimator != "pathwise")
     is_faulty = point.is_faulty
     watch = _NanWatch(framework)
@@ -173,7 +174,8 @@ def _mean(framework: Framework, values: Tensor, ratio: Tensor | None, members: i
 
 
 def _ratio(framework: Framework, noise: Noise, x: Tensor, sigma: Tensor, z: Tensor) -> Tensor:
-    xp, stop = framework.xp, framework.stop
+    xp = framework.xp
+    stop = framework.stop
     scale = xp.where(sigma == 0, 1, sigma)
     # The noise that would have given the same point. Forming the point first would lose digits.
     moved = z * (stop(scale) / scale) - (x - stop(x)) / scale

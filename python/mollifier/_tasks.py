@@ -59,7 +59,8 @@ class Tasks:
             from ._dask import Cluster
 
             self._cluster = Cluster(executor, function)
-        self._in_stage, self._window = False, 1
+        self._in_stage = False
+        self._window = 1
         self._unsent: Iterator[Task] = iter(())
         self._sent: deque[Any] = deque()
         self._unread: Floats = np.empty((0, 0))
@@ -79,7 +80,8 @@ class Tasks:
         """As `Function.table`. Points that belong to no stage, such as an optimizer's own, are sent as they are."""
         if not self._in_stage:
             self._start(len(points), lambda a, b: partial(evaluate_points, points[a:b], seeds[a:b], gradients))
-        parts, missing = [], len(points)
+        parts = []
+        missing = len(points)
         while missing:
             if not len(self._unread):
                 self._unread = self._sent[0].result()
@@ -91,7 +93,9 @@ class Tasks:
 
     def cancel(self) -> None:
         """Drops the tasks whose results were not read."""
-        self._in_stage, self._unsent, self._unread = False, iter(()), np.empty((0, 0))
+        self._in_stage = False
+        self._unsent = iter(())
+        self._unread = np.empty((0, 0))
         while self._sent:
             self._sent.pop().cancel()
 

@@ -68,8 +68,10 @@ class Point:
 
     def _sort_inputs(self, needs_noise: bool) -> None:
         """Finds the inputs that are fixed or whose σ is lost in rounding, and refuses what cannot be smoothed."""
-        framework, xp = self._framework, self._framework.xp
-        x, sigma = self._x, self._sigma
+        framework = self._framework
+        xp = self._framework.xp
+        x = self._x
+        sigma = self._sigma
         is_zero = sigma == 0
         self._is_lost = ~is_zero & (sigma < self._least_sigma) & xp.isfinite(x) & needs_noise
         self._is_masked = (~is_zero & xp.isinf(x)) | (self._is_lost & (self._size >= self._limit("max") / 2))
@@ -111,7 +113,8 @@ class Point:
 
     def unflatten(self, points: Tensor) -> list[Tensor]:
         """Samples of `perturbed` as the function takes them: with the fixed inputs, and each tensor in its own type."""
-        framework, xp = self._framework, self._framework.xp
+        framework = self._framework
+        xp = self._framework.xp
         samples = points.shape[0]
         if not self._is_ordinary:
             stopped = xp.where(self._is_fixed, framework.stop(self._x), 0)
@@ -138,7 +141,8 @@ class Point:
 
     def _limit(self, name: str) -> Any:
         """This field of `finfo` for each input's own type."""
-        framework, xp = self._framework, self._framework.xp
+        framework = self._framework
+        xp = self._framework.xp
         limits = [float(getattr(xp.finfo(leaf.dtype), name)) for leaf in self._leaves]
         if all(limit == limits[0] for limit in limits):
             return limits[0]

@@ -37,7 +37,9 @@ class Transition(Independent):
 
 def _tangents(model: "Model", state: Floats) -> Floats:
     """For each state, how `qpos`, `qvel` and `act` change with `dx`. A quaternion turns in its body's frame."""
-    nq, nv, na = model.nq, model.nv, model.na
+    nq = model.nq
+    nv = model.nv
+    na = model.na
     matrix = np.zeros((*state.shape[:-1], nq + nv + na, 2 * nv + na))
     quaternions = model._quaternions()
     rows = np.setdiff1d(np.arange(nq + nv + na), [first + i for first, _ in quaternions for i in range(4)])
@@ -110,7 +112,8 @@ class _Step:
             samples=samples,
             **how,
         )
-        jacobian, std_error = fit.gradient @ spread, fit.std_error @ spread
+        jacobian = fit.gradient @ spread
+        std_error = fit.std_error @ spread
         if not is_noisy.all():
             mean = estimate(
                 self._with_jacobians,
@@ -151,7 +154,9 @@ def transition(
     plan = Plan(model, row[..., None, :] if row.ndim else row, qpos, qvel, threads, "f64", {**options, "read": ()})
     if row.ndim not in (1, 2) or row.shape[-1] != model.nu:
         raise Error(f"ctrl has shape {row.shape}, but shape ({model.nu},) or (batch, {model.nu}) was expected")
-    sigmas, samples, seed = _sigmas(model, sigma), whole("samples", samples, 1), whole("seed", seed)
+    sigmas = _sigmas(model, sigma)
+    samples = whole("samples", samples, 1)
+    seed = whole("seed", seed)
     start, ctrl, parameters = plan.inputs(np, as_floats)
     records = plan.run(start, ctrl, parameters)
     diverged = plan.result(np, records).diverged

@@ -79,7 +79,8 @@ class _Smoothed(SmoothedFunction):
     """The shape of one value, if the function is called on the host."""
 
     def __call__(self, x: Any, *arguments: Any, key: jax.Array) -> jax.Array:
-        function, settings = self._function, self._settings
+        function = self._function
+        settings = self._settings
         if self._host_outputs is not None:
             function = partial(
                 _on_host, function, 1 + settings.batch_axes if settings.batched else 0, self._host_outputs

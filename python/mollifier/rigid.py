@@ -307,7 +307,8 @@ class Case(Independent):
     weight: Any = None
 
     def _record(self, needs_loss: bool) -> dict[str, Any]:
-        model, ctrl = self.model, as_floats(self.ctrl, "ctrl")
+        model = self.model
+        ctrl = as_floats(self.ctrl, "ctrl")
         if ctrl.ndim != 2 or ctrl.shape[1] != model.nu:
             raise Error(f"ctrl has shape {ctrl.shape}, but shape (steps, {model.nu}) was expected")
         if self.weight is None and (needs_loss or self.target is not None):
@@ -327,12 +328,14 @@ class Case(Independent):
     def gradient(self) -> Gradient:
         """The plain gradient of the loss in everything, from one backward pass."""
         record = self.model._inner.gradient(self._record(True))
-        loss, vertices = record.pop("loss"), {name: np.array(rows) for name, rows in record.pop("vertices")}
+        loss = record.pop("loss")
+        vertices = {name: np.array(rows) for name, rows in record.pop("vertices")}
         record |= {name: _table(*table) for name, table in record.pop("parameters")}
         return Gradient(loss=loss, vertices=vertices, **{key: np.array(value) for key, value in record.items()})
 
     def rollout(self, *, device: Device = "cpu") -> Problem:
         """The loss as a function of the controls, for `estimate`, `minimize` and the rest. They need a `sigma`."""
         problem = Problem(self.model._inner.rollout(self._record(True), device))
-        problem.point, problem.sigma = problem.point.reshape(np.shape(self.ctrl)), None
+        problem.point = problem.point.reshape(np.shape(self.ctrl))
+        problem.sigma = None
         return problem

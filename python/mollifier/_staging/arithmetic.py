@@ -131,7 +131,8 @@ def _power(base: Any, exponent: Any) -> Any:
     is_python = s.result_flavor(base, exponent) is s.Flavor.PYTHON
     is_integer = s.widest([s.kind_of(base), s.kind_of(exponent)]) != REAL
     if not is_staged(exponent) and exponent >= 0 and (is_integer or exponent in range(_MAX_MULTIPLIED_POWER + 1)):
-        result, square = None, s.widened(base, INT if is_integer else REAL)
+        result = None
+        square = s.widened(base, INT if is_integer else REAL)
         for bit in range(int(exponent).bit_length()):
             square = square * square if bit else square
             if int(exponent) >> bit & 1:

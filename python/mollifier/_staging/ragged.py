@@ -150,7 +150,8 @@ def sliced(storage: arrays.Array, length: Any, key: slice) -> Any:
 def get(array: Ragged, key: Any) -> Any:
     first, *rest = key if isinstance(key, tuple) and key else [key]
     if first is Ellipsis and len(rest) < array.ndim:
-        first, rest = slice(None), [Ellipsis, *rest]
+        first = slice(None)
+        rest = [Ellipsis, *rest]
     elif first is Ellipsis:
         first, *rest = rest
     if s.kind_of(first) == s.INT:

@@ -74,7 +74,8 @@ def _common(schemas: list[Any]) -> Schema | None:
     if isinstance(first, Modes):
         return Modes(tuple(dict.fromkeys(option for other in schemas for option in other.options)))
     if isinstance(first, Numbers):
-        kinds, flavors = {other.kind for other in schemas}, {other.flavor for other in schemas}
+        kinds = {other.kind for other in schemas}
+        flavors = {other.flavor for other in schemas}
         if any(other.shape != first.shape for other in schemas) or (first.shape is not None and len(kinds) > 1):
             return None
         return Numbers(s.widest(kinds), flavors.pop() if len(flavors) == 1 else s.Flavor.EITHER, first.shape)

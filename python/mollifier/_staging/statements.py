@@ -140,7 +140,8 @@ def _lap(body: list[ast.stmt], frame: Frame) -> None:
 
 
 def _end_loop(orelse: list[ast.stmt], frame: Frame) -> None:
-    has_left, returns = frame.variables[_BREAKS], frame.variables[_RETURNS]
+    has_left = frame.variables[_BREAKS]
+    returns = frame.variables[_RETURNS]
     frame.update({_SKIPS: returns, _BREAKS: returns})
 
     def finish() -> None:
