@@ -27,7 +27,7 @@ from . import arrays, calls, control, heap, scalars
 from .buffers import Inputs
 from .captured import Captured
 from .draws import Generator
-from .state import Decisions, Raised, Refusal, Restart, Unstorable, state
+from .state import Decisions, Raised, Refusal, Restart, Unstorable, check_entries, state
 
 __all__ = ["Staged", "stage"]
 
@@ -100,6 +100,12 @@ def _stage(function: Callable[..., Any], layout: Layout, decisions: Decisions) -
             return _stage_without_records(function, layout, refusal)
         except RecursionError:
             raise Refusal("its code or its data is nested too deeply", "write it with loops") from None
+        except Error:
+            raise
+        except Exception as error:
+            # The loss's own exceptions come as `Raised`, so this is the stager's, at a case that it does not know.
+            unknown = Refusal(f"{type(error).__name__}: {error}", "see that Python runs it, or write it another way")
+            raise Error(str(unknown)) from error
 
 
 def _stage_without_records(function: Callable[..., Any], layout: Layout, refusal: Refusal) -> Staged:
@@ -131,6 +137,7 @@ def _attempt(function: Callable[..., Any], layout: Layout) -> Staged:
         array = arrays.as_array(result)
         outputs, shape = [array.at(index) for index in range(array.size)], array.shape
     names = [scalars.name_of(output, scalars.REAL) for output in outputs]
+    check_entries("its arrays and lists have", sum(count for _, _, count in state.code.reservations))
     return Staged(state.code.text(layout.size, names), tuple(state.code.callees), shape, draws, state.captured)
 
 

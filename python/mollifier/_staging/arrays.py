@@ -13,11 +13,9 @@ from . import arithmetic, control, heap, lists, ragged
 from . import scalars as s
 from .buffers import Buffer, Memory, Table, kind_of_dtype
 from .code import INT, MASK, REAL
-from .state import Raised, Refusal, natively
+from .state import Raised, Refusal, check_entries, natively
 
 DTYPES = {REAL: np.dtype(float), INT: np.dtype(np.int64), MASK: np.dtype(bool)}
-# Each sample that is running has its own copy of an array, and one of this size takes 128 MiB.
-_MAX_ENTRIES = 2**24
 
 
 class Array(s.Staged):
@@ -87,8 +85,7 @@ def is_array_like(value: Any) -> bool:
 
 def empty(shape: Sequence[int], kind: str) -> Array:
     size = math.prod(shape)
-    if size > _MAX_ENTRIES:
-        raise Refusal(f"an array of {size:,} entries passes the limit of {_MAX_ENTRIES:,}", "work on smaller pieces")
+    check_entries("an array has", size)
     return Array(Memory(kind, size), np.arange(size).reshape(shape))
 
 
@@ -108,6 +105,7 @@ def as_array(value: Any) -> Array:
         raise Raised(TypeError("an array is needed, and not None"))
     if heap.is_plain(value):
         entries = natively(np.asarray, value)
+        check_entries("an array has", entries.size)
         return Array(Table(entries, entries), np.arange(entries.size).reshape(entries.shape))
     if isinstance(value, s.Scalar):
         return as_array([value]).view(0)

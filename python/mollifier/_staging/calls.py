@@ -79,6 +79,10 @@ def call(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
         return call(function.__call__, args, kwargs)
 
     receiver = getattr(function, "__self__", None)
+    if type(receiver) in heap.SEQUENCES and function.__name__ == "append":
+        # Looking through a list at each `append` would take the square of its length.
+        heap.touch(heap.usable(receiver))
+        return natively(function, *args, **kwargs)
     reach = _Reach(function, args, kwargs)
     is_plain = not reach.staged
     if isinstance(function, types.FunctionType) and not is_library(function):
@@ -207,6 +211,9 @@ def _interpret(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
         heap.register(arguments[source.node.args.kwarg.arg])
     frame = frames.Frame(source, source.names, outermost, scope, (state.site(), id(source)))
     frames.check_depth(frame)
+    if isinstance(source.node, ast.Lambda):
+        # It has no statement that would count.
+        state.step()
     frame.update(arguments)
     if source.is_generator:
         items = iteration.Lazy(lambda body, stop: statements.run_function(frame, (body, stop)))

@@ -82,22 +82,25 @@ class Fingerprint:
             if name not in read and name in vars(module)
         ]
 
-    def _visit(self, value: Any) -> None:
-        kind = type(value)
-        if kind in _IMMUTABLE or kind is float:
-            self.marks += kind, value.hex() if kind is float else value
-        elif isinstance(value, types.ModuleType):
-            self.marks.append(value)
-            if not is_library(value):
-                self._modules.setdefault(value, set())
-        elif id(value) in self.objects:
-            self.marks.append(kind)
-        else:
-            self.objects[id(value)] = value
-            parts = self._parts(value)
-            self.marks += kind, len(parts)
-            for part in parts:
-                self._visit(part)
+    def _visit(self, root: object) -> None:
+        # A linked list is as deep as it is long, which is too deep to recurse.
+        pending: list[Any] = [root]
+        while pending:
+            value = pending.pop()
+            kind = type(value)
+            if kind in _IMMUTABLE or kind is float:
+                self.marks += kind, value.hex() if kind is float else value
+            elif isinstance(value, types.ModuleType):
+                self.marks.append(value)
+                if not is_library(value):
+                    self._modules.setdefault(value, set())
+            elif id(value) in self.objects:
+                self.marks.append(kind)
+            else:
+                self.objects[id(value)] = value
+                parts = self._parts(value)
+                self.marks += kind, len(parts)
+                pending += reversed(parts)
 
     def _parts(self, value: Any) -> list[Any]:
         if isinstance(value, np.ndarray | np.generic):

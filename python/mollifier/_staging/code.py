@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .._native import Callee
@@ -11,6 +12,8 @@ from .._native import Callee
 REAL = "real"
 INT = "int"
 MASK = "mask"
+# A number takes over 100 bytes on its way to text, so a large table is written in pieces.
+_NUMBERS_AT_ONCE = 4096
 
 
 def _quoted(text: str) -> str:
@@ -41,7 +44,7 @@ class Code:
         self._before_instruction = before_instruction
         self._names = 0
         self._constants: dict[str, str] = {}
-        self._data: dict[str, list[Any]] = {REAL: [], INT: []}
+        self._data_sizes = {REAL: 0, INT: 0}
         self._tables: dict[tuple[str, bytes], int] = {}
         self._reasons: dict[str, int] = {}
 
@@ -67,11 +70,11 @@ class Code:
         return self._constants[text]
 
     def table(self, kind: str, entries: NDArray[Any]) -> int:
-        """Where `entries` start in the data of their kind."""
+        """Where `entries`, of 64 bits each, start in the data of their kind."""
         key = kind, entries.tobytes()
         if key not in self._tables:
-            self._tables[key] = len(self._data[kind])
-            self._data[kind].extend(entries.tolist())
+            self._tables[key] = self._data_sizes[kind]
+            self._data_sizes[kind] += entries.size
         return self._tables[key]
 
     def fail(self, mask: str, place: Place, message: str | None) -> None:
@@ -101,6 +104,11 @@ class Code:
             self.lines += lines
             self.lines += f"yield {' '.join(yields)}", "} {" if index + 1 < len(regions) else "}"
 
+    def _data(self, kind: str, dtype: type[Any]) -> Iterator[str]:
+        for entries in (np.frombuffer(table, dtype) for its_kind, table in self._tables if its_kind == kind):
+            for start in range(0, entries.size, _NUMBERS_AT_ONCE):
+                yield " ".join(map(repr, entries[start : start + _NUMBERS_AT_ONCE].tolist()))
+
     def text(self, inputs: int, outputs: Sequence[str]) -> str:
         sizes: dict[tuple[str, str], int] = {}
         for name, kind, count in self.reservations:
@@ -108,8 +116,8 @@ class Code:
         return "\n".join(
             [
                 f"inputs {inputs}",
-                f"integers {' '.join(map(str, self._data[INT]))}",
-                f"reals {' '.join(map(repr, self._data[REAL]))}",
+                " ".join(["integers", *self._data(INT, np.int64)]),
+                " ".join(["reals", *self._data(REAL, np.float64)]),
                 *self._reasons,
                 *(f"{name} = {text}" for text, name in self._constants.items()),
                 *(f"{name} = array {kind} {max(size, 1)}" for (name, kind), size in sizes.items()),

@@ -61,6 +61,7 @@ def _run(body: Callable[[], Any], journal: heap.Journal, shown: Excluded) -> mer
     excluded = state.excluded
     state.excluded = _together(excluded, shown)
     state.journals.append(journal)
+    state.check_nesting()
     with state.code.inside(path.lines):
         try:
             path.value = body()

@@ -64,6 +64,7 @@ def is_container(value: object) -> bool:
     return isinstance(value, (*SEQUENCES, dict)) or is_instance(value)
 
 
+@functools.lru_cache(maxsize=1024)
 def _slots(kind: type) -> dict[str, Any]:
     members = ((name, member) for base in kind.__mro__[:-1] for name, member in vars(base).items())
     return {name: slot for name, slot in members if isinstance(slot, types.MemberDescriptorType) and name != "__dict__"}
@@ -75,13 +76,17 @@ def contents(container: Any) -> dict[Any, Any]:
     if isinstance(container, dict):
         return dict(container)
     fields = dict(getattr(container, "__dict__", ()))
-    return fields | {name: getattr(container, name) for name in _slots(type(container)) if hasattr(container, name)}
+    kind: Any = type(container)
+    return fields | {name: getattr(container, name) for name in _slots(kind) if hasattr(container, name)}
 
 
 def refill(container: Any, items: dict[Any, Any]) -> None:
     if isinstance(container, SEQUENCES):
         container.clear()
         container.extend(items.values())
+    elif type(container) in (dict, Variables):
+        container.clear()
+        container.update(items)
     elif isinstance(container, dict):
         container.clear()
         for key, item in items.items():

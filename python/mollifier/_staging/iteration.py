@@ -6,6 +6,7 @@ the program. If that is refused, staging starts again with it written out.
 
 from __future__ import annotations
 
+import ast
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,6 +24,9 @@ _FEW_LAPS = 4
 _MAX_PLAIN_LAPS = 2000
 # After this many laps, a loop that is written out shows whether it will pass the limit.
 _TELLING_LAPS = 64
+# Starting again for each loop takes the square of their number. After this many, one that is likely to stay is not
+# tried lap by lap first.
+_MANY_LOOPS = 16
 
 Body = Callable[[Any], object]
 Stop = Callable[[], Any]
@@ -171,7 +175,20 @@ def _native_items(value: Any) -> Iterator[Any]:
 
 
 def _must_stay(site: Site) -> bool:
-    return site in state.decisions.rolled and site not in state.decisions.unrolled
+    decisions = state.decisions
+    if site in decisions.unrolled:
+        return False
+    return site in decisions.rolled or (len(decisions.rolled) >= _MANY_LOOPS and _reads_the_sample())
+
+
+def _reads_the_sample() -> bool:
+    """Whether the laps of the loop statement that is starting name a variable that is not plain."""
+    loop = state.node
+    if state.frame is None or not isinstance(loop, ast.For | ast.While):
+        return False
+    nodes = (node for statement in loop.body for node in ast.walk(statement))
+    values = (state.frame.variables.get(node.id) for node in nodes if isinstance(node, ast.Name))
+    return any(isinstance(value, s.Scalar | arrays.Array) and value.origin is s.SAMPLE for value in values)
 
 
 def _keep(site: Site, count: Any, lap: Callable[[s.Scalar], Any]) -> None:

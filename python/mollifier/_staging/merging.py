@@ -9,8 +9,10 @@ from __future__ import annotations
 
 import collections
 import copy
+import itertools
+import operator
 import types
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -110,8 +112,9 @@ class Merge:
         self.spoiled = {key: why for path in self._paths for key, why in path.spoiled.items()}
 
     def _contents(self, container: Any) -> dict[Any, Form]:
+        """For a branch, what no arm has changed is left out."""
         found = {path: path.contents(container) for path in self._paths}
-        keys = list({key: None for items in found.values() for key in items})
+        keys = list(dict.fromkeys(itertools.chain(*found.values())))
         if any(len(items) != len(keys) for items in found.values()):
             if lists.can_be_stored(container):
                 lists.need_stored(container, [item for items in found.values() for item in items.values()], True)
@@ -123,6 +126,8 @@ class Merge:
         is_plain_dict = isinstance(container, dict) and not isinstance(container, heap.Variables)
         if is_plain_dict and any(list(items) != keys for items in found.values()):
             raise Refusal("the order of a dict's keys changes under a condition or in a loop", "assign to the key")
+        if not self._is_loop:
+            keys = list(filter(_changed_keys(heap.contents(container), found.values()).__contains__, keys))
         columns = {key: {path: items.get(key, UNBOUND) for path, items in found.items()} for key in keys}
         everything = [value for column in columns.values() for value in column.values()]
         if len(self._paths) > 3 and isinstance(container, heap.SEQUENCES) and all(map(s.is_number, everything)):
@@ -387,7 +392,10 @@ class Merge:
         state.spoiled = self.spoiled
         for container, items in changes:
             heap.touch(container)
-            heap.refill(container, {key: item for key, item in items.items() if item is not UNBOUND})
+            merged = self._paths[0].contents(container) | items
+            for key in [key for key, item in items.items() if item is UNBOUND]:
+                del merged[key]
+            heap.refill(container, merged)
         # Writing the merged contents back is no write of the loss's own.
         state.spoiled = self.spoiled
         self._note_twins([heap.owner(built[id(form)]) for form in self._copies.values()])
@@ -431,6 +439,15 @@ class Merge:
         """Where to keep objects apart, if a copy of `values` goes wrong: here, or else where they became copies."""
         sites = [site for value in values.values() for _, site in state.twins.get(id(heap.owner(value)), {}).values()]
         return next((site for site in [self._site, *sites] if site not in state.decisions.exact), self._site)
+
+
+def _changed_keys(before: dict[Any, Any], afterwards: Iterable[dict[Any, Any]]) -> set[Any]:
+    """It runs for all variables at each branch, so no loop over them is Python's."""
+    changed = set()
+    for items in afterwards:
+        differs = map(operator.is_not, items.values(), map(before.get, items, itertools.repeat(UNBOUND)))
+        changed.update(itertools.compress(items, differs), before.keys() - items.keys())
+    return changed
 
 
 def _lasting_name(twin: object) -> Hashable:

@@ -120,6 +120,9 @@ def in_place(function: Operator, a: Any, b: Any) -> Any:
         return binary(function, a, b)
     if access.own_method(a, name):
         return access.call_method(a, name, b)
+    if lists.is_list(a) and function is operator.add and s.kind_of(b):
+        # One of NumPy's numbers makes an array of the list.
+        return binary(function, a, b)
     if lists.is_list(a) and function is operator.add and not _is_array(b):
         access.call_method(a, "extend", b)
     elif lists.is_list(a) and function is operator.mul and s.kind_of(b):
@@ -178,7 +181,9 @@ def compare(function: Operator, a: Any, b: Any) -> Any:
         return calls.prelude("compare_sequences", function, a, b)
     if function is not operator.eq:
         raise _mismatch(function, a, b)
-    if any(isinstance(side, str | enum.Enum | None) or heap.is_instance(side) for side in (a, b)):
+    # NumPy would answer for each entry.
+    has_entries = any(isinstance(side, arrays.Array) and side.size != 1 for side in (a, b))
+    if not has_entries and any(isinstance(side, str | enum.Enum | None) or heap.is_instance(side) for side in (a, b)):
         return identical(a, b)
     raise Refusal("these values cannot be compared", "compare their numbers one by one")
 

@@ -242,6 +242,8 @@ def write(target: Ragged, source: Any) -> None:
     storage = values.storage if isinstance(values, Ragged) else values
     if storage.shape[1:] != target.row_shape:
         raise Raised(ValueError("could not broadcast an array into a slice"))
+    if not storage.size:
+        return
     control.each(
         target.size, lambda index: target.storage.buffer.store(target.storage.position(index), storage.at(index))
     )

@@ -21,13 +21,15 @@ _TELLING = "LOAD_CONST", "LOAD_FAST", "LOAD_SMALL", "STORE_", "BINARY_", "COMPAR
 
 
 def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
-    """The nodes below `node` that run in its scope."""
-    for child in ast.iter_child_nodes(node):
+    """The nodes below `node` that run in its scope, in no order."""
+    pending = list(ast.iter_child_nodes(node))
+    while pending:
+        child = pending.pop()
         yield child
         if isinstance(child, _COMPREHENSIONS):
             yield from (inner.target for inner in ast.walk(child) if isinstance(inner, ast.NamedExpr))
         elif not isinstance(child, Definition | ast.ClassDef):
-            yield from own_nodes(child)
+            pending += ast.iter_child_nodes(child)
 
 
 class Source:

@@ -28,6 +28,12 @@ _MAX_CALLERS = 4
 MAX_STEPS = 300_000
 # A loop that is written out to this many instructions takes several seconds to compile.
 MAX_INSTRUCTIONS = 200_000
+# The IR takes 256 levels, of which the loops over an array's entries need a few.
+MAX_NESTING = 250
+# A lap is staged at least twice, so each loop doubles the time of those inside it. This many take a few seconds.
+MAX_NESTED_LOOPS = 12
+# Those of the program's arrays together, which is the IR's limit, and those of one array of data.
+MAX_ENTRIES = 2**24
 
 
 @dataclass(frozen=True)
@@ -156,6 +162,17 @@ class State:
             raise TooLarge(f"{why.cause}, so its loop must be written out, and then {cause}", why.advice, why.position)
         raise TooLarge(cause, "see that it ends, and compute large plain data outside the loss")
 
+    def check_nesting(self) -> None:
+        """Must come after each new journal."""
+        if len(self.journals) > MAX_NESTING:
+            raise TooLarge(
+                f"conditions and loops are nested deeper than the limit of {MAX_NESTING}, "
+                "where each `elif`, `and`, `or` and early `return` adds a level",
+                "keep the cases in an array, and loop over it or index it",
+            )
+        if self.journals[-1].laps != 1 and sum(journal.laps != 1 for journal in self.journals) > MAX_NESTED_LOOPS:
+            raise TooLarge(f"loops are nested deeper than the limit of {MAX_NESTED_LOOPS}", "join some into one")
+
     def _before_instruction(self) -> None:
         if self.probing:
             self.decisions.rolled.update(self.probing)
@@ -173,6 +190,11 @@ class Unstorable(Refusal):
 
 
 state = State()
+
+
+def check_entries(what: str, count: int) -> None:
+    if count > MAX_ENTRIES:
+        raise Refusal(f"{what} {count:,} entries, above the limit of {MAX_ENTRIES:,}", "work on smaller pieces")
 
 
 def natively(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

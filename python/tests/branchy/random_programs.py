@@ -135,5 +135,21 @@ def source_of(seed: int) -> str:
     return _HEAD + "\n".join([*_Writer(seed).block(0, 4), "    return state()\n"])
 
 
+def mistyped_source_of(seed: int) -> str:
+    """A short program with one name, number or operator in the place of another. It is still Python."""
+    chooser = random.Random(seed)
+    body = "\n".join([*_Writer(seed).block(_MAX_NESTING - 1, 3), "    f = 1.0 * f", "    return state()\n"])
+    kinds = {
+        r"(?<![.\w\"])(?:[fghmnpquv]|flag|pair|table|one|mode|maybe|wide|grid)\b": (
+            "f m flag p u x grid table one things pair mode maybe log state nowhere"
+        ),
+        r"(?<![.\w])\d+\.\d+|(?<=\[)\d+(?=])": "0 -7 99 2.5 None True 'a' () [] ... 1j",
+        r"(?<= )[-+*](?= )": "+ - * / // % @ & < in is and",
+    }
+    words = [(word, others) for kind, others in kinds.items() for word in re.finditer(kind, body)]
+    word, others = chooser.choice(words)
+    return _HEAD + body[: word.start()] + chooser.choice(others.split()) + body[word.end() :]
+
+
 def loss_of(seed: int) -> Loss:
     return defined(source_of(seed), f"seed {seed}", np=np)

@@ -49,6 +49,7 @@ _THINGS = "things = [Thing(v=v) for v in x]\n"
             "assign to the key",
             "d = {'a': x[0], 'b': 1}\nif x[1] > 0: d['a'] += 1\nreturn list(d.values())",
         ),
+        ("return (x == 'a') * 1.0", "one by one", "return [float(v == 'a') for v in x]"),
         ("return np.ones(2, np.int8) * x[0]", r"astype\(int\)", "return np.ones(2, np.int8).astype(int) * x[0]"),
         ("return x[max(0.0, int(x[0])) // 1]", "wrap it in `int`", "return x[int(max(0.0, int(x[0])) // 1)]"),
         ("return x[x > 0].reshape(-1, 1).sum()", "numpy.where", "return np.where(x > 0, x, 0).reshape(-1, 1).sum()"),
@@ -87,6 +88,17 @@ def test_a_sample_past_a_limit_fails(body: str) -> None:
             assert "2**" in found.failures[index] or "passed 4,096 items" in found.failures[index]
         else:
             assert found.values[index] == in_python(loss, point)
+
+
+@pytest.mark.parametrize("body", ["x[x > 2] = []\nreturn x", "items = [1.0, x[1]]\nitems += x[0]\nreturn items"])
+def test_an_odd_write_does_as_numpy(body: str) -> None:
+    assert_agrees(loss_of(body))
+
+
+def test_a_fault_of_the_stager_names_the_line(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr("mollifier._staging.operators.in_place", None)
+    with pytest.raises(mollifier.Error, match=r"(?s)cannot compile .*:3, in `x \+= 1`: TypeError"):
+        text_of(loss_of("y = 1\nx += 1"))
 
 
 def test_plain_integers_have_no_limit() -> None:
