@@ -51,6 +51,8 @@ impl MeshRecord {
                 "maxhullvert" if attribute.integer::<i32>()? != -1 => {
                     attribute.warn("is ignored: a mesh collides as its whole hull, which holds MuJoCo's coarser one");
                 }
+                // A mesh reads these itself, so they stand in a class.
+                "face" | "content_type" => attribute.warn("is ignored in a class, where MuJoCo refuses it"),
                 "maxhullvert" | "normal" | "texcoord" | "facetexcoord" | "smoothnormal" => {}
                 _ => attribute.other(),
             }
@@ -65,11 +67,7 @@ impl MeshRecord {
         let (name, mut contents) = match (element.get("file"), element.get("vertex")) {
             (Some(file), None) => {
                 let path = compiler.asset_path(element, file.text, folder);
-                let format = element.get("content_type").and_then(|format| {
-                    let warn = |_: &_| format.warn("is unknown, and MuJoCo refuses it: the file's extension decides");
-                    format.keyword(&MESH_FORMATS).inspect_err(warn).ok()
-                });
-                let contents = mesh_file::read(&path, format);
+                let contents = mesh_contents(&path, element.get("content_type"));
                 (asset_name(element, &path), contents.map_err(|error| file.error(format_args!("is invalid: {error}")))?)
             }
             (None, Some(vertex)) => {
@@ -117,6 +115,25 @@ impl MeshRecord {
         element.notes.warn(ReadError { problem, ..fault });
         Ok(())
     }
+}
+
+/// Reads a mesh file as its `content_type` says, or else as its extension does.
+fn mesh_contents(path: &Path, content_type: Option<Attribute<'_>>) -> Result<Contents> {
+    let Some(content_type) = content_type else { return mesh_file::read(path, None) };
+    let Ok(format) = content_type.keyword(&MESH_FORMATS) else {
+        content_type.warn("is unknown, and MuJoCo refuses it: the file's extension decides");
+        return mesh_file::read(path, None);
+    };
+    let has_vertices = |read: &Result<Contents>| read.as_ref().is_ok_and(|contents| !contents.vertices.is_empty());
+    let as_declared = mesh_file::read(path, Some(format));
+    if !has_vertices(&as_declared)
+        && let as_named = mesh_file::read(path, None)
+        && has_vertices(&as_named)
+    {
+        content_type.warn("is not the file's, and MuJoCo refuses it: the file's extension decides");
+        return as_named;
+    }
+    as_declared
 }
 
 /// Its `name`, or else that of its file.

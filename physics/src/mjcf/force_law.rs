@@ -32,6 +32,8 @@ pub(super) struct ForceLaw<'a> {
     has_bias: bool,
     /// A last number above zero is a damping ratio, if the others are those of a servo.
     bias: [f64; 3],
+    /// Whether that number comes from a negative `kv`, and so is no ratio.
+    has_negative_kv: bool,
     acts_early: bool,
     /// The share of its joint's or tendon's range that a servo may ask for, or 0.
     pub inherited_range: f64,
@@ -49,6 +51,7 @@ impl Default for ForceLaw<'_> {
             gain: [1.0, 0.0, 0.0],
             has_bias: false,
             bias: [0.0; 3],
+            has_negative_kv: false,
             acts_early: false,
             inherited_range: 0.0,
             unsupported: Unsupported::default(),
@@ -83,6 +86,7 @@ impl<'a> ForceLaw<'a> {
             gain,
             has_bias: true,
             bias: [0.0, 0.0, from.bias[2]],
+            has_negative_kv: from.has_negative_kv,
             inherited_range: from.inherited_range,
             ..plain.clone()
         };
@@ -134,7 +138,10 @@ impl<'a> ForceLaw<'a> {
             }
             ("general", "dynprm") => set_parameters(attribute, std::slice::from_mut(&mut self.time_constant))?,
             ("general", "gainprm") => set_parameters(attribute, &mut self.gain)?,
-            ("general", "biasprm") => set_parameters(attribute, &mut self.bias)?,
+            ("general", "biasprm") => {
+                set_parameters(attribute, &mut self.bias)?;
+                self.has_negative_kv &= attribute.numbers()?.len() < self.bias.len();
+            }
             ("general", "actearly") => self.acts_early = attribute.truth()?,
             ("general", "actdim") => self.unsupported.unless(attribute, attribute.integer::<i32>()? <= 1),
             // With these gains, `input` only says what the control means.
@@ -145,8 +152,18 @@ impl<'a> ForceLaw<'a> {
             ("general", "velrange" | "ffrange") => attribute.set_all(&mut [0.0; 2])?,
             ("general" | "position" | "intvelocity", "inheritrange") => self.inherited_range = number()?,
             ("position" | "intvelocity", "kp") | ("velocity", "kv") => attribute.set(&mut self.gain[0])?,
-            ("position" | "intvelocity", "kv") => self.bias[2] = -size()?,
-            ("position" | "intvelocity", "dampratio") => self.bias[2] = size()?,
+            ("position", "kv") if attribute.text.trim().is_empty() => {}
+            ("position" | "intvelocity", "kv") => {
+                self.bias[2] = -number()?;
+                self.has_negative_kv = self.bias[2] > 0.0;
+                if self.has_negative_kv {
+                    attribute.warn("is negative, which MuJoCo refuses: here the servo then pushes along the motion");
+                }
+            }
+            ("position" | "intvelocity", "dampratio") => {
+                self.bias[2] = size()?;
+                self.has_negative_kv = false;
+            }
             ("position", "timeconst") => {
                 self.time_constant = size()?;
                 self.activation = if self.time_constant > 0.0 { Activation::ExactFilter } else { Activation::None };
@@ -196,7 +213,7 @@ impl<'a> ForceLaw<'a> {
             element.notes.refuse(element.error("is not supported, and an actuator takes it over from its class"));
         }
         let [bias, by_length, by_speed] = if self.has_bias { self.bias } else { [0.0; 3] };
-        let damping_ratio = (self.gain[0] == -by_length && by_speed > 0.0).then_some(by_speed);
+        let damping_ratio = (self.gain[0] == -by_length && by_speed > 0.0 && !self.has_negative_kv).then_some(by_speed);
         Actuator {
             gain: self.gain[0],
             gain_slopes: if self.has_affine_gain { [self.gain[1], self.gain[2]] } else { [0.0; 2] },

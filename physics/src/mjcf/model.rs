@@ -35,7 +35,7 @@ pub(super) fn describe(root: &Element, folder: &Path) -> Result<Description> {
     }
     let sections = |tag: &'static str| root.children.iter().filter(move |section| section.tag == tag);
     let entries = |tag: &'static str| {
-        sections(tag).for_each(|section| section.allow(&[]));
+        sections(tag).filter(|section| !section.children.is_empty()).for_each(|section| section.allow(&[]));
         sections(tag)
             .flat_map(|section| section.children.iter().map(move |element| (section, element)))
             .collect::<Vec<_>>()

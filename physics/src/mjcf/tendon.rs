@@ -1,10 +1,11 @@
 //! The `fixed` and `spatial` elements.
 
 use super::Result;
-use super::element::{Element, Unsupported};
+use super::element::{Attribute, Element, Unsupported};
 use super::names::Names;
 use super::settings::{Compiler, Limit};
 use crate::description::{Tendon, TendonPath, Waypoint};
+use crate::source::ReadError;
 
 /// A tendon as its class and its element leave it.
 #[derive(Clone)]
@@ -14,6 +15,8 @@ pub(super) struct TendonRecord<'a> {
     limit: Limit,
     actuator_limit: Limit,
     unsupported: Unsupported<'a>,
+    /// The first fault in an attribute that means nothing to a tendon which is only drawn.
+    fault_if_used: Option<ReadError>,
 }
 
 impl Default for TendonRecord<'_> {
@@ -23,6 +26,7 @@ impl Default for TendonRecord<'_> {
             limit: Limit::default(),
             actuator_limit: Limit::default(),
             unsupported: Unsupported::default(),
+            fault_if_used: None,
         }
     }
 }
@@ -37,18 +41,13 @@ impl<'a> TendonRecord<'a> {
                 "limited" => self.limit.limited = attribute.switch()?,
                 "actuatorfrcrange" => self.actuator_limit.set_range(attribute)?,
                 "actuatorfrclimited" => self.actuator_limit.limited = attribute.switch()?,
-                "margin" => attribute.set(&mut tendon.margin)?,
-                "solreflimit" => attribute.set_leading(&mut tendon.limit_softness.solref)?,
-                "solimplimit" => attribute.set_leading(&mut tendon.limit_softness.solimp)?,
-                "solreffriction" => attribute.set_leading(&mut tendon.friction_softness.solref)?,
-                "solimpfriction" => attribute.set_leading(&mut tendon.friction_softness.solimp)?,
+                "margin" | "springlength" | "solreflimit" | "solimplimit" | "solreffriction" | "solimpfriction" => {
+                    let fault = set_qualifier(tendon, attribute).err();
+                    self.fault_if_used = self.fault_if_used.take().or(fault);
+                }
                 "frictionloss" => attribute.set(&mut tendon.friction_loss)?,
                 "stiffness" => self.unsupported.set_linear(attribute, &mut tendon.stiffness)?,
                 "damping" => self.unsupported.set_linear(attribute, &mut tendon.damping)?,
-                "springlength" => {
-                    let lengths = if let Ok([one]) = attribute.array() { [one; 2] } else { attribute.array()? };
-                    tendon.spring_length = Some(lengths).filter(|&lengths| lengths != [-1.0; 2]);
-                }
                 "armature" | "springyield" => self.unsupported.unless_zero(attribute)?,
                 "tensionref" => attribute.ignore_keyword(&["mean", "first", "last"])?,
                 "width" => {}
@@ -67,6 +66,7 @@ impl<'a> TendonRecord<'a> {
     /// The tendon of the element that was applied last.
     pub fn tendon(&self, element: &Element, compiler: &Compiler, names: &Names<'_>) -> Result<Tendon> {
         self.unsupported.refuse();
+        self.fault_if_used.clone().map_or(Ok(()), Err)?;
         let points = element.children.iter();
         let path = if element.tag == "fixed" {
             TendonPath::Fixed(points.filter_map(|point| element.notes.keep(term(point, names))).collect())
@@ -84,6 +84,22 @@ impl<'a> TendonRecord<'a> {
             )?,
             ..self.tendon.clone()
         })
+    }
+}
+
+/// Sets an attribute that qualifies a limit, a spring or friction, and gives no force by itself.
+fn set_qualifier(tendon: &mut Tendon, attribute: Attribute<'_>) -> Result<()> {
+    match attribute.name {
+        "margin" => attribute.set(&mut tendon.margin),
+        "solreflimit" => attribute.set_leading(&mut tendon.limit_softness.solref),
+        "solimplimit" => attribute.set_leading(&mut tendon.limit_softness.solimp),
+        "solreffriction" => attribute.set_leading(&mut tendon.friction_softness.solref),
+        "solimpfriction" => attribute.set_leading(&mut tendon.friction_softness.solimp),
+        _ => {
+            let lengths = if let Ok([one]) = attribute.array() { [one; 2] } else { attribute.array()? };
+            tendon.spring_length = Some(lengths).filter(|&lengths| lengths != [-1.0; 2]);
+            Ok(())
+        }
     }
 }
 

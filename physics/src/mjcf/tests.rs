@@ -342,6 +342,30 @@ fn what_differs_on_purpose_is_warned_of_once() {
 }
 
 #[test]
+fn what_the_first_release_read_is_read_though_mujoco_refuses_it() {
+    let read = |sections: &str| Description::parse(&hinge("", sections)).unwrap();
+    let servos = read(
+        "<default><position kp='3' kv='-2'/></default>
+        <actuator><position joint='a'/><position joint='a' kv=''/><position joint='a' dampratio='1'/></actuator>",
+    );
+    let dampings: Vec<_> = servos.actuators.iter().map(|servo| (servo.damping, servo.damping_ratio)).collect();
+    assert_eq!(dampings, [(-2.0, None), (-2.0, None), (0.0, Some(1.0))]);
+    assert!(servos.warnings.len() == 1 && servos.warnings[0].contains("`kv` is negative"));
+
+    for fault in ["margin='1,5'", "springlength='1 2 3'", "solreflimit='1 2 3'", "solimpfriction='x'"] {
+        let tendon = |force: &str| {
+            let path = "<joint joint='a' coef='1'/>";
+            format!("<default><tendon {fault}/></default><tendon><fixed name='t' {force}>{path}</fixed></tendon>")
+        };
+        assert!(read(&tendon("")).warnings[0].contains("nothing uses this tendon"));
+        assert_refused(&hinge("", &tendon("stiffness='1'")), &[fault.split('=').next().unwrap()]);
+    }
+
+    assert_eq!(read("<default><mesh face='0 1 2' content_type='model/obj'/></default>").warnings.len(), 2);
+    read("<equality name='none'/>");
+}
+
+#[test]
 fn a_mesh_with_faulty_faces_is_weighed_as_its_hull_unless_the_file_asks_for_them() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("model.xml");
@@ -357,7 +381,9 @@ fn a_mesh_with_faulty_faces_is_weighed_as_its_hull_unless_the_file_asks_for_them
         assert!((description.inertias().last().unwrap().mass - 1.0).abs() < 1e-12, "{faces}");
         assert!(load(&format!("{attributes} inertia='exact'"), faces).is_err(), "{faces}");
     }
-    assert_eq!(load("content_type='model/other'", "").unwrap().warnings.len(), 1);
+    for format in ["model/other", "model/stl"] {
+        assert_eq!(load(&format!("content_type='{format}'"), "").unwrap().warnings.len(), 1);
+    }
 }
 
 #[test]
