@@ -74,7 +74,7 @@ fn constraint(found: &ConstraintValue) -> Value {
         "std_error": found.std_error,
         "limits": found.limits,
         "violation": found.violation,
-        "met": found.is_met,
+        "met": found.met,
     })
 }
 
@@ -83,7 +83,7 @@ pub fn minimum(minimum: &Minimum) -> Value {
         "x": minimum.x,
         "loss": minimum.loss,
         "std_error": minimum.std_error,
-        "feasible": minimum.is_feasible(),
+        "feasible": minimum.feasible(),
         "constraints": minimum.constraints.iter().map(constraint).collect::<Value>(),
         "means": minimum.means,
         "mean_std_errors": minimum.mean_std_errors,

@@ -17,7 +17,7 @@ pub enum Error {
         name: String,
         /// What is wrong with it, and what would be right.
         problem: String,
-        /// The best point so far, if this ended a minimization: see [`Error::best`].
+        #[doc(hidden)]
         best: Option<Box<Best>>,
     },
 
@@ -29,7 +29,7 @@ pub enum Error {
         what: String,
         /// Why it cannot be done, and what to use instead.
         reason: String,
-        /// The best point so far, if this ended a minimization: see [`Error::best`].
+        #[doc(hidden)]
         best: Option<Box<Best>>,
     },
 
@@ -44,7 +44,7 @@ pub enum Error {
         /// The loss's own error, or what the executor saw.
         #[source]
         cause: Box<dyn std::error::Error + Send + Sync>,
-        /// The best point so far, if this ended a minimization: see [`Error::best`].
+        #[doc(hidden)]
         best: Option<Box<Best>>,
     },
 

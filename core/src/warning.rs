@@ -34,7 +34,7 @@ pub enum Warning {
     /// This many crossings could not be located.
     Unresolved(u64),
     /// The condition here lies within a few σ, but too few samples cross it to count its jump.
-    RareBranch(Site),
+    RareBranch(Place),
     /// The values change in a way that neither derivatives nor recorded conditions account for.
     UnrecordedJump,
     /// The noise moves the inputs, or the values, by little more than their rounding.
@@ -43,8 +43,6 @@ pub enum Warning {
     TooLargeToRecord,
     /// The budget ran out at this relative error, above the tolerance.
     ToleranceNotMet(f64),
-    /// [`RareBranch`](Self::RareBranch) for a condition outside compiled Rust, which no `Location` can name.
-    RareBranchAt(Place),
     /// These inputs have a σ of 0, and move a draw whose outcome is certain, so no sample shows what another would do.
     CertainDraw(Vec<usize>),
 }
@@ -52,9 +50,7 @@ pub enum Warning {
 impl Warning {
     #[doc(hidden)]
     pub fn rare_branch(place: PlaceId) -> Self {
-        // The site of a condition inside a call is not the line that the user wrote.
-        let site = place.site().filter(|&site| Place::from(site) == place.place());
-        site.map_or(Self::RareBranchAt(place.place()), Self::RareBranch)
+        Self::RareBranch(place.place())
     }
 }
 
@@ -99,8 +95,7 @@ impl fmt::Display for Warning {
             Self::UndeclaredNoise => f.write_str(
                 "the loss draws random numbers: let its `is_noisy` return true, so that paired samples cancel the noise",
             ),
-            Self::RareBranch(site) => Self::RareBranchAt(Place::from(*site)).fmt(f),
-            Self::RareBranchAt(place) => write!(
+            Self::RareBranch(place) => write!(
                 f,
                 "the condition at {place} lies within a few sigma, but too few samples cross it, so the interval may leave \
                  out its jump; use more samples or a larger sigma"

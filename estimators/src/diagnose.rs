@@ -84,12 +84,8 @@ impl Smoothing {
         let mut run = Run::new(&executor, &self.noise, point, effort)?;
         let is_secretly_noisy = repeats_differ(&run)? || smoothed.warnings.contains(&Warning::UndeclaredNoise);
         let (found, mut warnings) = examine(&mut run, is_secretly_noisy)?;
-        let is_doubt = |warning: &&Warning| {
-            matches!(
-                warning,
-                Warning::RareBranch(_) | Warning::RareBranchAt(_) | Warning::RareEvents | Warning::Rounding
-            )
-        };
+        let is_doubt =
+            |warning: &&Warning| matches!(warning, Warning::RareBranch(_) | Warning::RareEvents | Warning::Rounding);
         warnings.extend(smoothed.warnings.iter().filter(is_doubt).cloned());
 
         let (gap, length) = (distance(&plain.gradient, &smoothed.gradient), norm(&smoothed.gradient));

@@ -28,6 +28,7 @@ use crate::{Estimate, Estimator};
 /// Sources: Lavenberg and Welch (1981), "A Perspective on the Use of Control Variables to Increase the Efficiency of
 /// Monte Carlo Simulations"; Fu and Hu (1997), "Conditional Monte Carlo".
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct Outcomes;
 
 /// With this many samples for each feature, the fit's own noise adds 6% to the variance. The rest only apply it.

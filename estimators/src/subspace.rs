@@ -29,6 +29,7 @@ use crate::{Estimate, Estimator, directions};
 /// Sources: Constantine, Dow and Wang (2014), "Active Subspace Methods in Theory and Practice", for the basis;
 /// Hammersley and Morton (1956), "A New Monte Carlo Technique: Antithetic Variates", for the reflections.
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct Subspace;
 
 /// With fewer, the pilot that gives the basis would leave too little to the estimate.

@@ -23,6 +23,7 @@ use crate::{Estimate, Estimator};
 ///
 /// Source: Schulman, Heess, Weber and Abbeel (2015), "Gradient Estimation Using Stochastic Computation Graphs".
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct Terms;
 
 /// Sobol points gain where a term has at most this many inputs on average, from this many samples on.

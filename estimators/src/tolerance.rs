@@ -36,10 +36,7 @@ pub fn reach(
         let error = estimate.relative_error();
         // An estimator that takes a single sample gains nothing from more.
         let is_final = budget.saturating_sub(run.cost()) <= cost || estimate.samples == 1;
-        let is_doubtful = estimate
-            .warnings
-            .iter()
-            .any(|w| matches!(w, Warning::RareEvents | Warning::RareBranch(_) | Warning::RareBranchAt(_)));
+        let is_doubtful = estimate.warnings.iter().any(|w| matches!(w, Warning::RareEvents | Warning::RareBranch(_)));
         let goal = if is_doubtful && !is_final { tolerance / DOUBT } else { tolerance };
         estimate.converged = Some(error <= tolerance);
         // An exact answer meets any tolerance at once, though the look into the tails misses a cliff in a few runs of

@@ -19,6 +19,7 @@ pub struct Place {
 
 impl Place {
     /// A place in a file whose name is known only at run time. Each distinct name is kept until the process ends.
+    #[doc(hidden)]
     pub fn new(file: &str, line: u32, column: u32) -> Self {
         static FILES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
         let mut files = FILES.lock().unwrap_or_else(PoisonError::into_inner);

@@ -50,9 +50,9 @@ class Branchy(Wrapper, Generic[Parameters, Result]):
         method = bind(self.__wrapped__, instance, owner)
         if method is self.__wrapped__:
             return self
-        return self.variant(method, id(getattr(method, "__self__", None)))
+        return self._variant(method, id(getattr(method, "__self__", None)))
 
-    def variant(self, function: Callable[..., Result], key: Hashable) -> "Branchy[..., Result]":
+    def _variant(self, function: Callable[..., Result], key: Hashable) -> "Branchy[..., Result]":
         """`function`, which is made anew from this one for each use. Those with the same `key` share their programs."""
         other = Branchy(function)
         other.__name__ = self.__name__
@@ -60,12 +60,12 @@ class Branchy(Wrapper, Generic[Parameters, Result]):
         other._key = (self._key, key)
         return other
 
-    def with_arguments(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> "Branchy[..., Result]":
+    def _with_arguments(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> "Branchy[..., Result]":
         """As `functools.partial`."""
         key = tuple(map(identity, arguments)), tuple((name, identity(value)) for name, value in keywords.items())
-        return self.variant(functools.partial(self.__wrapped__, *arguments, **keywords), key)
+        return self._variant(functools.partial(self.__wrapped__, *arguments, **keywords), key)
 
-    def further_parameters(self, count: int) -> list[str]:
+    def _further_parameters(self, count: int) -> list[str]:
         """The names of the parameters that `count` further arguments go to: those after the point, but for `rng`."""
         parameters = list(inspect.signature(self.__wrapped__).parameters.values())[1:]
         named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
@@ -77,7 +77,7 @@ class Branchy(Wrapper, Generic[Parameters, Result]):
             )
         return names[:count]
 
-    def staged(self, layout: Layout) -> "Staged":
+    def _staged(self, layout: Layout) -> "Staged":
         """The program for points with this layout, and for the data as they are now."""
         # Only programs that use `branchy` pay for importing the front end.
         from ._staging import stage
@@ -147,9 +147,9 @@ def as_branchy(loss: Any) -> Branchy[..., Any] | None:
         return loss
     if type(loss) is functools.partial:
         inner = as_branchy(loss.func)
-        return inner and inner.with_arguments(loss.args, loss.keywords)
+        return inner and inner._with_arguments(loss.args, loss.keywords)
     if isinstance(loss, MethodType) and isinstance(loss.__func__, Branchy):
-        return loss.__func__.with_arguments((loss.__self__,), {})
+        return loss.__func__._with_arguments((loss.__self__,), {})
     if callable(loss) and isinstance(call := type(loss).__call__, Branchy):
         bound = call.__get__(loss)
         bound.__name__ = name_of(loss)

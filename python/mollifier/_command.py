@@ -38,7 +38,7 @@ def load(file: str, name: str, inputs: int) -> _native.Program:
         if not callable(function):
             raise Error(f"`{name}` in {file} must be a function, but is {function!r:.80}")
         loss = as_branchy(function) or branchy(function)
-        staged = loss.staged(Layout.of(np.zeros(inputs))[0])
+        staged = loss._staged(Layout.of(np.zeros(inputs))[0])
         return program(staged.text, staged.callees)
 
 

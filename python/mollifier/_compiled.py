@@ -87,7 +87,7 @@ class Compiled:
 
         self._loss = loss
         self._layout = layout
-        self._staged = loss.staged(layout)
+        self._staged = loss._staged(layout)
         self.shape = self._staged.outputs
         if "outputs" in settings and output_shape(settings["outputs"]) != self.shape:
             raise Error(f"outputs is {settings['outputs']!r}, but the loss returns shape {self.shape}; leave it out")
@@ -104,7 +104,7 @@ class Compiled:
 
     def refresh(self) -> None:
         """Stages the loss again if its data have changed."""
-        staged = self._loss.staged(self._layout)
+        staged = self._loss._staged(self._layout)
         if staged is not self._staged:
             self.slot.replace(program(staged.text, staged.callees))
             self._staged = staged

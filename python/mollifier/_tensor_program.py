@@ -36,7 +36,7 @@ class TensorProgram:
         is_tensor: Callable[[object], bool],
     ) -> None:
         """The tensors of `x` have `axes` leading axes, over which the function is mapped."""
-        named = dict(zip(loss.further_parameters(len(arguments)), arguments, strict=True))
+        named = dict(zip(loss._further_parameters(len(arguments)), arguments, strict=True))
         tensors = {name: value for name, value in named.items() if _holds_tensors(value, is_tensor)}
         plain = {name: value for name, value in named.items() if name not in tensors}
         own = [leaf for _, leaf in Tree(x).leaves(x, "x")]
@@ -49,14 +49,14 @@ class TensorProgram:
         kinds = [_kind(framework, leaf) for leaf in leaves]
         self._framework = framework
         self._leaves = leaves
-        self._loss = loss.with_arguments((), plain) if plain else loss
+        self._loss = loss._with_arguments((), plain) if plain else loss
         self._layout = Layout(Tree(x), shapes)
         if tensors or any(kinds):
             self._layout = Layout(Tree((x, tensors)), shapes)
             self._loss = _unpacking(self._loss, self._layout.tree.build(kinds), tuple(kinds))
         self._integers = [index for index, kind in enumerate(kinds) if kind is int]
         self.points = framework.xp.concatenate(self._rows(range(len(leaves)), framework.widest(leaves)), axis=-1)
-        staged = self._loss.staged(self._layout)
+        staged = self._loss._staged(self._layout)
         self.outputs = staged.outputs
         self.draws = staged.draws
 
@@ -91,7 +91,7 @@ class TensorProgram:
 
     def _table(self, points: Any, integers: Any, gradients: str | None) -> Floats:
         # A framework's compiled graph comes back here long after it was traced.
-        staged = self._loss.staged(self._layout)
+        staged = self._loss._staged(self._layout)
         if (staged.outputs, staged.draws) != (self.outputs, self.draws):
             raise Error(f"the shape that `{self._loss.__name__}` returns has changed since it was traced")
         rows = np.array(points, np.float64).reshape(-1, self._layout.size)
@@ -129,4 +129,4 @@ def _unpacking(loss: Branchy[..., Any], kinds: Any, key: Hashable) -> Branchy[..
     from ._staging.prelude_tensors import unpacked, unpacked_with_draws
 
     draws = "rng" in inspect.signature(loss.__wrapped__).parameters
-    return loss.variant(partial(unpacked_with_draws if draws else unpacked, loss.__wrapped__, kinds), key)
+    return loss._variant(partial(unpacked_with_draws if draws else unpacked, loss.__wrapped__, kinds), key)

@@ -163,8 +163,8 @@ class Smoothed(HoldsLoss):
 
 def _bound(loss: Loss, arguments: tuple[object, ...]) -> Loss:
     if compiled := as_branchy(loss):
-        names = compiled.further_parameters(len(arguments))
-        return compiled.with_arguments((), dict(zip(names, arguments, strict=True)))
+        names = compiled._further_parameters(len(arguments))
+        return compiled._with_arguments((), dict(zip(names, arguments, strict=True)))
     return _Bound(loss, arguments)
 
 

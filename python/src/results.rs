@@ -128,7 +128,7 @@ pub fn minimum<'py>(py: Python<'py>, minimum: &Minimum) -> Record<'py> {
             std_error: found.std_error,
             limits: (found.limits[0], found.limits[1]),
             violation: found.violation,
-            met: found.is_met,
+            met: found.met,
         })
     };
     dict!(py, {

@@ -20,7 +20,7 @@ pub fn show(case: &Case<'_>, section: &mut Section) -> Result<()> {
     let diagnosis = smoothing.diagnose(case.loss, case.point);
     let Some(diagnosis) = section.attempt("The table of conditions", diagnosis)? else { return Ok(()) };
     for warning in &diagnosis.warnings {
-        if matches!(warning, Warning::RareBranch(_) | Warning::RareBranchAt(_)) {
+        if matches!(warning, Warning::RareBranch(_)) {
             section.notes.push(format!("At the point, {warning}."));
         }
     }

@@ -19,7 +19,7 @@ const SIGNIFICANT: f64 = 2.0;
 /// let in_disc = Constraint::on_inputs(|x| x[0].hypot(x[1])).at_most(1.0);
 /// let optimizer = Optimizer::adaptive().constraint(in_disc).budget(3000);
 /// let minimum = optimizer.minimize(&Smoothing::gaussian(0.5), &|x: &[f64]| 3.0 * x[0] + 4.0 * x[1], &[0.0, 0.0])?;
-/// assert!(minimum.is_feasible() && (minimum.loss + 5.0).abs() < 1e-4);
+/// assert!(minimum.feasible() && (minimum.loss + 5.0).abs() < 1e-4);
 /// # Ok::<(), mollifier::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -127,14 +127,14 @@ pub struct ConstraintValue {
     /// How far the value is outside the limits, or 0.
     pub violation: f64,
     /// Whether the violation is within rounding, the tolerance of an equality, and two standard errors.
-    pub is_met: bool,
+    pub met: bool,
 }
 
 impl ConstraintValue {
     pub(super) fn new(value: f64, std_error: f64, limits: [f64; 2]) -> Self {
         let violation = if value.is_nan() { f64::INFINITY } else { excess(value, limits).abs() };
-        let is_met = violation <= tolerance(value, limits) + SIGNIFICANT * std_error;
-        Self { value, std_error, limits, violation, is_met }
+        let met = violation <= tolerance(value, limits) + SIGNIFICANT * std_error;
+        Self { value, std_error, limits, violation, met }
     }
 }
 

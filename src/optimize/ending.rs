@@ -200,7 +200,7 @@ impl State {
         let mut warnings = [&self.warnings[..], warnings].concat();
         warnings.extend(self.repeats.as_ref().and_then(|repeats| repeats.warning.clone()));
         warnings.extend(self.failures.warning(self.options.on_failure, self.evaluations));
-        let unmet: Vec<usize> = (0..constraints.len()).filter(|&number| !constraints[number].is_met).collect();
+        let unmet: Vec<usize> = (0..constraints.len()).filter(|&number| !constraints[number].met).collect();
         if !self.best.loss.is_finite() {
             warnings.push(NOTHING_FINITE.to_owned());
         } else if let [first, others @ ..] = &unmet[..] {

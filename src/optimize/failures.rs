@@ -3,7 +3,6 @@
 use std::str::FromStr;
 
 use mollifier_core::internal::{Answers, Batch, BatchSize, Evaluator, Failure, listed};
-use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
@@ -11,7 +10,7 @@ use crate::{Error, Result};
 const RESUMED_POINTS: usize = 64;
 
 /// What a minimization does when the loss gives NaN or −∞, or returns an error. +∞ is no failure: it means infeasible.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OnFailure {
     /// Ends with an error, which carries the [best point so far](Error::best).

@@ -147,7 +147,7 @@ impl Goal {
 /// How far the constraints that are not met are from it, each beside the size of its limit.
 pub(super) fn total_violation(values: impl Iterator<Item = ConstraintValue>) -> f64 {
     let size = |one: &ConstraintValue| one.limits[usize::from(one.value > one.limits[1])].abs().clamp(1.0, f64::MAX);
-    values.filter(|one| !one.is_met).fold(0.0, |sum, one| sum + one.violation / size(&one))
+    values.filter(|one| !one.met).fold(0.0, |sum, one| sum + one.violation / size(&one))
 }
 
 /// A row of central differences for each result of `function`. Where one side is not finite, the other is used alone.

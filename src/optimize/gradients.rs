@@ -146,7 +146,6 @@ impl Gradients {
                 Warning::Flat
                     | Warning::RareEvents
                     | Warning::RareBranch(_)
-                    | Warning::RareBranchAt(_)
                     | Warning::UnrecordedJump
                     | Warning::Rounding
                     | Warning::Unresolved(_)

@@ -94,8 +94,8 @@ pub struct Step {
 
 impl Minimum {
     /// Whether all constraints are met. If not, a warning says so too.
-    pub fn is_feasible(&self) -> bool {
-        self.constraints.iter().all(|constraint| constraint.is_met)
+    pub fn feasible(&self) -> bool {
+        self.constraints.iter().all(|constraint| constraint.met)
     }
 }
 
@@ -117,7 +117,7 @@ impl fmt::Display for Minimum {
             write!(f, "\nmeans      {}", listed(&self.means.iter().map(|&mean| short(mean)).collect::<Vec<f64>>()))?;
         }
         for (number, constraint) in self.constraints.iter().enumerate().take(MOST_SHOWN) {
-            let verdict = if constraint.is_met { "met" } else { "NOT met" };
+            let verdict = if constraint.met { "met" } else { "NOT met" };
             write!(f, "\nconstraint {number} is {verdict}: it is {constraint}")?;
         }
         if let more @ 1.. = self.constraints.len().saturating_sub(MOST_SHOWN) {

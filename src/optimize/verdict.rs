@@ -139,7 +139,7 @@ pub(super) fn choose(goal: &Goal, points: &[&[f64]], draws: &[Draws]) -> usize {
     let is_safe = |one: &Measurement| {
         let is_clear = |found: &ConstraintValue| {
             let is_equality = found.limits[0] == found.limits[1];
-            found.is_met && (is_equality || found.std_error == 0.0 || found.violation <= DOUBTFUL * found.std_error)
+            found.met && (is_equality || found.std_error == 0.0 || found.violation <= DOUBTFUL * found.std_error)
         };
         one.loss[0].is_finite() && one.constraint_values(goal).iter().all(is_clear)
     };

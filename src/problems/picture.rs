@@ -63,8 +63,10 @@ pub struct Trail {
     /// The radius of the disc that is drawn at its end, or 0 for a dot.
     pub radius: f64,
     /// What it is called in the picture; by default nothing.
+    #[doc(hidden)]
     pub name: String,
     /// Whether the loss is about it, which a picture marks; by default not.
+    #[doc(hidden)]
     pub is_goal: bool,
     /// For each of the picture's moments, the polygons that it covers. They take the place of the disc.
     #[doc(hidden)]

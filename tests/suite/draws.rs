@@ -153,7 +153,7 @@ fn crossing_finds_the_jumps_inside_a_draw() {
 #[test]
 fn other_inputs_may_be_perturbed() {
     let smoothing = Smoothing::gaussian([0.0, 0.5]).samples(1 << 16);
-    for smoothing in [smoothing.clone(), smoothing.clone().estimator(Draws), smoothing.estimator(Score)] {
+    for smoothing in [smoothing.clone(), smoothing.clone().estimator(Draws::default()), smoothing.estimator(Score)] {
         assert_right(&smoothing.estimate(&Program::new(Case::Mixed), &[2.0, 0.0]).unwrap(), &[0.5, 4.0 * density(0.0)]);
     }
 }
@@ -274,7 +274,7 @@ fn an_outcome_that_no_sample_drew_is_noticed() {
     assert!(tied.warnings.contains(&Warning::RareEvents), "{tied}");
     let line = line_of(include_str!("draws.rs"), "// rare");
     let estimate = beside_a_coin(Second::Catastrophe, 3.0, 1024);
-    let names_it = |warning: &Warning| matches!(warning, Warning::RareBranch(site) if site.line() == line);
+    let names_it = |warning: &Warning| matches!(warning, Warning::RareBranch(place) if place.line == line);
     assert!(estimate.warnings.iter().any(names_it), "{estimate}");
 }
 
@@ -287,7 +287,7 @@ fn bad_parameters_and_losses_that_hide_their_draws_are_refused() {
     }
     let loss = Program::new(Case::Waiting);
     assert_error(unperturbed(64).estimator(Score).estimate(&loss, &[0.5]), &["`auto` or `draws`"]);
-    assert_error(Smoothing::gaussian(0.01).estimator(Draws).estimate(&loss, &[0.5]), &["a sigma of 0"]);
+    assert_error(Smoothing::gaussian(0.01).estimator(Draws::default()).estimate(&loss, &[0.5]), &["a sigma of 0"]);
     let closure = Noisy::new(|x: &[f64], stream: &mut Stream| x[0] + stream.normal());
     assert_error(unperturbed(64).estimate(&closure, &[0.5]), &["nothing is smoothed", "`Real<B>`"]);
 }

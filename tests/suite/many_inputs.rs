@@ -71,7 +71,7 @@ fn ridge_gradient() -> Vec<f64> {
 #[test]
 fn subspace_gains_where_the_loss_varies_along_few_directions() {
     let truth = ridge_gradient();
-    let smoothing = Smoothing::gaussian(1.0).estimator(Subspace);
+    let smoothing = Smoothing::gaussian(1.0).estimator(Subspace::default());
     let runs = assert_calibrated(&smoothing, &program!(ridge), &[0.0; INPUTS], &truth, 0.0);
     assert_intervals_cover(&runs, &truth);
     assert!(gain(&runs, &smoothing, &program!(ridge), &[0.0; INPUTS], &truth) > 10.0);
@@ -86,7 +86,7 @@ fn a_basis_that_misses_a_jump_costs_subspace_no_bias() {
     }
     let slope = (-0.5f64).exp();
     let truth = [mixed(&[(1, slope)]), mixed(&[(1, 0.2 * slope), (7, density(0.3))])].concat();
-    let smoothing = Smoothing::gaussian(1.0).samples(4096).estimator(Subspace);
+    let smoothing = Smoothing::gaussian(1.0).samples(4096).estimator(Subspace::default());
     let runs = assert_calibrated(&smoothing, &scalar_program!(loss), &[0.0; INPUTS], &truth, 0.0);
     assert_intervals_cover(&runs, &truth);
 }
@@ -114,7 +114,7 @@ fn subspace_serves_correlated_noise() {
     let entry = |at: usize| f64::from(at / INPUTS == at % INPUTS) + first[at / INPUTS] * first[at % INPUTS];
     let covariance: Vec<f64> = (0..INPUTS * INPUTS).map(entry).collect();
     let truth = mixed(&[(1, 2.0 * (-4f64).exp() + 1.0), (2, 1.1 * (-0.5f64).exp())]);
-    let smoothing = Smoothing::correlated(&covariance).estimator(Subspace);
+    let smoothing = Smoothing::correlated(&covariance).estimator(Subspace::default());
     assert_calibrated(&smoothing, &program!(ridge), &[0.0; INPUTS], &truth, 0.0);
 }
 
@@ -143,7 +143,7 @@ fn terms_credits_each_input_with_its_own_part_of_a_sum() {
     let truth = row_gradient(&point);
     // These take mirrored pairs and Sobol points.
     for samples in [256, 2048] {
-        let smoothing = Smoothing::gaussian(1.0).samples(samples).estimator(Terms);
+        let smoothing = Smoothing::gaussian(1.0).samples(samples).estimator(Terms::default());
         let runs = assert_calibrated(&smoothing, &program!(row), &point, &truth, 0.0);
         assert_intervals_cover(&runs, &truth);
         assert!(gain(&runs, &smoothing, &program!(row), &point, &truth) > 10.0);
@@ -163,7 +163,7 @@ fn terms_serves_other_symmetric_noise_and_unperturbed_inputs() {
     let chance = 1.0 / (1.0 + (-0.5f64).exp());
     let mut truth = [2.0 * chance * (1.0 - chance); 9];
     truth[0] = 8.0 * chance;
-    let smoothing = Smoothing::logistic(scale).samples(16_384).estimator(Terms);
+    let smoothing = Smoothing::logistic(scale).samples(16_384).estimator(Terms::default());
     assert_covers(&smoothing.estimate(&program!(steps), &point).unwrap(), &truth, 0.0);
 }
 
@@ -212,7 +212,7 @@ fn outcomes_fits_conditions_on_several_inputs() {
     truth[0] += 0.1 * (-0.5f64).exp();
     // The second has a stage that only applies the fit.
     for samples in [512, 4096] {
-        let smoothing = Smoothing::gaussian(1.0).samples(samples).estimator(Outcomes);
+        let smoothing = Smoothing::gaussian(1.0).samples(samples).estimator(Outcomes::default());
         let runs = assert_calibrated(&smoothing, &program!(walls), &[0.0; INPUTS], &truth, 0.0);
         assert_intervals_cover(&runs, &truth);
         assert!(gain(&runs, &smoothing, &program!(walls), &[0.0; INPUTS], &truth) > 5.0);
@@ -285,13 +285,31 @@ fn each_says_why_it_does_not_apply() {
     let point = [0.0; 4];
     let usual = Smoothing::gaussian(1.0);
     let covariance: Vec<f64> = (0..16).map(|at| if at % 5 == 0 { 1.0 } else { 0.1 }).collect();
-    assert_error(usual.clone().estimator(Subspace).estimate(&closure, &point), &["`subspace`", "derivatives"]);
-    assert_error(usual.clone().estimator(Subspace).estimate(&program!(tangled), &[9.0; 4]), &["`subspace`", "were 0"]);
-    assert_error(usual.clone().samples(64).estimator(Subspace).estimate(&program!(row), &point), &["at least 256"]);
-    assert_error(Smoothing::laplace(1.0).estimator(Subspace).estimate(&program!(row), &point), &["Gaussian"]);
-    assert_error(usual.clone().estimator(Terms).estimate(&program!(tangled), &point), &["`terms`", "no term"]);
-    assert_error(usual.clone().estimator(Outcomes).estimate(&program!(tangled), &point), &["`outcomes`", "affine"]);
-    assert_error(Smoothing::gumbel(1.0).estimator(Terms).estimate(&program!(row), &point), &["symmetric"]);
+    assert_error(
+        usual.clone().estimator(Subspace::default()).estimate(&closure, &point),
+        &["`subspace`", "derivatives"],
+    );
+    assert_error(
+        usual.clone().estimator(Subspace::default()).estimate(&program!(tangled), &[9.0; 4]),
+        &["`subspace`", "were 0"],
+    );
+    assert_error(
+        usual.clone().samples(64).estimator(Subspace::default()).estimate(&program!(row), &point),
+        &["at least 256"],
+    );
+    assert_error(
+        Smoothing::laplace(1.0).estimator(Subspace::default()).estimate(&program!(row), &point),
+        &["Gaussian"],
+    );
+    assert_error(
+        usual.clone().estimator(Terms::default()).estimate(&program!(tangled), &point),
+        &["`terms`", "no term"],
+    );
+    assert_error(
+        usual.clone().estimator(Outcomes::default()).estimate(&program!(tangled), &point),
+        &["`outcomes`", "affine"],
+    );
+    assert_error(Smoothing::gumbel(1.0).estimator(Terms::default()).estimate(&program!(row), &point), &["symmetric"]);
     for estimator in named("terms outcomes") {
         let smoothing = usual.clone().estimator(estimator.clone());
         assert_error(smoothing.estimate(&closure, &point), &["cannot analyse", "branchy"]);

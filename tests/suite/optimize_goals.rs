@@ -16,7 +16,7 @@ fn squares(x: &[f64]) -> f64 {
 
 #[track_caller]
 fn assert_reaches(minimum: &Minimum, loss: f64, tolerance: f64) {
-    assert!(minimum.is_feasible() && minimum.warnings.is_empty(), "{minimum}");
+    assert!(minimum.feasible() && minimum.warnings.is_empty(), "{minimum}");
     assert!((minimum.loss - loss).abs() <= tolerance, "it should be {loss}:\n{minimum}");
 }
 
@@ -73,7 +73,7 @@ fn the_call_center_ends_where_five_percent_are_late() {
     for seed in 0..8 {
         let minimum = call_center::solve(seed).unwrap();
         let found = minimum.constraints[0];
-        assert!((2.88..3.08).contains(&minimum.x[0]) && minimum.is_feasible() && minimum.cost <= 20_000, "{minimum}");
+        assert!((2.88..3.08).contains(&minimum.x[0]) && minimum.feasible() && minimum.cost <= 20_000, "{minimum}");
         assert!(minimum.means[1] == found.value && (minimum.mean_std_errors[1] / found.std_error - 1.0).abs() < 0.3);
         errors.push((found.value - late(minimum.x[0])) / found.std_error);
     }
@@ -109,7 +109,7 @@ fn constraints_that_nothing_meets_are_reported() {
         let optimizer = Optimizer::adaptive().constraint(Constraint::on_output(1).at_most(0.5));
         let minimum = optimizer.minimize(&Smoothing::gaussian(0.3), loss, &[2.0, 2.0]).unwrap();
         let found = minimum.constraints[0];
-        assert!(!minimum.is_feasible() && !found.is_met && (0.35..0.8).contains(&found.violation), "{minimum}");
+        assert!(!minimum.feasible() && !found.met && (0.35..0.8).contains(&found.violation), "{minimum}");
         assert!(minimum.warnings[0].contains("does not meet constraint 0") && minimum.to_string().contains("NOT met"));
     }
 }

@@ -72,6 +72,7 @@ pub struct Options {
     /// All solvers share one optimum.
     #[serde(rename = "solver")]
     _solver: Option<SolverName>,
+    timestep: Option<f64>,
     tolerance: Option<f64>,
     iterations: Option<Whole>,
     ground: Option<GroundKeys>,
@@ -114,6 +115,7 @@ impl Options {
             Some(IntegratorName::ImplicitFast) => Integrator::ImplicitFast,
             None => options.integrator,
         };
+        options.timestep = self.timestep.unwrap_or(options.timestep);
         options.tolerance = self.tolerance.unwrap_or(options.tolerance);
         options.iterations = self.iterations.map_or(options.iterations, |count| count.0);
         options.ground = self.ground.map(|ground| Ground::new(ground.stiffness, ground.dissipation));

@@ -35,6 +35,7 @@ use crate::{Estimate, Estimator};
 ///
 /// Source: Schulman, Heess, Weber and Abbeel (2015), "Gradient Estimation Using Stochastic Computation Graphs".
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct Draws;
 
 /// Values alone fit the first regression. They take this share of the cost, up to the number at which it is settled.

@@ -1,9 +1,11 @@
 //! Actuators, in the form of MuJoCo's `general`.
 
-/// Turns the control `u` into a force along a [`Transmission`], which has a length `l` and a speed `v`.
+/// Turns the control `u` into a force on a joint, which has a length `l = gear·q` and a speed `v`.
 ///
-/// The force is `(gain + gain_slopes·[l, v])·w + bias − stiffness·l − damping·v`, where `w` is `u` or the activation
-/// that follows it. On a hinge or a slide, `l` is `gear·q`, and the joint feels `gear` times the force.
+/// The force is `gain·u − stiffness·l − damping·v`, and the joint feels `gear` times it.
+///
+/// One that was read from MJCF may act on a tendon or a site, and have a constant force, a gain that grows with `l` and
+/// `v`, and an activation in the place of `u`. No public field shows those.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
@@ -11,41 +13,41 @@ pub struct Actuator {
     /// Empty if it has none.
     pub name: String,
     /// What it acts on: the joint.
-    pub transmission: Transmission,
+    pub(crate) transmission: Transmission,
     /// The joint's number, if it acts on one: joints count by body, then in order.
     pub joint: usize,
     /// The ratio of the transmission: 1.
     pub gear: f64,
     /// The other five numbers of MJCF's `gear`, for a ball joint, a free joint or a site.
-    pub other_gears: [f64; 5],
+    pub(crate) other_gears: [f64; 5],
     /// Force per unit of control.
     pub gain: f64,
     /// How the gain grows with the length and with the speed.
-    pub gain_slopes: [f64; 2],
+    pub(crate) gain_slopes: [f64; 2],
     /// A constant force.
-    pub bias: f64,
+    pub(crate) bias: f64,
     /// Feedback from the position.
     pub stiffness: f64,
     /// Feedback from the speed.
     pub damping: f64,
     /// Takes the place of `damping`, as a share of the critical damping in the reference pose.
-    pub damping_ratio: Option<f64>,
+    pub(crate) damping_ratio: Option<f64>,
     /// What the control is clamped to.
     pub control_range: Option<[f64; 2]>,
     /// What the force is clamped to, before the gear.
     pub force_range: Option<[f64; 2]>,
     /// How its activation follows the control. `None` if it has no activation.
-    pub dynamics: Option<Dynamics>,
+    pub(crate) dynamics: Option<Dynamics>,
     /// What the activation is clamped to.
-    pub activation_range: Option<[f64; 2]>,
+    pub(crate) activation_range: Option<[f64; 2]>,
     /// Whether the force comes from the activation at the end of the step.
-    pub acts_early: bool,
+    pub(crate) acts_early: bool,
     /// Its joint gains `gear²` times this armature.
-    pub rotor_inertia: f64,
+    pub(crate) rotor_inertia: f64,
     /// Its joint or tendon gains `gear²` times this damping.
-    pub rotor_damping: f64,
+    pub(crate) rotor_damping: f64,
     /// Whether it acts at all: true.
-    pub is_enabled: bool,
+    pub(crate) is_enabled: bool,
 }
 
 impl Actuator {

@@ -17,13 +17,6 @@ pub struct Equality {
     pub is_active: bool,
 }
 
-impl Equality {
-    /// An equality that acts, with the default softness.
-    pub fn new(kind: EqualityKind) -> Self {
-        Self { name: String::new(), kind, softness: Softness::default(), is_active: true }
-    }
-}
-
 /// What an [`Equality`] holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]

@@ -32,11 +32,12 @@ pub struct Description {
     /// One for each control.
     pub actuators: Vec<Actuator>,
     /// Lengths along which forces can act.
+    #[doc(hidden)]
     pub tendons: Vec<Tendon>,
     /// Constraints that hold two things together.
-    pub equalities: Vec<Equality>,
+    pub(crate) equalities: Vec<Equality>,
     /// Pairs of geoms with a contact law of their own.
-    pub pairs: Vec<ContactPair>,
+    pub(crate) pairs: Vec<ContactPair>,
     /// Pairs of bodies that never collide.
     pub excluded: Vec<[usize; 2]>,
     /// States to start from. Motion does not depend on them.
@@ -44,7 +45,7 @@ pub struct Description {
     /// Scales every mass and inertia so that the masses sum to this.
     pub total_mass: Option<f64>,
     /// What its file asks for that is done otherwise than in MuJoCo, each with the file and line.
-    pub warnings: Vec<String>,
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Default for Description {

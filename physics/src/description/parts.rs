@@ -23,13 +23,14 @@ pub struct Body {
     /// Its shapes.
     pub geoms: Vec<Geom>,
     /// Frames on it, for tendons and actuators.
+    #[doc(hidden)]
     pub sites: Vec<Site>,
     /// Whether it is placed from outside. It must then be a child of the world, without joints.
-    pub is_mocap: bool,
+    pub(crate) is_mocap: bool,
     /// The share of its weight that an upward force at its centre of mass carries: 0.
-    pub gravity_compensation: f64,
+    pub(crate) gravity_compensation: f64,
     /// Whether a lone body on slides takes its inverse weights from its mass alone, as in MuJoCo: true.
-    pub may_be_simple: bool,
+    pub(crate) may_be_simple: bool,
 }
 
 impl Body {
@@ -118,11 +119,11 @@ pub struct Joint {
     /// How dry friction yields.
     pub friction_softness: Softness,
     /// A time constant and a damping ratio, which take the place of `stiffness` and `damping`.
-    pub spring_damper: Option<[f64; 2]>,
+    pub(crate) spring_damper: Option<[f64; 2]>,
     /// What the sum of the actuators' forces on a hinge or a slide is clamped to.
-    pub actuator_force_range: Option<[f64; 2]>,
+    pub(crate) actuator_force_range: Option<[f64; 2]>,
     /// Whether the compensation of gravity counts in that sum.
-    pub actuators_compensate_gravity: bool,
+    pub(crate) actuators_compensate_gravity: bool,
 }
 
 impl Joint {
@@ -168,7 +169,7 @@ pub struct Geom {
     /// Mass per volume: 1000.
     pub density: f64,
     /// Whether the mass of a primitive lies on its surface. `density` is then per area.
-    pub is_shell: bool,
+    pub(crate) is_shell: bool,
     /// Two geoms collide if the `contype` of either shares a bit with the `conaffinity` of the other: 1.
     pub contype: u32,
     /// See `contype`: 1.
@@ -180,14 +181,16 @@ pub struct Geom {
     /// A contact acts within the sum of the two margins: 0.
     pub margin: f64,
     /// If the sum of the two gaps is negative, a contact starts to act that much later: 0.
-    pub gap: f64,
+    pub(crate) gap: f64,
     /// The coefficients of sliding, spinning and rolling: `[1, 0.005, 0.0001]`.
     pub friction: [f64; 3],
     /// How its contacts yield.
     pub softness: Softness,
     /// The colour and the opacity that it is drawn with, from 0 to 1, if it or its material has them.
+    #[doc(hidden)]
     pub rgba: Option<[f32; 4]>,
     /// As in MuJoCo, it is drawn by default if this is at most 2: 0.
+    #[doc(hidden)]
     pub group: i32,
 }
 

@@ -69,8 +69,8 @@ pub use trajectory::Trajectory;
 pub use view::View;
 
 pub use crate::description::{
-    Actuator, Body, Cone, ContactPair, Description, Dynamics, Equality, EqualityKind, Flags, Geom, Ground, Inertia,
-    Integrator, Joint, JointKind, Keyframe, Options, Site, Softness, Tendon, TendonPath, Transmission, Waypoint,
+    Actuator, Body, Cone, Description, Flags, Geom, Ground, Inertia, Integrator, Joint, JointKind, Keyframe, Options,
+    Softness,
 };
 pub use crate::geometry::{HeightField, Mesh, Shape};
 pub use crate::source::ReadError;

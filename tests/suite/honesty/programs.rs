@@ -83,7 +83,7 @@ fn tally(first: First, rest: Rest, inputs: usize, truth: f64) -> Tally {
 fn names_line(warnings: &[Warning], marker: &str) -> bool {
     warnings
         .iter()
-        .any(|warning| matches!(warning, Warning::RareBranch(site) if site.line() == line_of(SOURCE, marker)))
+        .any(|warning| matches!(warning, Warning::RareBranch(place) if place.line == line_of(SOURCE, marker)))
 }
 
 #[test]

@@ -170,9 +170,11 @@ fn the_estimators_of_batches_find_the_closed_form() {
     let gpu = Emulator::default().run(&cpu);
     let smoothing = Smoothing::gaussian(0.5).samples(1 << 14);
     let truth = 0.1 + (-0.08f64).exp() / std::f64::consts::TAU.sqrt() / 0.5;
-    for smoothing in
-        [smoothing.clone().estimator(Crossing), smoothing.clone().estimator(Terms), smoothing.estimator(Corrected)]
-    {
+    for smoothing in [
+        smoothing.clone().estimator(Crossing),
+        smoothing.clone().estimator(Terms::default()),
+        smoothing.estimator(Corrected),
+    ] {
         let estimate = smoothing.estimate(&gpu, &[0.2; 20]).unwrap();
         assert_agree(&estimate, &smoothing.estimate(&cpu, &[0.2; 20]).unwrap(), 1e-6);
         // The entries are nearly independent.
