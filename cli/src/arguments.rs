@@ -81,10 +81,10 @@ pub struct Source {
     /// End the program and all that it started if one batch takes longer than this
     #[arg(long, value_name = "SECONDS", requires = "command", conflicts_with = "problem", value_parser = seconds, help_heading = "Your own program")]
     pub timeout: Option<Duration>,
-    /// The point: a number for each input, or one for all of a problem's [default: the problem's]
+    /// The point: a number for each input, one for all of a problem's, or those of one step of a scene [default: the problem's]
     #[arg(long, value_name = "X,Y", allow_hyphen_values = true)]
     pub at: Option<List<f64>>,
-    /// The scale of the noise, which for Gaussian noise is its standard deviation, or one for each input [default: the problem's]
+    /// The scale of the noise, which for Gaussian noise is its standard deviation: one for all inputs, one for each, or those of one step of a scene; 0 goes through a Python function's draws [default: the problem's]
     #[arg(long, value_name = "S", allow_hyphen_values = true)]
     pub sigma: Option<List<f64>>,
 }
@@ -108,7 +108,7 @@ pub struct Execution {
     /// The seed, which fixes every bit of the result
     #[arg(long, value_name = "K", default_value_t = 0, value_parser = whole::<u64>, allow_negative_numbers = true)]
     pub seed: u64,
-    /// The most threads to use [default: all cores]
+    /// The most threads to use, which changes no result [default: all cores]
     #[arg(long, value_name = "T", value_parser = whole::<usize>, allow_negative_numbers = true)]
     pub threads: Option<usize>,
     /// Where the loss runs: cpu, cuda, or cuda:N for the GPU with that number
@@ -126,7 +126,7 @@ pub struct Execution {
 pub struct Common {
     #[command(flatten)]
     pub subject: Subject,
-    /// How many points to sample; for compare, diagnose, auto, crossing, subspace and draws, the cost [default: 1024; compare 4096; diagnose 16384]
+    /// How many points to sample; for compare, diagnose, auto, crossing, subspace, terms, outcomes and draws, the cost [default: 1024; compare 4096; diagnose 16384]
     #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
     pub samples: Option<u64>,
     #[command(flatten)]

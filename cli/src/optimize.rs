@@ -56,7 +56,7 @@ pub struct Flags {
     /// Add the steps to the JSON
     #[arg(long, requires = "json")]
     history: bool,
-    /// How to step
+    /// How to step: adaptive tunes itself, cma-es (values only) and descent (gradients) are parts of it, and adam and sgd need --rate
     #[arg(long, value_enum, default_value_t = Method::Adaptive)]
     method: Method,
     #[command(flatten)]

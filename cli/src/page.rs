@@ -27,7 +27,7 @@ pub struct Flags {
     /// Also write each figure to this folder, as an SVG file
     #[arg(long, value_name = "FOLDER")]
     figures: Option<PathBuf>,
-    /// The most that each optimizer's run may cost; maps, gradient fields and the default --samples grow with it [default: 19200]
+    /// The most that each optimizer's run may cost, at least 256; maps, gradient fields and the default --samples grow with it [default: 19200]
     #[arg(long, value_name = "COST", value_parser = count, allow_negative_numbers = true)]
     budget: Option<u64>,
     #[command(flatten)]

@@ -31,7 +31,7 @@ pub struct Flags {
 /// What a sweep measures.
 #[derive(Debug, Args)]
 pub struct Extent {
-    /// The estimators, of which textbook is score on independent pairs [default: all]
+    /// The estimators, of which textbook is score on independent pairs [default: all but subspace, terms, outcomes and draws]
     #[arg(long, value_name = "NAME,NAME")]
     estimator: Option<List<String>>,
     /// The cost of one estimate [default: 16,64,256,1024]
