@@ -16,12 +16,16 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String, String> {
 
 /// The contents of a file of at most `limit` bytes, for a format that may be binary.
 pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
+    let unreadable = |cause| format!("cannot be read: {cause}");
+    let too_large = || format!("is larger than the limit of {} MiB", limit >> 20);
+    let file = File::open(path).map_err(unreadable)?;
+    if file.metadata().map_err(unreadable)?.len() > limit {
+        return Err(too_large());
+    }
+    // A pipe has no length until it has been read.
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
-        .map_err(|cause| format!("cannot be read: {cause}"))?;
-    if bytes.len() as u64 > limit {
-        return Err(format!("is larger than the limit of {} MiB", limit >> 20));
+    if file.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > limit {
+        return Err(too_large());
     }
     if bytes.starts_with(LFS_POINTER) {
         return Err("is a Git LFS pointer, and not the file itself; fetch that with `git lfs pull`".to_owned());

@@ -19,6 +19,8 @@ use crate::Result;
 const EXTENSION: &str = "kernel";
 /// Some hundreds of the largest kernels.
 const MOST_BYTES: u64 = 1 << 30;
+/// Each new entry looks at all the others. For this many, that takes a small part of the time to compile it.
+const MOST_ENTRIES: usize = 4096;
 /// Where nothing can be written, the process keeps this many entries, which serve a loss whose data change.
 const MOST_IN_MEMORY: usize = 16;
 
@@ -112,9 +114,9 @@ impl Cache {
         let mut entries: Vec<_> = files.filter(is_entry).filter_map(describe).collect();
         entries.sort_unstable();
         let mut bytes = 0;
-        for (_, len, path) in entries.iter().rev() {
+        for (newer, (_, len, path)) in entries.iter().rev().enumerate() {
             bytes += len;
-            if bytes > self.most_bytes {
+            if bytes > self.most_bytes || newer >= MOST_ENTRIES {
                 fs::remove_file(path).ok();
             }
         }

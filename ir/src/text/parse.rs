@@ -7,9 +7,14 @@ use std::sync::Arc;
 use super::WORDS;
 use crate::program::Region;
 use crate::{Binary, Block, Builder, Call, Callee, Cause, Comparison, Condition, Data, Draw, Error, Function, Integer};
-use crate::{MAX_DEPTH, Op, Parameter, Place, Product, Program, Purpose, Reason, Scalar, Unary, Value};
+use crate::{
+    MAX_DEPTH, MAX_INSTRUCTIONS, Op, Parameter, Place, Product, Program, Purpose, Reason, Scalar, Unary, Value,
+};
 
 type Parsed<T> = Result<T, String>;
+
+/// Room for as many numbers as a program has memory, at 25 bytes each, and for its instructions.
+const MAX_BYTES: usize = 1 << 30;
 
 /// What is left of one line.
 struct Words<'a>(&'a str);
@@ -124,6 +129,7 @@ struct Parser<'a> {
     lines: std::str::Lines<'a>,
     /// The number of the last line that was read.
     line: usize,
+    instructions: usize,
     builder: Builder,
     values: HashMap<&'a str, Value>,
 }
@@ -179,6 +185,10 @@ impl<'a> Parser<'a> {
     }
 
     fn instruction(&mut self, mut words: Words<'a>) -> Parsed<()> {
+        self.instructions += 1;
+        if self.instructions > MAX_INSTRUCTIONS {
+            return Err(format!("the program passes the limit of {MAX_INSTRUCTIONS} instructions"));
+        }
         let names = words.names();
         if !names.is_empty() && !words.take("=") {
             return Err("expected `=`".into());
@@ -256,7 +266,16 @@ impl FromStr for Program {
 impl Program {
     /// Reads the text of a program that calls these.
     pub fn parse(text: &str, callees: Vec<Arc<dyn Callee>>) -> Result<Self, Error> {
-        let mut parser = Parser { lines: text.lines(), line: 0, builder: Builder::default(), values: HashMap::new() };
+        if text.len() > MAX_BYTES {
+            return Err(Error::new(format!("its text passes the limit of {} GiB", MAX_BYTES >> 30), None));
+        }
+        let mut parser = Parser {
+            lines: text.lines(),
+            line: 0,
+            instructions: 0,
+            builder: Builder::default(),
+            values: HashMap::new(),
+        };
         match parser.program(callees) {
             Ok(verified) => verified.map_err(|error| Error::new(parser.with_names(&error.message), error.place)),
             Err(message) => Err(Error::new(format!("in line {}: {message}", parser.line), None)),

@@ -15,6 +15,8 @@ mod names;
 mod notes;
 mod options;
 mod pair;
+#[cfg(test)]
+mod properties;
 mod replicate;
 mod settings;
 mod site;

@@ -15,6 +15,8 @@ const MAX_LISTED: usize = 40;
 pub(super) struct Notes {
     faults: RefCell<Vec<ReadError>>,
     warnings: RefCell<Vec<ReadError>>,
+    /// The problems among them. Each is said once, wherever it is met again.
+    warned_of: RefCell<HashSet<String>>,
 }
 
 impl Notes {
@@ -27,9 +29,8 @@ impl Notes {
 
     /// Notes that we differ from MuJoCo on purpose.
     pub fn warn(&self, warning: ReadError) {
-        let mut warnings = self.warnings.borrow_mut();
-        if !warnings.iter().any(|earlier| earlier.problem == warning.problem) {
-            warnings.push(warning);
+        if self.warned_of.borrow_mut().insert(warning.problem.clone()) {
+            self.warnings.borrow_mut().push(warning);
         }
     }
 

@@ -1,6 +1,6 @@
 //! The `replicate` element, which is written out as frames before the model is read.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Result;
 use super::element::Element;
@@ -11,6 +11,8 @@ use crate::source::MAX_BYTES;
 
 /// The sections whose elements name parts of the tree. Tendons come first, since the others may name them too.
 const LINKS: [&str; 4] = ["tendon", "equality", "actuator", "contact"];
+/// Each level copies all those inside it again. With two copies at each, fewer than this pass the limit of elements.
+const MAX_NESTING: usize = 32;
 
 /// Replaces each `replicate` of a model by its copies, and copies the elements that name its parts.
 pub(super) fn expand(root: &mut Element) -> Result<()> {
@@ -20,12 +22,13 @@ pub(super) fn expand(root: &mut Element) -> Result<()> {
     let compiler = &Compiler::read(root.children.iter().filter(|section| section.tag == "compiler"));
     let (links, mut others): (Vec<_>, Vec<_>) =
         root.children.drain(..).partition(|section| LINKS.contains(&section.tag.as_str()));
-    let mut copier = Copier { compiler, links, elements: 0, bytes: 0 };
+    let mut copier = Copier { compiler, links: Links::default(), elements: 0, bytes: 0 };
+    links.into_iter().for_each(|section| copier.links.push(section));
     for world in others.iter_mut().filter(|section| section.tag == "worldbody") {
-        copier.expand(world)?;
+        copier.expand(world, 0)?;
     }
     root.children = others;
-    root.children.append(&mut copier.links);
+    root.children.extend(copier.links.into_sections());
     Ok(())
 }
 
@@ -35,19 +38,25 @@ fn holds_replicate(element: &Element) -> bool {
 
 struct Copier<'a> {
     compiler: &'a Compiler,
-    links: Vec<Element>,
+    links: Links,
     /// What all copies have taken.
     elements: usize,
     bytes: usize,
 }
 
-/// Kinds of parts, with their names.
-type Named = HashSet<(&'static str, String)>;
+/// The kind of a part, and its name.
+type Part = (&'static str, String);
+type Named = HashSet<Part>;
 
 impl Copier<'_> {
-    fn expand(&mut self, element: &mut Element) -> Result<()> {
+    /// The element lies in `nesting` replicates.
+    fn expand(&mut self, element: &mut Element, nesting: usize) -> Result<()> {
+        let nesting = nesting + usize::from(element.tag == "replicate");
+        if nesting > MAX_NESTING {
+            return Err(element.error(format_args!("is nested deeper than the limit of {MAX_NESTING} replicates")));
+        }
         for child in &mut element.children {
-            self.expand(child)?;
+            self.expand(child, nesting)?;
         }
         if element.tag == "replicate" { self.replicate(element) } else { Ok(()) }
     }
@@ -70,13 +79,14 @@ impl Copier<'_> {
 
         let mut named = Named::new();
         collect(element, &mut named);
-        let links = self.take_links(&mut named);
+        let links = self.links.take(&mut named);
         let outer = element.emptied("frame");
         let mut first = std::mem::replace(element, outer);
         element.attributes = first.attributes.drain(..).filter(|(name, ..)| name == "childclass").collect();
         let mut position = Vector::zeros();
         for index in 0..count {
             let suffix = format!("{separator}{index:0width$}", width = count.to_string().len());
+            self.bytes += suffix.len();
             let mut frame = Element { tag: "frame".into(), ..self.copy(&first, &named, &suffix)? };
             for (name, numbers) in [("pos", position), ("euler", euler * index as f64)] {
                 frame.attributes.push((name.into(), format!("{} {} {}", numbers.x, numbers.y, numbers.z), frame.line));
@@ -91,33 +101,18 @@ impl Copier<'_> {
         Ok(())
     }
 
-    /// Takes out the elements that name any of these parts, in sections of their own.
-    fn take_links(&mut self, named: &mut Named) -> Vec<Element> {
-        let mut sections = Vec::new();
-        for tag in LINKS {
-            for section in self.links.iter_mut().filter(|section| section.tag == tag) {
-                let mut taken = section.emptied(tag);
-                for link in std::mem::take(&mut section.children) {
-                    let is_taken = names_any(&link, &|kind, name| named.contains(&(kind, name.to_owned())));
-                    let is_other = |kind, name: &str| name != "world" && !named.contains(&(kind, name.to_owned()));
-                    // MuJoCo drops these.
-                    if is_taken && matches!(tag, "equality" | "actuator") && names_any(&link, &is_other) {
-                        link.notes.refuse(link.error("cannot name parts both in a <replicate> and outside it"));
-                    }
-                    if is_taken { &mut taken } else { &mut *section }.children.push(link);
-                }
-                if tag == "tendon" {
-                    collect(&taken, named);
-                }
-                sections.extend((!taken.children.is_empty()).then_some(taken));
-            }
-        }
-        self.links.retain(|section| !section.children.is_empty() || !section.attributes.is_empty());
-        sections
-    }
-
     /// A copy in which its own names, and those of these parts, end in `suffix`.
     fn copy(&mut self, element: &Element, named: &Named, suffix: &str) -> Result<Element> {
+        let mut copy = self.childless_copy(element, named, suffix)?;
+        for child in &element.children {
+            copy.children.push(self.copy(child, named, suffix)?);
+        }
+        Ok(copy)
+    }
+
+    /// It is kept out of the recursion, whose frames must be small.
+    #[inline(never)]
+    fn childless_copy(&mut self, element: &Element, named: &Named, suffix: &str) -> Result<Element> {
         let mut copy = element.emptied(&element.tag);
         for (name, text, line) in &element.attributes {
             let is_name = !text.is_empty()
@@ -131,10 +126,60 @@ impl Copier<'_> {
             let limit = format!("{MAX_ELEMENTS} elements and {} MiB", MAX_BYTES >> 20);
             return Err(element.error(format_args!("is replicated beyond the limit of {limit}")));
         }
-        for child in &element.children {
-            copy.children.push(self.copy(child, named, suffix)?);
-        }
         Ok(copy)
+    }
+}
+
+/// The sections whose elements name parts, with an index, so that each `replicate` need not look through them all.
+#[derive(Default)]
+struct Links {
+    /// Each without its children, and then those that have not been taken.
+    sections: Vec<(Element, Vec<Option<Element>>)>,
+    /// For each part, the number of the section and of the child that name it.
+    users: HashMap<Part, Vec<[usize; 2]>>,
+}
+
+impl Links {
+    fn push(&mut self, mut section: Element) {
+        let links = std::mem::take(&mut section.children);
+        for (index, link) in links.iter().enumerate() {
+            for part in parts_in(link) {
+                self.users.entry(part).or_default().push([self.sections.len(), index]);
+            }
+        }
+        self.sections.push((section, links.into_iter().map(Some).collect()));
+    }
+
+    /// Takes out the elements that name any of these parts, in sections of their own. Their tendons join the parts.
+    fn take(&mut self, named: &mut Named) -> Vec<Element> {
+        let mut sections = Vec::new();
+        for tag in LINKS {
+            let users = named.iter().filter_map(|part| self.users.get(part)).flatten();
+            let places =
+                BTreeSet::from_iter(users.copied().filter(|&[section, _]| self.sections[section].0.tag == tag));
+            for places in Vec::from_iter(places).chunk_by(|a, b| a[0] == b[0]) {
+                let (section, links) = &mut self.sections[places[0][0]];
+                let mut taken = section.emptied(tag);
+                taken.children.extend(places.iter().filter_map(|&[_, index]| links[index].take()));
+                let is_outside = |part: &Part| part.1 != "world" && !named.contains(part);
+                for link in &taken.children {
+                    // MuJoCo drops these.
+                    if matches!(tag, "equality" | "actuator") && parts_in(link).iter().any(is_outside) {
+                        link.notes.refuse(link.error("cannot name parts both in a <replicate> and outside it"));
+                    }
+                }
+                if tag == "tendon" {
+                    collect(&taken, named);
+                }
+                sections.extend((!taken.children.is_empty()).then_some(taken));
+            }
+        }
+        sections
+    }
+
+    fn into_sections(self) -> impl Iterator<Item = Element> {
+        let sections = self.sections.into_iter();
+        sections.map(|(section, links)| Element { children: links.into_iter().flatten().collect(), ..section })
     }
 }
 
@@ -156,8 +201,8 @@ fn collect(element: &Element, named: &mut Named) {
     element.children.iter().for_each(|child| collect(child, named));
 }
 
-/// Whether an element or its children refer to a part whose kind and name pass the test.
-fn names_any(link: &Element, test: &dyn Fn(&'static str, &str) -> bool) -> bool {
-    link.attributes().any(|attribute| kind(attribute.name).is_some_and(|kind| test(kind, attribute.text)))
-        || link.children.iter().any(|child| names_any(child, test))
+/// The parts that an element and its children refer to. Nothing deeper is read.
+fn parts_in(link: &Element) -> Vec<Part> {
+    let attributes = std::iter::once(link).chain(&link.children).flat_map(Element::attributes);
+    attributes.filter_map(|attribute| Some((kind(attribute.name)?, attribute.text.to_owned()))).collect()
 }

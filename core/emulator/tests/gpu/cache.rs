@@ -123,6 +123,42 @@ fn the_entries_that_were_used_longest_ago_make_room() {
 }
 
 #[test]
+fn the_number_of_entries_has_a_limit() {
+    let folder = tempfile::tempdir().unwrap();
+    for number in 0..4100 {
+        let file = File::create(folder.path().join(format!("{number}.kernel"))).unwrap();
+        file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    }
+    let compiler = Counting::default();
+    assert_eq!(["new"; 2].map(|source| compiler.hits(&cache_in(folder.path()), source)), [false, true]);
+    assert_eq!(files(folder.path()).len(), 4096);
+}
+
+#[test]
+fn users_who_share_a_folder_get_their_own_images_while_it_is_trimmed_and_damaged() {
+    let folder = tempfile::tempdir().unwrap();
+    let cache = Cache { most_bytes: 2000, ..cache_in(folder.path()) };
+    let user = |seed: u32| {
+        let compiler = Counting::default();
+        let mut hits = 0;
+        for step in 0..200 {
+            let random = (seed * 200 + step).wrapping_mul(0x9e37_79b9) as usize >> 12;
+            hits += usize::from(compiler.hits(&cache, &"shared".repeat(1 + random % 20)));
+            // Another user may have removed it since.
+            if let Some(path) = files(folder.path()).get(random % 100) {
+                File::options().write(true).open(path).and_then(|file| file.set_len(random as u64 % 300)).ok();
+            }
+        }
+        assert!((1..200).contains(&hits), "{hits}");
+    };
+    std::thread::scope(|scope| {
+        for seed in 0..4 {
+            scope.spawn(move || user(seed));
+        }
+    });
+}
+
+#[test]
 fn the_environment_names_the_folder() {
     let folder = |variables: &[(&str, &str)]| {
         Cache::new(&|name| variables.iter().find(|(known, _)| *known == name).map(|(_, value)| value.into())).folder
