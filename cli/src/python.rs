@@ -20,11 +20,12 @@ pub struct Function<'a> {
 
 impl<'a> Function<'a> {
     pub fn named(problem: &'a str) -> Option<Self> {
-        if problem.ends_with(".py") {
+        let is_python = |file: &str| file.to_ascii_lowercase().ends_with(".py");
+        if is_python(problem) {
             return Some(Self { file: problem, name: "" });
         }
         let (file, name) = problem.rsplit_once(':')?;
-        file.ends_with(".py").then_some(Self { file, name })
+        is_python(file).then_some(Self { file, name })
     }
 
     pub fn problem(&self, source: &Source) -> Result<Problem, Failure> {

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib.machinery
 import importlib.util
 import signal
 import sys
@@ -11,7 +12,7 @@ from types import ModuleType
 
 import numpy as np
 
-from . import _native
+from . import _jit, _native
 from ._branchy import as_branchy, branchy
 from ._compiled import program
 from ._native import Error
@@ -48,14 +49,18 @@ def _imported(file: str) -> ModuleType:
     path = Path(file).absolute()
     if not path.is_file():
         raise Error(f"{file} cannot be read: there is no such file")
+    # The compiler loads first, since a file such as `random.py` in that folder would hide a module that it needs.
+    importlib.import_module("._staging", __package__)
+    _jit.why_unavailable()
     name = path.stem if path.stem not in sys.modules else f"{path.stem} ({path})"
-    specification = importlib.util.spec_from_file_location(name, path)
-    assert specification and specification.loader
+    loader = importlib.machinery.SourceFileLoader(name, str(path))
+    specification = importlib.util.spec_from_file_location(name, path, loader=loader)
+    assert specification
     module = sys.modules[name] = importlib.util.module_from_spec(specification)
     sys.path.insert(0, str(path.parent))
     sys.argv = [file]
     try:
-        specification.loader.exec_module(module)
+        loader.exec_module(module)
     except (Exception, SystemExit) as error:
         frames = error.__traceback__
         while frames and frames.tb_frame.f_code.co_filename != str(path):

@@ -242,6 +242,14 @@ def test_the_file_is_imported_as_a_module(tmp_path: Path) -> None:
     assert json.loads(ended.stdout)["gradient"] == [3] and ended.stderr == "hello\n"
 
 
+@pytest.mark.parametrize(("name", "encoding"), [("random.py", "utf-8-sig"), ("my loss (2).PY", "latin-1")])
+def test_the_file_may_have_any_name_and_any_encoding_of_pythons(name: str, encoding: str, tmp_path: Path) -> None:
+    declaration = "# coding: latin-1\n" * (encoding == "latin-1")
+    (tmp_path / name).write_text(f"{declaration}def loss(x):\n\treturn x[0] * len('größe')", encoding, newline="\r\n")
+    ended = run([*COMMAND, "estimate", f"{tmp_path / name}:loss", "--at=1", "--sigma=1", "--estimator=crisp", "--json"])
+    assert json.loads(ended.stdout)["gradient"] == [5]
+
+
 MISUSES: list[tuple[list[str], int, str]] = [
     ([f"{LOSSES}:root", *FLAGS], 1, f"compiled_losses.py:{line_of(root, '# the failure')}"),
     ([f"{LOSSES}:endless", "--at=-9", "--sigma=1", "--lap-limit=99"], 1, "lap limit of 99"),

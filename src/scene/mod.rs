@@ -77,8 +77,13 @@ fn opening_comment(text: &str) -> String {
     lines.flat_map(|line| line.trim_start_matches('#').split_whitespace()).collect::<Vec<_>>().join(" ")
 }
 
-/// The parser's message, or a plainer one for a number that TOML cannot hold.
+/// The parser's message, or a plainer one for a number that TOML cannot hold or a space that it does not take.
 fn explain(cause: &toml::de::Error, text: &str) -> String {
+    let line = cause.span().and_then(|span| text.lines().nth(line_at(text, span.start) - 1)).unwrap_or_default();
+    let mut unquoted = line.chars().take_while(|letter| !"#\"'".contains(*letter));
+    if let Some(space) = unquoted.find(|letter| letter.is_whitespace() && !letter.is_ascii()) {
+        return format!("has the space U+{:04X}, as text from a web page may; type a plain one", u32::from(space));
+    }
     let word = cause.span().and_then(|span| text.get(span)).unwrap_or_default();
     let is_integer = word.bytes().all(|byte| byte.is_ascii_digit() || b"+-_".contains(&byte));
     let limit = if is_integer { i64::MAX as f64 } else { f64::MAX };

@@ -21,6 +21,7 @@ fn a_fault_is_named_with_its_line() {
         ("steps = 96", "steps = 1e9", "from 1 to 1000000"),
         ("dt = 0.018", "dt = nan", "`billiards.dt` must be positive, but is NaN"),
         ("dt = 0.018", "dt = 0,018", "expected"),
+        ("dt = 0.018", "dt =\u{a0}0.018", "the space U+00A0"),
         ("restitution = 0.92", "restitution = 92", "must be from 0 to 1"),
         ("speed_cost", "force_cost", "use `speed_cost`"),
         ("at = [1.65, 0.12]", "at = [1.65]", "has 1 numbers, but needs 2"),

@@ -23,8 +23,18 @@ fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T, String> {
     let stripped = json_strip_comments::strip_slice(&mut plain);
     // A block comment's line ends go back in, so that messages give the file's own lines.
     plain.iter_mut().zip(text).filter(|(_, byte)| **byte == b'\n').for_each(|(blank, byte)| *blank = *byte);
-    let value = serde_json::from_slice(&plain).map_err(|error| error.to_string())?;
+    let value = serde_json::from_slice(&plain).map_err(|error| explain(&error, &plain))?;
     stripped.map(|()| value).map_err(|_| "a `/` starts no comment".to_owned())
+}
+
+/// The parser's message, with what it met if that is not JSON, such as Python's `NaN`. A file is often one long line.
+fn explain(error: &serde_json::Error, text: &[u8]) -> String {
+    let line = text.split(|&byte| byte == b'\n').nth(error.line().saturating_sub(1)).filter(|_| error.is_syntax());
+    let rest = line.and_then(|line| line.get(error.column().saturating_sub(1)..));
+    match String::from_utf8_lossy(rest.unwrap_or_default()).split([',', ']', '}', ' ']).next() {
+        Some(word) if !word.is_empty() => format!("{error}, where it has {:?}", &word[..word.floor_char_boundary(20)]),
+        _ => error.to_string(),
+    }
 }
 
 /// A count or an index, which some tools write as `40.0`.

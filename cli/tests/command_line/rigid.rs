@@ -80,6 +80,7 @@ fn bad_input_is_named() {
         ("rollout", &*unsupported, CASE, "", 2, "1.xml:3:"),
         ("rollout", MODEL, r#"{"ctrls": []}"#, "", 2, "unknown field `ctrls`"),
         ("rollout", MODEL, "/*\n\n*/ {\"ctrl\": [[1/2]]}", "", 2, "at line 3"),
+        ("rollout", MODEL, r#"{"ctrl": [[NaN]]}"#, "", 2, "where it has \"NaN\""),
         ("rollout", MODEL, r#"{"ctrl": [[1/]]}"#, "", 2, "a `/` starts no comment"),
         ("rollout", MODEL, r#"{"ctrl": [[1, 2]]}"#, "", 2, "`ctrl[0]` must have 1 numbers"),
         ("rollout", MODEL, r#"{"ctrl": [], "options": {"tolerance": -1}}"#, "", 2, "tolerance"),

@@ -62,12 +62,13 @@ fn checksum(search: &Value) -> String {
 }
 
 pub(super) fn to_json(smoothing: &Smoothing, state: &State, points: &[f64], values: &[Option<f64>]) -> String {
-    let search = object(vec![
+    let mut search = object(vec![
         ("settings", settings(smoothing)),
         ("state", state.store()),
         ("points", points.to_vec().store()),
         ("values", values.to_vec().store()),
     ]);
+    search.sort_all_objects();
     let head = [("format", FORMAT.into()), ("version", VERSION.into()), ("checksum", checksum(&search).into())];
     object(head.into_iter().chain([("search", search)]).collect()).to_string()
 }
@@ -97,8 +98,12 @@ impl Saved {
                 file["version"]
             ));
         };
+        // Formatters and databases reorder keys. They are written sorted, but earlier files have them in another order.
         if file["checksum"] != checksum(&file["search"]) {
-            return Err("was changed or damaged after it was saved".to_owned());
+            file["search"].sort_all_objects();
+            if file["checksum"] != checksum(&file["search"]) {
+                return Err("was changed or damaged after it was saved".to_owned());
+            }
         }
         let search = if version == 1 { version_1::migrate(&file["search"]) } else { file["search"].take() };
         let read = || {
