@@ -144,6 +144,30 @@ RIGHT: dict[str, tuple[Function, list[float], Callable[[Any], Any]]] = {
     "gamma": (lambda x, rng: rng.gamma(x[0], x[1]) > 2, [1.7, 0.9], lambda x: stats.gamma.sf(2, x[0], scale=x[1])),
     "smooth in gamma": (lambda x, rng: rng.gamma(x[0], x[1]), [0.6, 2], lambda x: x[0] * x[1]),
     "beta": (lambda x, rng: rng.beta(x[0], x[1]), [2, 3], lambda x: x[0] / x.sum()),
+    "negative binomial": (
+        lambda x, rng: rng.negative_binomial(x[0], x[1]) > 3,
+        [2, 0.4],
+        lambda x: stats.nbinom.sf(3, *x),
+    ),
+    "multinomial": (
+        lambda x, rng: rng.multinomial(6, [x[0], x[1], 1 - x[0] - x[1]])[1:].prod(),
+        [0.2, 0.5],
+        lambda x: 30 * x[1] * (1 - x.sum()),
+    ),
+    "multivariate normal": (
+        lambda x, rng: rng.multivariate_normal([x[0], 0], [[1, x[1]], [x[1], 2]]).sum() > 2,
+        [0.3, -0.5],
+        lambda x: stats.norm.sf(2, x[0], math.sqrt(3 + 2 * x[1])),
+    ),
+    "smooth in a multivariate normal": (
+        lambda x, rng: rng.multivariate_normal([x[0], 1], [[1, x[1]], [x[1], 2]]).prod(),
+        [0.3, -0.5],
+        np.sum,
+    ),
+    "student": (lambda x, rng: abs(rng.standard_t(x[0])) > 3, [1.5], lambda x: 2 * stats.t.sf(3, x[0])),
+    "pareto": (lambda x, rng: rng.pareto(x[0]) > 1, [1.5], lambda x: 2 ** -x[0]),
+    "laplace": (lambda x, rng: rng.laplace(0, x[0]) > 1, [1.5], lambda x: stats.laplace.sf(1, 0, x[0])),
+    "a drawn size": (lambda x, rng: rng.exponential(x[1], rng.poisson(x[0])).sum(), [3, 2], np.prod),
     "an array of draws": (lambda x, rng: rng.poisson(x).prod(), [4, 5, 3, 5, 4], np.prod),
     "several outputs": (
         lambda x, rng: [rng.poisson(x[0]) ** 2, x[0] * (rng.random() < x[1])],

@@ -30,6 +30,8 @@ def values(draw: Draw, x: float, precision: str = "f64") -> Any:
     return found.values
 
 
+COVARIANCE = np.array([[2, 1, 0.5], [1, 2, -0.5], [0.5, -0.5, 1]])
+SINGULAR = np.array([[0.09, 0.9, 0], [0.9, 9, 0], [0, 0, 2]])
 CONTINUOUS: list[tuple[Draw, Any]] = [
     (lambda x, rng: rng.random(), stats.uniform()),
     (lambda x, rng: rng.uniform(-1, x), stats.uniform(-1, 3.5)),
@@ -43,6 +45,22 @@ CONTINUOUS: list[tuple[Draw, Any]] = [
     (lambda x, rng: rng.gamma(x, 2), stats.gamma(2.5, scale=2)),
     (lambda x, rng: rng.gamma(x / 10), stats.gamma(0.25)),
     (lambda x, rng: rng.beta(x, 0.7), stats.beta(2.5, 0.7)),
+    (lambda x, rng: rng.standard_gamma(x), stats.gamma(2.5)),
+    (lambda x, rng: rng.chisquare(x), stats.chi2(2.5)),
+    (lambda x, rng: rng.f(x, 7), stats.f(2.5, 7)),
+    (lambda x, rng: rng.standard_t(x), stats.t(2.5)),
+    (lambda x, rng: rng.standard_cauchy(), stats.cauchy()),
+    (lambda x, rng: rng.pareto(x), stats.lomax(2.5)),
+    (lambda x, rng: rng.power(x), stats.powerlaw(2.5)),
+    (lambda x, rng: rng.rayleigh(x), stats.rayleigh(scale=2.5)),
+    (lambda x, rng: rng.laplace(1, x), stats.laplace(1, 2.5)),
+    (lambda x, rng: rng.gumbel(1, x), stats.gumbel_r(1, 2.5)),
+    (lambda x, rng: rng.logistic(1, x), stats.logistic(1, 2.5)),
+    (lambda x, rng: rng.dirichlet([1, x, 0.5], size=2)[1, 1], stats.beta(2.5, 1.5)),
+    (lambda x, rng: rng.multivariate_normal([x, 0, 1], COVARIANCE) @ [1, -2, 1], stats.norm(3.5, 10**0.5)),
+    (lambda x, rng: rng.multivariate_normal([0, 0, 0], SINGULAR * x, (2, 2))[..., 1:].sum(), stats.norm(0, 110**0.5)),
+    (lambda x, rng: np.random.default_rng(rng).normal(x), stats.norm(2.5)),
+    (lambda x, rng: rng.exponential(x, rng.geometric(0.25)).sum(), stats.expon(scale=10)),
 ]
 DISCRETE: list[tuple[Draw, Any]] = [
     (lambda x, rng: rng.integers(7), stats.randint(0, 7)),
@@ -62,6 +80,12 @@ DISCRETE: list[tuple[Draw, Any]] = [
     (lambda x, rng: rng.choice([0, 1], 20, p=[0.7, 0.3]).sum(), stats.binom(20, 0.3)),
     (lambda x, rng: (rng.choice(20, 6, replace=False) < 8).sum(), stats.hypergeom(20, 8, 6)),
     (lambda x, rng: (rng.choice(10, 4, False, [0.1] * 10) < 3).sum(), stats.hypergeom(10, 3, 4)),
+    (lambda x, rng: rng.negative_binomial(x, 0.3), stats.nbinom(2.5, 0.3)),
+    (lambda x, rng: rng.hypergeometric(8, 12, int(x) * 3), stats.hypergeom(20, 8, 6)),
+    (lambda x, rng: rng.multinomial(20, [0.1, 0, x / 10, 0.65])[2], stats.binom(20, 0.25)),
+    (lambda x, rng: rng.multinomial(10, [0.5, x / 10, 0], size=3)[:, 2].sum(), stats.binom(30, 0.25)),
+    (lambda x, rng: rng.multinomial(9, [0.3, 0.7, 0, 0])[1:].sum(), stats.binom(9, 0.7)),
+    (lambda x, rng: (rng.random(rng.poisson(8)) < x / 10).sum(), stats.poisson(2)),
 ]
 
 
@@ -119,6 +143,14 @@ def test_draws_under_conditions_and_in_loops_are_independent() -> None:
         lambda x, rng: rng.binomial(3, x),
         lambda x, rng: rng.integers(int(x)),
         lambda x, rng: rng.choice(2, p=[x, 1 - x]),
+        lambda x, rng: rng.negative_binomial(3, x),
+        lambda x, rng: rng.hypergeometric(3, 3, int(-7 * x)),
+        lambda x, rng: rng.multinomial(3, [x, 1 - x]),
+        lambda x, rng: rng.dirichlet([x, 1]),
+        lambda x, rng: rng.standard_t(x),
+        lambda x, rng: rng.pareto(x),
+        lambda x, rng: rng.laplace(0, x),
+        lambda x, rng: rng.random(int(x)).sum(),
     ],
 )
 def test_a_parameter_that_numpy_refuses_fails_the_sample(draw: Draw) -> None:
@@ -128,3 +160,13 @@ def test_a_parameter_that_numpy_refuses_fails_the_sample(draw: Draw) -> None:
     assert len(failures) == SAMPLES
     assert "ValueError" in failures[0]
     assert "test_staging_draws.py" in failures[0]
+
+
+@pytest.mark.parametrize("cov", [[[1, 2], [2, 1]], [[0, 1], [1, 1]], [[1, 0], [0.5, 1]], [[-1, 0], [0, 1]]])
+def test_a_matrix_that_is_no_covariance_fails_the_sample(cov: Any) -> None:
+    found = run(lambda x, rng: rng.multivariate_normal([0, 0], x * np.array(cov)), 1.0)
+    assert "ValueError: covariance is not" in found.failures[0]
+
+
+def test_more_draws_than_there_is_room_for_fail_the_sample() -> None:
+    assert "passed 4,096 items" in run(lambda x, rng: rng.random(int(x)).sum(), 4097.0).failures[0]

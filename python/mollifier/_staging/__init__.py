@@ -143,9 +143,22 @@ def _attempt(function: Callable[..., Any], layout: Layout) -> Staged:
 
 def _takes_rng(function: Callable[..., Any]) -> bool:
     try:
-        return "rng" in inspect.signature(function).parameters
+        parameters = inspect.signature(function).parameters
     except (TypeError, ValueError):
         return False
+    # A decorator may fill in the parameters of what it wraps.
+    if not hasattr(function, "__wrapped__"):
+        _require_filled(list(parameters.values())[1:])
+    return "rng" in parameters
+
+
+def _require_filled(further: list[inspect.Parameter]) -> None:
+    for one in further:
+        if one.name != "rng" and one.default is one.empty and one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD):
+            raise Error(
+                f"the loss's parameter `{one.name}` gets no value; under `branchy`, name it `rng` to draw from it, "
+                "or give it data with `functools.partial`"
+            )
 
 
 def _as_outputs(result: Any) -> Any:

@@ -83,6 +83,13 @@ def is_array_like(value: Any) -> bool:
     )
 
 
+def refuse_labelled(*operands: Any) -> None:
+    """Arithmetic with a column of pandas, or the like, gives another such column. Its `std` is not an array's."""
+    for kind in map(type, operands):
+        if hasattr(kind, "__array_ufunc__") and not issubclass(kind, np.ndarray | s.Staged):
+            raise Refusal(f"a {kind.__name__} meets the sample", "convert it with `numpy.asarray`")
+
+
 def empty(shape: Sequence[int], kind: str) -> Array:
     size = math.prod(shape)
     check_entries("an array has", size)

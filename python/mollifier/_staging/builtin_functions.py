@@ -8,7 +8,9 @@ import operator
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from . import access, arithmetic, arrays, calls, control, heap, iteration, lists, maths, operators, ragged
+import numpy as np
+
+from . import access, arithmetic, arrays, calls, control, draws, heap, iteration, lists, maths, operators, ragged
 from . import scalars as s
 from .code import REAL
 from .state import Raised, Refusal, natively, state
@@ -169,6 +171,8 @@ def refusal(cause: str, advice: str) -> Function:
 
 def seeded(make: Function) -> Function:
     def apply(*args: Any, **kwargs: Any) -> Any:
+        if make is np.random.default_rng and len(args) == 1 and isinstance(args[0], draws.Generator):
+            return args[0]
         seeds = heap.plain([*args, *kwargs.values()], "the seed of a generator", "draw from the parameter `rng`")
         if all(seed is None for seed in seeds):
             raise Refusal("a generator without a seed is made", calls.DRAW_ADVICE)

@@ -122,11 +122,18 @@ def _call_staged(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
     reach = _Reach(function, args, kwargs)
     parts = [part for part in reach.staged if not isinstance(part, frames.Closure)]
     if parts:
-        name = f"{getattr(function, '__module__', None) or ''}.{getattr(function, '__name__', type(function).__name__)}"
         advice = "write that step out with loops, operators, `math` and NumPy's common functions"
-        what = f"`{name.removeprefix('builtins').lstrip('._')}` is not compiled, and its argument"
+        if isinstance(getattr(function, "__self__", None), GENERATORS):
+            advice = DRAW_ADVICE
+        what = f"`{_public_name(function)}` is not compiled, and its argument"
         s.require_plain(s.joined(*(part.origin for part in parts)), what, advice)
     return _run_checked(function, args, kwargs, reach)
+
+
+def _public_name(function: Any) -> str:
+    """A library's function, without the private modules that define it."""
+    packages = (getattr(function, "__module__", None) or "").removeprefix("builtins").lstrip("_").partition("._")[0]
+    return f"{packages}.{getattr(function, '__name__', type(function).__name__)}".lstrip(".")
 
 
 def _as_native(value: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import arithmetic, arrays, calls, control, heap, prelude_draws
+from . import arithmetic, arrays, calls, control, heap, lists, prelude_derived_draws, prelude_draws, ragged
 from . import scalars as s
 from .code import INT, REAL
 from .state import natively, state
@@ -48,24 +48,40 @@ def as_population(items: Any) -> Any:
     return arrays.as_array(items) if arrays.is_array_like(items) else list(items)
 
 
+def shape_of(size: Any) -> tuple[int, ...]:
+    return natively(np.broadcast_shapes, heap.plain(size, "the size of a draw", "draw once in each lap of a loop"))  # type: ignore[no-any-return]
+
+
+def _most_of(count: s.Scalar) -> int:
+    """How many draws to make room for, where their number is not plain."""
+    s.fail_if(s.less(count, 0), ValueError("negative dimensions are not allowed"))
+    if count.high <= lists.MAX_GROWN:
+        return max(int(count.high), 1)
+    message = f"the size of a draw passed {lists.MAX_GROWN:,} items; draw once in each lap of a loop"
+    s.fail_if(s.less(lists.MAX_GROWN, count), MemoryError(message))
+    return lists.MAX_GROWN
+
+
 def _sample(function: Any, rng: Generator, parameters: list[Any], size: Any, kind: str, flavor: s.Flavor) -> Any:
     parameters = [item if s.kind_of(item) else arrays.as_array(item) for item in parameters]
     shapes = [item.shape for item in parameters if isinstance(item, arrays.Array)]
     if size is None and not any(shapes):
         numbers = [arrays.reader(item, ())(0) for item in parameters]
         return s.with_flavor(s.widened(calls.call(function, [rng, *numbers], {}), kind), flavor)
-    advice = "draw one number in each lap of a loop"
-    shape = natively(
-        np.broadcast_shapes, *(shapes if size is None else [heap.plain(size, "the size of a draw", advice)])
-    )
+    # A count that the sample decides gives an uneven array. One that only a loop's counter decides is written out.
+    is_uneven = isinstance(size, s.Scalar) and size.kind == INT and size.origin is s.SAMPLE and not any(shapes)
+    if is_uneven:
+        shape: tuple[int, ...] = (_most_of(size),)
+    else:
+        shape = natively(np.broadcast_shapes, *shapes) if size is None else shape_of(size)
     readers = [arrays.reader(item, shape) for item in parameters]
     array = arrays.empty(shape, kind)
 
     def lap(_: None, index: Any) -> None:
         array.buffer.store(index, calls.call(function, [rng, *(read(index) for read in readers)], {}))
 
-    control.fold(array.size, None, lap)
-    return array
+    control.fold(size if is_uneven else array.size, None, lap)
+    return ragged.Ragged(array, size) if is_uneven else array
 
 
 def _method(function: Callable[..., Any], kind: str) -> Callable[..., Any]:
@@ -95,9 +111,15 @@ def methods() -> dict[str, Callable[..., Any]]:
     reals = (
         "random uniform normal standard_normal lognormal exponential standard_exponential weibull triangular gamma beta"
     )
+    derived = "standard_gamma chisquare f standard_t standard_cauchy pareto power rayleigh laplace gumbel logistic"
+    counts = "negative_binomial", "hypergeometric"
+    vectors = "dirichlet", "multinomial", "multivariate_normal"
     return {
         **{name: _method(getattr(prelude_draws, name), REAL) for name in reals.split()},
         **{name: _method(getattr(prelude_draws, name), INT) for name in ("poisson", "binomial", "geometric")},
         **{name: getattr(prelude_draws, name) for name in ("choice", "shuffle", "permutation")},
+        **{name: _method(getattr(prelude_derived_draws, name), REAL) for name in derived.split()},
+        **{name: _method(getattr(prelude_derived_draws, name), INT) for name in counts},
+        **{name: getattr(prelude_derived_draws, name) for name in vectors},
         "integers": _integers,
     }

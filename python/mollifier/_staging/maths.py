@@ -258,6 +258,12 @@ def _on_reals(function: Function) -> Function:
     return lambda *args: function(*(s.widened(arg, REAL) for arg in args))
 
 
+def _xlogy(x: Any, y: Any) -> Any:
+    """`x·ln y`, which is 0 where `x` is, unless `y` is NaN."""
+    has_no_logarithm = s.either(s.less_eq(y, 0), s.equal(y, math.inf))
+    return x * real("ln", s.select(s.both(s.equal(x, 0), has_no_logarithm), 1.0, y))
+
+
 _BINARY_UFUNCS = {
     **{"add": operator.add, "subtract": operator.sub, "multiply": operator.mul, "divide": operator.truediv},
     **{"floor_divide": operator.floordiv, "remainder": operator.mod, "power": operator.pow},
@@ -304,5 +310,6 @@ UFUNCS: dict[str, Function] = {
     "expit": lambda x: 1 / (1 + exp(-x)),
     "logit": lambda x: log(x / (1 - x)),
     "ndtr": lambda x: 0.5 * SHARED["erfc"](-x / math.sqrt(2)),
+    "xlogy": _on_reals(_xlogy),
     "gammaln": _special("lgamma"),
 }

@@ -27,7 +27,7 @@ from . import scalars as s
 from .arrays import as_array
 from .buffers import kind_of_dtype
 from .code import REAL
-from .state import Raised, natively
+from .state import Raised, natively, state
 
 Function = Callable[..., Any]
 _KEEP_A_VECTOR = "ravel", "moveaxis", "transpose", "atleast_1d"
@@ -50,6 +50,8 @@ def ufunc(function: np.ufunc) -> Function | None:
         operands = args[: function.nin]
         if len(args) not in (function.nin, function.nin + 1):
             raise Raised(TypeError(f"{function.__name__}() takes {function.nin} arguments"))
+        if state.frame is not None and not state.frame.is_internal:
+            arrays.refuse_labelled(*operands)
         out = args[-1] if len(args) > function.nin else out
         if dtype is not None:
             operands = tuple(_array(operand, dtype, copy=False) for operand in operands)
@@ -262,8 +264,8 @@ _COMPOSED = """sort argsort cumsum cumprod outer inner vdot cross kron trace dif
     select isclose allclose array_equal isin nan_to_num polyval linspace searchsorted digitize interp flatnonzero
     unravel_index take_along_axis meshgrid fill_diagonal copyto sinc"""
 _STATISTICS = """var std average ptp count_nonzero quantile percentile median cov corrcoef bincount histogram
-    nansum nanmean nanmin nanmax"""
-_LINEAR_ALGEBRA = "norm solve inv det cholesky matrix_power"
+    nansum nanmean nanmin nanmax polyfit"""
+_LINEAR_ALGEBRA = "norm solve lstsq inv det cholesky matrix_power"
 _DIRECT: dict[str, Function] = {
     "sum": _sum,
     "mean": _mean,

@@ -43,6 +43,7 @@ def _is_sequence(value: object) -> bool:
 
 
 def _mismatch(function: Callable[..., Any], *operands: Any) -> BaseException:
+    arrays.refuse_labelled(*operands)
     kinds = " and ".join(f"'{access.type_of(operand).__name__}'" for operand in operands)
     known = (type(None), type(...), str, list, tuple, dict, s.Staged, int, float)
     if all(isinstance(operand, known) or heap.is_instance(operand) for operand in operands):
@@ -175,6 +176,7 @@ def compare(function: Operator, a: Any, b: Any) -> Any:
         return result
     if (_is_array(a) or _is_array(b)) and all(_is_array(side) or arrays.is_array_like(side) for side in (a, b)):
         return masked.elementwise(functools.partial(compare, function), a, b)
+    arrays.refuse_labelled(a, b)
     if function is operator.ne:
         return s.negation(truth(compare(operator.eq, a, b)))
     if _is_sequence(a) and _is_sequence(b) and isinstance(a, tuple) == isinstance(b, tuple):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from . import maths, prelude
+from . import heap, maths, prelude
 from . import scalars as s
 
 
@@ -148,19 +148,26 @@ def gradient(f: Any, spacing: Any = 1.0) -> Any:
 
 
 def _slab(a: Any, end: Any, axis: Any) -> Any:
-    """What `diff` puts at one end of `a`, whose `axis` has been moved to the front."""
+    """What `diff` puts at one end of `a`."""
     if end is None:
-        return a[:0]
-    return np.moveaxis(np.asarray(end), axis, 0) if np.ndim(end) else np.full((1, *a.shape[1:]), end)
+        return np.take(a, np.arange(0), axis)
+    return np.asarray(end) if np.ndim(end) else np.full((*a.shape[:axis], 1, *a.shape[axis + 1 :]), end)
 
 
 def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
-    a = np.moveaxis(np.asarray(a), axis, 0)
+    """It moves no axis, so that the first may be uneven."""
+    a = np.asarray(a)
+    if not -a.ndim <= axis < a.ndim:
+        raise ValueError("the axis is out of bounds")
+    axis %= a.ndim
     if prepend is not None or append is not None:
-        a = np.concatenate([_slab(a, prepend, axis), a, _slab(a, append, axis)])
+        a = np.concatenate([_slab(a, prepend, axis), a, _slab(a, append, axis)], axis)
+    before = (slice(None),) * axis
     for _ in range(n):
-        a = a[1:] != a[:-1] if a.dtype == bool else a[1:] - a[:-1]
-    return np.moveaxis(a, 0, axis)
+        later = a[(*before, slice(1, None))]
+        earlier = a[(*before, slice(-1))]
+        a = later != earlier if a.dtype == bool else later - earlier
+    return a
 
 
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0) -> Any:
@@ -339,6 +346,16 @@ def solve(a: Any, b: Any) -> Any:
         for above in range(row):
             rows[above, n:] -= rows[above, row] * rows[row, n:]
     return rows[:, n:].reshape(np.shape(b)).copy()
+
+
+def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
+    """The solution is linear in `b`, so NumPy solves for each of its entries once."""
+    heap.plain((a, rcond), "the matrix of `lstsq`", "solve the normal equations")
+    inverse, squares, rank, singular_values = np.linalg.lstsq(a, np.eye(len(a)), rcond)
+    x = inverse @ np.asarray(b)
+    if len(squares):
+        squares = np.atleast_1d(np.sum((np.asarray(b) - np.asarray(a) @ x) ** 2, 0))
+    return x, squares, rank, singular_values
 
 
 def inv(a: Any) -> Any:

@@ -18,7 +18,7 @@ _BINOMIAL_PIECE = 64
 _NEGLIGIBLE = 1e-18
 
 
-def _require(holds: Any, message: str) -> None:
+def require(holds: Any, message: str) -> None:
     if not holds:
         raise ValueError(message)
 
@@ -37,7 +37,7 @@ def standard_normal(rng: Any) -> Any:
 
 
 def normal(rng: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
-    _require(not s.less(scale, 0), "scale < 0")
+    require(not s.less(scale, 0), "scale < 0")
     loc, scale = scores.held(loc), scores.held(scale)
     standard = standard_normal(rng)
     scores.normal(loc, scale, standard)
@@ -53,7 +53,7 @@ def standard_exponential(rng: Any) -> Any:
 
 
 def exponential(rng: Any, scale: Any = 1.0) -> Any:
-    _require(not s.less(scale, 0), "scale < 0")
+    require(not s.less(scale, 0), "scale < 0")
     scale = scores.held(scale)
     standard = standard_exponential(rng)
     scores.exponential(scale, standard)
@@ -61,7 +61,7 @@ def exponential(rng: Any, scale: Any = 1.0) -> Any:
 
 
 def weibull(rng: Any, a: Any) -> Any:
-    _require(s.less(0, a), "a <= 0")
+    require(s.less(0, a), "a <= 0")
     a = scores.held(a)
     standard = standard_exponential(rng)
     scores.weibull(a, standard)
@@ -69,7 +69,7 @@ def weibull(rng: Any, a: Any) -> Any:
 
 
 def triangular(rng: Any, left: Any, mode: Any, right: Any) -> Any:
-    _require(s.less_eq(left, mode) and s.less_eq(mode, right) and s.less(left, right), "not left <= mode <= right")
+    require(s.less_eq(left, mode) and s.less_eq(mode, right) and s.less(left, right), "not left <= mode <= right")
     scores.reparameterized(left, mode, right)
     width, u = right - left, random(rng)
     if s.less(u * width, mode - left):
@@ -79,7 +79,7 @@ def triangular(rng: Any, left: Any, mode: Any, right: Any) -> Any:
 
 def gamma(rng: Any, shape: Any, scale: Any = 1.0) -> Any:
     """The method of Marsaglia and Tsang (2000) for `shape + 1`, and a power of a uniform number down to `shape`."""
-    _require(s.less(0, shape) and not s.less(scale, 0), "shape <= 0 or scale < 0")
+    require(s.less(0, shape) and not s.less(scale, 0), "shape <= 0 or scale < 0")
     shape, scale = scores.held(shape), scores.held(scale)
     d = shape + 2 / 3
     while True:
@@ -98,12 +98,12 @@ def beta(rng: Any, a: Any, b: Any) -> Any:
 
 
 def integers(rng: Any, low: Any, high: Any) -> Any:
-    _require(low < high, "low >= high")
+    require(low < high, "low >= high")
     return low + draws.below(random(rng), high - low)
 
 
 def geometric(rng: Any, p: Any) -> Any:
-    _require(s.less(0, p) and s.less_eq(p, 1), "p <= 0, p > 1 or p is NaN")
+    require(s.less(0, p) and s.less_eq(p, 1), "p <= 0, p > 1 or p is NaN")
     p = scores.held(p)
     trials = 1 + math.floor(np.log(random(rng)) / np.log1p(-p))
     scores.geometric(p, trials)
@@ -121,7 +121,7 @@ def _inverted(rng: Any, chance: Any, ratio: Any) -> Any:
 
 
 def poisson(rng: Any, lam: Any = 1.0) -> Any:
-    _require(s.less_eq(0, lam), "lam < 0 or lam is NaN")
+    require(s.less_eq(0, lam), "lam < 0 or lam is NaN")
     lam = scores.held(lam)
     pieces = math.floor(lam / _POISSON_PIECE) + 1
     mean = lam / pieces
@@ -131,7 +131,7 @@ def poisson(rng: Any, lam: Any = 1.0) -> Any:
 
 
 def binomial(rng: Any, n: Any, p: Any) -> Any:
-    _require(s.less_eq(0, p) and s.less_eq(p, 1) and n >= 0, "n < 0, p < 0, p > 1 or p is NaN")
+    require(s.less_eq(0, p) and s.less_eq(p, 1) and n >= 0, "n < 0, p < 0, p > 1 or p is NaN")
     n = int(n)
     p = scores.held(p)
     is_mirrored = p > 0.5
@@ -160,7 +160,7 @@ def weighted(rng: Any, p: Any) -> Any:
 
 
 def _indices(rng: Any, n: Any, count: Any, replace: Any, p: Any) -> Any:
-    _require(replace or count <= n, "cannot take a larger sample than the population when replace is False")
+    require(replace or count <= n, "cannot take a larger sample than the population when replace is False")
     if p is None:
         return np.array([integers(rng, 0, n) for _ in range(count)]) if replace else permutation(rng, n)[:count]
     left = np.array(p, float)
@@ -175,9 +175,9 @@ def _indices(rng: Any, n: Any, count: Any, replace: Any, p: Any) -> Any:
 def choice(rng: Any, a: Any, size: Any = None, replace: Any = True, p: Any = None) -> Any:
     n = a if s.is_number(a) else len(a)
     if p is not None:
-        _require(len(p) == n, "a and p must have the same size")
+        require(len(p) == n, "a and p must have the same size")
         is_distribution = s.less(abs(np.sum(p) - 1), draws.SUM_TOLERANCE) and s.less_eq(0, np.min(p))
-        _require(is_distribution, "the probabilities must not be negative, and must sum to 1")
+        require(is_distribution, "the probabilities must not be negative, and must sum to 1")
     if size is None:
         index = integers(rng, 0, n) if p is None else weighted(rng, p)
         return index if s.is_number(a) else draws.as_population(a)[index]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from . import maths
+from . import heap, maths
 
 
 def var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
@@ -80,6 +80,12 @@ def corrcoef(x: Any, y: Any = None) -> Any:
     covariance = cov(x, y)
     spreads = np.sqrt(np.diagonal(covariance))
     return covariance / spreads[:, None] / spreads
+
+
+def polyfit(x: Any, y: Any, deg: Any, *, w: Any = None) -> Any:
+    """The coefficients are linear in `y`, so NumPy fits each of its entries once."""
+    heap.plain((x, deg, w), "an argument of `polyfit` other than `y`", "solve the normal equations")
+    return np.polyfit(x, np.eye(len(x)), deg, w=w) @ np.asarray(y)
 
 
 def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:

@@ -13,9 +13,21 @@ import mollifier
 from mollifier import _native
 
 
+class Column:
+    """As one of pandas, it takes over NumPy's arithmetic."""
+
+    __module__ = "pandas"
+
+    def __array__(self, dtype: object = None, copy: object = None) -> object:
+        return np.arange(6.0)
+
+    def __array_ufunc__(self, *_: object) -> "Column":
+        return self
+
+
 def loss_of(body: str) -> Loss:
     source = f"def loss(x):\n{textwrap.indent(body, '    ')}\n"
-    return defined(source, body, np=np, defaultdict=defaultdict, Thing=SimpleNamespace)
+    return defined(source, body, np=np, defaultdict=defaultdict, Thing=SimpleNamespace, Column=Column)
 
 
 _COUNT = "\nfor v in x: d['up' if v > 0 else 'down'] += v\nreturn d['up']"
@@ -51,6 +63,10 @@ _THINGS = "things = [Thing(v=v) for v in x]\n"
         ),
         ("return (x == 'a') * 1.0", "one by one", "return [float(v == 'a') for v in x]"),
         ("return np.ones(2, np.int8) * x[0]", r"astype\(int\)", "return np.ones(2, np.int8).astype(int) * x[0]"),
+        *(
+            (use.format("Column()"), "a Column meets the sample.*numpy.asarray", use.format("np.asarray(Column())"))
+            for use in ("return x - {}", "return {} * x[0]", "return x == {}", "return np.maximum(x, {}).std()")
+        ),
         ("return x[max(0.0, int(x[0])) // 1]", "wrap it in `int`", "return x[int(max(0.0, int(x[0])) // 1)]"),
         ("return x[x > 0].reshape(-1, 1).sum()", "numpy.where", "return np.where(x > 0, x, 0).reshape(-1, 1).sum()"),
         (
