@@ -4,6 +4,7 @@ import copy
 import math
 import warnings
 from collections.abc import Callable, Mapping
+from types import FunctionType
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,14 @@ Loss = Callable[..., Any] | Problem
 Error.point = None
 
 
+def _needs_rng(loss: object) -> bool:
+    """Whether it is a plain function that cannot be called without `rng`. `inspect` would slow each estimate."""
+    if not isinstance(loss, FunctionType):
+        return False
+    required = loss.__code__.co_argcount - len(loss.__defaults__ or ())
+    return "rng" in loss.__code__.co_varnames[1:required]
+
+
 class Callback:
     """A Python loss, as the native module calls it."""
 
@@ -38,6 +47,8 @@ class Callback:
         self.shape = output_shape(settings.get("outputs", ()))
         self.outputs = math.prod(self.shape)
         self.noisy, self.with_gradient = bool(settings.get("noisy")), bool(settings.get("with_gradient"))
+        if not self.noisy and _needs_rng(loss):
+            raise TypeError(f"{name_of(loss)}() takes `rng`, which only a loss under `mollifier.branchy` is given")
         function = Function(loss, layout, self.shape, bool(settings.get("batched")), self.noisy, self.with_gradient)
         self.tasks = None if executor is None and batch_size is None else Tasks(function, executor, batch_size)
         self.evaluate = function.evaluate

@@ -37,6 +37,20 @@ class BestKeeper:
                 error.best = self._best
 
 
+def explaining_bounds(minimize: Callable[[], Record], bounds: bytes | None) -> Record:
+    """The result of `minimize`. If the loss fails outside `bounds`, a note on the error says how to keep it inside."""
+    try:
+        return minimize()
+    except Error as error:
+        if bounds and (flat := getattr(error, "_flat_point", None)):
+            low, high = np.frombuffer(bounds).reshape(-1, 2).T
+            if (np.clip(np.frombuffer(flat), low, high) != np.frombuffer(flat)).any():
+                error.add_note(
+                    "That sample is outside the bounds. With stay_inside=True, the loss is not called there."
+                )
+        raise
+
+
 class Catching:
     """A loss that answers NaN where it raises. The native module then treats both alike."""
 
@@ -87,6 +101,10 @@ class Catching:
                 raise
             if self._goes_on:
                 raise error from self.exception
+            # An exception may take no attributes.
+            with suppress(AttributeError):
+                for note in getattr(error, "__notes__", ()):
+                    self.exception.add_note(note)
         else:
             if self.exception is None:
                 return record

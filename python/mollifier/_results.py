@@ -301,6 +301,11 @@ class Reader:
     def _rows(self, numbers: bytearray) -> Any:
         return self.layout.unflatten(np.frombuffer(numbers).reshape(*self.outputs, -1))
 
+    def _name_inputs(self, record: Record) -> None:
+        """The text lists flat numbers, so for a dict it starts with their order."""
+        if legend := self.layout.legend():
+            record["_text"] = f"inputs     {legend}\n{record['_text']}"
+
     def estimate(self, record: Record) -> Estimate:
         for key in "value", "value_std_error":
             values = np.frombuffer(record[key])
@@ -312,6 +317,7 @@ class Reader:
         places = zip(layout.places, layout.shapes, strict=True)
         intervals = [ends[..., place, :].reshape(*self.outputs, *shape, 2) for place, shape in places]
         record["interval"] = layout.tree.build(intervals)
+        self._name_inputs(record)
         return Estimate(**record)
 
     def comparison(self, record: Record) -> Comparison:
@@ -343,4 +349,5 @@ class Reader:
         record["constraints"] = [ConstraintValue(**one) for one in record["constraints"]]
         for key in "means", "mean_std_errors":
             record[key] = np.resize(np.frombuffer(record[key]), self.outputs)[()]
+        self._name_inputs(record)
         return Minimum(**record)

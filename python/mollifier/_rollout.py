@@ -99,10 +99,27 @@ def check_model(model: object) -> None:
         raise Error(f"model must be a `mollifier.rigid.Model`, as `Model.load` gives, but is {model!r:.80}")
 
 
+# The list that holds each of these arrays of MuJoCo's, where the nearest spelling would be another.
+_MUJOCO_PARAMETERS = {
+    **dict.fromkeys(["body_inertia", "body_ipos"], "inertias"),
+    **dict.fromkeys(["mocap_pos", "mocap_quat"], "mocap_poses"),
+    "geom_friction": "frictions",
+    "geom_size": "sizes",
+    "dof_damping": "dampings",
+    "dof_armature": "armatures",
+    "dof_frictionloss": "friction_losses",
+    "jnt_stiffness": "stiffnesses",
+    "actuator_gainprm": "gains",
+    "actuator_biasprm": "biases",
+    "actuator_gear": "gears",
+}
+
+
 def parameter_places(model: "Model", parameters: Mapping[str, Any]) -> list[tuple[str, list[int]]]:
     for name in parameters:
         if name not in _PARAMETERS:
-            raise Error(f"`{name}` is no parameter; use {', '.join(_PARAMETERS)}{suggestion(name, _PARAMETERS)}")
+            nearest = suggestion(_MUJOCO_PARAMETERS.get(name, name), _PARAMETERS)
+            raise Error(f"`{name}` is no parameter; use {', '.join(_PARAMETERS)}{nearest}")
     if "body_mass" in parameters and "inertias" in parameters:
         raise Error("body_mass is the first column of inertias, so give only one of them")
     inertias = model.inertias if "body_mass" in parameters else np.zeros((0, 1))

@@ -226,7 +226,10 @@ def _bounds(given: Any, layout: Layout) -> bytes | None:
     if hasattr(given, "lb") and hasattr(given, "ub"):
         pairs = _pairs("bounds", np.stack(np.broadcast_arrays(given.lb, given.ub), -1).reshape(-1, 2), layout.size)
     else:
-        leaves = zip(layout.tree.leaves(given, "bounds", _is_pair), layout.shapes, strict=True)
+        try:
+            leaves = zip(layout.tree.leaves(given, "bounds", _is_pair), layout.shapes, strict=True)
+        except Error as error:
+            raise Error(f"{error}; put a pair (low, high) in each place, with None for no bound") from None
         pairs = np.concatenate([_pairs(name, leaf, math.prod(shape)) for (name, leaf), shape in leaves])
     return (pairs[:1] if (pairs == pairs[:1]).all() else pairs).tobytes()
 

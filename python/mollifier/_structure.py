@@ -1,6 +1,7 @@
 """Inputs that are an array or nested lists, tuples and dicts of arrays, and their one flat vector."""
 
 import math
+import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
@@ -12,6 +13,8 @@ from ._native import Error
 
 Floats = NDArray[np.float64]
 Shape = tuple[int, ...]
+# A printed result shows as many numbers.
+_MOST_NAMED = 8
 
 
 def _is_masked(value: object) -> bool:
@@ -118,6 +121,9 @@ class Tree:
         """What `node` has in the place of each array, and its name. A shared item serves all arrays below it."""
         return _match(self._skeleton, node, what, is_shared)
 
+    def has_names(self) -> bool:
+        return isinstance(self._skeleton, dict)
+
     def build(self, leaves: Sequence[Any]) -> Any:
         return _build(self._skeleton, iter(leaves))
 
@@ -145,6 +151,17 @@ class Layout:
     def key(self) -> Hashable:
         """What is equal for layouts that no loss can tell apart."""
         return self.tree.key(), *self.shapes
+
+    def legend(self) -> str | None:
+        """The order of the flat vector, if the point has names."""
+        if not self.tree.has_names():
+            return None
+        paths = [path for path, _ in self.tree.leaves(0, "", is_scalar)]
+        names = [
+            re.sub(r"\['(\w+)'\]", r".\1", path).removeprefix(".") + (f" ({math.prod(shape)})" if shape else "")
+            for path, shape in zip(paths[:_MOST_NAMED], self.shapes, strict=False)
+        ]
+        return ", ".join(names) + (f", and {len(paths) - _MOST_NAMED} more" if paths[_MOST_NAMED:] else "")
 
     def arrays(self, flat: Floats) -> list[Floats]:
         """Cuts the last axis of `flat` into the arrays."""

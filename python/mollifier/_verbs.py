@@ -11,7 +11,7 @@ import numpy as np
 from . import _native
 from ._branchy import as_branchy
 from ._call import Call, HoldsLoss, Loss
-from ._failures import BestKeeper, Catching
+from ._failures import BestKeeper, Catching, explaining_bounds
 from ._goals import goal
 from ._results import Comparison, Diagnosis, Estimate, Minimum, Reader, Record, Step
 from ._settings import EstimateSettings, MinimizeSettings, StudySettings, check_keywords, optimizer
@@ -135,6 +135,7 @@ def minimize(
         options = optimizer({"bounds": call.bounds, **settings}, call.layout, checkpoint)
         plan = options, goal(settings, call.layout, call.point, call.outputs)
         run = partial(_native.minimize, *call.arguments, plan, None if callback is None else watch, keep)
+        run = partial(explaining_bounds, run, options["bounds"])
         return reader.minimum(catching.run(run) if catching else run())
 
 
