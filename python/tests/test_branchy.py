@@ -89,6 +89,7 @@ CALLABLES: dict[str, Any] = {
     "bound method": branchy(Line(3).__call__),
     "decorated method": Line(3).method,
     "decorated __call__": Kinds(),
+    "caller of a decorated __call__": branchy(partial(Kinds())),
     "static method": Kinds.static,
     "class method": Kinds.of_class,
     "partial inside": branchy(partial(scaled, scale=3)),

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from .._wrapper import Wrapper
 from . import (
     arithmetic,
     arrays,
@@ -68,6 +69,7 @@ def type_of(value: Any) -> type:
 def own_method(value: Any, name: str) -> Any:
     """The method that the user's class defines, if there is one."""
     method = None if isinstance(value, s.Staged) else inspect.getattr_static(type(value), name, None)
+    method = method.__wrapped__ if isinstance(method, Wrapper) else method
     return method if isinstance(method, types.FunctionType) and not is_library(method) else None
 
 
