@@ -3,9 +3,9 @@
 use std::fmt;
 use std::panic::Location;
 
-use crate::Place;
 use crate::interpreter::Recorded;
 use crate::op::Purpose;
+use crate::{Place, Program};
 
 /// A function of reals outside the program, such as a step of a simulation. The same point must always give the same
 /// results, whatever other points come with it.
@@ -25,6 +25,13 @@ pub trait Callee: fmt::Debug + Send + Sync {
     fn record(&self, points: &Points<'_>, outputs: &mut [f64], records: &mut [Vec<Recorded>]) -> Answer;
     /// Writes the gradient of the margin of each point's condition with the number in `indices`.
     fn margin_gradients(&self, points: &Points<'_>, indices: &[usize], gradients: &mut [f64]) -> Answer;
+
+    /// The same function as a program that has what the `purpose` needs, for a kernel, or why there is none.
+    fn program(&self, purpose: Purpose) -> Result<Program, String>;
+    /// Whether it was cut out of its caller. Its conditions then keep their own places, and do not take the call's.
+    fn is_subroutine(&self) -> bool {
+        false
+    }
 }
 
 impl PartialEq for dyn Callee {

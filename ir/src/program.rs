@@ -191,7 +191,7 @@ impl Program {
         self.count(|op| matches!(op, Op::Draw(_))) > 0
     }
 
-    /// Whether it calls code outside itself. Then it runs only on the CPU, and has no forward derivative.
+    /// Whether it calls code outside itself. Then it has no forward derivative.
     pub fn calls(&self) -> bool {
         !self.data.callees.is_empty()
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use mollifier_ir::interpreter::{Failure, Fault, Interpreter, LANES, Launch, Library, Recorded, Results};
 use mollifier_ir::structure::Structure;
-use mollifier_ir::{Answer, Callee, Cause, Draw, Function, Points, Program, Refusal, cuda, passes};
+use mollifier_ir::{Answer, Callee, Cause, Draw, Function, Points, Program, Purpose, Refusal, cuda, passes};
 
 struct Unused;
 
@@ -55,6 +55,9 @@ impl Callee for Square {
     fn margin_gradients(&self, points: &Points<'_>, indices: &[usize], gradients: &mut [f64]) -> Answer {
         (0..points.len).for_each(|i| gradients[i] = [1.0, 3.0 * points.numbers[i].powi(2)][indices[i]]);
         Ok(None)
+    }
+    fn program(&self, _: Purpose) -> Result<Program, String> {
+        Err("it is compiled code".into())
     }
 }
 

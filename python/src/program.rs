@@ -30,7 +30,6 @@ pub struct Program {
     interpreted: Arc<Interpreted>,
     /// The same as machine code, where there is a compiler.
     native: Arc<Interpreted>,
-    simulates: bool,
     /// They keep the kernels.
     on_gpus: Mutex<HashMap<Device, Current>>,
 }
@@ -39,11 +38,6 @@ impl Program {
     pub fn loss(&self, device: Device) -> PyResult<SharedLoss> {
         if device == Device::Cpu {
             return Ok(self.native.clone());
-        }
-        if self.simulates {
-            return Err(raise(
-                "a loss that steps a `Simulation` runs on the CPU only; leave `device` out, or use `Case.rollout`",
-            ));
         }
         let mut on_gpus = self.on_gpus.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(loss) = on_gpus.get(&device) {
@@ -64,13 +58,11 @@ impl Program {
     fn new(py: Python<'_>, text: &str, callees: Option<Vec<Bound<'_, Callee>>>) -> PyResult<Self> {
         let callees: Vec<_> = callees.iter().flatten().map(|callee| callee.get().shared()).collect();
         let program = py.detach(|| mollifier_ir::Program::parse(text, callees)).map_err(raise)?;
-        let simulates = program.calls();
         let compiled = jit::compiler(py)?.map(|compiler| Interpreted::with_compiler(program.clone(), compiler));
         let interpreted = Arc::new(Interpreted::new(program));
         Ok(Self {
             native: compiled.map_or_else(|| interpreted.clone(), Arc::new),
             interpreted,
-            simulates,
             on_gpus: Mutex::default(),
         })
     }

@@ -277,45 +277,6 @@ def test_a_setting_that_makes_no_sense_is_refused(loss: Any, settings: dict[str,
         mollifier.estimate(loss, AT, sigma=SIGMA, **settings)
 
 
-def test_cuda_runs_or_says_why_not() -> None:
-    try:
-        assert_covers(mollifier.estimate(LEDGE, AT, sigma=SIGMA, samples=2**14, device="cuda"), GRADIENT)
-    except mollifier.Error as error:
-        assert str(error).startswith("the GPU cannot be used: ")
-
-
-def emulated(loss: Any, **settings: Any) -> mollifier.Estimate:
-    device: Any = "emulator"
-    try:
-        return mollifier.estimate(loss, AT, sigma=SIGMA, device=device, **settings)
-    except mollifier.Error as error:
-        if "`emulator` is unknown" in str(error):
-            pytest.skip("this build lacks the feature `emulator`")
-        raise
-
-
-@pytest.mark.parametrize(("loss", "estimator"), [(ledge, "score"), (ledge, "pathwise"), (lottery, "score")])
-def test_the_kernel_agrees_with_the_cpu(loss: Any, estimator: str) -> None:
-    on_cpu = mollifier.estimate(branchy(loss), AT, sigma=SIGMA, estimator=estimator)
-    assert emulated(branchy(loss), estimator=estimator).gradient == pytest.approx(on_cpu.gradient, rel=1e-9)
-
-
-def test_the_kernel_names_a_failure_and_follows_the_data() -> None:
-    line = Line(2)
-    for line.slope in 2, 5:
-        assert emulated(line.method, estimator="pathwise").gradient == pytest.approx([line.slope, 0])
-    with pytest.raises(mollifier.Error, match=f"compiled_losses.py:{line_of(root, '# the failure')}"):
-        emulated(branchy(root))
-
-
-@pytest.mark.parametrize(
-    "estimator", ["difference", "least-squares", "bundled", "corrected", "crossing", "subspace", "auto", "crisp"]
-)
-def test_every_estimator_agrees_on_the_emulator(estimator: Any) -> None:
-    on_cpu = mollifier.estimate(LEDGE, AT, sigma=SIGMA, estimator=estimator, samples=4096)
-    assert emulated(LEDGE, estimator=estimator, samples=4096).gradient == pytest.approx(on_cpu.gradient, rel=1e-6)
-
-
 @pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda loss: pickle.loads(pickle.dumps(loss))])
 def test_a_copy_is_compiled_too(duplicate: Any) -> None:
     for kind in set(CALLABLES) - {"lambda", "caller of a decorated function"}:

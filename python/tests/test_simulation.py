@@ -353,11 +353,6 @@ def test_what_all_samples_share_cannot_be_changed() -> None:
         mollifier.estimate(mollifier.branchy(lambda x: CART.set_damping(0, x[0])), [1.0], sigma=1)
 
 
-def test_a_gpu_is_refused() -> None:
-    with pytest.raises(mollifier.Error, match="CPU only"):
-        mollifier.estimate(landing, np.zeros(3), sigma=1, device="cuda")
-
-
 def test_an_edit_of_the_model_reaches_a_loss_but_not_a_simulation_that_exists() -> None:
     model = copy.copy(CART)
     earlier = rigid.Simulation(model)

@@ -10,6 +10,7 @@ use crate::backends::operations::Operation;
 use crate::backends::rules::Rule;
 use crate::backends::scoring::Role;
 use crate::session::{self, Incident};
+use crate::trace::{Invocation, Subroutine};
 use crate::{Real, Select};
 
 /// How a [`Real`] is represented: one float, SIMD lanes with one sample each, a number with derivatives, and so on.
@@ -176,6 +177,11 @@ pub trait Arithmetic: Copy + UnwindSafe + RefUnwindSafe + 'static {
     /// Tells a tracer that a sample-dependent loop changes `numbers` from lap to lap.
     #[inline(always)]
     fn carry(_numbers: &mut [Real<Self>]) {}
+
+    /// See [`Subroutine::call`].
+    fn call(_subroutine: &Subroutine, _invocation: &Invocation<'_, Self>, _site: Site) -> Option<Vec<Real<Self>>> {
+        None
+    }
 
     /// Reports that the program took a decision, `outcome`, by comparing `left` with `right`.
     #[inline(always)]

@@ -28,7 +28,7 @@ impl PlaceId {
     }
 
     /// Its site, as seen from a call at `place`.
-    pub(crate) fn called_from(self, place: Place) -> Self {
+    pub fn called_from(self, place: Place) -> Self {
         Self::intern((place, self.site()))
     }
 

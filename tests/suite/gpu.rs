@@ -257,6 +257,16 @@ fn the_source_does_not_grow_with_the_steps() {
     assert_eq!(steered("steps = 30"), steered("steps = 150"));
 }
 
+/// Three stages and the end would be four more copies, and a trace of all of them would pass its limit.
+#[test]
+fn a_rollout_has_its_equations_once() {
+    let model = rigid::MODELS[1].replacen("<worldbody>", "<option integrator='RK4'/><worldbody>", 1);
+    let problem = rigid::stretch(&model, 2000);
+    let emulator = Emulator::default();
+    problem.smoothing().samples(4).estimator(Score).estimate(&emulator.run(&*problem.loss), &problem.point).unwrap();
+    assert_eq!(emulator.kernels()[0].source.matches("CALLED int callee").count(), 1);
+}
+
 #[test]
 fn a_loop_that_cannot_stay_rolled_is_named() {
     #[branchy]

@@ -3,6 +3,7 @@
    It is strict: work needs its GPU's context to be current, a copy must lie within one allocation, fresh memory holds
    rubbish, and a kernel that writes just past an allocation fails. Tests read and set the variables. */
 
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -24,7 +25,7 @@ long long init_result = 0, launch_result = 0;
 long long frame_bytes = 0, block_microseconds = 0;
 /* What is held now. */
 long long retained = 0, streams = 0, modules = 0, allocated = 0;
-/* What has been seen. */
+/* What has been seen of launches of the function `run`, and of memory. */
 long long launches = 0, most_blocks = 0, most_allocated = 0, launched_on = -1;
 
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_IMAGE = 200, INVALID_CONTEXT = 201 };
@@ -171,7 +172,7 @@ CUresult cuModuleUnload(CUmodule module) { NEED_CONTEXT; return COUNT(modules, -
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
     NEED_CONTEXT;
-    return *function = dlsym(module, "launch"), dlsym(module, name) ? 0 : NOT_FOUND;
+    return *function = dlsym(module, name), *function ? 0 : NOT_FOUND;
 }
 
 CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *len, CUmodule module, const char *name) {
@@ -194,13 +195,20 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y,
     NEED_STREAM;
     if (launch_result) return launch_result;
     if (blocks == 0 || blocks_y * blocks_z * threads_y * threads_z != 1 || shared || extra) return INVALID_VALUE;
-    COUNT(launches, 1);
-    launched_on = contexts[depth - 1] - 1;
-    if (blocks > most_blocks) most_blocks = blocks;
-    usleep(blocks * block_microseconds);
+    Dl_info symbol;
+    if (!dladdr(function, &symbol)) return INVALID_VALUE;
+    if (strcmp(symbol.dli_sname, "run") == 0) {
+        COUNT(launches, 1);
+        launched_on = contexts[depth - 1] - 1;
+        if (blocks > most_blocks) most_blocks = blocks;
+        usleep(blocks * block_microseconds);
+    }
+    void *module = dlopen(symbol.dli_fname, RTLD_NOW | RTLD_NOLOAD);
+    int (*launch)(void *, unsigned, unsigned, void **) = dlsym(module, "launch");
+    dlclose(module);
     void *buffers[5];
     for (int i = 0; i < 5; i++) buffers[i] = *(void **)arguments[i];
-    if (((int (*)(unsigned, unsigned, void **))function)(blocks, threads, buffers)) return ILLEGAL_ADDRESS;
+    if (launch(function, blocks, threads, buffers)) return ILLEGAL_ADDRESS;
     for (int i = 0; i < 5; i++) {
         if (buffers[i] && !is_sound((size_t)buffers[i], 1)) return ILLEGAL_ADDRESS;
     }

@@ -9,7 +9,6 @@
 #define DEVICE static
 #define CALLED static
 #define KERNEL
-#define __device__ static
 #define __constant__
 #define __shared__ static
 
@@ -17,8 +16,6 @@ static struct { unsigned x; } threadIdx, blockIdx, gridDim;
 static ucontext_t scheduler, threads[1024];
 
 static void __syncthreads(void) { swapcontext(&threads[threadIdx.x], &scheduler); }
-static void __threadfence(void) {}
-static double __ldcg(const double *address) { return *address; }
 static void sincospi(double x, double *sine, double *cosine) { *sine = sin(M_PI * x), *cosine = cos(M_PI * x); }
 
 static double __longlong_as_double(long long bits) {
@@ -33,29 +30,24 @@ static unsigned __brev(unsigned word) {
     return reversed;
 }
 
-static unsigned atomicInc(unsigned *counter, unsigned last) {
-    unsigned old = *counter;
-    *counter = old >= last ? 0 : old + 1;
-    return old;
-}
-
 #include "kernel.cu"
 
 const size_t literals_bytes = sizeof literals;
 
 enum { STACK = 1 << 20 };
 static void **buffers;
+static void (*function)(void *, void *, void *, void *, void *);
 static unsigned finished;
 
 static void run_thread(void) {
-    run(buffers[0], buffers[1], buffers[2], buffers[3], buffers[4]);
+    function(buffers[0], buffers[1], buffers[2], buffers[3], buffers[4]);
     finished++;
 }
 
 /* Returns 1 if the kernel is at fault. */
-int launch(unsigned blocks, unsigned block_size, void **arguments) {
+int launch(void *entry, unsigned blocks, unsigned block_size, void **arguments) {
     if (block_size != THREADS) return 1;
-    gridDim.x = blocks, buffers = arguments, finished = THREADS;
+    function = entry, gridDim.x = blocks, buffers = arguments, finished = THREADS;
     char *stacks = malloc((size_t)THREADS * STACK);
     /* Blocks may finish in any order, so they run backwards here. On a GPU, a barrier that only some threads reach
        would hang. */

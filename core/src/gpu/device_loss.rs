@@ -6,7 +6,7 @@ use mollifier_real::run::{DIRECTIONS, Mode};
 /// A loss in C.
 pub struct DeviceLoss {
     pub lowered: cuda::Lowered,
-    /// The program that the text was written from, with the data that it reads.
+    /// The program that the text was written from.
     pub program: Program,
     /// How it differentiates, if it does.
     pub mode: Option<Mode>,
@@ -15,10 +15,15 @@ pub struct DeviceLoss {
 }
 
 impl DeviceLoss {
-    /// Both modes give the same gradient. Forward mode stands in where the reverse program is past a limit.
+    /// Both modes give the same gradient. Forward mode stands in where the reverse program is past a limit, and a
+    /// program with calls has only reverse mode.
     pub fn new(program: Program, mode: Option<Mode>) -> Result<Self, Error> {
         if mode.is_none() {
             return Self::lowered(passes::values(program), None, 1);
+        }
+        if program.calls() {
+            let outputs = program.outputs();
+            return Self::lowered(passes::reverse(program)?, Some(Mode::Reverse), outputs);
         }
         if mode == Some(Mode::Reverse)
             && let Ok(reverse) = passes::reverse(program.clone())

@@ -2,7 +2,7 @@
 
 /* The words of one launch. After these come each output's origin, the point, sigma, the active inputs, the control, the
    factor and, from TOTALS on if that is not 0, the sums of earlier launches. */
-enum { FIRST_UNIT, ROUNDS, TOTALS, TAPE_LEN, KEY, STREAMS, UNITS, MEMBERS, GROUP_BITS, PATTERN, CORRELATED, LAP_LIMIT,
+enum { FIRST_UNIT, ROUNDS, BLOCKS, TOTALS, TAPE_LEN, KEY, STREAMS, UNITS, MEMBERS, GROUP_BITS, PATTERN, CORRELATED, LAP_LIMIT,
        STEP, ALONG, ACROSS = ALONG + 2, ORIGINS = ACROSS + 2, HEAD = ORIGINS + 2 * OUTPUTS };
 enum { RANDOM, LINE, DISC, SOBOL };
 #define SHIFT(k) FROM_BITS(P[ORIGINS + 2 * (k)])
@@ -113,6 +113,7 @@ DEVICE int add_sample(const u64 *P, Scope *scope, double sign, const double *z, 
         double side = pass % 2 ? 1 : -1, middle = DIFFERENCES ? coordinate(P, z, sign, pass / 2) : 0;
         if (DIFFERENCES) AT(x, j) = (real)(middle + side * FROM_BITS(P[STEP]) * SIGMA(j));
 #if EVALUATES
+        scope->taped = 0;
         int status = loss(scope);
         if (status) return status;
 #else
@@ -176,15 +177,11 @@ DEVICE double merge(int row, double a, double b) {
     return row < MINIMA ? a + b : fmin(a, b);
 }
 
-/* It counts the finished blocks, and is left at 0. */
-__device__ u32 ticket = 0;
-
 /* A block takes THREADS·ROUNDS consecutive units, and a thread keeps to one of the GROUPS columns. Threads are added in
-   order, and then the last block to finish adds the blocks in order to the earlier sums. So a seed repeats its bits,
-   however the blocks are dealt into launches. */
+   order, and then `finish` adds the blocks in order to the earlier sums. So a seed repeats its bits, however the blocks
+   are dealt into launches. */
 KERNEL void run(const u64 *P, const int *T, const double *K, double *result, double *partial) {
     __shared__ double staged[THREADS];
-    __shared__ int is_last;
     const int thread = threadIdx.x;
     u64 *cursor = (u64 *)partial + (u64)gridDim.x * ROWS * GROUPS + BLOCK_START;
     ARRAY(double, sums, ROWS);
@@ -222,18 +219,15 @@ KERNEL void run(const u64 *P, const int *T, const double *K, double *result, dou
         }
         __syncthreads();
     }
-    __threadfence();
-    __syncthreads();
-    if (thread == 0) is_last = atomicInc(&ticket, gridDim.x - 1) == gridDim.x - 1;
-    __syncthreads();
-    if (!is_last) return;
-    __threadfence();
-#pragma unroll 1
-    for (int cell = thread; cell < ROWS * GROUPS; cell += THREADS) {
-        double total = __ldcg(partial + cell);
-        if (P[TOTALS]) total = merge(cell / GROUPS, FROM_BITS(P[P[TOTALS] + cell]), total);
-#pragma unroll 16
-        for (u32 block = 1; block < gridDim.x; block++) total = merge(cell / GROUPS, total, __ldcg(partial + (u64)block * ROWS * GROUPS + cell));
-        result[cell] = total;
-    }
+}
+
+/* Each thread takes one cell. The loads do not wait for each other, so many are under way at once. */
+KERNEL void finish(const u64 *P, const int *T, const double *K, double *result, const double *partial) {
+    const int cell = blockIdx.x * THREADS + threadIdx.x, blocks = (int)P[BLOCKS];
+    if (cell >= ROWS * GROUPS) return;
+    double total = partial[cell];
+    if (P[TOTALS]) total = merge(cell / GROUPS, FROM_BITS(P[P[TOTALS] + cell]), total);
+#pragma unroll 32
+    for (int block = 1; block < blocks; block++) total = merge(cell / GROUPS, total, partial[(u64)block * ROWS * GROUPS + cell]);
+    result[cell] = total;
 }

@@ -39,6 +39,14 @@ pub(super) struct Variant {
     macros: Vec<(&'static str, usize)>,
 }
 
+/// The units of one launch.
+#[derive(Clone, Copy)]
+struct Stretch {
+    first_unit: u64,
+    blocks: usize,
+    rounds: usize,
+}
+
 impl Launch<'_> {
     fn products(&self) -> usize {
         if self.plan.products { self.design.dimensions.pow(2) } else { 0 }
@@ -145,12 +153,12 @@ impl Launch<'_> {
             integers: sobol::DIRECTIONS.as_flattened().iter().map(|word| word.cast_signed()).collect(),
             precision: self.precision,
         };
-        frame.around(loss, self.perturbation.inputs(), self.layout.outputs)
+        Kernel { finishes: true, ..frame.around(loss, self.perturbation.inputs(), self.layout.outputs) }
     }
 
-    /// The words of a launch from `first_unit` on, after earlier ones that gave the `totals`.
-    fn parameters(&self, first_unit: u64, rounds: usize, tape: usize, origins: &[Origin], totals: &[f64]) -> Vec<u64> {
-        const TOTALS: usize = 2;
+    /// The words of a launch, after earlier ones that gave the `totals`.
+    fn parameters(&self, stretch: Stretch, tape: usize, origins: &[Origin], totals: &[f64]) -> Vec<u64> {
+        const TOTALS: usize = 3;
         let (design, Perturbation { center, sigma, active, factor, .. }) = (self.design, self.perturbation);
         let (pattern, lattice) = match design.pattern {
             Pattern::Random => (0, Lattice::default()),
@@ -159,8 +167,9 @@ impl Launch<'_> {
             Pattern::Sobol => (3, Lattice::default()),
         };
         let mut words = vec![
-            first_unit,
-            rounds as u64,
+            stretch.first_unit,
+            stretch.rounds as u64,
+            stretch.blocks as u64,
             0,
             tape as u64,
             design.key,
@@ -199,7 +208,9 @@ impl Launch<'_> {
             let left = self.design.units - done;
             let blocks = kernel.next_blocks(left.div_ceil(block_units), rounds, self.cells())?;
             let mut cells = vec![0.0; self.cells()];
-            kernel.launch(&self.parameters(done, rounds, kernel.tape, origins, &totals), blocks, rounds, &mut cells)?;
+            let parameters =
+                self.parameters(Stretch { first_unit: done, blocks, rounds }, kernel.tape, origins, &totals);
+            kernel.launch(&parameters, blocks, rounds, &mut cells)?;
             let ended = cells[self.minima() * GROUPS..][..GROUPS].iter().copied().fold(f64::INFINITY, f64::min);
             if ended < 0.0 {
                 kernel.lengthen_tape()?;

@@ -27,6 +27,8 @@ pub struct Kernel {
     pub tape: usize,
     /// Whether multiplications and additions may fuse. In `f64` they do not, to stay close to the CPU.
     pub fuses: bool,
+    /// Whether a function `finish` follows `run`, with the same arguments and a thread for each result.
+    pub finishes: bool,
 }
 
 /// A kernel without its loss.
@@ -51,8 +53,8 @@ impl Frame {
         let arrays = [
             ("INPUTS", inputs),
             ("RESULTS", loss.map_or(outputs, |loss| loss.program.outputs())),
-            ("REALS", lowered.reals.max(1)),
-            ("WORDS", lowered.words.max(1)),
+            ("REALS", lowered.needs.reals.max(1)),
+            ("WORDS", lowered.needs.words.max(1)),
         ];
         let entries = self.entries + arrays.iter().map(|(_, len)| len).sum::<usize>();
         let scratch = if entries > MOST_IN_FRAME { entries } else { 0 };
@@ -68,9 +70,10 @@ impl Frame {
         source.extend([include_str!("prelude.cu"), cuda::SUPPORT, &lowered.text, &self.text]);
         let mut kernel = Kernel {
             source,
-            integers: self.integers,
+            integers: [&self.integers[..], &lowered.integers].concat(),
+            reals: lowered.reals.clone(),
             scratch,
-            tape: lowered.tape,
+            tape: lowered.needs.tape,
             fuses: is_single,
             ..Kernel::default()
         };
@@ -80,10 +83,6 @@ impl Frame {
             } else {
                 kernel.literals.extend(literal.to_ne_bytes());
             }
-        }
-        if let Some(data) = loss.map(|loss| loss.program.data()) {
-            kernel.integers.extend(&data.integers);
-            kernel.reals.clone_from(&data.reals);
         }
         kernel
     }

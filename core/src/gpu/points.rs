@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mollifier_ir::cuda::RECORD_ENTRY;
+use mollifier_ir::cuda::{CALLER, Lowered, RECORD_ENTRY};
 use mollifier_ir::{Condition as Kind, Error as ProgramError, Program, passes};
 use mollifier_real::run::{Answers, Batch, DIRECTIONS, Mode, PlaceId, Wanted};
 use mollifier_real::{Condition, Conditions, Precision};
@@ -97,7 +97,8 @@ pub struct Evaluation {
     /// The rows of one pass, and of all.
     results: usize,
     rows: usize,
-    sources: Vec<(Kind, PlaceId)>,
+    /// Those of the loss itself, and then the same as each caller places them.
+    sources: Vec<Vec<(Kind, PlaceId)>>,
     /// The room in each point's record. It grows with what the runs need.
     record_len: usize,
 }
@@ -105,7 +106,10 @@ pub struct Evaluation {
 impl Evaluation {
     pub fn new(kernel: Loaded, loss: &DeviceLoss) -> Self {
         let results = loss.program.outputs();
-        let sources = loss.lowered.sources.iter().map(|source| (source.condition, source.place.into())).collect();
+        let Lowered { sources, callers, .. } = &loss.lowered;
+        let own: Vec<_> = sources.iter().map(|source| (source.condition, PlaceId::from(source.place))).collect();
+        let called = |&caller| own.iter().map(|&(kind, place)| (kind, place.called_from(caller))).collect();
+        let sources = [own.clone()].into_iter().chain(callers.iter().map(called)).collect();
         Self { kernel, mode: loss.mode, results, rows: results * loss.passes, sources, record_len: 0 }
     }
 
@@ -235,10 +239,11 @@ impl Evaluation {
     fn conditions(&self, record: &[f64]) -> Conditions {
         let mut conditions = Conditions::default();
         for &[tag, left, right] in record.as_chunks::<RECORD_ENTRY>().0 {
-            let tag = tag as usize;
+            let sources = &self.sources[(tag as u64 / CALLER) as usize];
+            let tag = (tag as u64 % CALLER) as usize;
             let holds = tag & 2 != 0;
             let depends_on_inputs = tag & 1 != 0;
-            conditions.push(match self.sources[tag >> 2] {
+            conditions.push(match sources[tag >> 2] {
                 (Kind::Comparison, place) => Condition::comparison(place, [left, right], holds, depends_on_inputs),
                 (Kind::Floor, place) => Condition::floor(place, left, depends_on_inputs),
             });

@@ -16,7 +16,7 @@ use super::fused::Variant;
 use super::loaded::Loaded;
 use super::points::{self, Ending, Evaluation, Purpose};
 use super::{Cache, Compiler, Kernel, refusal, unavailable};
-use crate::accelerator::{Fault, Launch, Launched, ONLY_ON_THE_GPU, Preparation, Task};
+use crate::accelerator::{DeviceFault, Launch, Launched, ONLY_ON_THE_GPU, Preparation, Task};
 use crate::executor::TooLarge;
 use crate::{Loss, Result, Warning};
 
@@ -102,7 +102,7 @@ impl Session {
             Ok(None) => return Ok(()),
             Ok(Some(Ending::Failed(index))) => index,
             Ok(Some(Ending::TooLarge(index))) => return Err(Failure { index, cause: TooLarge.into() }),
-            Err(error) => return Err(Failure { index: 0, cause: Fault(error).into() }),
+            Err(error) => return Err(Failure { index: 0, cause: DeviceFault(error).into() }),
         };
         // The CPU has the loss's own message.
         let point = &batch.part(index..index + 1);

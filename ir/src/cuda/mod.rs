@@ -1,10 +1,12 @@
 //! Writing a program as functions in CUDA C. The text is also plain C, so that tests can run it on a CPU.
 
+mod calls;
 mod pieces;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::mem;
 
+use calls::Written;
 use pieces::{Part, Slots};
 
 use crate::interpreter::Source;
@@ -24,8 +26,9 @@ const MOST_LITERALS: usize = 1 << 12;
 const MOST_INLINED_FUNCTIONS: usize = 16;
 
 /// The numbers of one entry of a record. The first is four times its source's index, plus 2 if a comparison holds, plus 1
-/// if it depends on the inputs. The two sides follow.
+/// if it depends on the inputs, plus [`CALLER`] times the number of its caller, from 1, if it has one. The two sides follow.
 pub const RECORD_ENTRY: usize = 3;
+pub const CALLER: u64 = 1 << 32;
 
 /// What the text of every program needs before it. It says what it needs itself.
 pub const SUPPORT: &str = include_str!("support.c");
@@ -39,58 +42,114 @@ pub struct Lowered {
     pub text: String,
     /// What the array `literals` must hold. They are no part of the text, so other constants need no new kernel.
     pub literals: Vec<f64>,
+    /// What the scope's `T` and `K` must point to: the data of the program, and then those of its callees.
+    pub integers: Vec<i32>,
+    pub reals: Vec<f64>,
+    pub needs: Needs,
+    /// The instructions that record, and the calls that lend them their places.
+    pub sources: Vec<Source>,
+    pub callers: Vec<Place>,
+}
+
+/// The memory of one sample's run of a function, with that of its callees.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Needs {
     /// The lengths of the scope's `mem` and `words`.
     pub reals: usize,
     pub words: usize,
     /// A bound on the scalars on its tape, or `usize::MAX`. With a shorter tape, a sample may end as `TAPE_TOO_SHORT`.
     pub tape: usize,
-    /// The instructions that record.
-    pub sources: Vec<Source>,
 }
 
 pub fn lower(program: &Program) -> Result<Lowered, Error> {
-    let is_long = pieces::is_long(program);
-    let slots = if is_long { Slots::new(program) } else { Slots::default() };
-    let functions = program.count(|op| matches!(op, Op::Function(_) | Op::Draw(_)));
-    let tape = if program.count(|op| op == Op::Push) == 0 { 0 } else { program.tape.unwrap_or(usize::MAX) };
-    let mut writer = Writer {
-        program,
-        names: vec![String::new(); program.types.len()],
-        text: String::new(),
-        lowered: Lowered { reals: slots.reals, words: slots.words, tape, ..Lowered::default() },
-        place: None,
-        statements: 0,
-        reals: slots.reals,
-        words: slots.words,
-        slots,
-        pieces: 0,
-        is_in_skeleton: is_long,
-        calls_functions: is_long || functions > MOST_INLINED_FUNCTIONS,
-        calls_arithmetic: is_long,
-    };
-    writer.region(&program.body)?;
-    writer.outputs();
-    let Writer { mut lowered, text, .. } = writer;
-    lowered.text += &format!("DEVICE int loss(Scope *s) {{\ns->taped = 0;\nENTER;\n{text}return 0;\n}}\n");
-    Ok(lowered)
+    let mut unit = Unit::default();
+    let needs = unit.function("DEVICE int loss", program)?.needs;
+    Ok(Lowered { needs, ..unit.lowered })
 }
 
+/// What the functions of one kernel share.
+#[derive(Default)]
+struct Unit {
+    lowered: Lowered,
+    /// The place of each constant among the literals.
+    literals: HashMap<u64, usize>,
+    statements: usize,
+    /// How many pieces and callees have a name.
+    names: usize,
+    callees: Vec<Written>,
+}
+
+/// A function that has been written.
+#[derive(Clone, Copy)]
+struct Definition {
+    needs: Needs,
+    data: DataStart,
+}
+
+/// Where the data of a function begin in those of the kernel.
+#[derive(Clone, Copy)]
+struct DataStart {
+    integers: usize,
+    reals: usize,
+}
+
+impl Unit {
+    fn name(&mut self, stem: &str) -> String {
+        self.names += 1;
+        format!("{stem}{}", self.names)
+    }
+
+    /// Writes a program as a function with this `head`, after its pieces and callees.
+    fn function(&mut self, head: &str, program: &Program) -> Result<Definition, Error> {
+        let data = DataStart { integers: self.lowered.integers.len(), reals: self.lowered.reals.len() };
+        self.lowered.integers.extend(&program.data.integers);
+        self.lowered.reals.extend(&program.data.reals);
+        let is_long = pieces::is_long(program);
+        let slots = if is_long { Slots::new(program) } else { Slots::default() };
+        let functions = program.count(|op| matches!(op, Op::Function(_) | Op::Draw(_)));
+        let mut writer = Writer {
+            unit: self,
+            program,
+            data,
+            names: vec![String::new(); program.types.len()],
+            text: String::new(),
+            needs: Needs { reals: slots.reals, words: slots.words, tape: 0 },
+            place: None,
+            reals: slots.reals,
+            words: slots.words,
+            slots,
+            is_in_skeleton: is_long,
+            calls_functions: is_long || functions > MOST_INLINED_FUNCTIONS,
+            calls_arithmetic: is_long,
+        };
+        writer.region(&program.body)?;
+        writer.outputs();
+        let Writer { mut needs, text, .. } = writer;
+        if program.count(|op| op == Op::Push) > 0 {
+            needs.tape = needs.tape.saturating_add(program.tape.unwrap_or(usize::MAX));
+        }
+        self.lowered.text += &format!("{head}(Scope *s) {{\nENTER;\n{text}return 0;\n}}\n");
+        Ok(Definition { needs, data })
+    }
+}
+
+/// Writes one function.
 struct Writer<'a> {
+    unit: &'a mut Unit,
     program: &'a Program,
+    data: DataStart,
     /// An expression for each scalar, and for each array its start in `mem` or `words`.
     names: Vec<String>,
-    /// The body of the function that is being written. The finished ones are in `lowered`.
+    /// The body of the function or the piece that is being written.
     text: String,
-    lowered: Lowered,
+    /// The most so far. The tape is that of the callees alone.
+    needs: Needs,
     /// The last place that an instruction had.
     place: Option<Place>,
-    statements: usize,
     /// How much of `mem` and of `words` is in use here.
     reals: usize,
     words: usize,
     slots: Slots,
-    /// How many have been written.
-    pieces: usize,
     is_in_skeleton: bool,
     /// Whether elementary functions and draws are real calls, and whether divisions and roots are.
     calls_functions: bool,
@@ -139,7 +198,7 @@ impl Writer<'_> {
     fn literal(&mut self, op: Op) -> Option<String> {
         /// The compiler makes use of these, and they seldom stand for data.
         const PLAIN: [f64; 4] = [0.0, 0.5, 1.0, 2.0];
-        let literals = &mut self.lowered.literals;
+        let Unit { lowered: Lowered { literals, .. }, literals: places, .. } = self.unit;
         Some(match op {
             Op::Real(bits) => match f64::from_bits(bits) {
                 number if number.is_nan() => "NOT_A_NUMBER".to_owned(),
@@ -148,8 +207,11 @@ impl Writer<'_> {
                     format!("(real){number:?}")
                 }
                 number => {
-                    literals.push(number);
-                    format!("literals[{}]", literals.len() - 1)
+                    let place = places.entry(bits).or_insert_with(|| {
+                        literals.push(number);
+                        literals.len() - 1
+                    });
+                    format!("literals[{place}]")
                 }
             },
             Op::Int(value @ 0..) => value.to_string(),
@@ -209,10 +271,9 @@ impl Writer<'_> {
             }
         }
         if !body.is_empty() {
-            let name = format!("piece{}", self.pieces);
-            self.pieces += 1;
+            let name = self.unit.name("piece");
             let end = if moves_tape { "s->taped = taped;\n" } else { "" };
-            self.lowered.text += &format!("CALLED int {name}(Scope *s) {{\nENTER;\n{body}{end}return 0;\n}}\n");
+            self.unit.lowered.text += &format!("CALLED int {name}(Scope *s) {{\nENTER;\n{body}{end}return 0;\n}}\n");
             self.line(&format!("CALL({name});"));
         }
         Ok(())
@@ -241,8 +302,8 @@ impl Writer<'_> {
     }
 
     fn check_limits(&self) -> Result<(), Error> {
-        let memory = self.lowered.reals + self.lowered.words;
-        let message = if self.statements > MAX_STATEMENTS {
+        let memory = self.needs.reals + self.needs.words;
+        let message = if self.unit.statements > MAX_STATEMENTS {
             format!("its code passes the limit of {MAX_STATEMENTS} statements")
         } else if memory > MAX_SAMPLE_MEMORY {
             format!("a sample keeps {memory} numbers at once, above the limit of {MAX_SAMPLE_MEMORY}")
@@ -261,13 +322,13 @@ impl Writer<'_> {
         }
         // Index arithmetic and moves cost the compiler little.
         let is_counted = matches!(op, Op::Unary(_) | Op::Binary(_) | Op::Function(_) | Op::Select | Op::Block { .. });
-        self.statements += usize::from(is_counted || !instruction.regions.is_empty());
+        self.unit.statements += usize::from(is_counted || !instruction.regions.is_empty());
         let statement = match *op {
             Op::If => return self.branch(instruction),
             Op::Loop => return self.repeat(instruction),
             Op::Mark(_) | Op::Score => return Ok(()),
             Op::Record(condition) => self.record(condition, instruction)?,
-            Op::Call(_) => return Err(Error::new("a kernel cannot call compiled code", instruction.place)),
+            Op::Call(call) => self.call(call, instruction)?,
             Op::Array(scalar, len) => self.array(results[0], scalar, len),
             Op::Store => format!("{} = {};", self.entry(args[0], self.name(args[1])), self.name(args[2])),
             Op::Block { block, .. } => self.block(block, &Slice::all(args)),
@@ -286,8 +347,8 @@ impl Writer<'_> {
 
     fn record(&mut self, condition: Condition, Instruction { args, place, .. }: &Instruction) -> Result<String, Error> {
         let place = place.ok_or_else(|| Error::new("a recorded condition has no place", self.place))?;
-        let source = self.lowered.sources.len();
-        self.lowered.sources.push(Source { condition, place });
+        let source = self.unit.lowered.sources.len();
+        self.unit.lowered.sources.push(Source { condition, place });
         let [depends, left, right, holds] =
             [0, 1, 2, 3].map(|index| args.get(index).map_or("0", |&arg| self.name(arg)));
         Ok(format!("record(s, 4 * {source} + 2 * {holds} + {depends}, {left}, {right});"))
@@ -347,8 +408,8 @@ impl Writer<'_> {
         /// The compiler may unroll the zeroing of an array this short, and can then keep it in registers.
         const SHORT: usize = 16;
         let (used, most) = match scalar {
-            Scalar::Real => (&mut self.reals, &mut self.lowered.reals),
-            _ => (&mut self.words, &mut self.lowered.words),
+            Scalar::Real => (&mut self.reals, &mut self.needs.reals),
+            _ => (&mut self.words, &mut self.needs.words),
         };
         self.names[array.index()] = used.to_string();
         *used += len;

@@ -9,9 +9,9 @@ use crate::program::{Instruction, Region};
 use crate::{Op, Program, Scalar, Value};
 
 /// A program of up to this many instructions stays one function, whose values can all be in registers.
-const SHORT_PROGRAM: usize = 2000;
+const SHORT_PROGRAM: usize = 20_000;
 /// About the instructions of a piece. Shorter ones compile no faster, and pass more values through memory.
-const PIECE: usize = 200;
+const PIECE: usize = 2000;
 
 pub enum Part<'a> {
     Piece(&'a [Instruction]),

@@ -22,6 +22,8 @@ typedef struct {
     int direction;
     double *record;
     i64 record_len, recorded;
+    /* In a callee: whether none of its inputs depends on the loss's, and which call lends its conditions a place. */
+    int is_constant, caller;
 } Scope;
 
 /* These are copied, or each store would make the compiler read them again. */
@@ -32,6 +34,15 @@ typedef struct {
     const int *const T = s->T; \
     const double *const K = s->K
 #define CALL(piece) { int status = piece(s); if (status) return status; }
+
+/* A callee's inputs, outputs and memory are at these places in the caller's, and its data are so far from the caller's. */
+#define INNER_SCOPE(source, target, first_real, first_word, to_integers, to_reals) \
+    Scope inner = *s; \
+    inner.x = &AT(mem, source), inner.out = &AT(mem, target); \
+    inner.mem = &AT(mem, first_real), inner.words = &AT(words, first_word); \
+    inner.T = T + to_integers, inner.K = K + to_reals; \
+    inner.taped = taped, inner.direction = 0
+#define CALL_IN_INNER_SCOPE(callee) { int status = callee(&inner); s->recorded = inner.recorded; if (status) return status; }
 
 /* One copy of each long operation, for a program that has many. */
 #define SHARED_1(name) CALLED real shared_##name(real a) { return MATH(name)(a); }
@@ -47,7 +58,7 @@ CALLED real shared_normal(u64 stream, u64 count) { return draw_normal(stream, co
 CALLED void record(Scope *s, int tag, real left, real right) {
     if (s->recorded++ >= s->record_len) return;
     double *entry = s->record + RECORD_ENTRY * (s->recorded - 1);
-    entry[0] = tag, entry[1] = left, entry[2] = right;
+    entry[0] = (tag & ~s->is_constant) + s->caller * 4294967296.0, entry[1] = left, entry[2] = right;
 }
 
 DEVICE real guarded_mul(real a, real b) { return a == 0 || b == 0 ? 0 : a * b; }

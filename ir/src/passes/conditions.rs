@@ -29,7 +29,13 @@ pub fn record(program: Program) -> Result<Program, Error> {
 /// The second is the number of conditions that the sample meets, without those of calls after that one.
 ///
 /// It has one more input, the last: which of those conditions, from 0. If there is no such one, the margin is 0.
-pub fn margin(program: Program) -> Program {
+pub fn margin(mut program: Program) -> Program {
+    program.body.yields.clear();
+    watch(program)
+}
+
+/// [`margin`], whose two outputs follow the program's own.
+pub(super) fn watch(program: Program) -> Program {
     let inputs = program.inputs;
     let mut program = Builder::rewrite(program, |builder, body| {
         let last = builder.index(inputs);
@@ -61,7 +67,7 @@ pub fn margin(program: Program) -> Program {
             true
         });
         let met = builder.get(met);
-        vec![builder.get(found), builder.value(Op::ToReal, &[met])]
+        [body.yields, vec![builder.get(found), builder.value(Op::ToReal, &[met])]].concat()
     });
     program.inputs += 1;
     simplify(program)

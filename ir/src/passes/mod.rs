@@ -1,6 +1,7 @@
 //! Functions from a program to a program. Every lowering gets what they compute.
 
 mod activity;
+mod callees;
 mod calls;
 mod chain;
 mod checkpoints;
@@ -16,6 +17,7 @@ mod reverse;
 mod reverse_blocks;
 mod surrogate;
 
+pub use callees::{serving, with_outputs};
 pub use conditions::{margin, record};
 pub use expand::expand;
 pub use forward::forward;

@@ -49,6 +49,7 @@ mod spatial;
 mod state;
 mod step;
 mod tendons;
+mod traced;
 mod trajectory;
 mod transmissions;
 mod tree;

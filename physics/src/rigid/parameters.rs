@@ -109,11 +109,17 @@ impl Kind {
 /// The model's own numbers of each [`Kind`].
 pub(super) type Numbers = [Vec<f64>; Kind::ALL.len()];
 
+type Lists<'a, B> = [&'a mut [Real<B>]; Kind::ALL.len()];
+
 impl<B: Backend> Parameters<B> {
     /// The numbers of each kind, in the order of [`Kind::ALL`].
+    pub(super) fn lists(&mut self) -> Lists<'_, B> {
+        self.lists_and_vertices().0
+    }
+
     #[inline(never)]
-    pub(super) fn lists(&mut self) -> [&mut [Real<B>]; Kind::ALL.len()] {
-        [
+    pub(super) fn lists_and_vertices(&mut self) -> (Lists<'_, B>, &mut [Vec<Vec3<B>>]) {
+        let lists: Lists<'_, B> = [
             self.inertias.as_flattened_mut(),
             self.frictions.as_flattened_mut(),
             self.sizes.as_flattened_mut(),
@@ -128,7 +134,8 @@ impl<B: Backend> Parameters<B> {
             &mut self.tendon_dampings,
             self.pair_frictions.as_flattened_mut(),
             self.mocap_poses.as_flattened_mut(),
-        ]
+        ];
+        (lists, &mut self.vertices)
     }
 
     /// Lists of the model's lengths, without vertices.

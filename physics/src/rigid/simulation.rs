@@ -1,6 +1,6 @@
 //! An acceleration on any back end. Its value always comes from numbers without derivatives.
 
-use mollifier_real::runtime::{follows_dependence, takes_rules};
+use mollifier_real::runtime::{Subroutine, follows_dependence, takes_rules, tracing};
 use mollifier_real::{Backend, Real, Vec3, Vector, branchy};
 
 use super::derivative::{self, Solved};
@@ -8,7 +8,7 @@ use super::evaluation::Evaluation;
 use super::kinematics::Pose;
 use super::numbers::{below, constant_vector, constants};
 use super::spatial::Spatial;
-use super::{Model, Parameters, State};
+use super::{Model, Parameters, State, traced};
 
 /// The room that one rollout works in.
 pub struct Simulation<'m, B: Backend> {
@@ -19,6 +19,9 @@ pub struct Simulation<'m, B: Backend> {
     is_copied: bool,
     /// The least and the most iterations of a solve with a row.
     pub iterations: [Real<B::Plain>; 2],
+    /// In a trace, what finds the acceleration. `own` then has no rows, so it gives the contact force on each body too.
+    pub subroutine: Subroutine,
+    pub contact_forces: Vec<Vec3<B>>,
 }
 
 impl<'m, B: Backend> Simulation<'m, B> {
@@ -33,13 +36,18 @@ impl<'m, B: Backend> Simulation<'m, B> {
             plain.insert(Evaluation::new(model, values)).forces.applied.damping.time = own.forces.applied.damping.time;
         }
         let iterations = [Real::from(f64::INFINITY), Real::default()];
-        Self { own, plain, is_copied: false, iterations }
+        Self { own, plain, is_copied: false, iterations, subroutine: Subroutine::default(), contact_forces: Vec::new() }
     }
 
     /// The rate of change of the velocity. The state keeps the solve's result.
     #[inline(never)]
     pub fn accelerate(&mut self, state: &mut State<B>, control: &[Real<B>]) -> Vector<B> {
         // A branch on a constant compiles only the arm that is taken.
+        if const { tracing::<B>() }
+            && let Some(rate) = traced::accelerate(self, state, control)
+        {
+            return rate;
+        }
         if const { !Real::<B>::HAS_DERIVATIVE } {
             let outcome = self.own.solve(state, control);
             widen(&mut self.iterations, &outcome.iterations);
@@ -70,8 +78,18 @@ impl<'m, B: Backend> Simulation<'m, B> {
                 let forces = plain.rows.forces(&plain.rows.violations(&state.guess.detach()));
                 constant_vector(plain.contacts.force_on(body, &forces))
             }
-            _ => self.own.contacts.force_on(body, &self.row_forces(state)),
+            _ => self.contact_force_from(body, &self.row_forces(state)),
         }
+    }
+
+    /// The same, given the [forces of the rows](Self::row_forces).
+    pub fn contact_force_from(&self, body: usize, forces: &[Real<B>]) -> Vec3<B> {
+        if const { tracing::<B>() }
+            && let Some(force) = self.contact_forces.get(body)
+        {
+            return *force;
+        }
+        self.own.contacts.force_on(body, forces)
     }
 
     /// The force of each of `own`'s rows, for the state that was last evaluated.

@@ -17,11 +17,12 @@ mod surrogates;
 mod width;
 
 pub use batch::{Answers, Batch, Failure, Mode, Notes, Precision};
+pub(crate) use called::TracedCallee;
 pub use copies::{differentiate, evaluate, evaluate_scalar};
 pub use direct::{directly, noting_reads};
 pub use interpreted::Interpreted;
 pub use mollifier_ir::interpreter::Recorded;
-pub use mollifier_ir::{Answer, Callee, Points, Refusal};
+pub use mollifier_ir::{Answer, Callee, Points, Program, Purpose, Refusal};
 pub use precompiled::{Library, find_compiled, table};
 pub use record::Recorder;
 pub use structured::Structured;

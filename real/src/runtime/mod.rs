@@ -27,6 +27,7 @@ use crate::backend::Machine;
 pub use crate::backends::rules::{Results, is_constant, takes_rules};
 use crate::backends::survey::{self, Lines};
 pub use crate::select::{Slot, Visitor};
+pub use crate::trace::{Invocation, Subroutine};
 pub use crate::{Backend, Mask, Maybe, Select, fail};
 
 /// The traits whose methods are the second and third choices.

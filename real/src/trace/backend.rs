@@ -5,6 +5,7 @@ use std::fmt::Display;
 use mollifier_ir::{Binary, Cause, Comparison, Condition, Op, Unary};
 
 use super::record::{self, Kind, Trace, Value, elements, with};
+use super::{Invocation, Subroutine, specialize, subroutines};
 use crate::Real;
 use crate::backend::{Arithmetic, Draw, Function, LoopEvent, Machine, Site};
 use crate::backends::kernels::Product;
@@ -17,7 +18,17 @@ type Plain = Tracer<false>;
 
 #[inline(never)]
 fn statement(is_detached: bool, kind: Kind, operands: &[Value]) -> Value {
-    with(is_detached, |trace| trace.push(kind, operands.to_vec()))
+    with(is_detached, |trace| {
+        let folded = match kind {
+            Kind::Scalar(op) if trace.specializes => specialize::result(op, operands),
+            _ => None,
+        };
+        folded.unwrap_or_else(|| trace.push(kind, operands.to_vec()))
+    })
+}
+
+fn specializes() -> bool {
+    with(true, |trace| trace.specializes)
 }
 
 /// An operation whose result has no derivative.
@@ -144,7 +155,7 @@ impl<const DERIVATIVES: bool> Arithmetic for Tracer<DERIVATIVES> {
         match on {
             Value::FALSE => no,
             // Equal constants are left alone, or the shape of a lap would depend on its data.
-            _ if on == Value::TRUE || yes.0 == no.0 && !matches!(yes.0, Value::Constant(_)) => yes,
+            _ if on == Value::TRUE || yes.0 == no.0 && (!matches!(yes.0, Value::Constant(_)) || specializes()) => yes,
             _ => Self(Self::with(|trace| {
                 let result = trace.push(Kind::SELECT, vec![on, yes.0, no.0]);
                 trace.note_select(on, result, no.0);
@@ -154,7 +165,9 @@ impl<const DERIVATIVES: bool> Arithmetic for Tracer<DERIVATIVES> {
     }
     #[inline(never)]
     fn select_all(on: Value, new: &mut [Real<Self>], old: &[Real<Self>]) {
-        if values(new) != values(old) {
+        if specializes() {
+            new.iter_mut().zip(old).for_each(|(new, old)| new.0 = Self::select(on, new.0, old.0));
+        } else if values(new) != values(old) {
             Self::block(Kind::Blend(new.len()), Some(on), &[values(old)], new);
             Self::with(|trace| new.iter().zip(old).for_each(|(new, old)| trace.note_select(on, new.0.0, old.0.0)));
         }
@@ -175,6 +188,9 @@ impl<const DERIVATIVES: bool> Arithmetic for Tracer<DERIVATIVES> {
             let variables = Self::with(|trace| trace.carry(values(numbers)));
             numbers.iter_mut().zip(variables).for_each(|(number, variable)| number.0.0 = variable);
         }
+    }
+    fn call(subroutine: &Subroutine, invocation: &Invocation<'_, Self>, site: Site) -> Option<Vec<Real<Self>>> {
+        subroutines::call(subroutine, invocation, site)
     }
     fn observe(site: Site, left: Self, right: Self, outcome: Value) {
         Self::mark_condition(Condition::Comparison, site, &[left.0, right.0, outcome]);

@@ -3,7 +3,8 @@
 //! Each slot with a scalar result gets a variable, and a mask travels as 1 or 0. `simplify` undoes both where it can.
 
 use mollifier_ir::{
-    Block, Builder, Comparison, Condition, Data, Error, Integer, Op, Program, Reason, Scalar, Slice, Value, passes,
+    Block, Builder, Call, Comparison, Condition, Data, Error, Integer, Op, Program, Purpose, Scalar, Slice, Value,
+    passes,
 };
 
 use super::fold::{Folded, Slot};
@@ -12,7 +13,8 @@ use super::operands::{Assignment, Number, Operand, Variable};
 use super::record::{Kind, Statement};
 use super::resolve::{Accesses, Resolved};
 
-pub fn lower(folded: &Folded<'_>, resolved: Resolved, inputs: usize, reasons: Vec<Reason>) -> Result<Program, Error> {
+/// `data` has the reasons and the callees.
+pub fn lower(folded: &Folded<'_>, resolved: Resolved, inputs: usize, data: Data) -> Result<Program, Error> {
     let mut builder = Builder::default();
     let zero = builder.int(0);
     let mut variable = || builder.variable(Scalar::Real);
@@ -38,7 +40,7 @@ pub fn lower(folded: &Folded<'_>, resolved: Resolved, inputs: usize, reasons: Ve
     let Resolved { table: integers, constants: mut reals, .. } = resolved;
     // Code that could read a constant is valid only if there is one.
     reals.push(0.0);
-    builder.finish(inputs, outputs, Data { integers, reals, reasons, callees: Vec::new() }).map(passes::simplify)
+    builder.finish(inputs, outputs, Data { integers, reals, ..data }).map(passes::simplify)
 }
 
 struct Lowering<'a> {
@@ -240,9 +242,24 @@ impl Lowering<'_> {
             Kind::Laps => return slot.laps.into_iter().for_each(|owner| self.laps(builder, owner)),
             Kind::Repeat => return self.repeat(builder, args[0], &slot.inner),
             Kind::BreakUnless => return self.again = Some(mask(builder, args[0])),
+            Kind::Call { subroutine, outputs } => return self.call(builder, subroutine, &args, outputs, accesses),
             _ => return self.block(builder, statement, accesses, args.first().copied()),
         };
         self.write(builder, index, result);
+    }
+
+    fn call(&self, builder: &mut Builder, callee: usize, args: &[Value], outputs: usize, accesses: &Accesses) {
+        let source = builder.array(Scalar::Real, args.len());
+        for (index, &arg) in args.iter().enumerate() {
+            let index = builder.index(index);
+            builder.store(source, index, arg);
+        }
+        let target = builder.array(Scalar::Real, outputs);
+        builder.instruction(Op::Call(Call { callee, purpose: Purpose::Value }), &[target, source]);
+        if let Some(home) = accesses.home {
+            let home = Slice { array: self.memory, start: self.number(builder, home) };
+            builder.block(Block::Copy(outputs), false, &[home, Slice { array: target, start: self.zero }]);
+        }
     }
 
     fn block(&self, builder: &mut Builder, statement: &Statement, accesses: &Accesses, condition: Option<Value>) {

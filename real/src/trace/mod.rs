@@ -4,6 +4,7 @@
 //! itself runs the loops that plain data ends, so `fold` finds the laps that have one shape, and each shape is written
 //! once. What differs between its laps comes from a table: `operands` decides where each operand is read from, `memory`
 //! places the values that need a home, and `resolve` asks them for every statement. `lower` then builds the program.
+//! A part that runs many times, such as a simulation's equations, can be traced once, as one of the `subroutines`.
 
 mod backend;
 mod escapes;
@@ -13,11 +14,14 @@ mod memory;
 mod operands;
 mod record;
 mod resolve;
+mod specialize;
+mod subroutines;
 
 pub(crate) use backend::Tracer;
 use fold::Folded;
-use mollifier_ir::{Program, cuda};
+use mollifier_ir::{Data, Program, Purpose, cuda};
 use record::{Kind, MOST_STATEMENTS, Trace, Value};
+pub use subroutines::{Invocation, Subroutine};
 
 use crate::backend::Site;
 use crate::session::{DEFAULT_LAP_LIMIT, Session};
@@ -35,6 +39,16 @@ pub enum Wanted {
     Derivatives,
     /// Derivatives, and a mark for each condition.
     Conditions,
+}
+
+impl From<Purpose> for Wanted {
+    fn from(purpose: Purpose) -> Self {
+        match purpose {
+            Purpose::Value => Self::Values,
+            Purpose::Adjoint => Self::Derivatives,
+            Purpose::Record | Purpose::Watch | Purpose::WatchAdjoint => Self::Conditions,
+        }
+    }
 }
 
 /// A loss as a program.
@@ -115,9 +129,10 @@ fn traced(inputs: usize, trace: Trace, run: &mut dyn FnMut() -> Vec<Value>) -> R
             record::with(false, |trace| trace.push(Kind::Output, vec![output]));
         }
     });
-    let trace = record::swap(outer);
+    let mut trace = record::swap(outer);
     outcome.map_err(|incident| incident.to_string())?;
 
+    let callees = trace.subroutines.finish(&mut trace.top);
     let folded = Folded::new(&trace.top, trace.next);
     if folded.slots.len() > cuda::MAX_STATEMENTS && !trace.writes_out {
         let causes: String = folded.unrolled.iter().map(|unrolled| format!("; {unrolled}")).collect();
@@ -131,6 +146,7 @@ fn traced(inputs: usize, trace: Trace, run: &mut dyn FnMut() -> Vec<Value>) -> R
         return Err(format!("its tables have {} entries, above the limit of {MOST_TABLE_ENTRIES}", trace.tables.len()));
     }
     let resolved = resolve::resolve(&folded, inputs, trace.tables.clone());
-    let program = lower::lower(&folded, resolved, inputs, trace.reasons.clone()).map_err(|error| error.to_string())?;
+    let data = Data { reasons: trace.reasons.clone(), callees, ..Data::default() };
+    let program = lower::lower(&folded, resolved, inputs, data).map_err(|error| error.to_string())?;
     Ok(Traced { program, unrolled: folded.unrolled })
 }

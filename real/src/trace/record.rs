@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use mollifier_ir::{Cause, Condition, Op, Reason};
 
 use super::escapes::Escapes;
+use super::subroutines::Subroutines;
 use crate::backend::{Draw, LoopEvent, Site};
 use crate::backends::kernels::Product;
 use crate::session::{self, Incident};
@@ -65,6 +66,11 @@ pub enum Kind {
         n: usize,
         has_matrix: bool,
     },
+    /// Its operands are scalars, and its array has so many of the subroutine's outputs.
+    Call {
+        subroutine: usize,
+        outputs: usize,
+    },
 }
 
 impl Kind {
@@ -78,7 +84,9 @@ impl Kind {
     /// The length of the array that it makes.
     pub fn len(self) -> Option<usize> {
         match self {
-            Self::Gather(len) | Self::Blend(len) | Self::Solve { n: len, .. } => Some(len),
+            Self::Gather(len) | Self::Blend(len) | Self::Solve { n: len, .. } | Self::Call { outputs: len, .. } => {
+                Some(len)
+            }
             Self::Product(shape) => Some(shape.rows * shape.columns),
             Self::Factorize(n) => Some(n * n),
             _ => None,
@@ -143,7 +151,11 @@ pub struct Trace {
     pub escapes: Escapes,
     /// Whether every loop that plain data ends is written out, lap by lap.
     pub writes_out: bool,
-    marks_conditions: bool,
+    /// Whether it is that of a subroutine, and whether that is [specialized](super::specialize) to its constants.
+    pub is_subroutine: bool,
+    pub specializes: bool,
+    pub subroutines: Subroutines,
+    pub marks_conditions: bool,
     most_statements: u32,
     reason_numbers: HashMap<Reason, usize>,
     table_starts: HashMap<(usize, usize), usize>,
@@ -241,6 +253,7 @@ impl Trace {
     pub fn array(&mut self, values: Vec<Value>) -> Value {
         let values = self.all_current(values);
         if let Some(&Value::Element(array, first)) = values.first()
+            && !self.subroutines.is_call(array)
             && values.iter().zip(first..).all(|(&value, index)| value == Value::Element(array, index))
         {
             return values[0];
@@ -291,6 +304,9 @@ impl Trace {
 
     /// Makes `values` variables of the `Repeat` that is beginning, or gives those their next values.
     pub fn carry(&mut self, values: Vec<Value>) -> Vec<Value> {
+        if self.specializes && values.len() > 1 {
+            return values.into_iter().flat_map(|value| self.carry(vec![value])).collect();
+        }
         let len = (values.len() > 1).then_some(values.len());
         let copy = self.push(len.map_or(Kind::Copy, Kind::Gather), values.clone());
         let Some(carried) = self.carried.last_mut() else { return values };

@@ -83,6 +83,7 @@ impl Resolver<'_> {
         let scalars = match kind {
             Kind::Blend(_) => 1,
             Kind::Overwrite(_) => 0,
+            Kind::Call { .. } => operands.len(),
             _ if kind.len().is_some() => 0,
             _ => operands.len(),
         };

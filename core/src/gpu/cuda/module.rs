@@ -2,7 +2,7 @@
 
 #![expect(unsafe_code, reason = "the driver is a C library")]
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::ptr;
 use std::sync::Arc;
 
@@ -21,7 +21,8 @@ const KEPT_BYTES: usize = 1 << 23;
 pub struct Module {
     card: Arc<Card>,
     handle: Handle,
-    function: Handle,
+    run: Handle,
+    finish: Option<Handle>,
     parameters: Buffer,
     integers: Buffer,
     reals: Buffer,
@@ -41,7 +42,8 @@ impl Module {
         let mut module = Self {
             card: card.clone(),
             handle,
-            function: 0,
+            run: 0,
+            finish: None,
             parameters: buffer(),
             integers: buffer(),
             reals: buffer(),
@@ -49,15 +51,22 @@ impl Module {
             scratch: buffer(),
             frame_memory: 0,
         };
-        // SAFETY: the module is alive, and it writes one handle.
-        card.call(|cuda| unsafe { (cuda.function)(&raw mut module.function, handle, c"run".as_ptr()) })?;
+        module.run = module.function(c"run")?;
+        module.finish = kernel.finishes.then(|| module.function(c"finish")).transpose()?;
         let mut frame = 0;
         // SAFETY: the function is alive, and it writes one integer.
-        card.call(|cuda| unsafe { (cuda.function_attribute)(&raw mut frame, FRAME_SIZE, module.function) })?;
+        card.call(|cuda| unsafe { (cuda.function_attribute)(&raw mut frame, FRAME_SIZE, module.run) })?;
         module.frame_memory = card.memory_for_frame(frame.max(0) as usize)?;
         // SAFETY: the kernel is borrowed until the copies have finished.
         card.finish(unsafe { module.integers.upload(&kernel.integers).and(module.reals.upload(&kernel.reals)) })?;
         module.set_literals(&kernel.literals).map(|()| module)
+    }
+
+    fn function(&self, name: &CStr) -> Result<Handle> {
+        let mut function = 0;
+        // SAFETY: the module is alive, and it writes one handle.
+        self.card.call(|cuda| unsafe { (cuda.function)(&raw mut function, self.handle, name.as_ptr()) })?;
+        Ok(function)
     }
 
     fn set_literals(&self, literals: &[u8]) -> Result<()> {
@@ -111,21 +120,26 @@ impl Module {
         self.results.reserve(size_of_val(results))?;
         // SAFETY: both are borrowed until the stream has finished.
         let queued = unsafe {
-            let launched = self.parameters.upload(parameters).and_then(|()| self.queue(blocks as u32));
+            let launched = self.parameters.upload(parameters).and_then(|()| self.queue(blocks, results.len()));
             launched.and_then(|()| self.results.download(results))
         };
         self.card.finish(queued).map(|()| self.frame_memory = 0)
     }
 
-    fn queue(&self, blocks: u32) -> Result<()> {
+    fn queue(&self, blocks: usize, results: usize) -> Result<()> {
+        self.queue_function(self.run, blocks)?;
+        self.finish.map_or(Ok(()), |finish| self.queue_function(finish, results.div_ceil(THREADS)))
+    }
+
+    fn queue_function(&self, function: Handle, blocks: usize) -> Result<()> {
         let buffers = [&self.parameters, &self.integers, &self.reals, &self.results, &self.scratch];
         let mut addresses = buffers.map(|buffer| buffer.address);
         let mut arguments = addresses.each_mut().map(|address| ptr::from_mut(address).cast::<c_void>());
         let arguments = arguments.as_mut_ptr();
         let stream = self.card.stream;
-        // SAFETY: the arguments are those of every kernel's `run`, in its order, and the driver copies them at once.
+        // SAFETY: the arguments are those of every kernel's functions, in their order, and the driver copies them at once.
         self.card.call(|cuda| unsafe {
-            (cuda.launch)(self.function, blocks, 1, 1, THREADS as u32, 1, 1, 0, stream, arguments, ptr::null_mut())
+            (cuda.launch)(function, blocks as u32, 1, 1, THREADS as u32, 1, 1, 0, stream, arguments, ptr::null_mut())
         })
     }
 }

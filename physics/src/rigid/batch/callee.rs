@@ -2,13 +2,17 @@
 
 use std::sync::OnceLock;
 
-use mollifier_real::run::{Answer, Callee, DEFAULT_LAP_LIMIT, Points, Recorded, Recorder, Refusal, noting_reads};
-use mollifier_real::{Backend, Context, Objective, Precision, Real};
+use mollifier_real::run::{
+    self, Answer, Callee, DEFAULT_LAP_LIMIT, Points, Program, Purpose, Recorded, Recorder, Refusal, noting_reads,
+};
+use mollifier_real::runtime::tracing;
+use mollifier_real::{Backend, Context, Mask, Objective, Precision, Real, branchy, fail};
 
 use super::workspace::{self, Action, Workspace};
 use super::{Parameter, Simulator, Transition};
 use crate::rigid::RigidError;
 use crate::rigid::integrators::DIVERGED;
+use crate::rigid::numbers::below;
 
 /// A [`Transition`] that refuses a sample which diverges, or whose inputs make no sense.
 #[derive(Debug)]
@@ -137,9 +141,13 @@ impl Callee for CheckedTransition {
             recorder.margin_gradients_of_call(points, indices, gradients)
         })
     }
+
+    fn program(&self, purpose: Purpose) -> Result<Program, String> {
+        run::trace(&TransitionLoss(&self.double), self.inputs(), purpose.into()).map(|traced| traced.program)
+    }
 }
 
-/// A transition as a loss, which only the recorder runs.
+/// A transition as a loss, which only the recorder and the tracer run.
 struct TransitionLoss<'a>(&'a Transition);
 
 impl Objective for TransitionLoss<'_> {
@@ -151,7 +159,31 @@ impl Objective for TransitionLoss<'_> {
 
     #[inline(always)]
     fn eval<B: Backend>(&self, x: &[Real<B>], _: &Context<B>, out: &mut [Real<B>]) {
+        if const { tracing::<B>() } {
+            refuse_nonsense(&self.0.simulator, x);
+        }
         simulate(self.0, x, out);
+    }
+}
+
+/// Fails a kernel's sample where [`CheckedTransition::check`] refuses it, which then has the message.
+#[branchy]
+fn refuse_nonsense<B: Backend>(simulator: &Simulator, inputs: &[Real<B>]) {
+    let mut is_sound = Mask::<B>::from(true);
+    for &input in inputs {
+        is_sound &= below(input, f64::INFINITY) & below(-input, f64::INFINITY);
+    }
+    let given: &[Real<B>] = &inputs[inputs.len() - simulator.parameters.len()..];
+    for (parameter, &number) in simulator.parameters.iter().zip(given) {
+        if !parameter.kind.may_be_negative(parameter.index % parameter.kind.width) {
+            is_sound &= !below(number, 0.0);
+        }
+        if simulator.must_stay_zero(*parameter) {
+            is_sound &= !below(-number, 0.0);
+        }
+    }
+    if !is_sound {
+        fail::<B>("a simulation's inputs make no sense");
     }
 }
 

@@ -147,12 +147,17 @@ impl Simulator {
                 zeros[index / kind.width] += 1;
                 require(zeros[index / kind.width] < 4, field, || "has a quaternion of zero".to_owned())?;
             }
-            if kind == Kind::FRICTION_LOSS && self.model.options().flags.frictionloss && number > 0.0 {
-                require(self.model.tree.dofs[index].has_friction, field, || {
-                    "must stay 0 where the model has none; give it some with `set_friction_loss` first".to_owned()
-                })?;
-            }
+            require(!(number > 0.0 && self.must_stay_zero(Parameter { kind, index })), field, || {
+                "must stay 0 where the model has none; give it some with `set_friction_loss` first".to_owned()
+            })?;
         }
         Ok(())
+    }
+
+    /// Whether it is a dry friction for which the model has no row.
+    fn must_stay_zero(&self, Parameter { kind, index }: Parameter) -> bool {
+        kind == Kind::FRICTION_LOSS
+            && self.model.options().flags.frictionloss
+            && !self.model.tree.dofs[index].has_friction
     }
 }

@@ -153,7 +153,7 @@ pub fn read<B: Backend>(
                 }
             }
             Aspect::ContactForce => {
-                numbers.extend_from_slice(&evaluation.contacts.force_on(sensor.body, &forces).to_array());
+                numbers.extend_from_slice(&simulation.contact_force_from(sensor.body, &forces).to_array());
             }
         }
     }
