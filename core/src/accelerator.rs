@@ -19,7 +19,8 @@ pub trait Accelerator: Sync {
     /// Makes the noise of one plan, evaluates and reduces, so that only the sums come back.
     fn sum(&self, launch: &Launch<'_>) -> Result<Launched>;
 
-    /// Answers a batch as the loss does. If the device is at fault, the cause of the failure is a `Fault`.
+    /// Answers a batch as the loss does. If the device is at fault, the cause of the failure is a
+    /// [`DeviceFault`].
     fn answer(&self, task: Task<'_>, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure>;
 
     /// What has gone into its kernels so far.
@@ -42,7 +43,7 @@ pub enum Task<'a> {
 /// An error of the device, on its way through code that knows only a loss's failures.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub(crate) struct Fault(pub Error);
+pub struct DeviceFault(pub(crate) Error);
 
 /// What making kernels has taken and shown.
 #[derive(Clone, Debug, Default)]

@@ -44,7 +44,7 @@ pub mod internal {
         vectorized,
     };
 
-    pub use crate::accelerator::{Accelerator, Launch, Launched, Preparation, Task};
+    pub use crate::accelerator::{Accelerator, DeviceFault, Launch, Launched, Preparation, Task};
     pub use crate::cluster::{Cluster, SampleLayout};
     pub use crate::concentration::Concentration;
     pub use crate::error::listed;

@@ -93,7 +93,7 @@ impl Gradients {
                 if self.avoids_recording { context.evaluator().without_conditions() } else { context.evaluator() };
             let estimate = match order.stand_ins {
                 // Only sums come back from there.
-                _ if inner.offers().on_gpu => run(inner).map(Some),
+                _ if inner.fusing_accelerator().is_some() => run(inner).map(Some),
                 Some(stand_ins) => repair::estimate_with_stand_ins(&run, inner, stand_ins).map(Some),
                 None => repair::estimate(context, &run, inner, order.x, order.sigma_factor, &mut self.outliers),
             };

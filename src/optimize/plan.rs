@@ -8,7 +8,6 @@ use super::cma::evolution::moving;
 use super::cma::{self, Restarts};
 use super::context::Pace;
 use super::descent::Descent;
-use super::failures::OnFailure;
 use super::follower::{Follower, STEP_COST};
 use super::gradients::Gradients;
 use super::hops::Hops;
@@ -33,28 +32,16 @@ impl State {
         let on_gpu = device.offers().on_gpu;
         let has_integers = !self.bounds.integers.is_empty();
         let is_cma = self.options.method == Method::CmaEs;
-        let inside = "staying inside the bounds";
         let refusals = [
             (
                 self.options.method.rate().is_none() && moving(&self.sigma).is_empty(),
                 "a method that tunes itself",
                 "moves only inputs whose sigma is not 0; give their scales as sigma, or use Adam",
             ),
-            (self.options.stays_inside && on_gpu, inside, "cannot be done on a GPU; clamp in the loss, or use the CPU"),
             (
                 self.options.stays_inside && estimator == Crossing.name(),
-                inside,
+                "staying inside the bounds",
                 "cannot be done with `crossing`, whose arcs lead anywhere; use another estimator",
-            ),
-            (
-                self.options.on_failure != OnFailure::Error && on_gpu,
-                "going on after a failure",
-                "cannot be done on a GPU; return a finite penalty from the loss, or use the CPU",
-            ),
-            (
-                has_integers && on_gpu,
-                "rounding integer inputs",
-                "cannot be done on a GPU; round in the loss, or use the CPU",
             ),
             (
                 has_integers && BLIND_TO_INTEGERS.contains(&estimator),

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use mollifier_core::internal::{Answers, Batch, Evaluator, Failure, Filter, OverBudget};
+use mollifier_core::internal::{Answers, Batch, DeviceFault, Evaluator, Failure, Filter, OverBudget};
 
 use super::bounds::Bounds;
 use super::failures::{Failures, OnFailure, go_past, is_failure};
@@ -28,11 +28,14 @@ pub(super) struct Safeguard<'a> {
 
 impl<'a> Safeguard<'a> {
     pub fn new(inner: Evaluator<'a>, bounds: &'a Bounds, options: &'a Options) -> Self {
-        Self { inner, bounds, options, incidents: Mutex::default() }
+        Self { inner: inner.behind_a_filter(), bounds, options, incidents: Mutex::default() }
     }
 
     pub fn evaluator(&self) -> Evaluator<'_> {
-        let evaluator = self.inner.through(self);
+        let mut evaluator = self.inner.through(self);
+        if self.moves_points() || self.options.on_failure != OnFailure::Error {
+            evaluator = evaluator.without_fusing();
+        }
         // A recording runs the loss wherever the arc leads, and points that are moved inside are not those of a plan.
         if self.moves_points() { evaluator.without_conditions().without_prefetch() } else { evaluator }
     }
@@ -49,7 +52,9 @@ impl<'a> Safeguard<'a> {
         let on_failure = self.options.on_failure;
         let (errors, valid) = match self.inner.evaluate(batch, answers) {
             Ok(()) => (Vec::new(), batch.len()),
-            Err(refusal) if refusal.cause.is::<OverBudget>() => return Err(refusal),
+            Err(refusal) if refusal.cause.is::<OverBudget>() || refusal.cause.is::<DeviceFault>() => {
+                return Err(refusal);
+            }
             Err(failure) if on_failure == OnFailure::Error => {
                 let valid = failure.index;
                 (vec![failure], valid)

@@ -289,14 +289,31 @@ fn a_loss_on_a_gpu_is_sampled_there() {
     assert!(!emulator.kernels().is_empty() && (on_gpu.history[4].loss / on_cpu.history[4].loss - 1.0).abs() < 0.05);
     run(Optimizer::adaptive(), &problem.smoothing().estimator(Crisp), &gpu).unwrap();
     assert_error(
-        run(Optimizer::adaptive().bounds(&[[-1.0, 1.0]]).stay_inside(), &problem.smoothing(), &gpu),
-        &["on a GPU"],
-    );
-    assert_error(run(Optimizer::adaptive().on_failure(OnFailure::Skip), &problem.smoothing(), &gpu), &["on a GPU"]);
-    assert_error(
         run(Optimizer::adaptive().budget(100), &problem.smoothing().samples(256), &gpu),
         &["does not pay for one step"],
     );
+}
+
+#[test]
+fn a_search_that_must_see_each_sample_takes_batches_on_a_gpu() {
+    #[mollifier::branchy]
+    fn root<B: mollifier::Backend>(x: &[Real<B>]) -> Real<B> {
+        (x[0].sqrt() - 0.2).powi(2) + (x[1] - 1.3).powi(2)
+    }
+    let cpu = mollifier::program!(root);
+    let smoothing = Smoothing::gaussian(0.3).samples(1024).estimator(Score);
+    let adam = || Optimizer::adam(0.1).iterations(3);
+    let inside = || adam().bounds(&[[0.0, 5.0]]).stay_inside();
+    for optimizer in [inside(), inside().integrality(&[false, true]), adam().on_failure(OnFailure::Skip)] {
+        let emulator = Emulator::default();
+        let on_gpu = optimizer.minimize(&smoothing, &emulator.run(&cpu), &[0.5, 3.0]).unwrap();
+        let on_cpu = optimizer.minimize(&smoothing, &cpu, &[0.5, 3.0]).unwrap();
+        let agree = on_gpu.x.iter().zip(&on_cpu.x).all(|(gpu, cpu)| (gpu - cpu).abs() < 1e-9);
+        assert!(agree && on_gpu.x[0] < 0.5 && emulator.driver().get("launches") >= 3, "{on_gpu}\n{on_cpu}");
+
+        emulator.driver().set("launch_result", 702);
+        assert_error(optimizer.minimize(&smoothing, &emulator.run(&cpu), &[0.5, 3.0]), &["the launch timed out"]);
+    }
 }
 
 #[test]

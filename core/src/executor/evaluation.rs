@@ -11,7 +11,7 @@ use mollifier_real::run::{Answers, Batch, Failure, Notes, Structured, philox, ve
 use super::points::{Points, Wanted};
 use super::threads::{WORTH_THREADS, lock};
 use super::{Device, Evaluator};
-use crate::accelerator::{Fault, Preparation};
+use crate::accelerator::{DeviceFault, Preparation};
 use crate::loss::BatchSize;
 use crate::loss::cancel::cancellable;
 use crate::meter::Meter;
@@ -312,7 +312,7 @@ impl<'a> Executor<'a> {
 }
 
 pub(super) fn failure_in(batch: &Batch<'_>, Failure { index, cause }: Failure, numbering: Numbering<'_>) -> Error {
-    match cause.downcast::<Fault>() {
+    match cause.downcast::<DeviceFault>() {
         Ok(fault) => fault.0,
         Err(cause) => Error::failed_at(numbering(index), batch.point(index).collect(), cause),
     }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use mollifier_real::run::{Answers, Batch, Failure, Scoring, Structured};
 
-use super::Device;
+use super::{Device, LEAST_ON_A_GPU};
 use crate::accelerator::{Accelerator, Task};
 use crate::cluster::Cluster;
 use crate::loss::no_conditions;
@@ -29,14 +29,23 @@ pub struct Evaluator<'a> {
     filter: Option<&'a dyn Filter>,
     offers_conditions: bool,
     prefetches: bool,
-    /// What answers the batches in the loss's place.
-    accelerator: Option<&'a dyn Accelerator>,
+    fuses: bool,
+    /// The fewest points of a batch that goes to the device's GPU, if it has one.
+    least_on_gpu: usize,
 }
 
 #[doc(hidden)]
 impl<'a> Evaluator<'a> {
     pub fn new(device: Device<'a>) -> Self {
-        Self { device, meter: None, filter: None, offers_conditions: true, prefetches: true, accelerator: None }
+        Self {
+            device,
+            meter: None,
+            filter: None,
+            offers_conditions: true,
+            prefetches: true,
+            fuses: true,
+            least_on_gpu: usize::MAX,
+        }
     }
 
     pub fn metered(device: Device<'a>, meter: &'a Meter<'a>) -> Self {
@@ -45,7 +54,7 @@ impl<'a> Evaluator<'a> {
 
     /// Sends the batches to a filter that holds this evaluator.
     pub fn through(self, filter: &'a dyn Filter) -> Self {
-        Self { filter: Some(filter), ..self }
+        Self { filter: Some(filter), least_on_gpu: usize::MAX, ..self }
     }
 
     /// Keeps estimators from choosing to record, for a filter that must see every point.
@@ -58,13 +67,33 @@ impl<'a> Evaluator<'a> {
         Self { prefetches: false, ..self }
     }
 
-    /// Sends the batches to the GPU, if the device has one and no filter takes them.
+    /// Keeps a GPU from summing a plan by itself, for a filter that must see every answer.
+    pub fn without_fusing(self) -> Self {
+        Self { fuses: false, ..self }
+    }
+
+    /// For a filter to hold. It is not told of stages, so each of its batches goes to a GPU if it is large enough.
+    pub fn behind_a_filter(self) -> Self {
+        Self { least_on_gpu: LEAST_ON_A_GPU as usize, ..self }
+    }
+
+    /// Sends all batches to the GPU, if the device has one.
     pub(super) fn accelerated(self) -> Self {
-        Self { accelerator: self.device.accelerator().filter(|_| self.filter.is_none()), ..self }
+        Self { least_on_gpu: 0, ..self }
     }
 
     pub(super) fn is_accelerated(&self) -> bool {
-        self.accelerator.is_some()
+        self.accelerator_for(0).is_some()
+    }
+
+    /// What answers a batch of so many points in the loss's place.
+    fn accelerator_for(&self, points: usize) -> Option<&'a dyn Accelerator> {
+        self.device.accelerator().filter(|_| points >= self.least_on_gpu)
+    }
+
+    /// What may sum a whole plan, past the filters.
+    pub fn fusing_accelerator(&self) -> Option<&'a dyn Accelerator> {
+        self.device.accelerator().filter(|_| self.fuses)
     }
 
     pub fn device(&self) -> Device<'a> {
@@ -89,7 +118,7 @@ impl<'a> Evaluator<'a> {
 
     /// Has the device evaluate points that were paid for already.
     pub fn retry(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
-        let outcome = match self.accelerator {
+        let outcome = match self.accelerator_for(batch.len()) {
             Some(accelerator) => accelerator.answer(Task::Evaluate, batch, answers),
             None => self.device.evaluate(batch, answers),
         };
@@ -113,7 +142,7 @@ impl<'a> Evaluator<'a> {
 
     /// Records points that were paid for already.
     pub(super) fn record(&self, batch: &Batch<'_>, answers: &mut Answers) -> Result<(), Failure> {
-        let outcome = match self.accelerator {
+        let outcome = match self.accelerator_for(batch.len()) {
             Some(accelerator) => accelerator.answer(Task::Record, batch, answers),
             None => self.recording_loss()?.record(batch, answers),
         };
@@ -127,7 +156,7 @@ impl<'a> Evaluator<'a> {
         indices: &[usize],
         answers: &mut Answers,
     ) -> Result<(), Failure> {
-        match self.accelerator {
+        match self.accelerator_for(batch.len()) {
             Some(accelerator) => accelerator.answer(Task::Margins(indices), batch, answers),
             None => self.recording_loss()?.margin_gradients(batch, indices, answers),
         }
@@ -160,7 +189,7 @@ impl<'a> Evaluator<'a> {
         batch: &Batch<'_>,
         answers: &mut Answers,
     ) -> Result<(), Failure> {
-        let outcome = match self.accelerator {
+        let outcome = match self.accelerator_for(batch.len()) {
             Some(accelerator) => accelerator.answer(Task::Terms(structure), batch, answers),
             None => structure.evaluate(batch, answers),
         };

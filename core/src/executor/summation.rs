@@ -167,7 +167,7 @@ impl<'a> Summation<'a> {
                 self.executor.count(evaluations, gradients)
             },
         };
-        if let Some(accelerator) = self.evaluator.device().accelerator().filter(|_| launch.can_be_fused()) {
+        if let Some(accelerator) = self.evaluator.fusing_accelerator().filter(|_| launch.can_be_fused()) {
             return self.sum_on(accelerator, &launch);
         }
         let chunk = |scratch: &mut _, index, shifts: &mut _, spread| self.chunk(scratch, index, shifts, spread);

@@ -3,9 +3,10 @@
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
+use mollifier_core::internal::gpu::{Compiler, Kernel};
 use mollifier_core::{Error, Evaluations, Groups, Loss, Precision, Query, Result, Run, Warning};
 use mollifier_emulator::{Emulator, GENERAL, assert_agree, assert_estimators_agree};
-use mollifier_estimators::{Corrected, Crossing, Estimate, Estimator, Smoothing, Terms};
+use mollifier_estimators::{Corrected, Crossing, Estimate, Estimator, Pathwise, Smoothing, Terms};
 
 use crate::support::{AT, assert_error, ledge, loss, score};
 
@@ -224,4 +225,37 @@ fn rare_events_widen_the_interval_as_on_the_cpu() {
         }
     }
     assert_eq!(warned, 3);
+}
+
+/// A compiler with room for kernels that give values alone.
+struct OnlyValues(Emulator);
+
+impl Compiler for OnlyValues {
+    fn settings(&self, kernel: &Kernel) -> String {
+        self.0.settings(kernel)
+    }
+
+    fn compile(&self, kernel: &Kernel) -> Result<Vec<u8>> {
+        let gives_values = kernel.source.contains("#define RESULTS 1\n");
+        self.0.driver().set("frame_bytes", if gives_values { 0 } else { 1 << 30 });
+        self.0.compile(kernel)
+    }
+}
+
+#[test]
+fn auto_does_without_derivatives_whose_kernel_does_not_fit() {
+    let sum = loss(
+        "inputs 3; %0 = int 0; %1 = int 1; %2 = int 2; %x = input %0; %y = input %1; %z = input %2; \
+         %square = mul %x %x; %product = mul %y %z; %sum = add %square %product; yield %sum",
+    );
+    let emulator = Emulator::default();
+    let gpu = emulator.open(&sum, 0, Box::new(OnlyValues(emulator.clone()))).unwrap();
+    let smoothing = Smoothing::gaussian(0.5).samples(1 << 14);
+    let point = [1.0, 2.0, 3.0];
+    let estimate = smoothing.estimate(&gpu, &point).unwrap();
+    for ((slope, error), truth) in estimate.gradient.iter().zip(&estimate.std_error).zip([2.0, 3.0, 2.0]) {
+        assert!((slope - truth).abs() <= 4.0 * error + 1e-9 && *error < 0.05, "{estimate}");
+    }
+    assert!(emulator.kernels().iter().any(|kernel| !kernel.source.contains("#define RESULTS 1\n")));
+    assert_error(smoothing.estimator(Pathwise).estimate(&gpu, &point), &["kernel needs", "use the CPU"]);
 }
