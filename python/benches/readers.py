@@ -117,6 +117,11 @@ ROWS: dict[str, tuple[int, str, Writer]] = {
         python(lambda n: (f"v{k} = x[0] - {k}\nif v{k} > 0: total += v{k}" for k in range(n))),
     ),
     "branchy: loops": (20, ".py", python(lambda n: ["for k in range(50): total = total / 2 + x[0]"] * n)),
+    "branchy: arrays written at the sample's index": (
+        5,
+        ".py",
+        python(lambda n: ["a = np.zeros(20)\na[int(x[0])] = x[1]\ntotal += a[3]"] * n),
+    ),
     "branchy: objects in a list": (
         50,
         ".py",

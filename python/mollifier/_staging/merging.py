@@ -443,7 +443,7 @@ class Merge:
 
 def _changed_keys(before: dict[Any, Any], afterwards: Iterable[dict[Any, Any]]) -> set[Any]:
     """It runs for all variables at each branch, so no loop over them is Python's."""
-    changed = set()
+    changed: set[Any] = set()
     for items in afterwards:
         differs = map(operator.is_not, items.values(), map(before.get, items, itertools.repeat(UNBOUND)))
         changed.update(itertools.compress(items, differs), before.keys() - items.keys())

@@ -104,19 +104,27 @@ def _gist(code: types.CodeType) -> list[object]:
 
 
 @functools.lru_cache(maxsize=64)
-def _parse(text: str, file: str) -> tuple[list[Definition], list[types.CodeType]]:
-    """The definitions in a file, and their code."""
+def _parse(text: str, file: str) -> tuple[dict[int, list[Definition]], dict[int, list[types.CodeType]]]:
+    """The definitions in a file, and their code, by their first lines."""
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(text, file)
         code = compile(tree, file, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
-    return [node for node in ast.walk(tree) if isinstance(node, Definition)], list(_codes(code))
+    nodes: dict[int, list[Definition]] = {}
+    for node in ast.walk(tree):
+        if isinstance(node, Definition):
+            first_line = min(part.lineno for part in [node, *getattr(node, "decorator_list", ())])
+            nodes.setdefault(first_line, []).append(node)
+    codes: dict[int, list[types.CodeType]] = {}
+    for inner in _codes(code):
+        codes.setdefault(inner.co_firstlineno, []).append(inner)
+    return nodes, codes
 
 
 def _is_compiled_from(code: types.CodeType, node: Definition) -> bool:
+    """For a definition that starts on the code's first line."""
     if isinstance(node, ast.FunctionDef):
-        first_line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
-        return (code.co_name, code.co_firstlineno) == (node.name, first_line)
-    if (code.co_name, code.co_firstlineno) != ("<lambda>", node.lineno):
+        return code.co_name == node.name
+    if code.co_name != "<lambda>":
         return False
     # Several lambdas may share a line. The instructions that return or resume have no span of their own.
     body = node.body
@@ -135,13 +143,13 @@ def _is_compiled_from(code: types.CodeType, node: Definition) -> bool:
 def _find(code: types.CodeType, file: str, positions: tuple[Any, ...], text: str) -> Source | None:
     """The arguments after the first keep apart the codes that compare as equal."""
     try:
-        nodes, codes = _parse(text, file)
+        definitions, codes = _parse(text, file)
     except SyntaxError:
         return None
-    nodes = [node for node in nodes if _is_compiled_from(code, node)]
+    nodes = [node for node in definitions.get(code.co_firstlineno, ()) if _is_compiled_from(code, node)]
     # pytest rewrites assertions, so that the code of its files matches no source.
     is_rewritten = any("@pytest_ar" in inner.co_names for inner in _codes(code))
-    twins = [other for other in codes if (other.co_name, other.co_firstlineno) == (code.co_name, code.co_firstlineno)]
+    twins = [other for other in codes.get(code.co_firstlineno, ()) if other.co_name == code.co_name]
     if not nodes or not (is_rewritten or any(_gist(other) == _gist(code) for other in twins)):
         return None
     parts = code.co_qualname.split(".")
