@@ -7,7 +7,7 @@ use super::adjoint::Skeleton;
 use super::equalities::{self, Bond};
 use super::layout::Layout;
 use super::pairs::Pairs;
-use super::parameters::Numbers;
+use super::parameters::{Kind, Numbers};
 use super::tendons::Cord;
 use super::transmissions::Drive;
 use super::tree::Tree;
@@ -15,6 +15,10 @@ use super::{RigidError, damping, identification};
 use crate::description::{Description, JointKind, Options};
 use crate::error::{InvalidModel, require, require_numbers};
 use crate::geometry::{Mesh, Shape};
+
+/// The most `timestep · damping / inertia` without a warning. A step's rounding errors grow by that factor, so from
+/// here on `f32` keeps fewer than three digits of a speed.
+const MOST_DAMPING: f64 = 1e4;
 
 /// A checked [`Description`], with its constants computed.
 ///
@@ -115,7 +119,7 @@ impl Model {
         Self::new(Description::parse(text)?)
     }
 
-    /// Where it is simulated otherwise than in MuJoCo, on purpose.
+    /// Where it is simulated otherwise than in MuJoCo, on purpose, and what makes its results fragile.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.description.warnings.clone();
         let count = self.options().iterations;
@@ -125,7 +129,25 @@ impl Model {
                  stops; with 100 the two agree"
             ));
         }
+        warnings.extend(self.damping_warning());
         warnings
+    }
+
+    /// The solve sees a damper's whole force, and the integrator then takes nearly all of it back.
+    fn damping_warning(&self) -> Option<String> {
+        let excess = |dof: usize| {
+            self.options().timestep * self.entry(Kind::DAMPING, dof)[0] * self.tree.dofs[dof].inverse_weight
+        };
+        let dof = (0..self.nv()).find(|&dof| !self.is_articulated() && excess(dof) > MOST_DAMPING)?;
+        let joint = self.tree.dofs[dof].joint;
+        let name = &self.tree.joints[joint].joint.name;
+        let label = if name.is_empty() { joint.to_string() } else { format!("`{name}`") };
+        Some(format!(
+            "the damping of joint {label} is {:.0e} times what stops it within a step. If that joint has any speed, \
+             `f32` loses the motion to rounding, and constraints may fling other joints about, as in MuJoCo; start it \
+             at rest and without noise, or remove it",
+            excess(dof)
+        ))
     }
 
     /// What it was made from. Setters do not change it.

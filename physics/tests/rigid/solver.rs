@@ -38,6 +38,20 @@ fn one_iteration_starts_where_mujocos_does() {
     assert!(model.warnings().iter().any(|warning| warning.contains("`iterations` is 1")));
 }
 
+/// The damper stops the two kilograms within a step from 1,000 on.
+#[test]
+fn a_damper_that_single_precision_cannot_follow_gets_a_warning() {
+    let warnings = |damping: f64, range: &str| {
+        let joint = format!("<joint name='rail' type='slide' damping='{damping}' {range}/>");
+        let text = format!("<mujoco><worldbody><body>{joint}<geom size='0.1' mass='2'/></body></worldbody></mujoco>");
+        Model::parse(&text).unwrap().warnings()
+    };
+    assert!(warnings(1e8, "range='-1 1'")[0].starts_with("the damping of joint `rail` is 1e5 times"));
+    assert!(warnings(1e6, "range='-1 1'").is_empty());
+    // Without constraints, the damper's force is never taken back.
+    assert!(warnings(1e8, "").is_empty());
+}
+
 #[test]
 fn a_box_slides_as_far_in_single_precision_however_low_its_friction() {
     for options in ["", "impratio='100'", "cone='elliptic'"] {
