@@ -142,7 +142,7 @@ impl fmt::Display for ConstraintValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}", super::minimum::short(self.value))?;
         if self.std_error > 0.0 {
-            write!(f, " ± {:.1e}", self.std_error)?;
+            write!(f, " ± {:?}", super::minimum::rough(self.std_error))?;
         }
         match self.limits {
             [low, high] if low == high => write!(f, ", and must be {low:?}"),

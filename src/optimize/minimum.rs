@@ -104,12 +104,17 @@ pub(super) fn short(number: f64) -> f64 {
     format!("{number:.5e}").parse().unwrap_or(number)
 }
 
+/// The same for a standard error.
+pub(super) fn rough(error: f64) -> f64 {
+    format!("{error:.1e}").parse().unwrap_or(error)
+}
+
 impl fmt::Display for Minimum {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "x          {}", listed(&self.x.iter().map(|&x| short(x)).collect::<Vec<f64>>()))?;
         write!(f, "loss       {:?}", short(self.loss))?;
         if self.std_error > 0.0 {
-            write!(f, " ± {:.1e}, from fresh draws", self.std_error)?;
+            write!(f, " ± {:?}, from fresh draws", rough(self.std_error))?;
         } else if let Some(start) = self.history.first() {
             write!(f, ", from {:?} at the start", short(start.loss))?;
         }
@@ -131,5 +136,13 @@ impl fmt::Display for Minimum {
             self.cost, self.evaluations, self.iterations
         )?;
         self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning    {warning}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_error_is_shown_with_two_digits_and_no_needless_exponent() {
+        assert_eq!(format!("{:?}", [2.74, 74.4, 3.21e-9].map(super::rough)), "[2.7, 74.0, 3.2e-9]");
     }
 }
