@@ -10,7 +10,7 @@ use crate::budget::Budget;
 use crate::checks::{Sought, derivatives_miss_a_change, unless_too_large};
 use crate::crossing::{self, Aim, Findings};
 use crate::estimate::with_errors;
-use crate::vector::{add_scaled, cosine, distance, dot, norm};
+use crate::vector::{Scales, add_scaled, cosine, distance, dot, norm};
 use crate::{Auto, Crisp, CrispDifference, Estimate, Smoothing};
 
 const DEFAULT_COST: u64 = 16384;
@@ -38,6 +38,8 @@ pub struct Branch {
 }
 
 /// What [`Smoothing::diagnose`] found.
+///
+/// The verdict, the distance, the cosine and the branches' shares weigh each derivative by its input's σ.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Diagnosis {
@@ -88,15 +90,19 @@ impl Smoothing {
             |warning: &&Warning| matches!(warning, Warning::RareBranch(_) | Warning::RareEvents | Warning::Rounding);
         warnings.extend(smoothed.warnings.iter().filter(is_doubt).cloned());
 
-        let (gap, length) = (distance(&plain.gradient, &smoothed.gradient), norm(&smoothed.gradient));
-        let doubt = 3.0 * norm(&smoothed.std_error).hypot(norm(&plain.std_error));
+        let scales = Scales::of(&self.noise, point.len());
+        let plain_change = scales.times(&plain.gradient);
+        let smoothed_change = scales.times(&smoothed.gradient);
+        let gap = distance(&plain_change, &smoothed_change);
+        let length = norm(&smoothed_change);
+        let doubt = 3.0 * norm(&scales.times(&smoothed.std_error)).hypot(norm(&scales.times(&plain.std_error)));
         let (samples_for_direction, trial_cost) = stable_samples(&base, loss, point, &smoothed)?;
         let is_flat = smoothed.warnings.contains(&Warning::Flat);
         Ok(Diagnosis {
             misleads: gap > MISLEADING * length && gap > doubt.min(0.5 * length + doubt / 3.0),
             relative_distance: (length > 0.0).then(|| gap / length),
-            cosine: cosine(&plain.gradient, &smoothed.gradient),
-            branches: found.as_ref().map_or(Vec::new(), |found| branches(&run, found)),
+            cosine: cosine(&plain_change, &smoothed_change),
+            branches: found.as_ref().map_or(Vec::new(), |found| branches(&run, found, &scales)),
             reaches_no_branch: found
                 .as_ref()
                 .map_or(is_flat, |found| found.crossings() == 0 && (is_flat || !found.places.is_empty())),
@@ -141,7 +147,7 @@ fn examine(run: &mut Run<'_>, is_secretly_noisy: bool) -> Result<(Option<Finding
     Ok((Some(found), warnings))
 }
 
-fn branches(run: &Run<'_>, found: &Findings) -> Vec<Branch> {
+fn branches(run: &Run<'_>, found: &Findings, scales: &Scales) -> Vec<Branch> {
     let (inputs, mut total) = (run.point().len(), vec![0.0; run.outputs() * run.point().len()]);
     let mut branches = Vec::<Branch>::new();
     for (id, tally) in &found.places {
@@ -170,8 +176,11 @@ fn branches(run: &Run<'_>, found: &Findings) -> Vec<Branch> {
             share: 0.0,
         });
     }
+    let total = scales.times(&total);
     if norm(&total) > 0.0 {
-        branches.iter_mut().for_each(|branch| branch.share = dot(&branch.gradient, &total) / dot(&total, &total));
+        for branch in &mut branches {
+            branch.share = dot(&scales.times(&branch.gradient), &total) / dot(&total, &total);
+        }
     }
     branches.sort_by(|a, b| b.share.abs().total_cmp(&a.share.abs()));
     branches

@@ -119,6 +119,27 @@ fn diagnose_names_the_branch_that_jumps_and_the_one_that_does_not() {
 }
 
 #[test]
+fn diagnose_gives_one_verdict_in_any_units() {
+    #[branchy]
+    fn loss<B: Backend>(x: &[Real<B>]) -> Real<B> {
+        let fee = f64::from(x[0] > 0.0); // in the first input
+        x[1] + 4.0 * fee + f64::from(x[1] > 0.0)
+    }
+    // A change of σ in each input gives 4φ and 1 + φ, where plain AD sees 0 and 1.
+    let peak = density(0.0);
+    let distance = (4.0 * peak).hypot(peak) / (4.0 * peak).hypot(1.0 + peak);
+    for smoothing in
+        [Smoothing::gaussian(1.0), Smoothing::gaussian([1000.0, 1.0]), Smoothing::correlated(&[1e6, 0.0, 0.0, 1.0])]
+    {
+        let diagnosis = smoothing.diagnose(&program!(loss), &[0.0, 0.0]).unwrap();
+        assert!(diagnosis.misleads && (diagnosis.relative_distance.unwrap() - distance).abs() < 0.02, "{diagnosis}");
+        let first = &diagnosis.branches[0];
+        assert_eq!(first.site.line(), line_of(SOURCE, "// in the first input"));
+        assert!((first.share - 16.0 / 17.0).abs() < 0.02, "{diagnosis}");
+    }
+}
+
+#[test]
 fn diagnose_finds_noise_that_was_not_declared() {
     struct Undeclared;
     impl ScalarObjective for Undeclared {
