@@ -76,4 +76,4 @@ pub use mollifier_real::runtime;
 #[doc(hidden)]
 pub use problems::Landmarks;
 #[doc(hidden)]
-pub use study::{perturbed_values, sweep_estimator};
+pub use study::{perturbed_values, sweep_estimator, table};

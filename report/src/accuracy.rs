@@ -123,7 +123,7 @@ fn other_estimators() -> (Swatch, String) {
 }
 
 fn errors(swept: &Swept, runs: u64) -> Figure {
-    let length = crate::tables::length(&swept.reference.gradient);
+    let length = mollifier::table::length(&swept.reference.gradient);
     let (unit, name) = if length > 0.0 { (length, "relative error") } else { (1.0, "error") };
     let show = |size: f64| format!("{:.2}", Short(size));
     let measure = Measure { swept, name, of: &|row| Some(row.error / unit), show: &show };

@@ -1,6 +1,6 @@
 //! Every estimator side by side, at equal cost.
 
-use mollifier_estimators::vector::{cosine, distance};
+use mollifier_estimators::vector::{Scales, cosine, distance};
 use mollifier_estimators::{Unbiased, with_specialized};
 
 use crate::{Error, Estimate, Loss, Result, Smoothing};
@@ -21,6 +21,7 @@ pub struct Comparison {
     pub rows: Vec<Compared>,
     /// The name of each estimator that could not, and why.
     pub skipped: Vec<(String, Error)>,
+    pub(super) scales: Scales,
 }
 
 /// One estimate, beside the reference.
@@ -76,5 +77,6 @@ pub fn compare(smoothing: &Smoothing, loss: &dyn Loss, point: &[f64]) -> Result<
         cosine: cosine(&estimate.gradient, &reference.gradient),
         estimate,
     };
-    Ok(Comparison { rows: estimates.into_iter().rev().map(measure).collect(), skipped, reference })
+    let scales = Scales::of(smoothing.parts().noise, point.len());
+    Ok(Comparison { rows: estimates.into_iter().rev().map(measure).collect(), skipped, reference, scales })
 }

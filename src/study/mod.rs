@@ -1,9 +1,11 @@
 //! Studies that run many estimates of one loss.
 
 mod compare;
+mod compare_text;
 mod perturbed;
 mod sweep;
 mod sweep_row;
+pub mod table;
 mod textbook;
 
 pub use compare::{Compared, Comparison, compare};
