@@ -22,7 +22,8 @@ impl Unit {
             return Ok(known.clone());
         }
         let program = callee.program(purpose).map_err(|reason| Error::new(reason, place))?;
-        let name = self.name("callee");
+        self.names += 1;
+        let name = format!("callee{}", self.names);
         let definition = self.function(&format!("CALLED int {name}"), &passes::serving(program, purpose)?)?;
         let written = Written { callee: callee.clone(), purpose, name, definition };
         self.callees.push(written.clone());
