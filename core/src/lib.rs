@@ -53,6 +53,7 @@ pub mod internal {
     };
     pub use crate::groups::{GROUPS, normal_tail, student_tails};
     pub use crate::loss::Interpreted;
+    pub use crate::loss::Operations;
     pub use crate::loss::{BatchSize, Evaluate, Signature, end_all_programs};
     pub use crate::matrices::{Table, add_product, symmetric_eigen};
     pub use crate::meter::{Meter, OverBudget, Reading, cost_of};
@@ -60,7 +61,7 @@ pub mod internal {
     pub use crate::noise::{Family, Noise};
     pub use crate::sampler::mixture::MOVED_SHARE;
     pub use crate::settings::{Settings, Threads, most_pooled_threads};
-    pub use crate::work::{Operations, Work};
+    pub use crate::work::Work;
 
     /// NVIDIA's libraries, for the command, the Python package and the emulator.
     pub mod gpu {

@@ -3,6 +3,7 @@
 //! Times are in nanoseconds on one core with AVX2. Only their ratios matter, and those are right to a factor of about 3.
 
 use crate::executor::Device;
+use crate::loss::Operations;
 
 /// One operation for one sample, on lanes and without.
 const OPERATION_ON_LANES: f64 = 0.15;
@@ -14,17 +15,6 @@ const NOISE_PER_INPUT: f64 = 4.5;
 const NOISE_ONCE: f64 = 15.0;
 /// Tracing and analysing one operation of a Rust loss.
 const ANALYSIS_PER_OPERATION: f64 = 2000.0;
-
-/// What a loss says of one run.
-#[derive(Clone, Copy, Debug)]
-pub struct Operations {
-    /// How many operations it has.
-    pub count: f64,
-    /// Whether a batch runs them on lanes.
-    pub on_lanes: bool,
-    /// Whether it is a program of the IR already, which keeps what the passes find.
-    pub is_program: bool,
-}
 
 /// The modelled time of each way to run a loss, for one point.
 #[derive(Clone, Copy, Debug)]

@@ -4,7 +4,7 @@ use mollifier_core::Run;
 use mollifier_core::internal::Work;
 
 use crate::checks::tails;
-use crate::smoothing::cost_bound;
+use crate::estimator::gradient_cost;
 
 /// Each part of the pilot takes about this share of the time, but never less cost than in an estimate of
 /// [`tails::FULL_BUDGET`].
@@ -45,4 +45,24 @@ impl Budget {
         let affordable = (SHARE_OF_TIME * self.total as f64 * work.sample() / time / self.sampler_gain) as u64;
         (self.total / divisor).min(affordable.max(tails::FULL_BUDGET / divisor))
     }
+}
+
+/// The samples that give the derivatives in unperturbed inputs.
+pub fn filler_samples(run: &Run<'_>) -> u64 {
+    (run.samples() / 16).max(4)
+}
+
+/// Their cost, if they come through the loss's draws. Neither half then has more than √2 times its least error.
+pub fn draws_budget(run: &Run<'_>) -> u64 {
+    run.samples() / 2
+}
+
+/// The part of [`Run::samples`] that is left for an estimator which takes it as a bound on the cost.
+fn cost_bound(run: &Run<'_>) -> u64 {
+    if run.may_reach_draws() {
+        return run.samples() - draws_budget(run);
+    }
+    let fills = run.dimensions() < run.point().len() && run.offers().gradients;
+    let reserve = if fills { filler_samples(run) * gradient_cost(run) as u64 } else { 0 };
+    run.samples() - reserve.min(run.samples() / 2)
 }

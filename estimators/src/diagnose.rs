@@ -8,7 +8,8 @@ use mollifier_core::{Loss, Place, Query, Result, Run, Warning};
 
 use crate::budget::Budget;
 use crate::checks::{Sought, derivatives_miss_a_change, unless_too_large};
-use crate::crossing::{self, Aim, Findings};
+use crate::conditions::Findings;
+use crate::crossing::{self, Aim};
 use crate::estimate::with_errors;
 use crate::vector::{Scales, add_scaled, cosine, distance, dot, norm};
 use crate::{Auto, Crisp, CrispDifference, Estimate, Smoothing};
@@ -191,6 +192,7 @@ fn branches(run: &Run<'_>, found: &Findings, scales: &Scales) -> Vec<Branch> {
 /// The error bar predicts a count. Evenly spread points are worse than predicted when they are few, so counts that the
 /// budget allows are tried, from the prediction upwards.
 fn stable_samples(base: &Smoothing, loss: &dyn Loss, point: &[f64], smoothed: &Estimate) -> Result<(Option<u64>, u64)> {
+    /// Nine in ten of them must be stable, so this many let two miss.
     const RUNS: u64 = 20;
     let (variance, square) =
         (dot(&smoothed.std_error, &smoothed.std_error), dot(&smoothed.gradient, &smoothed.gradient));

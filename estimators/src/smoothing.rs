@@ -9,9 +9,11 @@ use mollifier_core::internal::{
 };
 use mollifier_core::{Error, Loss, Precision, Progress, Result, Run, Sampler, Sigma, Warning, Width};
 
+use crate::budget::{draws_budget, filler_samples};
 use crate::checks::unless_too_large;
 use crate::{Auto, Estimate, Estimator, Pathwise, draws, tolerance};
 
+/// The least at which `auto` makes all its checks in full.
 const DEFAULT_SAMPLES: u64 = 1024;
 /// The cost that a tolerance may use, unless the user sets one.
 const DEFAULT_BUDGET: u64 = 1 << 22;
@@ -311,24 +313,4 @@ impl Smoothing {
         }
         Ok(estimate)
     }
-}
-
-/// The samples that give the derivatives in unperturbed inputs.
-fn filler_samples(run: &Run<'_>) -> u64 {
-    (run.samples() / 16).max(4)
-}
-
-/// Their cost, if they come through the loss's draws. Neither half then has more than √2 times its least error.
-fn draws_budget(run: &Run<'_>) -> u64 {
-    run.samples() / 2
-}
-
-/// The part of [`Run::samples`] that is left for an estimator which takes it as a bound on the cost.
-pub(crate) fn cost_bound(run: &Run<'_>) -> u64 {
-    if run.may_reach_draws() {
-        return run.samples() - draws_budget(run);
-    }
-    let fills = run.dimensions() < run.point().len() && run.offers().gradients;
-    let reserve = if fills { filler_samples(run) * crate::estimator::gradient_cost(run) as u64 } else { 0 };
-    run.samples() - reserve.min(run.samples() / 2)
 }

@@ -24,6 +24,7 @@ mod saved_model;
 mod slot;
 mod smoothing;
 mod study;
+mod subject;
 mod verbs;
 
 #[pyo3::pymodule]

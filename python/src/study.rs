@@ -10,8 +10,8 @@ use pyo3::prelude::*;
 use crate::convert::{Numbers, raise};
 use crate::pickle::{self, Reduced};
 use crate::results::{self, Record};
-use crate::running::{Subject, run};
 use crate::smoothing::{Settings, apply};
+use crate::subject::{Subject, run};
 
 #[derive(Debug, FromPyObject)]
 #[pyo3(from_item_all)]

@@ -12,8 +12,8 @@ use crate::convert::{Numbers, buffer};
 use crate::goal::Goal;
 use crate::optimizer::Options;
 use crate::results::{self, Record};
-use crate::running::{Subject, run};
 use crate::smoothing::Settings;
+use crate::subject::{Subject, run};
 
 /// The unsmoothed outputs of `count` points that lie one after another. They have no numbers if the loss takes none, as
 /// the rollout of a model without actuators does.

@@ -9,6 +9,7 @@ use super::saved::{self, Saved};
 use super::state::State;
 use crate::{Error, Result, Smoothing};
 
+/// A crash then loses little, and a cheap loss does not wait for the disk at each step.
 const INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) struct Checkpoint<'a> {

@@ -22,6 +22,7 @@ use super::{Optimizer, Step, Stop, work};
 use crate::estimators::Run;
 use crate::{Error, Result, Smoothing, Warning};
 
+/// Enough steps for a chart, and few enough to write into each checkpoint.
 const MOST_HISTORY: usize = 1024;
 /// With thousands of inputs, fewer steps are kept.
 const MOST_HISTORY_NUMBERS: usize = 1 << 21;

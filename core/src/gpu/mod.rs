@@ -24,8 +24,8 @@ use mollifier_real::run::{Answers, Batch, Failure, Precision, Scoring, Structure
 use session::Session;
 
 use crate::accelerator::{Accelerator, Launch, Launched, Preparation, Task};
+use crate::loss::Operations;
 use crate::loss::{BatchSize, Evaluate};
-use crate::work::Operations;
 use crate::{Error, Loss, Offers, Result};
 
 /// What an error is about, if it refuses a loss or one of its kernels.

@@ -10,7 +10,7 @@ use mollifier_real::run::{
 use mollifier_real::{Backend, Context, Objective, Real, ScalarObjective};
 
 use super::{BatchSize, Evaluate, Loss, Offers};
-use crate::work::Operations;
+use crate::loss::Operations;
 
 /// An [`Objective`] as a [`Loss`]. It runs on SIMD lanes. For a plain function, use `program!`.
 #[derive(Clone, Copy, Debug)]

@@ -9,7 +9,7 @@ use mollifier_ir::llvm::Compiler;
 use mollifier_real::run::{self, Answers, Batch, Failure, Precision, Scoring, Structured, Traced, Wanted};
 
 use super::{BatchSize, Evaluate, Loss, Offers};
-use crate::work::Operations;
+use crate::loss::Operations;
 
 /// A program of the IR as a [`Loss`], which the interpreter or machine code runs. Its conditions are the program's marks.
 #[derive(Debug)]

@@ -15,7 +15,17 @@ pub use interpreted::Interpreted;
 use mollifier_real::run::{Answers, Batch, Failure, Precision, Scoring, Site, Structured, Traced, Wanted};
 
 use crate::accelerator::Accelerator;
-use crate::work::Operations;
+
+/// What a loss says of one run.
+#[derive(Clone, Copy, Debug)]
+pub struct Operations {
+    /// How many operations it has.
+    pub count: f64,
+    /// Whether a batch runs them on lanes.
+    pub on_lanes: bool,
+    /// Whether it is a program of the IR already, which keeps what the passes find.
+    pub is_program: bool,
+}
 
 /// What a loss can give besides values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -6,9 +6,9 @@ use mollifier_core::Run;
 use mollifier_core::internal::{MOVED_SHARE, Work};
 
 use crate::budget::sampler_gain;
-use crate::conditions::Inspection;
+use crate::conditions::{Findings, Inspection};
 use crate::corrected::Pilot;
-use crate::crossing::{self, Findings};
+use crate::crossing;
 use crate::doubts::ROUNDINGS;
 use crate::estimator::gradient_cost;
 use crate::subspace;

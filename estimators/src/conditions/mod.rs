@@ -5,6 +5,7 @@
 
 mod census;
 mod derivative_free;
+mod findings;
 mod instance;
 mod normals;
 mod visit;
@@ -14,6 +15,7 @@ use std::collections::BTreeMap;
 use census::Margins;
 pub(crate) use census::{Census, density};
 pub(crate) use derivative_free::rare_draws;
+pub(crate) use findings::Findings;
 pub(crate) use instance::{Instance, instance_of};
 use mollifier_core::internal::PlaceId;
 use mollifier_core::{Result, Run};
@@ -21,10 +23,11 @@ pub(crate) use normals::Flips;
 use visit::{REACH, visit};
 
 use crate::Estimate;
-use crate::crossing::Findings;
 use crate::doubts::NOTABLE;
 use crate::vector::norm;
 
+/// Across so narrow a bracket, even a small jump stands out from the slope.
+pub(crate) const FINE_BRACKET: f64 = 1e-6;
 /// An instance is close within this many of its margin's standard deviations: [`REACH`], and their uncertainty.
 const CLOSE: f64 = 6.5;
 /// A curved margin such as `exp(x)` seems much further than it is, so visits go on to here while the budget lasts.

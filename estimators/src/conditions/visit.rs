@@ -2,8 +2,8 @@
 
 use mollifier_core::{Condition, Evaluations, Query, Result, Run, Unit};
 
+use super::FINE_BRACKET;
 use super::instance::{Instance, find};
-use crate::crossing::FINE_BRACKET;
 use crate::doubts::ROUNDINGS;
 use crate::vector::{difference, distance, dot, norm};
 

@@ -4,10 +4,10 @@ use std::f64::consts::FRAC_PI_2;
 
 use mollifier_core::{Groups, Result, Run, Warning};
 
-use super::findings::Findings;
 use super::lock_step::Team;
 use super::walker::Walk;
 use crate::Estimate;
+use crate::conditions::Findings;
 use crate::doubts::RULE_OF_THREE;
 use crate::vector::{add_scaled, distance, norm};
 

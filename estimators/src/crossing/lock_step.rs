@@ -5,9 +5,9 @@ use std::ops::Range;
 use mollifier_core::internal::cost_of;
 use mollifier_core::{Query, Result, Run};
 
-use super::findings::Findings;
 use super::gap::Probe;
 use super::walker::{Walk, Walker};
+use crate::conditions::Findings;
 use crate::vector::norm;
 
 /// Three groups of the widest recording lanes. More would only push the probes that wait out of the cache.

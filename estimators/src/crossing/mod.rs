@@ -1,7 +1,6 @@
 //! The pathwise gradient plus the jumps, located on the program's own conditions.
 
 mod arcs;
-mod findings;
 mod gap;
 mod lock_step;
 mod walker;
@@ -9,7 +8,6 @@ mod walker;
 use std::f64::consts::{FRAC_PI_2, TAU};
 
 use arcs::Arcs;
-pub(crate) use findings::Findings;
 use lock_step::Team;
 use mollifier_core::{Error, Precision, Result, Run, Warning};
 use walker::Walk;
@@ -18,7 +16,7 @@ use crate::budget::Budget;
 use crate::checks::agreement::{confirm_unanimous, disagree};
 use crate::checks::tails::{self, Tails};
 use crate::checks::{Sought, derivatives_miss_a_change};
-use crate::conditions::Inspection;
+use crate::conditions::{FINE_BRACKET, Findings, Inspection};
 use crate::doubts::{Scale, scales, unanimous};
 use crate::estimator::{gradient_cost, need_gaussian};
 use crate::vector::norm;
@@ -50,8 +48,6 @@ pub(crate) const LONGEST_SURVEY: u64 = 2000;
 /// The brackets around the crossings take up at most this share of an arc. The smooth change across them is counted
 /// twice, which biases the gradient by less than half that share.
 const BRACKETED_SHARE: f64 = 5e-3;
-/// Across so narrow a bracket, even a small jump stands out from the slope.
-pub(crate) const FINE_BRACKET: f64 = 1e-6;
 
 /// Walks more circles, until those of `total` have cost `cost_limit`.
 pub(crate) fn survey(run: &mut Run<'_>, mut total: Findings, cost_limit: u64) -> Result<Findings> {

@@ -9,9 +9,8 @@ use std::rc::Rc;
 use mollifier_core::internal::{PlaceId, cost_of};
 use mollifier_core::{Condition, Query, Unit};
 
-use super::findings::Findings;
 use super::gap::{Gap, Next, Probe};
-use crate::conditions::{Instance, instance_of};
+use crate::conditions::{Findings, Instance, instance_of};
 use crate::vector::{add_scaled, difference, distance, dot, norm};
 
 /// The widest gap between the first probes of an arc: ten to a circle.

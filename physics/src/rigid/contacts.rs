@@ -14,6 +14,7 @@ use super::tree::Tree;
 use super::{Model, Parameters, forces};
 use crate::description;
 
+/// MuJoCo's `mjMINMU`.
 const LEAST_FRICTION: f64 = 1e-5;
 /// A pyramid grows harder as its friction falls. In `f32`, that would round the masses out of the Hessian, so its
 /// inverse weight is no less than this share of the bodies' own. With `impratio` 1, that begins at a friction of 0.02.

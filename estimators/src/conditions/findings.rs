@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mollifier_core::internal::{PlaceId, Site};
 
-use crate::conditions::Instance;
+use super::Instance;
 use crate::vector::add_scaled;
 
 /// What happened at one place in the source.
