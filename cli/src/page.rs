@@ -85,10 +85,12 @@ pub fn command_line(arguments: &[OsString]) -> String {
 
 fn check_place(path: &Path) -> io::Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let problem = match () {
-        () if path.is_dir() => "it is a folder",
-        () if !folder.is_dir() => "its folder does not exist",
-        () => return Ok(()),
+    let problem = if path.is_dir() {
+        "it is a folder"
+    } else if !folder.is_dir() {
+        "its folder does not exist"
+    } else {
+        return Ok(());
     };
     Err(io::Error::other(format!("{} cannot be written: {problem}", path.display())))
 }

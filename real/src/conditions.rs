@@ -265,20 +265,20 @@ type Columns = (Vec<Tag>, Vec<f64>);
 struct Spares {
     columns: Vec<Columns>,
     /// How many conditions they have room for.
-    room: usize,
+    capacity: usize,
 }
 
 thread_local! {
-    static SPARES: RefCell<Spares> = const { RefCell::new(Spares { columns: Vec::new(), room: 0 }) };
+    static SPARES: RefCell<Spares> = const { RefCell::new(Spares { columns: Vec::new(), capacity: 0 }) };
 }
 
 impl Spares {
     /// This is 3 MB for each thread, and holds the runs that `crossing` has open in most losses.
-    const MOST_ROOM: usize = 1 << 18;
+    const MOST_CAPACITY: usize = 1 << 18;
 
     fn push(&mut self, (mut tags, mut margins): Columns) {
-        if margins.capacity() > 0 && self.room + margins.capacity() <= Self::MOST_ROOM {
-            self.room += margins.capacity();
+        if margins.capacity() > 0 && self.capacity + margins.capacity() <= Self::MOST_CAPACITY {
+            self.capacity += margins.capacity();
             tags.clear();
             margins.clear();
             self.columns.push((tags, margins));
@@ -286,7 +286,7 @@ impl Spares {
     }
 
     fn pop(&mut self) -> Option<Columns> {
-        self.columns.pop().inspect(|(_, margins)| self.room -= margins.capacity())
+        self.columns.pop().inspect(|(_, margins)| self.capacity -= margins.capacity())
     }
 }
 

@@ -71,15 +71,14 @@ pub fn figure(case: &Case<'_>, window: Window) -> Result<Figure> {
         chart
     };
 
-    let seen = |(index, field): (usize, &Vec<Estimate>)| {
+    let seen = |field: &Vec<Estimate>| {
         let who = if field[0].estimator == "crisp" { "plain AD (crisp)" } else { &field[0].estimator };
-        let verb = if index == 0 { " finds a slope" } else { "" };
         match field.iter().filter(|one| length(one) > 0.0).count() {
-            0 => format!("{who}{verb} at none"),
-            count => format!("{who}{verb} at {count}"),
+            0 => format!("{who} finds no slope at any"),
+            count => format!("{who} finds a slope at {count}"),
         }
     };
-    let counts = in_words(fields.iter().enumerate().map(seen));
+    let counts = in_words(fields.iter().map(seen));
     let sentence = format!("Of {} points, {counts}. Each estimate costs up to {cost}.", grid.len());
     let mut figure = Figure::new("fields", "Gradient fields", sentence, fields.iter().map(panel).collect());
     figure.legend.push((Swatch::Marker(Pen::SPECK), "a gradient of exactly 0".to_owned()));

@@ -169,8 +169,8 @@ impl State {
         let can_polish = (device.offers().gradients && self.goal.is_plain())
             || (samples.is_none() && pace.horizon / LEAST_POLISH_STEPS >= polish_cost / 2);
         let polishes = evolves && self.options.method == Method::Adaptive && !is_random && can_polish;
-        let has_room = self.goal.constraints.is_empty() && !polish::continuous(&self.sigma, &self.bounds).is_empty();
-        let hops = (polishes && has_room).then(|| Hops::new(from));
+        let can_hop = self.goal.constraints.is_empty() && !polish::continuous(&self.sigma, &self.bounds).is_empty();
+        let hops = (polishes && can_hop).then(|| Hops::new(from));
         Phase::Tuned(Box::new(Portfolio::new(evolution, descent, hops, inputs, is_random)))
     }
 

@@ -46,7 +46,7 @@ fn each_problem_gets_the_figures_that_make_sense_for_it() {
     let titles: Vec<&str> = texts(&page, "h3").into_iter().filter(is_chart).collect();
     assert_eq!(titles, own.map(|own| [own, &sweep].concat()).concat());
     assert_eq!(fs::read_dir(&figures).unwrap().count(), titles.len());
-    assert!(page.contains("plain AD (crisp) finds a slope at none") && cells(&page, "C (-0.08, 0.58)")[0] == "(0, 0)");
+    assert!(page.contains("plain AD (crisp) finds no slope at any") && cells(&page, "C (-0.08, 0.58)")[0] == "(0, 0)");
     assert!(page.contains(">src/problems/triangle.rs:"));
     assert!(page.contains("Adam on difference had to be left out, since a budget of 1200 does not pay for two steps"));
     assert!(!["NaN", "<script", "src=", "href=\"http", "url("].iter().any(|word| page.contains(word)));

@@ -50,7 +50,7 @@ pub struct Margins {
     closest: (f64, usize),
 }
 
-fn room(margin: f64, [low, high]: [f64; 2]) -> f64 {
+fn slack(margin: f64, [low, high]: [f64; 2]) -> f64 {
     (margin - low).abs().min((high - margin).abs())
 }
 
@@ -63,9 +63,9 @@ impl Margins {
     pub fn add(&mut self, condition: Condition, run: usize) {
         self.all.add(condition.margin());
         self.has_flipped |= condition.outcome() != self.first.outcome();
-        let room = room(condition.margin(), condition.bounds());
-        if room < self.closest.0 {
-            self.closest = (room, run);
+        let slack = slack(condition.margin(), condition.bounds());
+        if slack < self.closest.0 {
+            self.closest = (slack, run);
         }
     }
 
@@ -77,7 +77,7 @@ impl Margins {
     /// How far its mean margin is from flipping, in the margin's standard deviations. One run alone cannot tell, so an
     /// instance that only one reached counts as close.
     pub fn distance(&self) -> f64 {
-        if self.all.count < 2.0 { 0.0 } else { room(self.all.mean, self.first.bounds()) / self.all.deviation() }
+        if self.all.count < 2.0 { 0.0 } else { slack(self.all.mean, self.first.bounds()) / self.all.deviation() }
     }
 
     /// Whether its outcome is mostly up to the draws, so that moving the inputs cannot be relied on to flip it.

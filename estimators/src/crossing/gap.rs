@@ -169,9 +169,9 @@ impl Sieve {
     fn keeps(&self, start: f64, end: f64, outside: f64) -> bool {
         let slope = end - start;
         let bend = (outside - start - slope * self.t).abs();
-        let [start_room, end_room] = [(start - start.round_ties_even()).abs(), (end - end.round_ties_even()).abs()];
-        let room = if start_room < end_room { start_room } else { end_room };
-        (bend > self.unit_bend * slope.abs()) & (bend >= self.unit_bend * 4.0 * (1.0 - NEAR_MISS) * room)
+        let [start_slack, end_slack] = [(start - start.round_ties_even()).abs(), (end - end.round_ties_even()).abs()];
+        let slack = if start_slack < end_slack { start_slack } else { end_slack };
+        (bend > self.unit_bend * slope.abs()) & (bend >= self.unit_bend * 4.0 * (1.0 - NEAR_MISS) * slack)
     }
 }
 
@@ -214,8 +214,8 @@ impl Parabola {
     /// Where it turns, if that is between the ends and close to one of `bounds`, or past it.
     fn near_miss(&self, bounds: [f64; 2]) -> Option<f64> {
         let t = 0.5 - self.slope / (2.0 * self.curvature);
-        let room = |t: f64| if self.curvature > 0.0 { self.at(t) - bounds[0] } else { bounds[1] - self.at(t) };
-        (0.0 < t && t < 1.0 && room(t) < NEAR_MISS * room(0.0).min(room(1.0))).then_some(t)
+        let slack = |t: f64| if self.curvature > 0.0 { self.at(t) - bounds[0] } else { bounds[1] - self.at(t) };
+        (0.0 < t && t < 1.0 && slack(t) < NEAR_MISS * slack(0.0).min(slack(1.0))).then_some(t)
     }
 }
 

@@ -98,8 +98,8 @@ impl Controls {
         let fit = |output: usize| {
             let mut parts = solve(&factor, output);
             let noise = (self.scatter(output) - dot(&parts, &parts)) / (self.count - 1.0 - parts.len() as f64);
-            let has_room = self.count > 2.0 * parts.len() as f64 + 1.0;
-            let counts = |part: f64| has_room && part * part > LEAST_EXPLAINED * noise;
+            let has_enough_samples = self.count > 2.0 * parts.len() as f64 + 1.0;
+            let counts = |part: f64| has_enough_samples && part * part > LEAST_EXPLAINED * noise;
             parts.iter_mut().filter(|part| !counts(**part)).for_each(|part| *part = 0.0);
             let mut coefficients = vec![0.0; self.signs.len()];
             for (last, (innovation, row)) in factor.iter().enumerate().rev() {

@@ -40,15 +40,16 @@ impl CallSite<'_> {
         for (row, entries) in source.numbers.chunks_mut(lanes.len()).zip(memory[self.source..].chunks(self.lanes)) {
             row.iter_mut().zip(&lanes).for_each(|(number, &lane)| *number = convert(entries[lane]));
         }
-        let mut job = Job { site: self, is_single: size_of::<T>() == size_of::<f32>(), findings: Findings::default() };
+        let mut invocation =
+            Invocation { site: self, is_single: size_of::<T>() == size_of::<f32>(), findings: Findings::default() };
         // Nothing can unwind through machine code.
-        catch_unwind(AssertUnwindSafe(|| job.run(&source, &mut target)))
+        catch_unwind(AssertUnwindSafe(|| invocation.run(&source, &mut target)))
             .unwrap_or_else(|_| Err(Refusal { point: 0, message: "the code that it calls panicked".into() }))
             .map_err(|refusal| Refusal { point: lanes[refusal.point], ..refusal })?;
         for (row, entries) in target.numbers.chunks(lanes.len()).zip(memory[self.target..].chunks_mut(self.lanes)) {
             row.iter().zip(&lanes).for_each(|(&number, &lane)| entries[lane] = convert(number));
         }
-        Ok(job.findings)
+        Ok(invocation.findings)
     }
 }
 
@@ -85,7 +86,7 @@ impl Table {
     }
 }
 
-struct Job<'a> {
+struct Invocation<'a> {
     site: &'a CallSite<'a>,
     is_single: bool,
     findings: Findings,
@@ -93,7 +94,7 @@ struct Job<'a> {
 
 type Ask<'a> = &'a mut dyn FnMut(&Points<'_>, &Table, &mut [f64]) -> crate::Answer;
 
-impl Job<'_> {
+impl Invocation<'_> {
     fn run(&mut self, source: &Table, target: &mut Table) -> Result<(), Refusal> {
         let callee = self.site.callee;
         let inputs = callee.inputs();

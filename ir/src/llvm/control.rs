@@ -1,6 +1,6 @@
 //! Regions, branches, loops and failures. Where lanes disagree, all go both ways under a mask.
 
-use super::requests::STAGE_ROWS;
+use super::requests::MAILBOX_ROWS;
 use super::writer::{Name, Operand, RARE, SELDOM, Writer, emit, statement};
 use crate::program::{Instruction, Region};
 use crate::{Binary, Cause, Integer, Op, Parameter, Reason, Scalar, Unary, Value};
@@ -8,8 +8,8 @@ use crate::{Binary, Cause, Integer, Op, Parameter, Reason, Scalar, Unary, Value}
 /// The block that leaves a group to the interpreter.
 pub const GIVE_UP: &str = "give_up";
 
-/// What `run` returns. From `PASSED_LAP_LIMIT` up, the excess is the index of a reason, and the first word of the stage
-/// has a bit for each lane that failed.
+/// What `run` returns. From `PASSED_LAP_LIMIT` up, the excess is the index of a reason, and the first word of the
+/// mailbox has a bit for each lane that failed.
 pub const FINISHED: u64 = 0;
 pub const GAVE_UP: u64 = 1;
 pub const PASSED_LAP_LIMIT: u64 = 2;
@@ -75,7 +75,7 @@ impl Writer<'_> {
     fn instructions(&mut self, instructions: &[Instruction]) {
         let share_a_request =
             |a: &Instruction, b: &Instruction| matches!((a.op, b.op), (Op::Push, Op::Push) | (Op::Pop(_), Op::Pop(_)));
-        for run in instructions.chunk_by(share_a_request).flat_map(|run| run.chunks(STAGE_ROWS)) {
+        for run in instructions.chunk_by(share_a_request).flat_map(|run| run.chunks(MAILBOX_ROWS)) {
             let Instruction { op, args, results, .. } = &run[0];
             match *op {
                 Op::Push => self.push(run),
@@ -154,7 +154,7 @@ impl Writer<'_> {
         statement!(self, "br i1 {any_failed}, label %{report}, label %{next}, !prof {RARE}");
         self.open_block(&report);
         let lanes = self.bits(&if failed.is_varying { failed } else { self.running_mask() });
-        statement!(self, "store i64 {lanes}, ptr %stage");
+        statement!(self, "store i64 {lanes}, ptr %mailbox");
         statement!(self, "ret i64 {}", PASSED_LAP_LIMIT + index as u64);
         self.open_block(&next);
     }

@@ -7,17 +7,26 @@ use num_traits::Float;
 
 use super::control::{FINISHED, PASSED_LAP_LIMIT};
 use super::memory::ALIGNMENT;
-use super::requests::{Host, Request, STAGE_ROWS, Stage};
+use super::requests::{Host, MAILBOX_ROWS, Mailbox, Request};
 use super::writer::{Shape, Writer};
 use super::{Compiler, MachineCode};
 use crate::interpreter::{BLOCK_MEMORY, Failure, Fault, LANES, Launch, Recorded, Results, convert};
 use crate::{Data, Error, Op, Program};
 
 /// The parameters of the compiled function, as LLVM and as Rust spell them.
-const PARAMETERS: &str = "ptr %memory, ptr %stage, ptr %faulty, ptr %host, ptr %serve, ptr %integers, ptr %reals, \
+const PARAMETERS: &str = "ptr %memory, ptr %mailbox, ptr %faulty, ptr %host, ptr %serve, ptr %integers, ptr %reals, \
                           i64 %lap_limit, i64 %direction";
-type Entry<T> =
-    unsafe extern "C" fn(*mut T, *mut Stage, *mut bool, *mut Host<'_>, Serve, *const i32, *const f64, i64, i64) -> u64;
+type Entry<T> = unsafe extern "C" fn(
+    *mut T,
+    *mut Mailbox,
+    *mut bool,
+    *mut Host<'_>,
+    Serve,
+    *const i32,
+    *const f64,
+    i64,
+    i64,
+) -> u64;
 type Serve = unsafe extern "C" fn(*mut Host<'_>, u64, u64);
 
 /// How many registers hold one value. Two hide latency. Four share the cost of a request among more lanes, but spill more,
@@ -123,7 +132,7 @@ impl<T: Float> Kernel<T> {
         });
         let mut streams = [0; LANES];
         let mut host = Host {
-            stage: Stage([[0.0; LANES]; STAGE_ROWS]),
+            mailbox: Mailbox([[0.0; LANES]; MAILBOX_ROWS]),
             is_faulty: false,
             drew: false,
             hidden_jump: None,
@@ -190,7 +199,7 @@ impl<T: Float> Kernel<T> {
             return Outcome::GaveUp;
         }
         if status >= PASSED_LAP_LIMIT {
-            let sample = group.start + host.stage.0[0][0].to_bits().trailing_zeros() as usize;
+            let sample = group.start + host.mailbox.0[0][0].to_bits().trailing_zeros() as usize;
             let reason = self.data.reasons[(status - PASSED_LAP_LIMIT) as usize].clone();
             return Outcome::PassedLapLimit(Failure { sample, fault: Fault::Reason(reason) });
         }
@@ -225,12 +234,12 @@ impl<T: Float> Kernel<T> {
         host.memory = (memory.cast(), self.memory);
         let host: *mut Host<'_> = host;
         // SAFETY: `MachineCode` vouches that this is the function that `new` wrote, which has these parameters. It keeps
-        // within the stage, the data and a memory of this length, since it checks every index that may be out of range.
+        // within the mailbox, the data and a memory of this length, since it checks each index that may be out of range.
         unsafe {
             let entry = std::mem::transmute::<usize, Entry<T>>(self.code.address());
-            let stage = &raw mut (*host).stage;
+            let mailbox = &raw mut (*host).mailbox;
             let faulty = &raw mut (*host).is_faulty;
-            entry(memory, stage, faulty, host, serve::<T>, integers, reals, lap_limit, direction)
+            entry(memory, mailbox, faulty, host, serve::<T>, integers, reals, lap_limit, direction)
         }
     }
 }

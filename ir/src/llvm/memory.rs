@@ -180,7 +180,7 @@ impl Writer<'_> {
         let args = [
             ["ptr", "%table", &*table.address],
             ["i64", "%len", &len],
-            ["ptr", "%stage", "%stage"],
+            ["ptr", "%mailbox", "%mailbox"],
             ["ptr", "%faulty", "%faulty"],
             [&integers, "%index", &index.name],
             [&masks, "%running", &running.name],
@@ -234,9 +234,9 @@ impl Writer<'_> {
             position = self.infix("add", &row, &row.like(counting("i64", 0, lanes).into()));
         }
         // Lanes come out of memory faster than out of a register.
-        statement!(self, "store volatile {} {position}, ptr %stage, align 8", self.ty(&position));
+        statement!(self, "store volatile {} {position}, ptr %mailbox, align 8", self.ty(&position));
         let address = |lane| {
-            let word = emit!(self, "getelementptr i64, ptr %stage, i64 {lane}");
+            let word = emit!(self, "getelementptr i64, ptr %mailbox, i64 {lane}");
             let position = emit!(self, "load volatile i64, ptr {word}");
             emit!(self, "getelementptr {}, ptr %table, i64 {position}", table.element)
         };

@@ -1,5 +1,5 @@
 //! What compiled code asks of its host: elementary functions, draws, the tape, records and calls. So they exist once, and
-//! have the interpreter's bits. Arguments and results pass through the stage, in rows of 64-bit words.
+//! have the interpreter's bits. Arguments and results pass through the mailbox, in rows of 64-bit words.
 
 use std::panic::Location;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::program::Instruction;
 use crate::{Call, Callee, Condition, Draw, Function, Place, Scalar, Value};
 
 /// The most scalars that one request puts on the tape, or takes off.
-pub const STAGE_ROWS: usize = 16;
+pub const MAILBOX_ROWS: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Request {
@@ -30,7 +30,7 @@ pub enum Request {
     Call(CallRequest),
 }
 
-/// A call, which needs no stage: its arrays start at these entries of the memory.
+/// A call, which needs no mailbox: its arrays start at these entries of the memory.
 #[derive(Clone, Copy, Debug)]
 pub struct CallRequest {
     call: Call,
@@ -46,8 +46,8 @@ impl Writer<'_> {
         self.requests.push(request);
     }
 
-    fn stage_word(&mut self, row: usize, column: usize) -> Name {
-        emit!(self, "getelementptr i64, ptr %stage, i64 {}", row * LANES + column)
+    fn mailbox_word(&mut self, row: usize, column: usize) -> Name {
+        emit!(self, "getelementptr i64, ptr %mailbox, i64 {}", row * LANES + column)
     }
 
     fn put(&mut self, row: usize, value: &Operand) {
@@ -60,12 +60,12 @@ impl Writer<'_> {
                 ("i64", self.cast("zext", &truths, ["i1", "i64"], true))
             }
         };
-        let address = self.stage_word(row, 0);
+        let address = self.mailbox_word(row, 0);
         statement!(self, "store {} {words}, ptr {address}, align 8", self.vector(element));
     }
 
     fn take(&mut self, row: usize, scalar: Scalar, is_varying: bool) -> Operand {
-        let address = self.stage_word(row, 0);
+        let address = self.mailbox_word(row, 0);
         let element = if scalar == Scalar::Real { "double" } else { "i64" };
         let words = emit!(self, "load {}, ptr {address}, align 8", self.shaped(element, is_varying));
         if scalar == Scalar::Mask {
@@ -121,7 +121,7 @@ impl Writer<'_> {
         }
         for (column, &mask) in args.iter().step_by(3).enumerate() {
             let bits = self.bits(&self.get(mask));
-            let address = self.stage_word(2, column);
+            let address = self.mailbox_word(2, column);
             statement!(self, "store i64 {bits}, ptr {address}");
         }
         self.request(Request::Record(condition, self.sources));
@@ -132,11 +132,11 @@ impl Writer<'_> {
 /// Integers lie there as the bits of doubles.
 #[derive(Debug)]
 #[repr(align(64))]
-pub struct Stage(pub [[f64; LANES]; STAGE_ROWS]);
+pub struct Mailbox(pub [[f64; LANES]; MAILBOX_ROWS]);
 
 /// What answers the requests of one group of samples.
 pub struct Host<'a> {
-    pub stage: Stage,
+    pub mailbox: Mailbox,
     /// Whether the results mean nothing, since the program is malformed, passed a limit on memory or had a call refused.
     pub is_faulty: bool,
     pub drew: bool,
@@ -183,7 +183,7 @@ impl Host<'_> {
 
     /// Answers any other request in the same way.
     pub fn serve(&mut self, index: usize, running: u64) {
-        let [first, second, third, ..] = &mut self.stage.0;
+        let [first, second, third, ..] = &mut self.mailbox.0;
         match self.requests[index] {
             Request::Function(function, lanes) => self.launch.library.function(function, first, second, lanes),
             Request::Draw(draw) => {
@@ -219,21 +219,21 @@ impl Host<'_> {
         self.taped += rows * running.count_ones() as usize;
         self.is_faulty |= self.taped > self.launch.most_taped;
         for lane in lanes_of(if self.is_faulty { 0 } else { running }) {
-            self.tapes[lane].extend(self.stage.0[..rows].iter().map(|row| row[lane]));
+            self.tapes[lane].extend(self.mailbox.0[..rows].iter().map(|row| row[lane]));
         }
     }
 
     /// After a fault it gives zeros, which end the loops of a sweep at once.
     fn pop(&mut self, rows: usize, running: u64) {
-        let stage = &mut self.stage.0[..rows];
+        let mailbox = &mut self.mailbox.0[..rows];
         for lane in lanes_of(running) {
             let tape = &mut self.tapes[lane];
             self.is_faulty |= tape.len() < rows;
             if self.is_faulty {
-                return stage.fill([0.0; LANES]);
+                return mailbox.fill([0.0; LANES]);
             }
             let left = tape.len() - rows;
-            stage.iter_mut().zip(&tape[left..]).for_each(|(row, &word)| row[lane] = word);
+            mailbox.iter_mut().zip(&tape[left..]).for_each(|(row, &word)| row[lane] = word);
             tape.truncate(left);
             self.taped -= rows;
         }

@@ -195,7 +195,9 @@ impl Forward<'_> {
                 for [a, b] in terms.into_iter().flatten() {
                     emit(block, &[target, pending.take().unwrap_or(target), a, b]);
                 }
-                pending.into_iter().for_each(|from| emit(Block::Copy(block.lengths()[0]), &[target, from]));
+                if let Some(from) = pending {
+                    emit(Block::Copy(block.lengths()[0]), &[target, from]);
+                }
             }
             // The solution of `A·x = b` moves by `A⁻¹(db - dA·x)`, so the factorization is never differentiated.
             (Block::Solve(_), None) if third.is_none() => {}

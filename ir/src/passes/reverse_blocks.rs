@@ -65,9 +65,9 @@ impl Reverse {
         let mut values = [None; 4];
         let mut taped = 0;
         for &slice in operands.iter().rev() {
-            let room = Slice { array: self.scratch, start: builder.index(taped) };
-            pop_slice(builder, room, lengths[slice]);
-            values[slice] = Some(room);
+            let popped = Slice { array: self.scratch, start: builder.index(taped) };
+            pop_slice(builder, popped, lengths[slice]);
+            values[slice] = Some(popped);
             taped += lengths[slice];
         }
 

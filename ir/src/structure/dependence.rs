@@ -196,7 +196,9 @@ impl Run<'_> {
         let len = self.memory.entries(array).len();
         let value = self.fact(value);
         if let Fact::Int(_) = self.fact(index) {
-            self.fact(index).as_index(len).into_iter().for_each(|at| self.memory.set((array, at), value.clone()));
+            if let Some(at) = self.fact(index).as_index(len) {
+                self.memory.set((array, at), value.clone());
+            }
             return Ok(());
         }
         self.spend(len)?;

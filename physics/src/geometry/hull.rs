@@ -172,9 +172,9 @@ pub(super) fn empty_runs(count: usize, keys: &[usize]) -> Vec<Range<usize>> {
     keys.iter().for_each(|&key| runs[key].end += 1);
     let mut start = 0;
     for run in &mut runs {
-        let room = run.end;
+        let capacity = run.end;
         *run = start..start;
-        start += room;
+        start += capacity;
     }
     runs
 }

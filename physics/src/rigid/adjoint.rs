@@ -69,7 +69,7 @@ struct Snapshot<B: Backend> {
     /// What the implicit damping takes off the acceleration. It is empty if there is none.
     lost: Vec<Real<B>>,
     /// Gravity, as an acceleration of the world.
-    lift: [f64; 3],
+    upward: [f64; 3],
 }
 
 /// A body's motions.
@@ -86,7 +86,7 @@ struct Motions<B: Backend> {
 
 /// The adjoints that a subtree passes up.
 #[derive(Clone, Copy)]
-struct Pulls<B: Backend> {
+struct Adjoints<B: Backend> {
     motions: Motions<B>,
     /// That of `Σ S·a`, which is a result and a part of the drift.
     acceleration: Spatial<B>,
@@ -127,7 +127,7 @@ impl<B: Backend> Snapshot<B> {
     fn motions(&self, forces: &[Real<B>], lost_forces: &[Real<B>]) -> Vec<Motions<B>> {
         let tree: &Tree = &self.skeleton.tree;
         let mut world = Motions::<B>::zero();
-        world.drift.linear = Vec3::from(self.lift);
+        world.drift.linear = Vec3::from(self.upward);
         let mut all: Vec<Motions<B>> = vec![world; tree.links.len()];
         let is_damped: bool = !self.lost.is_empty();
         for &body in &self.skeleton.moving {
@@ -186,7 +186,7 @@ impl<B: Backend> Snapshot<B> {
         body: usize,
         own: &Motions<B>,
         seeds: &[Real<B>],
-        pulls: &mut Pulls<B>,
+        subtree: &mut Adjoints<B>,
         numbers: &mut [Real<B>],
     ) {
         let Pose { position, orientation, rotation } = &self.poses[body];
@@ -205,7 +205,7 @@ impl<B: Backend> Snapshot<B> {
             }
         }
 
-        let sums = &mut pulls.motions;
+        let sums = &mut subtree.motions;
         let mass = Mass::placed(&self.inertias[body], rotation, self.centres[body]);
         let [weight, drift] = self.pull_inertia((body, &mass), [&own.weight, &own.drift], &mut wrench, numbers);
         // The gyroscopic term is `−w·(v ×* I·v) = −(w × v)·I·v`.
@@ -222,8 +222,8 @@ impl<B: Backend> Snapshot<B> {
             sums.lost_weight += lost_weight;
             sums.lost += lost;
         }
-        pulls.acceleration += drift + spatial(&seeds[25..]);
-        pulls.wrench += wrench;
+        subtree.acceleration += drift + spatial(&seeds[25..]);
+        subtree.wrench += wrench;
     }
 
     /// The rule.
@@ -236,48 +236,48 @@ impl<B: Backend> Snapshot<B> {
         let width: usize = INERTIA.min(inertias.len());
         let is_damped: bool = !self.lost.is_empty();
         let motions: Vec<Motions<B>> = self.motions(forces, lost_forces);
-        let none = Pulls { motions: Motions::<B>::zero(), acceleration: Spatial::zero(), wrench: Spatial::zero() };
-        let mut all: Vec<Pulls<B>> = vec![none; tree.links.len()];
+        let none = Adjoints { motions: Motions::<B>::zero(), acceleration: Spatial::zero(), wrench: Spatial::zero() };
+        let mut all: Vec<Adjoints<B>> = vec![none; tree.links.len()];
         let [one, minus] = [Real::<B>::from(1.0), Real::<B>::from(-1.0)];
         for (place, &body) in self.skeleton.moving.iter().enumerate().rev() {
             let link = &tree.links[body];
             let (above, below) = all.split_at_mut(body);
-            let pulls = &mut below[0];
+            let subtree = &mut below[0];
             let own = &seeds[PER_DOF * nv + PER_BODY * place..][..PER_BODY];
-            self.pull_body(body, &motions[body], own, pulls, &mut inertias[width * place..][..width]);
+            self.pull_body(body, &motions[body], own, subtree, &mut inertias[width * place..][..width]);
             let mut velocity = motions[body].velocity;
             for group in link.groups.iter().rev() {
                 let relative = motion(&self.axes, &self.qvel, group);
                 add(&mut velocity, &minus, &relative);
-                let mut of_relative = pulls.motions.velocity;
-                add(&mut of_relative, &minus, &carry_force(&velocity, &pulls.motions.drift));
-                pulls.motions.velocity += carry_force(&relative, &pulls.motions.drift);
+                let mut of_relative = subtree.motions.velocity;
+                add(&mut of_relative, &minus, &carry_force(&velocity, &subtree.motions.drift));
+                subtree.motions.velocity += carry_force(&relative, &subtree.motions.drift);
                 for dof in group.clone() {
                     let mut of_axis = spatial(&of_axes[6 * dof..]);
                     add(&mut of_axis, &self.qvel[dof], &of_relative);
-                    add(&mut of_axis, &self.acceleration[dof], &pulls.acceleration);
-                    add(&mut of_axis, &forces[dof], &pulls.motions.weight);
+                    add(&mut of_axis, &self.acceleration[dof], &subtree.acceleration);
+                    add(&mut of_axis, &forces[dof], &subtree.motions.weight);
                     if is_damped {
-                        add(&mut of_axis, &self.lost[dof], &pulls.motions.lost);
-                        add(&mut of_axis, &lost_forces[dof], &pulls.motions.lost_weight);
+                        add(&mut of_axis, &self.lost[dof], &subtree.motions.lost);
+                        add(&mut of_axis, &lost_forces[dof], &subtree.motions.lost_weight);
                     }
-                    pulls.wrench += carry_force(&self.axes[dof], &of_axis);
+                    subtree.wrench += carry_force(&self.axes[dof], &of_axis);
                     rates[nv + dof] = self.axes[dof].dot(&of_relative);
                 }
                 // A ball's axes turn with its own displacements, so all of a group's are in the wrench by now.
                 for dof in group.clone() {
-                    rates[dof] = self.axes[dof].dot(&pulls.wrench);
+                    rates[dof] = self.axes[dof].dot(&subtree.wrench);
                 }
             }
             let parent = &mut above[link.parent];
-            add(&mut parent.motions.velocity, &one, &pulls.motions.velocity);
-            add(&mut parent.motions.drift, &one, &pulls.motions.drift);
-            add(&mut parent.motions.weight, &one, &pulls.motions.weight);
-            add(&mut parent.acceleration, &one, &pulls.acceleration);
-            add(&mut parent.wrench, &one, &pulls.wrench);
+            add(&mut parent.motions.velocity, &one, &subtree.motions.velocity);
+            add(&mut parent.motions.drift, &one, &subtree.motions.drift);
+            add(&mut parent.motions.weight, &one, &subtree.motions.weight);
+            add(&mut parent.acceleration, &one, &subtree.acceleration);
+            add(&mut parent.wrench, &one, &subtree.wrench);
             if is_damped {
-                add(&mut parent.motions.lost, &one, &pulls.motions.lost);
-                add(&mut parent.motions.lost_weight, &one, &pulls.motions.lost_weight);
+                add(&mut parent.motions.lost, &one, &subtree.motions.lost);
+                add(&mut parent.motions.lost_weight, &one, &subtree.motions.lost_weight);
             }
         }
     }
@@ -362,7 +362,7 @@ fn begin_block<B: Backend>(
         qvel: state.qvel.iter().map(|speed| speed.detach()).collect(),
         acceleration: acceleration.to_vec(),
         lost: lost.to_vec(),
-        lift: options.gravity.map(|part| -part * f64::from(options.flags.gravity)),
+        upward: options.gravity.map(|part| -part * f64::from(options.flags.gravity)),
     };
     let count = PER_DOF * own.model.nv() + PER_BODY * snapshot.skeleton.moving.len();
     // The snapshot has about as many numbers as the results.
@@ -398,7 +398,7 @@ pub fn adopt<B: Backend>(
     for (axis, value) in kinematics.axes.iter_mut().zip(&values.axes) {
         *axis = next_spatial(results, value);
     }
-    accelerations(&model.tree, &values.axes, acceleration, &mut own.plain_room);
+    accelerations(&model.tree, &values.axes, acceleration, &mut own.plain_scratch);
     kinematics.accelerations.resize(model.tree.links.len(), Spatial::zero());
     for (body, link) in model.tree.links.iter().enumerate() {
         let pose = &values.poses[body];
@@ -414,7 +414,7 @@ pub fn adopt<B: Backend>(
             kinematics.poses[body] = Pose { position, orientation, rotation };
             kinematics.centres[body] = next_vector(results, &values.centres[body]);
             own.forces.velocities[body] = next_spatial(results, &plain.forces.velocities[body]);
-            kinematics.accelerations[body] = next_spatial(results, &own.plain_room[body]);
+            kinematics.accelerations[body] = next_spatial(results, &own.plain_scratch[body]);
         } else if link.mocap.is_none() {
             kinematics.poses[body] = Pose::constant(pose);
         }

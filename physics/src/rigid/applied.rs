@@ -81,14 +81,14 @@ impl<B: Backend> Applied<B> {
         applied
     }
 
-    /// Their generalized force. It also measures the tendons and sets the damping. `room` has a place for each body.
+    /// Their generalized force. It also measures the tendons and sets the damping. `scratch` has a place for each body.
     #[inline(never)]
     pub fn sum(
         &mut self,
         model: &Model,
         (parameters, kinematics): (&Parameters<B>, &Kinematics<B>),
         (state, control): (&State<B>, &[Real<B>]),
-        room: &mut [Spatial<B>],
+        scratch: &mut [Spatial<B>],
     ) -> Vector<B> {
         let tree = &model.tree;
         let flags = model.options().flags;
@@ -109,7 +109,7 @@ impl<B: Backend> Applied<B> {
         let mut drive = Vector::<B>::zeros(model.nv());
         if model.compensates_gravity {
             let mut lift = drive.clone();
-            compensate_gravity(model, (parameters, kinematics), room, &mut lift);
+            compensate_gravity(model, (parameters, kinematics), scratch, &mut lift);
             for (index, dof) in tree.dofs.iter().enumerate() {
                 if tree.joints[dof.joint].joint.actuators_compensate_gravity {
                     drive[index] = lift[index];
@@ -234,5 +234,5 @@ fn compensate_gravity<B: Backend>(
         let carried = parameters.inertias[body][0] * own.gravity_compensation;
         loads[body] = Spatial::force_at(kinematics.centres[body], gravity * carried);
     }
-    forces::bear(&model.tree, kinematics, loads, force);
+    forces::apply_transpose(&model.tree, kinematics, loads, force);
 }

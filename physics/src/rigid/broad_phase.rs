@@ -228,14 +228,14 @@ impl<B: Backend> BroadPhase<B> {
         let [a, b] = [&self.envelopes[pair.geoms[0]], &self.envelopes[pair.geoms[1]]];
         let is_plane: bool = matches!(model.tree.parts[pair.geoms[0]].geom.shape, Shape::Plane);
         let offset = b.centre - a.centre;
-        let room = slack(a, b) + pair.reach;
+        let allowance = slack(a, b) + pair.reach;
         let mut gap;
         if is_plane {
             let extent = if is_tight { b.extent(&a.axes.rows[2]) } else { b.radius };
             gap = offset.dot(a.axes.rows[2]) - extent;
         } else {
             gap = offset.norm() - a.radius - b.radius;
-            if is_tight && (gap < room).might_hold() {
+            if is_tight && (gap < allowance).might_hold() {
                 for (own, other) in [(a, b), (b, a)] {
                     for (axis, half_size) in own.axes.rows.iter().zip(own.half_sizes.to_array()) {
                         gap = gap.max(offset.dot(axis).abs() - half_size - own.rounding - other.extent(axis));
@@ -243,7 +243,7 @@ impl<B: Backend> BroadPhase<B> {
                 }
             }
         }
-        gap - room
+        gap - allowance
     }
 
     /// Chooses the groups to watch, once a cluster has left its box. Each box has room for it to move by its radius.

@@ -172,7 +172,7 @@ impl<B: Backend> Contacts<B> {
         }
         let has_sites: bool = !self.sites.is_empty();
         if has_sites {
-            forces::bear(tree, kinematics, loads, sum);
+            forces::apply_transpose(tree, kinematics, loads, sum);
         }
     }
 

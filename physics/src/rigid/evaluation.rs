@@ -25,7 +25,7 @@ pub struct Outcome<B: Backend> {
     pub is_converged: Mask<B>,
 }
 
-/// The room that evaluations work in. It holds what the last one found.
+/// The workspace of evaluations. It holds what the last one found.
 pub struct Evaluation<'m, B: Backend> {
     pub model: &'m Model,
     pub parameters: Parameters<B>,
@@ -36,7 +36,7 @@ pub struct Evaluation<'m, B: Backend> {
     pub contacts: Contacts<B>,
     /// Room for some spatial numbers of each body.
     pub carried: Vec<Spatial<B>>,
-    pub plain_room: Vec<Spatial<B::Plain>>,
+    pub plain_scratch: Vec<Spatial<B::Plain>>,
 
     // Only `solve` fills the rest.
     /// The force without constraints.
@@ -61,7 +61,7 @@ impl<'m, B: Backend> Evaluation<'m, B> {
             collisions: Collisions::new(model, &parameters),
             contacts: Contacts::new(),
             carried: Vec::new(),
-            plain_room: Vec::new(),
+            plain_scratch: Vec::new(),
             force: Vec::new(),
             mass: Vec::new(),
             couplings: Vec::new(),
@@ -125,7 +125,7 @@ impl<'m, B: Backend> Evaluation<'m, B> {
             self.force.extend_from_slice(&force);
             self.mass.resize(model.layout.columns.len(), Real::default());
             composite::mass_matrix(tree, &model.layout, &mut self.kinematics, &applied.armatures, &mut self.mass);
-            self.merged.make_room(&model.layout, &self.rows.supports, &mut self.couplings);
+            self.merged.accommodate(&model.layout, &self.rows.supports, &mut self.couplings);
             let stop =
                 Stop { fall: model.options().tolerance * model.mass_trace, iterations: model.options().iterations };
             let found = newton::minimize(&self.problem(), &state.guess, stop);

@@ -92,7 +92,7 @@ impl<B: Backend> Forces<B> {
             self.applied.damping.add_coriolis(model, (parameters, kinematics), &self.velocities, &state.qvel);
         }
         if has_loads {
-            bear(tree, kinematics, &mut self.loads, &mut force);
+            apply_transpose(tree, kinematics, &mut self.loads, &mut force);
         }
         if const { Real::<B>::HAS_DERIVATIVE } {
             self.applied.subtract_armature(acceleration, &mut force);
@@ -122,19 +122,19 @@ impl<B: Backend> Forces<B> {
     }
 }
 
-/// Takes `M·acceleration` off a generalized force. `room` is for two spatial numbers of each body.
+/// Takes `M·acceleration` off a generalized force. `scratch` is for two spatial numbers of each body.
 #[branchy]
 #[inline(never)]
 pub fn subtract_inertial<B: Backend>(
     tree: &Tree,
     (parameters, kinematics, applied): (&Parameters<B>, &Kinematics<B>, &Applied<B>),
     acceleration: &[Real<B>],
-    room: &mut Vec<Spatial<B>>,
+    scratch: &mut Vec<Spatial<B>>,
     force: &mut [Real<B>],
 ) {
-    room.clear();
-    room.resize(2 * tree.links.len(), Spatial::zero());
-    let (drifts, loads) = room.split_at_mut(tree.links.len());
+    scratch.clear();
+    scratch.resize(2 * tree.links.len(), Spatial::zero());
+    let (drifts, loads) = scratch.split_at_mut(tree.links.len());
     for (body, link) in tree.links.iter().enumerate() {
         if link.moves() {
             let mut drift = drifts[link.parent];
@@ -147,14 +147,19 @@ pub fn subtract_inertial<B: Backend>(
             drifts[body] = drift;
         }
     }
-    bear(tree, kinematics, loads, force);
+    apply_transpose(tree, kinematics, loads, force);
     applied.subtract_armature(acceleration, force);
 }
 
-/// Takes off what each degree of freedom bears of the loads.
+/// Takes `Jᵀ·loads` off a generalized force.
 #[branchy]
 #[inline(never)]
-pub fn bear<B: Backend>(tree: &Tree, kinematics: &Kinematics<B>, loads: &mut [Spatial<B>], force: &mut [Real<B>]) {
+pub fn apply_transpose<B: Backend>(
+    tree: &Tree,
+    kinematics: &Kinematics<B>,
+    loads: &mut [Spatial<B>],
+    force: &mut [Real<B>],
+) {
     for (body, link) in tree.links.iter().enumerate().rev() {
         let load = loads[body];
         for dof in link.dofs.clone() {

@@ -97,7 +97,7 @@ impl Layout {
 
     /// Lists as `couplings` the supports that the mass matrix has no room for. If there are any, it becomes a layout
     /// that has.
-    pub fn make_room<'m>(&mut self, mass: &Self, supports: &[Support<'m>], couplings: &mut Vec<&'m [usize]>) {
+    pub fn accommodate<'m>(&mut self, mass: &Self, supports: &[Support<'m>], couplings: &mut Vec<&'m [usize]>) {
         couplings.clear();
         for same in supports.chunk_by(|a, b| std::ptr::eq(a.dofs, b.dofs)) {
             if !mass.is_chain(same[0].dofs) {

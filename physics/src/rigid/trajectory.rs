@@ -76,9 +76,9 @@ impl<T: Task> Rollout<'_, T> {
         let (x, widths) =
             (Vector::<f64>::from_slice(x), [self.model.nq(), self.model.nv(), self.model.nu(), self.model.na()]);
         let numbers = RefCell::new(Vec::new());
-        let room = self.steps.saturating_add(1).saturating_mul(widths.iter().sum());
-        let too_long = |_| RigidError::Failed(format!("there is no memory for a trajectory of {room} numbers"));
-        numbers.borrow_mut().try_reserve_exact(room).map_err(too_long)?;
+        let capacity = self.steps.saturating_add(1).saturating_mul(widths.iter().sum());
+        let too_long = |_| RigidError::Failed(format!("there is no memory for a trajectory of {capacity} numbers"));
+        numbers.borrow_mut().try_reserve_exact(capacity).map_err(too_long)?;
         let keep = |part: &[Real<f64>]| numbers.borrow_mut().extend(part.iter().map(|number| number.to_f64()));
         let run =
             || self.run(&x, |view| [view.qpos(), view.qvel(), view.control(), view.act()].into_iter().for_each(keep));

@@ -137,14 +137,13 @@ impl Jumps<'_> {
 
 /// Spells out the `return` of a block's value.
 fn return_tail(block: &mut Block) {
-    tail(block).into_iter().for_each(|e| {
-        crate::syntax::each_leaf(e, &mut |leaf| {
-            let endless = matches!(&*leaf, Expr::Loop(lap) if !breaks(lap));
-            if !(endless || is_panic(leaf) || matches!(leaf, Expr::Return(_))) {
-                let value = take(leaf);
-                *leaf = parse_quote_spanned!(value.span()=> return #value);
-            }
-        });
+    let Some(e) = tail(block) else { return };
+    crate::syntax::each_leaf(e, &mut |leaf| {
+        let endless = matches!(&*leaf, Expr::Loop(lap) if !breaks(lap));
+        if !(endless || is_panic(leaf) || matches!(leaf, Expr::Return(_))) {
+            let value = take(leaf);
+            *leaf = parse_quote_spanned!(value.span()=> return #value);
+        }
     });
 }
 

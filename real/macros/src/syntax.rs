@@ -97,10 +97,16 @@ pub fn tail(block: &mut Block) -> Option<&mut Expr> {
 pub fn each_leaf(e: &mut Expr, f: &mut impl FnMut(&mut Expr)) {
     match e {
         Expr::If(syn::ExprIf { then_branch, else_branch: Some((_, other)), .. }) => {
-            tail(then_branch).into_iter().for_each(|e| each_leaf(e, f));
+            if let Some(e) = tail(then_branch) {
+                each_leaf(e, f);
+            }
             each_leaf(other, f);
         }
-        Expr::Block(inner) if inner.label.is_none() => tail(&mut inner.block).into_iter().for_each(|e| each_leaf(e, f)),
+        Expr::Block(inner) if inner.label.is_none() => {
+            if let Some(e) = tail(&mut inner.block) {
+                each_leaf(e, f);
+            }
+        }
         Expr::Match(choice) => choice.arms.iter_mut().for_each(|arm| each_leaf(&mut arm.body, f)),
         _ => f(e),
     }

@@ -17,7 +17,7 @@ pub struct Diff<P, T> {
     pub tangent: T,
 }
 
-/// How a derivative is held: as slopes, or as a place on a tape.
+/// How a derivative is held: as tangents, or as a place on a tape.
 pub trait Tangent<P: Machine>: Copy + UnwindSafe + RefUnwindSafe + 'static {
     const RECORDING: bool = false;
     const IS_PRECOMPILED: bool = false;

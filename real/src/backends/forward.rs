@@ -1,4 +1,4 @@
-//! Forward mode: each number carries its slopes along two inputs.
+//! Forward mode: each number carries its tangents along two inputs.
 
 use mollifier_macros::inlined;
 
@@ -13,14 +13,14 @@ use crate::{Real, pool};
 /// How many inputs one pass differentiates.
 pub const DIRECTIONS: usize = 2;
 
-pub type Forward<P> = Diff<P, Slopes<P>>;
+pub type Forward<P> = Diff<P, Tangents<P>>;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Slopes<P>(pub [P; DIRECTIONS]);
+pub struct Tangents<P>(pub [P; DIRECTIONS]);
 
 macro_rules! each {
     ($i:ident => $e:expr) => {
-        Slopes([
+        Tangents([
             {
                 let $i = 0;
                 $e
@@ -34,14 +34,14 @@ macro_rules! each {
 }
 
 #[inline(always)]
-fn slopes<P: Machine>(numbers: &[Real<Forward<P>>], direction: usize) -> Vec<Real<P>> {
+fn tangents<P: Machine>(numbers: &[Real<Forward<P>>], direction: usize) -> Vec<Real<P>> {
     pool::collect(numbers.iter().map(|number| Real(number.0.tangent.0[direction])))
 }
 
 #[inline(always)]
-fn set_slopes<P: Machine>(numbers: &mut [Real<Forward<P>>], direction: usize, slopes: Vec<Real<P>>) {
-    numbers.iter_mut().zip(&slopes).for_each(|(number, slope)| number.0.tangent.0[direction] = slope.0);
-    pool::give(slopes);
+fn set_tangents<P: Machine>(numbers: &mut [Real<Forward<P>>], direction: usize, tangents: Vec<Real<P>>) {
+    numbers.iter_mut().zip(&tangents).for_each(|(number, tangent)| number.0.tangent.0[direction] = tangent.0);
+    pool::give(tangents);
 }
 
 /// Margins are differentiated in forward mode only on lanes of `f64`, so the other copies of a loss need not check.
@@ -53,16 +53,20 @@ const fn is_watched<P: Packed>() -> bool {
 #[cold]
 #[inline(never)]
 fn look<P: Packed>(margin: Forward<P>) {
-    let Slopes([first, second]) = margin.tangent;
+    let Tangents([first, second]) = margin.tangent;
     let [margins, first, second] = P::vectorize(
         #[inline(always)]
         || [unpack(margin.value), unpack(first), unpack(second)],
     );
-    watch::look(&|lane| Sighting { margin: margins[lane], slopes: [first[lane], second[lane]], ..Sighting::default() });
+    watch::look(&|lane| Sighting {
+        margin: margins[lane],
+        tangents: [first[lane], second[lane]],
+        ..Sighting::default()
+    });
 }
 
 #[inlined]
-impl<P: Packed> Tangent<P> for Slopes<P> {
+impl<P: Packed> Tangent<P> for Tangents<P> {
     fn zero() -> Self {
         let zero = P::splat(0.0);
         Self([zero, zero])
@@ -120,20 +124,21 @@ impl<P: Packed> Tangent<P> for Slopes<P> {
     fn product(shape: Product, a: &[Real<Forward<P>>], b: &[Real<Forward<P>>], c: &mut [Real<Forward<P>>]) {
         let (a_values, b_values) = (values(a), values(b));
         for direction in 0..DIRECTIONS {
-            let (a_slopes, b_slopes, mut sum) = (slopes(a, direction), slopes(b, direction), slopes(c, direction));
-            P::product(shape, &a_slopes, &b_values, &mut sum);
-            P::product(shape, &a_values, &b_slopes, &mut sum);
-            set_slopes(c, direction, sum);
-            [a_slopes, b_slopes].into_iter().for_each(pool::give);
+            let (a_tangents, b_tangents, mut sum) =
+                (tangents(a, direction), tangents(b, direction), tangents(c, direction));
+            P::product(shape, &a_tangents, &b_values, &mut sum);
+            P::product(shape, &a_values, &b_tangents, &mut sum);
+            set_tangents(c, direction, sum);
+            [a_tangents, b_tangents].into_iter().for_each(pool::give);
         }
         [a_values, b_values].into_iter().for_each(pool::give);
     }
 
     fn substitute(factor: &[Real<P>], x: &mut [Real<Forward<P>>]) {
         for direction in 0..DIRECTIONS {
-            let mut solved = slopes(x, direction);
+            let mut solved = tangents(x, direction);
             P::solve(&[], factor, &mut solved);
-            set_slopes(x, direction, solved);
+            set_tangents(x, direction, solved);
         }
     }
 }

@@ -18,7 +18,7 @@ pub const MOST_LANES: usize = Lanes::BITS as usize;
 /// Entries are split this many at a time, so that every lane finds them in the first-level cache.
 const BLOCK: usize = 128;
 /// A new log has room for this many entries, which is 80 kB.
-const FIRST_ROOM: usize = 1024;
+const FIRST_CAPACITY: usize = 1024;
 
 /// What a comparison or a floor gave for each sample, apart from its margin.
 #[derive(Clone, Copy, Default)]
@@ -48,7 +48,7 @@ struct Margins([f64; MOST_LANES]);
 ///
 /// They do not grow during it: a call that returns, however seldom, would keep the loss's numbers out of registers.
 struct Entries {
-    room: Vec<Entry>,
+    slots: Vec<Entry>,
     margins: Vec<Margins>,
     /// How many conditions the run has executed, which may be more than there is room for.
     count: usize,
@@ -57,7 +57,7 @@ struct Entries {
 }
 
 impl Entries {
-    const EMPTY: Self = Self { room: Vec::new(), margins: Vec::new(), count: 0, most: usize::MAX };
+    const EMPTY: Self = Self { slots: Vec::new(), margins: Vec::new(), count: 0, most: usize::MAX };
 
     /// Makes these the entries that this thread writes during `run`.
     #[inline(always)]
@@ -70,7 +70,7 @@ impl Entries {
     }
 
     fn resize(&mut self, len: usize) {
-        self.room.resize(len, Entry { site: Location::caller(), outcomes: Outcomes::default(), live: 0 });
+        self.slots.resize(len, Entry { site: Location::caller(), outcomes: Outcomes::default(), live: 0 });
         self.margins.resize(len, Margins([0.0; MOST_LANES]));
     }
 }
@@ -91,7 +91,7 @@ pub fn push<P: Packed>(site: Site, margin: P, outcomes: Outcomes) {
         |entries| {
             let entries = &mut *entries.borrow_mut();
             let index = entries.count;
-            if let (Some(entry), Some(margins)) = (entries.room.get_mut(index), entries.margins.get_mut(index)) {
+            if let (Some(entry), Some(margins)) = (entries.slots.get_mut(index), entries.margins.get_mut(index)) {
                 *entry = Entry { site, outcomes, live };
                 margin.store(&mut margins.0);
             } else if index >= entries.most {
@@ -130,12 +130,12 @@ impl Log {
     pub fn take<E>(&mut self, mut run: impl FnMut() -> Result<(), E>) -> Result<(), E> {
         let entries = &mut self.entries;
         entries.most = MemoryBound::current().conditions;
-        // The bound is checked only past the end of the room, so what earlier runs left must not let this one pass it.
-        entries.resize(entries.room.len().max(FIRST_ROOM).min(entries.most));
+        // The bound is checked only past the end of the slots, so what earlier runs left must not let this one pass it.
+        entries.resize(entries.slots.len().max(FIRST_CAPACITY).min(entries.most));
         loop {
             entries.count = 0;
             entries.fill(&mut run)?;
-            if entries.count <= entries.room.len() {
+            if entries.count <= entries.slots.len() {
                 return Ok(());
             }
             entries.resize((2 * entries.count).min(entries.most));
@@ -145,7 +145,7 @@ impl Log {
     /// Appends the conditions of each of the first `lanes` samples to `all`.
     #[inline(always)]
     pub fn split<P: Packed>(&mut self, lanes: usize, all: &mut Vec<Conditions>) {
-        let mut entries = &self.entries.room[..self.entries.count];
+        let mut entries = &self.entries.slots[..self.entries.count];
         let mut rows = &self.entries.margins[..];
         let first = all.len();
         all.resize_with(first + lanes, Conditions::recycled);

@@ -115,14 +115,18 @@ impl<P: Packed> Tangent<P> for Node {
         if factors().any(|x| x.0.tangent.0 != CONSTANT) {
             let (operands, saved) = (factors().chain(&*c).map(|x| x.0.tangent.0), factors().map(|x| Real(x.0.value)));
             let first = tape::with(|tape| tape.block(Some(shape), c.len(), operands, saved));
-            first.into_iter().for_each(|first| renumber(c, first));
+            if let Some(first) = first {
+                renumber(c, first);
+            }
         }
     }
     fn substitute(factor: &[Real<P>], x: &mut [Real<Reverse<P>>]) {
         if x.iter().any(|x| x.0.tangent.0 != CONSTANT) {
             let operands = x.iter().map(|x| x.0.tangent.0);
             let first = tape::with(|tape| tape.block(None, x.len(), operands, factor.iter().copied()));
-            first.into_iter().for_each(|first| renumber(x, first));
+            if let Some(first) = first {
+                renumber(x, first);
+            }
         }
     }
     fn steps<S: Select<Reverse<P>> + 'static>(count: usize, state: &mut S, step: impl Fn(usize, &mut S)) {

@@ -210,12 +210,12 @@ impl<P: Machine> Tape<P> {
 
     /// The next `N` links and their numbers.
     #[inline(always)]
-    fn room<const N: usize>(&mut self) -> (&mut [[u32; 2]], &mut [P]) {
-        let room = self.used as usize..self.used as usize + N;
-        while room.end > self.links.len() || room.end > self.partials.len() {
+    fn spare_entries<const N: usize>(&mut self) -> (&mut [[u32; 2]], &mut [P]) {
+        let spare = self.used as usize..self.used as usize + N;
+        while spare.end > self.links.len() || spare.end > self.partials.len() {
             self.grow();
         }
-        (&mut self.links[room.clone()], &mut self.partials[room])
+        (&mut self.links[spare.clone()], &mut self.partials[spare])
     }
 
     /// Adds a node with these parents and partial derivatives, unless the tape is paused.
@@ -224,7 +224,10 @@ impl<P: Machine> Tape<P> {
         if self.is_paused {
             return CONSTANT;
         }
-        let (node, used, (links, partials), mut count) = (self.nodes, self.used, self.room::<N>(), 0);
+        let node = self.nodes;
+        let used = self.used;
+        let (links, partials) = self.spare_entries::<N>();
+        let mut count = 0;
         // Which parents are constants is hard to predict, so every link is written, and the next may overwrite it.
         for (parent, partial) in parents {
             (links[count], partials[count]) = ([node, parent], partial);
@@ -244,7 +247,9 @@ impl<P: Machine> Tape<P> {
         if self.is_paused {
             return None;
         }
-        let (first, used, (links, saved)) = (self.nodes, self.used, self.room::<K>());
+        let first = self.nodes;
+        let used = self.used;
+        let (links, saved) = self.spare_entries::<K>();
         for k in 0..K {
             links[k] = [first | O::CODE << NODE_BITS, parents[k]];
             if !O::IS_LINEAR {

@@ -19,8 +19,8 @@ thread_local! {
 #[derive(Clone, Copy, Default)]
 pub struct Sighting {
     pub margin: f64,
-    /// In forward mode, the margin's slopes.
-    pub slopes: [f64; DIRECTIONS],
+    /// In forward mode, the margin's tangents.
+    pub tangents: [f64; DIRECTIONS],
     /// In reverse mode, the nodes of the two sides.
     pub nodes: [u32; 2],
 }

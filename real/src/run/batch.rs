@@ -18,7 +18,7 @@ pub enum Precision {
 /// A way to differentiate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
-    /// Slopes travel with the values.
+    /// Tangents travel with the values.
     Forward,
     /// A tape is swept backwards.
     Reverse,

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use super::{Answers, Batch, Failure, Notes};
 use crate::backend::{Arithmetic, MAX_LANES, Packed};
 use crate::backends::diff::Diff;
-use crate::backends::forward::{DIRECTIONS, Forward, Slopes};
+use crate::backends::forward::{DIRECTIONS, Forward, Tangents};
 use crate::backends::packed::unpack;
 use crate::backends::reverse::{Differentiator, Reverse};
 use crate::session::{Incident, Session};
@@ -136,8 +136,8 @@ pub fn forward<P: Packed>(job: Job<'_>, loss: Compiled<'_, Forward<P>>) -> Resul
         |group, x, out| {
             for first in (0..x.len()).step_by(DIRECTIONS) {
                 for (j, x) in x.iter_mut().enumerate() {
-                    let slopes = [P::splat(f64::from(j == first)), P::splat(f64::from(j == first + 1))];
-                    x.0 = Diff { value: group.input(j), tangent: Slopes(slopes) };
+                    let tangents = [P::splat(f64::from(j == first)), P::splat(f64::from(j == first + 1))];
+                    x.0 = Diff { value: group.input(j), tangent: Tangents(tangents) };
                 }
                 group.run(loss, x, out);
                 for (k, y) in out.iter().enumerate() {

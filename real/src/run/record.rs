@@ -5,7 +5,7 @@ use super::drivers::{Compiled, padded};
 use super::{Answers, Batch, Failure, MemoryBound, Mode, Notes, Scoring, Site, Width, surrogates};
 use crate::backend::{Machine, Packed};
 use crate::backends::diff::{Diff, Tangent};
-use crate::backends::forward::{DIRECTIONS, Forward, Slopes};
+use crate::backends::forward::{DIRECTIONS, Forward, Tangents};
 use crate::backends::log::{self, Lanes, Log, MOST_LANES};
 use crate::backends::recorder::{Dependence, Recorded};
 use crate::backends::reverse::{Differentiator, Node, Reverse};
@@ -178,17 +178,17 @@ impl Group<'_> {
         let end = self.start + self.len;
         (self.start..end).step_by(Narrow::LEN).all(|start| {
             let part = Self { start, len: Narrow::LEN.min(end - start), ..*self };
-            (0..self.batch.inputs).step_by(DIRECTIONS).all(|first| part.take_slopes(loss, first, answers).is_some())
+            (0..self.batch.inputs).step_by(DIRECTIONS).all(|first| part.take_tangents(loss, first, answers).is_some())
         })
     }
 
     /// One pass of forward mode, for the inputs from `first` on.
-    fn take_slopes(&self, loss: Compiled<'_, Forward<Narrow>>, first: usize, answers: &mut Answers) -> Option<()> {
+    fn take_tangents(&self, loss: Compiled<'_, Forward<Narrow>>, first: usize, answers: &mut Answers) -> Option<()> {
         let inputs = first..self.batch.inputs.min(first + DIRECTIONS);
         let mut numbers = Narrow::vectorize(
             #[inline(always)]
             || {
-                let mut numbers = self.numbers::<Narrow, _>(Slopes::zero());
+                let mut numbers = self.numbers::<Narrow, _>(Tangents::zero());
                 for j in inputs.clone() {
                     numbers[j].0.tangent.0[j - first] = Narrow::splat(1.0);
                 }
@@ -202,7 +202,7 @@ impl Group<'_> {
         pool::give(numbers);
         for (point, sighting) in (self.start..).zip(&sightings[..self.len]) {
             answers.values[point] = sighting.margin;
-            for (j, slope) in inputs.clone().zip(sighting.slopes) {
+            for (j, slope) in inputs.clone().zip(sighting.tangents) {
                 answers.gradients[j * self.batch.len() + point] = slope.is_finite().then_some(slope)?;
             }
         }

@@ -21,7 +21,7 @@ pub use convert::{Cast, Lift, Lifter, Literal, Store, type_of};
 pub use loops::{Gate, Laps, LoopMark, all, any};
 pub use options::{Split, none_like, option_of};
 pub use places::{Reach, same_plain};
-pub use refusals::{Inert, Probe, keeps_length, plain_condition, unreachable, unreachable_value};
+pub use refusals::{Inert, TypeCheck, keeps_length, plain_condition, unreachable, unreachable_value};
 
 use crate::backend::Machine;
 pub use crate::backends::rules::{Results, is_constant, takes_rules};
@@ -36,7 +36,7 @@ pub mod choices {
     pub use super::condition::LiftArms as _;
     pub use super::convert::{KeepAsIs as _, LiftStore as _, PlainCast as _};
     pub use super::places::{ComparePlain as _, Opened as _, ReachMut as _, ReachRef as _, Unmergeable as _};
-    pub use super::refusals::{AnyProbe as _, NotInert as _, NotMut as _, Unshared as _};
+    pub use super::refusals::{AnyType as _, NotInert as _, NotMut as _, Unshared as _};
 }
 
 /// Gives a method type parameters of its own. Then a missing bound is reported with the trait's message, and not as a

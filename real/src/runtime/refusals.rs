@@ -114,7 +114,7 @@ pub trait OwnedIterator {}
 
 /// A value whose type some position may refuse.
 #[derive(Debug)]
-pub struct Probe<T>(pub T);
+pub struct TypeCheck<T>(pub T);
 
 /// A number that differs from sample to sample.
 pub trait VaryingNumber {}
@@ -122,7 +122,7 @@ pub trait VaryingNumber {}
 impl<B> VaryingNumber for Real<B> {}
 impl<B> VaryingNumber for Count<B> {}
 
-impl<T: VaryingNumber> Probe<T> {
+impl<T: VaryingNumber> TypeCheck<T> {
     pub fn index(self) -> usize
     where
         T: PlainIndex,
@@ -131,7 +131,7 @@ impl<T: VaryingNumber> Probe<T> {
     }
 }
 
-impl<B: Backend> Probe<&Count<B>> {
+impl<B: Backend> TypeCheck<&Count<B>> {
     /// A literal on the left of this value. Rust could not tell the result's type from an untyped one.
     #[inline(always)]
     pub fn beside(self, literal: i64) -> Count<B> {
@@ -139,7 +139,7 @@ impl<B: Backend> Probe<&Count<B>> {
     }
 }
 
-impl<I: Iterator> Probe<&mut I> {
+impl<I: Iterator> TypeCheck<&mut I> {
     pub fn iterable(self) -> I
     where
         I: OwnedIterator,
@@ -149,7 +149,7 @@ impl<I: Iterator> Probe<&mut I> {
 }
 
 /// The second choice, which accepts the value.
-pub trait AnyProbe<T>: Into<Probe<T>> {
+pub trait AnyType<T>: Into<TypeCheck<T>> {
     #[inline(always)]
     fn index(self) -> T {
         self.into().0
@@ -164,7 +164,7 @@ pub trait AnyProbe<T>: Into<Probe<T>> {
     }
 }
 
-impl<T> AnyProbe<T> for Probe<T> {}
+impl<T> AnyType<T> for TypeCheck<T> {}
 
 /// A value of any type, in code that never runs.
 pub fn unreachable_value<T>() -> T {

@@ -91,7 +91,9 @@ impl<'a> Folded<'a> {
     fn slots_of(&mut self, shape: usize, bodies: &[&'a Body], repeats: &mut HashMap<Site, usize>) -> Vec<usize> {
         let slot = |position: usize| {
             let instances: Vec<&Statement> = bodies.iter().map(|body| &body.statements[position]).collect();
-            instances[0].site.into_iter().for_each(|site| *repeats.entry(site).or_default() += 1);
+            if let Some(site) = instances[0].site {
+                *repeats.entry(site).or_default() += 1;
+            }
             let (inner, laps) = match instances[0].kind {
                 Kind::Laps => (Vec::new(), Some(self.fold_loop(shape, &instances))),
                 Kind::If | Kind::Repeat => (

@@ -53,7 +53,7 @@ pub(crate) struct Contact {
     pub point: Vector,
 }
 
-/// A growing list of contacts, and the room to find them in.
+/// A growing list of contacts, and the workspace to find them in.
 #[derive(Debug, Default)]
 pub(crate) struct Manifold {
     pub contacts: Vec<Contact>,

@@ -103,7 +103,7 @@ impl Rewrite<'_> {
         let gate = flags.map(|_| quote_spanned!(span=> let mut #gate = __m::Gate::<#backend>::new(#endless);));
         *e = match source {
             Some(source) => {
-                let source = quote_spanned!(source.span()=> __m::Probe(#source).iterable());
+                let source = quote_spanned!(source.span()=> __m::TypeCheck(#source).iterable());
                 finished!(match ::core::iter::IntoIterator::into_iter(#source) { #items => { #gate #begin #e } })
             }
             None => finished!({ #gate #begin #e }),

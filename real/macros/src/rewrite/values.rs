@@ -206,7 +206,7 @@ impl Rewrite<'_> {
             {
                 let (span, value) = (op.span(), Ident::new("__right", op.span()));
                 return *e =
-                    finished!(at span=> (match #right { #value => __m::Probe(&#value).beside(#left) #op #value }));
+                    finished!(at span=> (match #right { #value => __m::TypeCheck(&#value).beside(#left) #op #value }));
             }
             BinOp::Lt(_) => "less",
             BinOp::Le(_) => "less_eq",
@@ -226,7 +226,7 @@ impl Rewrite<'_> {
         let (varies, span) = (self.facts.varies(e), e.span());
         self.operand(e);
         if varies {
-            *e = finished!(at span=> __m::Probe(#e).index());
+            *e = finished!(at span=> __m::TypeCheck(#e).index());
         }
     }
 
