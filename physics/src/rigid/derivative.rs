@@ -32,7 +32,7 @@ fn moved<B: Backend>(values: &[Real<B::Plain>], changes: &[Real<B>]) -> Vector<B
     Vector::from_fn(values.len(), |i| Real::with_derivative(values[i], &[(changes[i], one)]))
 }
 
-/// Returns the rate, and makes the acceleration the state's guess, both with their derivatives.
+/// Returns the rate, and makes the acceleration the state's warm start, both with their derivatives.
 #[branchy]
 #[inline(never)]
 pub fn attach<'m, B: Backend>(
@@ -81,13 +81,13 @@ pub fn attach<'m, B: Backend>(
         }
         if (!outcome.is_converged).might_hold() {
             let is_converged = Mask::<B>::from_detached(outcome.is_converged);
-            let ran = Iterations { own, problem, root: &at, excess: &excess }.follow(&state.guess, !is_converged);
+            let ran = Iterations { own, problem, root: &at, excess: &excess }.follow(&state.warm_start, !is_converged);
             for (change, ran) in change.iter_mut().zip(&ran) {
                 *change = is_converged.select(*change, ran);
             }
         }
-        state.guess = moved(root, &change);
-        if is_damped { damp(own, solved, (&lost, &inertial), &state.guess) } else { state.guess.clone() }
+        state.warm_start = moved(root, &change);
+        if is_damped { damp(own, solved, (&lost, &inertial), &state.warm_start) } else { state.warm_start.clone() }
     }
 }
 
@@ -196,19 +196,19 @@ struct Iterations<'a, 'm, B: Backend> {
 
 #[branchy]
 impl<B: Backend> Iterations<'_, '_, B> {
-    /// Runs all the iterations again from `guess`, for the samples that are `wanted`.
+    /// Runs all the iterations again from `warm_start`, for the samples that are `wanted`.
     #[inline(never)]
-    fn follow(&self, guess: &Vector<B>, wanted: Mask<B>) -> Vector<B> {
-        let floor = newton::rounding(&self.problem, &guess.detach());
+    fn follow(&self, warm_start: &Vector<B>, wanted: Mask<B>) -> Vector<B> {
+        let floor = newton::rounding(&self.problem, &warm_start.detach());
         let most: usize = self.own.model.options().iterations;
-        let mut acceleration = guess.clone();
+        let mut acceleration = warm_start.clone();
         if most < Options::ENOUGH_ITERATIONS {
-            let start = newton::choose_start(&self.problem, &guess.detach());
+            let start = newton::choose_start(&self.problem, &warm_start.detach());
             if start.is_free.might_hold() {
                 let mut change = self.imbalance(&constants(&start.acceleration), &[]);
                 sparse::solve_with_derivatives(Factors::symmetric(self.problem.layout, &start.factors), &mut change);
-                for (guess, free) in acceleration.iter_mut().zip(&moved(&start.acceleration, &change)) {
-                    *guess = Mask::<B>::from_detached(start.is_free).select(free, *guess);
+                for (warm_start, free) in acceleration.iter_mut().zip(&moved(&start.acceleration, &change)) {
+                    *warm_start = Mask::<B>::from_detached(start.is_free).select(free, *warm_start);
                 }
             }
         }
@@ -289,7 +289,7 @@ pub fn attach_dependence<'m, B: Backend>(
         sample_by_sample(&[sum], &mut [], Continuity::MayJump, ignore);
     }
     let changes = Vector::<B>::from_fn(at.len(), |_| sum);
-    state.guess = moved(solved.acceleration, &changes);
+    state.warm_start = moved(solved.acceleration, &changes);
     moved(&solved.outcome.rate, &changes)
 }
 

@@ -108,7 +108,7 @@ impl<'m, B: Backend> Evaluation<'m, B> {
         force
     }
 
-    /// Finds the acceleration. The state keeps the solve's result as its next guess.
+    /// Finds the acceleration. The state keeps the solve's result as its next warm start.
     #[inline(never)]
     pub fn solve(&mut self, state: &mut State<B>, control: &[Real<B>]) -> Outcome<B> {
         let model: &'m Model = self.model;
@@ -128,9 +128,9 @@ impl<'m, B: Backend> Evaluation<'m, B> {
             self.merged.accommodate(&model.layout, &self.rows.supports, &mut self.couplings);
             let stop =
                 Stop { fall: model.options().tolerance * model.mass_trace, iterations: model.options().iterations };
-            let found = newton::minimize(&self.problem(), &state.guess, stop);
-            state.guess = found.acceleration;
-            let rate = self.implicit.rate(model, &self.mass, &applied.damping, &state.guess);
+            let found = newton::minimize(&self.problem(), &state.warm_start, stop);
+            state.warm_start = found.acceleration;
+            let rate = self.implicit.rate(model, &self.mass, &applied.damping, &state.warm_start);
             Outcome { rate, iterations: found.iterations, is_converged: found.is_converged }
         }
     }

@@ -102,7 +102,7 @@ fn runge_kutta<B: Backend>(
     }
     state.displace(model, &shift);
     add(&mut state.qvel, 1.0, &gain);
-    state.guess = stage.guess;
+    state.warm_start = stage.warm_start;
 }
 
 /// Turns each angular velocity of a ball or free joint into the rate of its rotation vector, which is now `change`.

@@ -42,14 +42,14 @@ pub struct Move<B: Backend> {
 
 #[branchy]
 #[inline(never)]
-pub fn minimize<B: Backend>(problem: &Problem<'_, B>, guess: &Vector<B>, stop: Stop) -> Solution<B> {
-    let floor = rounding(problem, guess);
+pub fn minimize<B: Backend>(problem: &Problem<'_, B>, warm_start: &Vector<B>, stop: Stop) -> Solution<B> {
+    let floor = rounding(problem, warm_start);
     let has_rows = problem.rows.any_acts();
     let is_fixed = has_rows & (stop.fall == 0.0);
     let mut acceleration = if stop.iterations < Options::ENOUGH_ITERATIONS {
-        choose_start(problem, guess).acceleration
+        choose_start(problem, warm_start).acceleration
     } else {
-        guess.clone()
+        warm_start.clone()
     };
     let mut iterations = Real::<B>::default();
     let mut is_converged = Mask::<B>::default();
@@ -67,27 +67,27 @@ pub fn minimize<B: Backend>(problem: &Problem<'_, B>, guess: &Vector<B>, stop: S
 /// Where a solve of few iterations starts.
 pub struct Start<B: Backend> {
     pub acceleration: Vector<B>,
-    /// Whether that is the acceleration without constraints, and not the guess.
+    /// Whether that is the acceleration without constraints, and not the warm start.
     pub is_free: Mask<B>,
     /// Those of the mass matrix.
     pub factors: Vector<B>,
 }
 
-/// The guess or the acceleration without constraints, whichever costs less, as in MuJoCo. To a solve that has the
+/// The warm start or the acceleration without constraints, whichever costs less, as in MuJoCo. To a solve that has the
 /// iterations to converge, the choice is not worth its time.
 #[branchy]
 #[inline(never)]
-pub fn choose_start<B: Backend>(problem: &Problem<'_, B>, guess: &Vector<B>) -> Start<B> {
+pub fn choose_start<B: Backend>(problem: &Problem<'_, B>, warm_start: &Vector<B>) -> Start<B> {
     let mut factors = Vector::from_slice(problem.mass);
     sparse::factorize(problem.layout, &mut factors);
     let mut acceleration = Vector::from_slice(problem.force);
     sparse::solve(Factors::symmetric(problem.layout, &factors), &mut acceleration);
-    let mut offset = guess.clone();
+    let mut offset = warm_start.clone();
     offset.add_scaled(-1.0, &acceleration);
     let inertial = 0.5 * sparse::quadratic(problem.layout, problem.mass, &offset);
-    let is_free = below(problem.rows.cost(&acceleration), inertial + problem.rows.cost(guess));
-    for (free, guess) in acceleration.iter_mut().zip(guess) {
-        *free = is_free.select(*free, guess);
+    let is_free = below(problem.rows.cost(&acceleration), inertial + problem.rows.cost(warm_start));
+    for (free, warm_start) in acceleration.iter_mut().zip(warm_start) {
+        *free = is_free.select(*free, warm_start);
     }
     Start { acceleration, is_free, factors }
 }
@@ -95,7 +95,7 @@ pub fn choose_start<B: Backend>(problem: &Problem<'_, B>, guess: &Vector<B>) -> 
 /// The size of a change in cost that rounding could explain.
 #[branchy]
 #[inline(never)]
-pub fn rounding<B: Backend>(problem: &Problem<'_, B>, guess: &[Real<B>]) -> Real<B> {
+pub fn rounding<B: Backend>(problem: &Problem<'_, B>, warm_start: &[Real<B>]) -> Real<B> {
     let rows = problem.rows;
     let mut energy = Real::<B>::default();
     for single in &rows.singles {
@@ -106,9 +106,9 @@ pub fn rounding<B: Backend>(problem: &Problem<'_, B>, guess: &[Real<B>]) -> Real
             energy += cone.weight * target * target;
         }
     }
-    for ((force, guess), line) in problem.force.iter().zip(guess).zip(&problem.layout.lines) {
+    for ((force, warm_start), line) in problem.force.iter().zip(warm_start).zip(&problem.layout.lines) {
         let mass = problem.mass[line.diagonal()];
-        energy += force * force / mass + mass * guess * guess;
+        energy += force * force / mass + mass * warm_start * warm_start;
     }
     energy * squared_noise::<B>()
 }

@@ -10,7 +10,7 @@ use super::numbers::{below, constant_vector, constants};
 use super::spatial::Spatial;
 use super::{Model, Parameters, State, traced};
 
-/// The room that one rollout works in.
+/// The workspace of one rollout.
 pub struct Simulation<'m, B: Backend> {
     pub own: Evaluation<'m, B>,
     /// `None` if the numbers have no derivatives anyway.
@@ -57,11 +57,11 @@ impl<'m, B: Backend> Simulation<'m, B> {
         let mut values = state.detach();
         let outcome = plain.solve(&mut values, &Vector::<B>::from_slice(control).detach());
         widen(&mut self.iterations, &outcome.iterations);
-        let solved = Solved { plain, acceleration: &values.guess, outcome: &outcome };
+        let solved = Solved { plain, acceleration: &values.warm_start, outcome: &outcome };
         self.is_copied = !Real::<B>::is_differentiating();
         if self.is_copied {
             copy_bodies(&mut self.own, plain);
-            state.guess = constants(&values.guess);
+            state.warm_start = constants(&values.warm_start);
             constants(&outcome.rate)
         } else if const { follows_dependence::<B>() } {
             derivative::attach_dependence(&mut self.own, &solved, state, control)
@@ -75,7 +75,7 @@ impl<'m, B: Backend> Simulation<'m, B> {
     pub fn contact_force(&self, state: &State<B>, body: usize) -> Vec3<B> {
         match &self.plain {
             Some(plain) if self.is_copied => {
-                let forces = plain.rows.forces(&plain.rows.violations(&state.guess.detach()));
+                let forces = plain.rows.forces(&plain.rows.violations(&state.warm_start.detach()));
                 constant_vector(plain.contacts.force_on(body, &forces))
             }
             _ => self.contact_force_from(body, &self.row_forces(state)),
@@ -95,11 +95,11 @@ impl<'m, B: Backend> Simulation<'m, B> {
     /// The force of each of `own`'s rows, for the state that was last evaluated.
     #[inline(never)]
     pub fn row_forces(&self, state: &State<B>) -> Vector<B> {
-        let mut violations = self.own.rows.violations(&state.guess);
+        let mut violations = self.own.rows.violations(&state.warm_start);
         if const { takes_rules::<B>() }
             && let Some(plain) = self.plain.as_ref().filter(|_| self.own.kinematics.is_adopted())
         {
-            derivative::complete_violations(&self.own.rows, &plain.rows, &state.guess, &mut violations);
+            derivative::complete_violations(&self.own.rows, &plain.rows, &state.warm_start, &mut violations);
         }
         self.own.rows.forces(&violations)
     }

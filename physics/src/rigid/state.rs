@@ -19,7 +19,7 @@ pub struct State<B: Backend> {
     /// One activation for each actuator that has dynamics.
     pub act: Vector<B>,
     /// The last acceleration, from which the next solve starts.
-    pub(super) guess: Vector<B>,
+    pub(super) warm_start: Vector<B>,
 }
 
 #[branchy]
@@ -30,13 +30,18 @@ impl<B: Backend> State<B> {
             qpos: Vector::from_slice(model.qpos()),
             qvel: Vector::zeros(model.nv()),
             act: Vector::zeros(model.na()),
-            guess: Vector::zeros(model.nv()),
+            warm_start: Vector::zeros(model.nv()),
         }
     }
 
     #[inline(never)]
     pub(super) fn detach(&self) -> State<B::Plain> {
-        State { qpos: self.qpos.detach(), qvel: self.qvel.detach(), act: self.act.detach(), guess: self.guess.detach() }
+        State {
+            qpos: self.qpos.detach(),
+            qvel: self.qvel.detach(),
+            act: self.act.detach(),
+            warm_start: self.warm_start.detach(),
+        }
     }
 
     /// Moves the positions as the velocity `change` would in one second. This is how to make an orientation an input.

@@ -61,8 +61,8 @@ fn parameter_numbers<B: Backend>(parameters: &mut Parameters<B>) -> Numbers<'_, 
     numbers
 }
 
-fn state_numbers<B: Backend>(State { qpos, qvel, act, guess }: &mut State<B>) -> Numbers<'_, B> {
-    [qpos, qvel, act, guess].into_iter().flat_map(|part| part.iter_mut()).collect()
+fn state_numbers<B: Backend>(State { qpos, qvel, act, warm_start }: &mut State<B>) -> Numbers<'_, B> {
+    [qpos, qvel, act, warm_start].into_iter().flat_map(|part| part.iter_mut()).collect()
 }
 
 /// All that an integrator, a cost or a reading can see of an evaluation.
@@ -73,7 +73,7 @@ fn results<'a, B: Backend>(
 ) -> Numbers<'a, B> {
     let own = &mut simulation.own;
     let mut numbers: Numbers<'a, B> = Vec::new();
-    for list in [rate, &mut state.guess, &mut own.forces.applied.actuators.lengths] {
+    for list in [rate, &mut state.warm_start, &mut own.forces.applied.actuators.lengths] {
         numbers.extend(list);
     }
     for pose in &mut own.kinematics.poses {

@@ -153,19 +153,19 @@ impl Lowering<'_> {
         }
     }
 
-    /// Writes the result of a slot to its variable, and to its home in memory.
+    /// Writes the result of a slot to its variable, and to its spill slot in memory.
     fn write(&self, builder: &mut Builder, slot: usize, value: Value) {
         builder.store(self.variable(Variable::Own(slot)), self.zero, value);
-        self.write_home(builder, slot, value);
+        self.spill(builder, slot, value);
     }
 
-    fn write_home(&self, builder: &mut Builder, slot: usize, mut value: Value) {
-        let Some(home) = self.resolved.accesses[slot].home else { return };
+    fn spill(&self, builder: &mut Builder, slot: usize, mut value: Value) {
+        let Some(spill_slot) = self.resolved.accesses[slot].spill_slot else { return };
         // Memory has derivatives as a whole, so all that went into this value would otherwise be differentiated.
         if self.folded.slots[slot].instances[0].is_detached {
             value = builder.value(Op::Detach, &[value]);
         }
-        let address = self.number(builder, home);
+        let address = self.number(builder, spill_slot);
         builder.store(self.memory, address, value);
     }
 
@@ -224,7 +224,7 @@ impl Lowering<'_> {
                 if let Operand::Variable(variable) = accesses.operands[0] {
                     builder.store(self.variable(variable), self.zero, args[1]);
                 }
-                return self.write_home(builder, index, args[1]);
+                return self.spill(builder, index, args[1]);
             }
             Kind::Output => return self.outputs.push(args[0]),
             Kind::Fail => {
@@ -239,7 +239,12 @@ impl Lowering<'_> {
                 builder.instruction(Op::Mark(condition), &args);
                 return;
             }
-            Kind::Laps => return slot.laps.into_iter().for_each(|owner| self.laps(builder, owner)),
+            Kind::Laps => {
+                if let Some(owner) = slot.laps {
+                    self.laps(builder, owner);
+                }
+                return;
+            }
             Kind::Repeat => return self.repeat(builder, args[0], &slot.inner),
             Kind::BreakUnless => return self.again = Some(mask(builder, args[0])),
             Kind::Call { subroutine, outputs } => return self.call(builder, subroutine, &args, outputs, accesses),
@@ -256,15 +261,15 @@ impl Lowering<'_> {
         }
         let target = builder.array(Scalar::Real, outputs);
         builder.instruction(Op::Call(Call { callee, purpose: Purpose::Value }), &[target, source]);
-        if let Some(home) = accesses.home {
-            let home = Slice { array: self.memory, start: self.number(builder, home) };
-            builder.block(Block::Copy(outputs), false, &[home, Slice { array: target, start: self.zero }]);
+        if let Some(spill_slot) = accesses.spill_slot {
+            let spill_slot = Slice { array: self.memory, start: self.number(builder, spill_slot) };
+            builder.block(Block::Copy(outputs), false, &[spill_slot, Slice { array: target, start: self.zero }]);
         }
     }
 
     fn block(&self, builder: &mut Builder, statement: &Statement, accesses: &Accesses, condition: Option<Value>) {
         let mut starts: Vec<Value> =
-            accesses.home.iter().chain(&accesses.arrays).map(|&number| self.number(builder, number)).collect();
+            accesses.spill_slot.iter().chain(&accesses.arrays).map(|&number| self.number(builder, number)).collect();
         if let Some(condition) = condition {
             let on = mask(builder, condition);
             starts = vec![starts[0], builder.select(on, starts[1], starts[2])];

@@ -3,7 +3,8 @@
 //! `record` runs the loss once on placeholders, entering every arm, and `escapes` carries values out of arms. Rust
 //! itself runs the loops that plain data ends, so `fold` finds the laps that have one shape, and each shape is written
 //! once. What differs between its laps comes from a table: `operands` decides where each operand is read from, `memory`
-//! places the values that need a home, and `resolve` asks them for every statement. `lower` then builds the program.
+//! places the values that need a spill slot, and `resolve` asks them for every statement. `lower` then builds the
+//! program.
 //! A part that runs many times, such as a simulation's equations, can be traced once, as one of the `subroutines`.
 
 mod backend;

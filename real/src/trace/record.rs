@@ -246,7 +246,9 @@ impl Trace {
 
     /// Notes where the last statement is in the source.
     pub fn locate(&mut self, site: Site) {
-        self.body().statements.last_mut().into_iter().for_each(|last| last.site = Some(site));
+        if let Some(last) = self.body().statements.last_mut() {
+            last.site = Some(site);
+        }
     }
 
     /// The values as an array, which they may already be.
@@ -337,7 +339,11 @@ impl Trace {
             LoopEvent::Begin(site) => _ = self.begin(Kind::Laps, Vec::new(), Some(site)),
             LoopEvent::Lap => self.next_body(),
             LoopEvent::End => self.end(),
-            LoopEvent::Stay(staying) => self.open.last_mut().into_iter().for_each(|open| open.staying = Some(staying)),
+            LoopEvent::Stay(staying) => {
+                if let Some(open) = self.open.last_mut() {
+                    open.staying = Some(staying);
+                }
+            }
             LoopEvent::Endless(site, MOST_ENDLESS_LAPS..) => {
                 refuse(|| {
                     format!(
@@ -353,7 +359,9 @@ impl Trace {
                 self.begin(Kind::Repeat, vec![reason], Some(site));
             }
             LoopEvent::Update => {
-                self.carried.last_mut().into_iter().for_each(|carried| carried.updates = Some(Vec::new()))
+                if let Some(carried) = self.carried.last_mut() {
+                    carried.updates = Some(Vec::new());
+                }
             }
             LoopEvent::Close(again) => {
                 let Some(Carried { variables, updates, .. }) = self.carried.pop() else { return };

@@ -12,7 +12,7 @@ pub struct Accesses {
     /// The addresses of the arrays that it reads. For a gather, where its codes are in the table.
     pub arrays: Vec<Number>,
     /// The address of its result, if any lap keeps that in memory.
-    pub home: Option<Number>,
+    pub spill_slot: Option<Number>,
 }
 
 /// How a loop walks over the table, in which each lap has a row: its shape, and then that shape's columns.
@@ -74,7 +74,9 @@ impl Resolver<'_> {
             let slot = &self.folded.slots[index];
             self.accesses[index] = self.accesses_of(shape, slot);
             self.slots(shape, &slot.inner);
-            slot.laps.into_iter().for_each(|owner| self.walk(owner));
+            if let Some(owner) = slot.laps {
+                self.walk(owner);
+            }
         }
     }
 
@@ -97,18 +99,22 @@ impl Resolver<'_> {
                 Kind::Gather(_) => vec![self.codes(shape, slot)],
                 _ => (scalars..operands.len()).map(|index| self.array(shape, slot, index)).collect(),
             },
-            home: self.home(shape, slot),
+            spill_slot: self.spill_slot(shape, slot),
         }
     }
 
-    fn home(&mut self, shape: usize, slot: &Slot<'_>) -> Option<Number> {
+    fn spill_slot(&mut self, shape: usize, slot: &Slot<'_>) -> Option<Number> {
         let written = |statement: &&Statement| match (statement.kind, statement.operands.first()) {
             // The variable's place in memory must follow it.
             (Kind::Assign, Some(&Value::Node(variable))) => variable,
             _ => statement.id,
         };
-        let homes: Vec<usize> = slot.instances.iter().map(written).map(|id| self.operands.memory.address(id)).collect();
-        homes.iter().any(|&home| home != Memory::DISCARDED).then(|| self.operands.number(shape, homes))
+        let spill_slots: Vec<usize> =
+            slot.instances.iter().map(written).map(|id| self.operands.memory.address(id)).collect();
+        spill_slots
+            .iter()
+            .any(|&spill_slot| spill_slot != Memory::DISCARDED)
+            .then(|| self.operands.number(shape, spill_slots))
     }
 
     fn array(&mut self, shape: usize, slot: &Slot<'_>, index: usize) -> Number {

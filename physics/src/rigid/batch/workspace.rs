@@ -63,8 +63,8 @@ impl<'m, B: Backend> Workspace<'m, B> {
 impl<B: Backend> Workspace<'_, B> {
     /// The parts of the state, in the order of a record.
     pub fn state(&mut self) -> [&mut [Real<B>]; 4] {
-        let State { qpos, qvel, act, guess } = &mut self.state;
-        [qpos, qvel, act, guess]
+        let State { qpos, qvel, act, warm_start } = &mut self.state;
+        [qpos, qvel, act, warm_start]
     }
 
     /// Takes the state and then the controls from `inputs`.
