@@ -56,7 +56,8 @@ pub fn repeat<T>(
     common.subject.with_problem(common.execution.device, |problem| {
         let mut flushed = Instant::now();
         for run in 0..common.repeat {
-            let (bar, seed) = (Bar::new(), common.execution.seed.wrapping_add(run));
+            let bar = Bar::new();
+            let seed = common.execution.seed.wrapping_add(run);
             let smoothing = common.execution.smoothing(problem).seed(seed);
             let result = work(problem, given(smoothing, common.samples, Smoothing::samples), &bar);
             drop(bar);

@@ -48,8 +48,10 @@ pub fn comparison(comparison: &Comparison) -> Value {
 
 pub fn diagnosis(diagnosis: &Diagnosis) -> Value {
     let branch = |Branch { place, crossings, jumps, gradient, share, .. }: &Branch| {
-        let (file, line, column, gradient) =
-            (place.file, place.line, place.column, rows(gradient, diagnosis.plain.values.len()));
+        let file = place.file;
+        let line = place.line;
+        let column = place.column;
+        let gradient = rows(gradient, diagnosis.plain.values.len());
         json!({ "file": file, "line": line, "column": column, "crossings": crossings, "jumps": jumps, "gradient": gradient, "share": share })
     };
     json!({

@@ -53,7 +53,8 @@ pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
                 flags.line = page::command_line(&words);
             }
             let mut out = io::BufWriter::new(io::stdout().lock());
-            let (outcome, flushed) = (commands::run(&arguments.verb, &mut out), out.flush());
+            let outcome = commands::run(&arguments.verb, &mut out);
+            let flushed = out.flush();
             outcome.and_then(|()| Ok(flushed?))
         }
         Err(misuse) if misuse.use_stderr() => {

@@ -179,7 +179,8 @@ impl Flags {
     }
 
     pub fn run(&self, out: &mut dyn Write) -> Result<(), Failure> {
-        let (optimizer, estimator) = (self.optimizer()?, estimators::by_name(&self.estimator)?);
+        let optimizer = self.optimizer()?;
+        let estimator = estimators::by_name(&self.estimator)?;
         let work = |problem: &Problem, smoothing: Smoothing, bar: &Bar| {
             let optimizer = given(optimizer.clone(), self.limits.of(problem), Optimizer::bounds);
             self.check_formulas(problem, &smoothing)?;

@@ -59,7 +59,8 @@ impl Flags {
     pub fn run(&self, out: &mut dyn Write) -> Result<(), Failure> {
         let sweep = self.extent.applied_to(Sweep::default())?;
         let swept = self.subject.with_problem(self.execution.device, |problem| {
-            let (sweep, bar) = (given(sweep.clone(), self.limits.of(problem), Sweep::bounds), Bar::new());
+            let sweep = given(sweep.clone(), self.limits.of(problem), Sweep::bounds);
+            let bar = Bar::new();
             Ok(sweep.run_with(&self.execution.smoothing(problem), &*problem.loss, &problem.point, |share| {
                 bar.show(share)
             })?)

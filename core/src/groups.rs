@@ -97,7 +97,8 @@ impl Groups {
     /// The weighted mean.
     pub fn mean(&self) -> Vec<f64> {
         // Summing differences from the first group keeps a constant exact.
-        let (total, mut mean) = (self.weights.iter().sum::<f64>(), vec![0.0; self.width]);
+        let total = self.weights.iter().sum::<f64>();
+        let mut mean = vec![0.0; self.width];
         let Some((_, first)) = self.iter().next() else { return vec![f64::NAN; self.width] };
         for (weight, values) in self.iter() {
             mean.iter_mut().zip(values).zip(first).for_each(|((sum, value), first)| *sum += weight * (value - first));
@@ -117,7 +118,9 @@ impl Groups {
     /// those of a χ² variable with the same relative spread: `2G/(κ − 1)`, for `G` groups of kurtosis `κ`.
     #[doc(hidden)]
     pub fn spread(&self) -> Vec<(f64, f64)> {
-        let (count, total, mean) = (self.weights.len() as f64, self.weights.iter().sum::<f64>(), self.mean());
+        let count = self.weights.len() as f64;
+        let total = self.weights.iter().sum::<f64>();
+        let mean = self.mean();
         let most = (count - 1.0).max(1.0);
         let entry = |(i, mean): (usize, &f64)| {
             let deviations = || self.iter().map(move |(weight, values)| (weight, values[i] - mean));

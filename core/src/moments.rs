@@ -27,7 +27,8 @@ impl Layout {
     pub fn new(plan: &Plan, perturbation: &Perturbation, outputs: usize) -> Self {
         let scored = if plan.score { perturbation.dimensions() } else { 0 };
         let sloped = if plan.gradients || plan.step.is_some() { perturbation.inputs() } else { 0 };
-        let (noise, score) = (1 + outputs, 1 + outputs + scored);
+        let noise = 1 + outputs;
+        let score = 1 + outputs + scored;
         let slopes = score + outputs * scored;
         Self { outputs, noise, score, slopes, width: slopes + outputs * sloped }
     }
@@ -155,7 +156,8 @@ impl Moments {
 
     /// Weighted means of `width` rows, from `first` on.
     fn means(&self, first: usize, width: usize, finish: impl Fn(usize, f64) -> f64) -> Groups {
-        let (rows, mut groups) = (&self.sums.rows, Groups::new(width));
+        let rows = &self.sums.rows;
+        let mut groups = Groups::new(width);
         for (g, &weight) in rows[0][..self.design.groups].iter().enumerate() {
             groups.push(weight, |out| {
                 out.iter_mut()
@@ -205,9 +207,11 @@ impl Moments {
             return self.missing();
         }
         let (Layout { outputs, noise, score, .. }, rows) = (self.layout, &self.sums.rows);
-        let (inputs, dimensions) = (self.perturbation.inputs(), self.perturbation.dimensions());
+        let inputs = self.perturbation.inputs();
+        let dimensions = self.perturbation.dimensions();
         let totals: Vec<f64> = (0..=outputs).map(|row| self.total(row)).collect();
-        let (mut groups, mut slope) = (Groups::new(outputs * inputs), vec![0.0; dimensions]);
+        let mut groups = Groups::new(outputs * inputs);
+        let mut slope = vec![0.0; dimensions];
         for (g, own_weight) in rows[0][..self.design.groups].iter().enumerate() {
             let count = self.design.samples_in(g) as f64;
             groups.push(count, |out| {

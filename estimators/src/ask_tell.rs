@@ -58,7 +58,8 @@ impl Request {
         let within_limit = move |progress: Progress| {
             if progress.planned > most { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
-        let (smoothing, center) = (smoothing.clone().threads(1).progress(within_limit), point.to_vec());
+        let smoothing = smoothing.clone().threads(1).progress(within_limit);
+        let center = point.to_vec();
         let mut request =
             Self { smoothing, center, outputs, is_noisy, points: Points::default(), values: Vec::new(), required: 0 };
         let (_, points, required) = request.run().map_err(|error| match error {

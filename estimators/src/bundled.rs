@@ -41,11 +41,15 @@ impl Estimator for Bundled {
         // The mix rests on two variances, which a few replicates would give too roughly.
         let sampler = if run.family().is_symmetric { Sampler::Mirrored } else { Sampler::Independent };
         let moments = run.sums(&Plan::new(run.samples()).score().gradients().prefer(sampler))?;
-        let (zero, first) = (moments.score(), moments.pathwise());
-        let (gap, errors) = (difference(&first.mean(), &zero.mean()), [zero.std_error(), first.std_error()]);
+        let zero = moments.score();
+        let first = moments.pathwise();
+        let gap = difference(&first.mean(), &zero.mean());
+        let errors = [zero.std_error(), first.std_error()];
         let ([v0, v1], degrees) = (errors.map(|errors| dot(&errors, &errors)), zero.iter().len() as f64 - 1.0);
-        let (radius, allowance) = (student_t(degrees) * v0.sqrt(), self.allowance.unwrap_or(norm(&zero.mean()) / 10.0));
-        let (best, safe) = (v0 / (v0 + v1), (allowance - radius) / norm(&gap));
+        let radius = student_t(degrees) * v0.sqrt();
+        let allowance = self.allowance.unwrap_or(norm(&zero.mean()) / 10.0);
+        let best = v0 / (v0 + v1);
+        let safe = (allowance - radius) / norm(&gap);
         let alpha = if radius > allowance || v0 + v1 == 0.0 { 0.0 } else { best.min(safe) };
 
         let firsts: Vec<&[f64]> = first.iter().map(|(_, slopes)| slopes).collect();

@@ -29,7 +29,8 @@ impl Estimator for Crisp {
 
 /// The estimate from a `term` of values and then derivatives: exact for a loss without noise, and else a mean.
 pub(crate) fn at_the_point(run: &mut Run<'_>, term: impl Fn(&Unit<'_>) -> Result<Vec<f64>> + Sync) -> Result<Estimate> {
-    let (outputs, width) = (run.outputs(), run.outputs() * (1 + run.point().len()));
+    let outputs = run.outputs();
+    let width = run.outputs() * (1 + run.point().len());
     let mut terms = Groups::new(width);
     if !run.is_noisy() {
         run.each_unit(1, |unit| term(unit), |term| terms = Groups::exact(&term))?;

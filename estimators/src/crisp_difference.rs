@@ -35,7 +35,8 @@ impl Estimator for CrispDifference {
             return Err(Error::invalid("the difference step", format!("must be positive and finite, but is {step}")));
         }
         let epsilon = if run.precision() == Precision::F32 { f32::EPSILON.into() } else { f64::EPSILON };
-        let (point, outputs) = (run.point().to_vec(), run.outputs());
+        let point = run.point().to_vec();
+        let outputs = run.outputs();
         let scales = point.iter().zip(run.sigma()).map(|(x, &sigma)| x.abs().max(sigma));
         let steps: Vec<f64> =
             scales.map(|scale| self.step.unwrap_or(epsilon.cbrt() * if scale > 0.0 { scale } else { 1.0 })).collect();

@@ -149,7 +149,8 @@ fn examine(run: &mut Run<'_>, is_secretly_noisy: bool) -> Result<(Option<Finding
 }
 
 fn branches(run: &Run<'_>, found: &Findings, scales: &Scales) -> Vec<Branch> {
-    let (inputs, mut total) = (run.point().len(), vec![0.0; run.outputs() * run.point().len()]);
+    let inputs = run.point().len();
+    let mut total = vec![0.0; run.outputs() * run.point().len()];
     let mut branches = Vec::<Branch>::new();
     for (id, tally) in &found.places {
         let mut gradient = vec![0.0; total.len()];
@@ -194,8 +195,8 @@ fn branches(run: &Run<'_>, found: &Findings, scales: &Scales) -> Vec<Branch> {
 fn stable_samples(base: &Smoothing, loss: &dyn Loss, point: &[f64], smoothed: &Estimate) -> Result<(Option<u64>, u64)> {
     /// Nine in ten of them must be stable, so this many let two miss.
     const RUNS: u64 = 20;
-    let (variance, square) =
-        (dot(&smoothed.std_error, &smoothed.std_error), dot(&smoothed.gradient, &smoothed.gradient));
+    let variance = dot(&smoothed.std_error, &smoothed.std_error);
+    let square = dot(&smoothed.gradient, &smoothed.gradient);
     if square <= 2.0 * variance {
         return Ok((None, 0));
     }

@@ -108,7 +108,8 @@ pub fn has_rare_groups(estimate: &Estimate, groups: &Groups) -> bool {
     let uncertain = estimate.degrees_of_freedom.iter().filter(|&&degrees| degrees < count / 8.0).count();
     // Normal groups give 0.64 of their number here, and `k` equal outliers give `4k`.
     let is_sparse = |entry: usize| {
-        let (mean, error) = (estimate.gradient[entry], estimate.std_error[entry]);
+        let mean = estimate.gradient[entry];
+        let error = estimate.std_error[entry];
         let deviations = || groups.iter().map(|(_, values)| ((values[entry] - mean) / error).abs());
         let carry_the_sum = deviations().sum::<f64>().powi(2) / deviations().map(|d| d * d).sum::<f64>();
         error > ROUNDINGS * f64::EPSILON * mean.abs() && carry_the_sum < count / 5.0

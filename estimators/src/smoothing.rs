@@ -259,9 +259,11 @@ impl Smoothing {
     /// One estimate, with the derivatives in the unperturbed inputs filled in.
     fn once(&self, run: &mut Run<'_>) -> Result<Estimate> {
         let mut estimate = self.estimator.estimate(run)?;
-        let (inputs, name) = (run.point().len(), format!("the estimate of `{}`", self.estimator.name()));
+        let inputs = run.point().len();
+        let name = format!("the estimate of `{}`", self.estimator.name());
         if estimate.values.len() != run.outputs() || estimate.gradient.len() != run.outputs() * inputs {
-            let (values, derivatives) = (estimate.values.len(), estimate.gradient.len());
+            let values = estimate.values.len();
+            let derivatives = estimate.gradient.len();
             let problem = format!(
                 "has {values} values and {derivatives} derivatives, for {} outputs and {inputs} inputs",
                 run.outputs()

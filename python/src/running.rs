@@ -63,7 +63,8 @@ pub fn pool(_attached: Python<'_>, threads: Option<usize>) -> PyResult<Arc<Threa
     }
     // A native loss only computes, so it gains nothing from more threads than cores.
     let threads = threads.map(|count| count.min(mollifier::internal::most_pooled_threads()));
-    let (mut pools, key) = (POOLS.lock().unwrap_or_else(PoisonError::into_inner), (process::id(), threads));
+    let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
+    let key = (process::id(), threads);
     let pools = pools.get_or_insert_default();
     if let Some(pool) = pools.get(&key) {
         return Ok(pool.clone());

@@ -31,7 +31,9 @@ pub fn describe<'py>(py: Python<'py>, stage: &SampleLayout, takes_streams: bool)
 /// The points of `stage` with the numbers from `start` to before `stop`.
 #[pyfunction]
 pub fn stage_points<'py>(stage: &Bound<'py, PyAny>, start: u64, stop: u64) -> PyResult<PointBuffers<'py>> {
-    let (py, theirs, ours) = (stage.py(), stage.get_item("version")?.to_string(), env!("CARGO_PKG_VERSION"));
+    let py = stage.py();
+    let theirs = stage.get_item("version")?.to_string();
+    let ours = env!("CARGO_PKG_VERSION");
     if theirs != ours {
         return Err(raise(format!("a worker has mollifier {ours}, but the client has {theirs}; install the same")));
     }

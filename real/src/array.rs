@@ -48,7 +48,8 @@ impl<B: Backend> Vector<B> {
 
     /// The vector whose entry `i` is `entry(i)`.
     pub fn from_fn<T: IntoReal<B>>(len: usize, entry: impl Fn(usize) -> T) -> Self {
-        let (mut entries, mark) = (pool::take(len), crate::runtime::LoopMark::<B>::begin());
+        let mut entries = pool::take(len);
+        let mark = crate::runtime::LoopMark::<B>::begin();
         for i in 0..len {
             mark.lap();
             entries.push(entry(i).into_real());

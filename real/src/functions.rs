@@ -57,7 +57,9 @@ impl<B: Backend> Real<B> {
     /// `self` to a whole power, by repeated squaring.
     #[track_caller]
     pub fn powi(self, exponent: i32) -> Self {
-        let (mut result, mut base, mut left) = (None, self, exponent.unsigned_abs());
+        let mut result = None;
+        let mut base = self;
+        let mut left = exponent.unsigned_abs();
         while left != 0 {
             if left & 1 == 1 {
                 result = Some(if let Some(result) = result { base * result } else { base });

@@ -44,7 +44,8 @@ impl<B: Backend, T> Maybe<B, T> {
 
     /// Applies `f` for the samples that have a value.
     pub fn map<U>(self, f: impl Fn(T) -> U) -> Maybe<B, U> {
-        let (condition, mut value) = (on(self.is_some), None);
+        let condition = on(self.is_some);
+        let mut value = None;
         if let Some(inner) = self.value.0
             && let Some(scope) = condition.enter()
         {

@@ -134,7 +134,8 @@ mod tests {
     #[test]
     fn ids_are_equal_and_ordered_as_their_places() {
         let id = |line| PlaceId::from(Place::new("ordered.py", line, 1));
-        let (later, earlier) = (id(9), id(2));
+        let later = id(9);
+        let earlier = id(2);
         assert!(earlier < later && earlier == id(2));
         assert_eq!((later.to_string().as_str(), later.site()), ("ordered.py:9:1", None));
     }

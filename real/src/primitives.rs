@@ -26,7 +26,8 @@ impl<B: Backend> Entry<B> for f64 {
 #[inlined]
 impl<B: Backend> Entry<B> for Real<B> {
     fn gather(table: &[Self], index: B::Plain) -> Self {
-        let (mut found, mark) = (Self::from(f64::NAN), LoopMark::<B>::begin());
+        let mut found = Self::from(f64::NAN);
+        let mark = LoopMark::<B>::begin();
         for (i, &entry) in table.iter().enumerate() {
             mark.lap();
             found = Mask(index.equal(B::Plain::splat(i as f64))).select(entry, found);

@@ -12,10 +12,15 @@ use crate::run::{Kernel, Width};
 pub fn philox(key: u64, first: u64, second: u64) -> (u64, u64) {
     // Each 32-bit word sits in a `u64`, so that the products vectorize without shuffles.
     const LOW: u64 = 0xFFFF_FFFF;
-    let (mut k0, mut k1) = (key & LOW, key >> 32);
-    let (mut c0, mut c1, mut c2, mut c3) = (first, first >> 32, second, second >> 32);
+    let mut k0 = key & LOW;
+    let mut k1 = key >> 32;
+    let mut c0 = first;
+    let mut c1 = first >> 32;
+    let mut c2 = second;
+    let mut c3 = second >> 32;
     for _ in 0..10 {
-        let (p0, p1) = ((c0 & LOW) * 0xD251_1F53, (c2 & LOW) * 0xCD9E_8D57);
+        let p0 = (c0 & LOW) * 0xD251_1F53;
+        let p1 = (c2 & LOW) * 0xCD9E_8D57;
         (c0, c1, c2, c3) = ((p1 >> 32) ^ c1 ^ k0, p1, (p0 >> 32) ^ c3 ^ k1, p0);
         (k0, k1) = (k0 + 0x9E37_79B9, k1 + 0xBB67_AE85);
     }
@@ -133,7 +138,8 @@ mod tests {
         let (mut x, mut y) = (u, v);
         to_normal(&mut x, &mut y);
         for i in 0..u.len() {
-            let (radius, angle) = ((-2.0 * u[i].ln()).sqrt(), std::f64::consts::TAU * v[i]);
+            let radius = (-2.0 * u[i].ln()).sqrt();
+            let angle = std::f64::consts::TAU * v[i];
             assert!((x[i] - radius * angle.cos()).abs() < 1e-14 && (y[i] - radius * angle.sin()).abs() < 1e-14);
         }
     }

@@ -203,7 +203,8 @@ macro_rules! folds {
                 <B::Plain as crate::backend::Machine>::vectorize(
                     #[inline(always)]
                     move || {
-                        let (mut total, mark) = (Self::from($start), crate::runtime::LoopMark::<B>::begin());
+                        let mut total = Self::from($start);
+                        let mark = crate::runtime::LoopMark::<B>::begin();
                         for term in terms {
                             total $op term;
                             mark.lap();

@@ -160,7 +160,12 @@ impl<B: Backend> Quat<B> {
             return fused::rotation(&self);
         }
         let (w, Vec3 { x, y, z }, twice) = (self.w, self.v, self.v * 2.0);
-        let (xx, yy, zz, xy, xz, yz) = (twice.x * x, twice.y * y, twice.z * z, twice.x * y, twice.x * z, twice.y * z);
+        let xx = twice.x * x;
+        let yy = twice.y * y;
+        let zz = twice.z * z;
+        let xy = twice.x * y;
+        let xz = twice.x * z;
+        let yz = twice.y * z;
         let Vec3 { x: wx, y: wy, z: wz } = twice * w;
         Mat3::from_rows(
             [1.0 - yy - zz, xy - wz, xz + wy],

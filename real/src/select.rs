@@ -144,7 +144,8 @@ tuples! {
 
 #[inline(always)]
 pub fn blend_slices<B: Backend, T: Select<B>>(new: &mut [T], on: Mask<B>, old: &mut [T]) -> bool {
-    let (mut agree, mark) = (new.len() == old.len(), crate::runtime::LoopMark::<B>::begin());
+    let mut agree = new.len() == old.len();
+    let mark = crate::runtime::LoopMark::<B>::begin();
     for (new, old) in new.iter_mut().zip(old) {
         mark.lap();
         agree &= new.blend(on, old);

@@ -15,7 +15,8 @@ pub(super) struct Bounds {
 impl Bounds {
     /// From no pair, one for all inputs, or one for each.
     pub fn new(given: Option<&[[f64; 2]]>, start: &[f64]) -> Result<Self> {
-        let (given, inputs) = (given.unwrap_or(&[[f64::MIN, f64::MAX]]), start.len());
+        let given = given.unwrap_or(&[[f64::MIN, f64::MAX]]);
+        let inputs = start.len();
         if ![1, inputs].contains(&given.len()) {
             let problem =
                 format!("have {} pairs, but there are {inputs} inputs; give one, or one for each", given.len());

@@ -48,7 +48,10 @@ impl Analytic {
 /// Minus the distance that a throw at `angle` covers. A wall stops low throws.
 #[branchy]
 fn ball_wall<B: Backend>(angle: Real<B>) -> Real<B> {
-    let (speed, gravity, wall, top) = (10.0, 9.81, 6.0, 3.0);
+    let speed = 10.0;
+    let gravity = 9.81;
+    let wall = 6.0;
+    let top = 3.0;
     let (sin, cos) = angle.sin_cos();
     let reach = speed * speed * 2.0 * sin * cos / gravity;
     let time = wall / (speed * cos);
@@ -58,7 +61,8 @@ fn ball_wall<B: Backend>(angle: Real<B>) -> Real<B> {
 
 #[branchy]
 fn half_space<B: Backend>(x: &[Real<B>]) -> Real<B> {
-    let (mut even, mut odd) = (0.0, 0.0);
+    let mut even = 0.0;
+    let mut odd = 0.0;
     for pair in x.chunks_exact(2) {
         even += pair[0];
         odd += pair[1];

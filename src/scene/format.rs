@@ -115,8 +115,8 @@ impl Scene {
 impl Smoothing {
     fn into_problem(self, name: &str, loss: impl Objective + Send + 'static, period: usize) -> Result<Problem, Fault> {
         let inputs = loss.inputs().unwrap_or_default();
-        let (point, sigma) =
-            (self.at.expand("smoothing.at", period, inputs)?, self.sigma.expand("smoothing.sigma", period, inputs)?);
+        let point = self.at.expand("smoothing.at", period, inputs)?;
+        let sigma = self.sigma.expand("smoothing.sigma", period, inputs)?;
         require(sigma.iter().all(|&sigma| sigma >= 0.0), "smoothing.sigma", "must not be negative")?;
         require(sigma.iter().any(|&sigma| sigma > 0.0), "smoothing.sigma", "must be positive for at least one input")?;
         let bounds = self.bounds.map(|bounds| bounds.0);
@@ -154,8 +154,8 @@ impl Billiards {
         require(table.balls.iter().any(|ball| ball.target.is_some()), "balls", "must have a ball with a `target`")?;
 
         let mut shot = Shot::new(table, steps);
-        let (speed, force) =
-            (("speed_cost", self.speed_cost), ("force_cost", self.force_cost.map(|cost| cost * self.dt)));
+        let speed = ("speed_cost", self.speed_cost);
+        let force = ("force_cost", self.force_cost.map(|cost| cost * self.dt));
         let ((field, cost), unused);
         (shot.inputs, (field, cost), unused) = match self.inputs {
             None | Some(InputsName::Launch) => (ShotInputs::Launch, speed, force),

@@ -100,7 +100,8 @@ fn line_at(text: &str, offset: usize) -> usize {
 /// Where a field such as `billiards.balls[1].start` is written, or else the nearest thing around it.
 fn offset_of(text: &str, field: &str) -> Option<usize> {
     let root = DeValue::Table(DeTable::parse(text).ok()?.into_inner());
-    let (mut value, mut offset) = (&root, None);
+    let mut value = &root;
+    let mut offset = None;
     for part in field.split(['.', '[', ']']).filter(|part| !part.is_empty()) {
         let Some(inner) = part.parse::<usize>().map_or_else(|_| value.get(part), |index| value.get(index)) else {
             break;

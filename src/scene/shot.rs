@@ -60,7 +60,8 @@ impl Shot {
         }
         let x: Vec<Real<f64>> = x.iter().map(|&x| x.into()).collect();
         let mut balls: Vec<_> = (0..self.table.balls.len()).map(|i| self.start(i, &x)).collect();
-        let (mut paths, stepper) = (vec![Vec::new(); balls.len()], self.table.prepare());
+        let mut paths = vec![Vec::new(); balls.len()];
+        let stepper = self.table.prepare();
         for step in 0..=self.steps {
             paths.iter_mut().zip(&balls).for_each(|(path, ball)| path.push(ball.position.to_array().map(Real::to_f64)));
             if step < self.steps {

@@ -62,7 +62,8 @@ pub(super) fn reference(smoothing: &Smoothing, loss: &dyn Loss, point: &[f64], c
 /// Each gets the same cost: the samples of `smoothing`, or 4096. Its estimator is ignored.
 pub fn compare(smoothing: &Smoothing, loss: &dyn Loss, point: &[f64]) -> Result<Comparison> {
     let cost = smoothing.parts().samples.unwrap_or(DEFAULT_COST);
-    let (mut estimates, mut skipped) = (Vec::new(), Vec::new());
+    let mut estimates = Vec::new();
+    let mut skipped = Vec::new();
     // Whatever stops `auto` is wrong with the loss or the settings, and not with one estimator.
     for estimator in with_specialized().into_iter().rev() {
         match smoothing.clone().budget(cost).estimator(estimator.clone()).estimate(loss, point) {

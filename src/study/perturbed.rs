@@ -25,10 +25,13 @@ pub fn perturbed_values(
     if samples > MOST_SAMPLES {
         return Err(Error::invalid("samples", format_args!("must be at most {MOST_SAMPLES}, but is {samples}")));
     }
-    let (settings, half) = (settings.parts().settings, point.len().div_ceil(2));
-    let (executor, at_once) =
-        (Executor::new(loss, settings)?, (NUMBERS_AT_ONCE / point.len().max(64)).next_multiple_of(64).max(64));
-    let (mut values, mut points, mut noise) = (Vec::new(), Vec::new(), vec![0.0; 2 * half]);
+    let settings = settings.parts().settings;
+    let half = point.len().div_ceil(2);
+    let executor = Executor::new(loss, settings)?;
+    let at_once = (NUMBERS_AT_ONCE / point.len().max(64)).next_multiple_of(64).max(64);
+    let mut values = Vec::new();
+    let mut points = Vec::new();
+    let mut noise = vec![0.0; 2 * half];
     for first in (0..samples).step_by(at_once) {
         let numbers: Vec<u64> = (first..samples).take(at_once).collect();
         points.clear();

@@ -124,14 +124,16 @@ impl Sweep {
         point: &[f64],
         mut watch: impl FnMut(f64) -> ControlFlow<()>,
     ) -> Result<Swept> {
-        let (most, optimizer) =
-            (self.check()?, Some(&self.optimizer).filter(|_| self.optimized_runs > 0 && loss.outputs() == 1));
+        let most = self.check()?;
+        let optimizer = Some(&self.optimizer).filter(|_| self.optimized_runs > 0 && loss.outputs() == 1);
         let reference = reference(smoothing, loss, point, most.max(256))?;
         optimizer.map_or(Ok(()), |optimizer| optimizer.check(point))?;
         if self.optimizer.has_checkpoint() {
             return Err(Error::unsupported("a sweep", "runs many minimizations, which cannot share a checkpoint"));
         }
-        let (mut rows, mut skipped, mut done) = (Vec::new(), Vec::new(), 0.0);
+        let mut rows = Vec::new();
+        let mut skipped = Vec::new();
+        let mut done = 0.0;
         let total = self.estimators.len() as f64 * self.samples.iter().map(|&samples| samples as f64).sum::<f64>();
         for (estimator, &samples) in self.estimators.iter().flat_map(|one| self.samples.iter().map(move |n| (one, n))) {
             let smoothing = smoothing.clone().without_tolerance().estimator(estimator.clone()).budget(samples);

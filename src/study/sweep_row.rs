@@ -50,7 +50,8 @@ fn mean(values: impl Iterator<Item = f64>) -> f64 {
 
 impl SweepRow {
     pub(super) fn new(samples: u64, estimates: &[Estimate], reference: &Estimate) -> Self {
-        let (truth, runs) = (&reference.gradient, estimates.len() as f64);
+        let truth = &reference.gradient;
+        let runs = estimates.len() as f64;
         let mut center = vec![0.0; truth.len()];
         estimates.iter().for_each(|estimate| add_scaled(&mut center, runs.recip(), &estimate.gradient));
         let squares_from = |point: &[f64]| mean(estimates.iter().map(|one| distance(&one.gradient, point).powi(2)));

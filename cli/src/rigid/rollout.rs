@@ -133,7 +133,8 @@ impl Flags {
         if let Some(path) = &self.csv {
             unless_closed(mollifier_report::write(path, &trajectory.to_csv()))?;
         }
-        let (qpos, qvel) = (trajectory.qpos(trajectory.steps()), trajectory.qvel(trajectory.steps()));
+        let qpos = trajectory.qpos(trajectory.steps());
+        let qvel = trajectory.qvel(trajectory.steps());
         let mut reply = json!({
             "qpos": qpos, "qvel": qvel, "loss": trajectory.loss, "iterations": trajectory.iterations, "seconds": seconds
         });
@@ -162,7 +163,8 @@ impl Flags {
         let settings =
             Smoothing::gaussian(1.0).seed(seed.unwrap_or(0)).precision(precision.unwrap_or(Precision::F64).into());
         let settings = crate::optimize::given(settings, threads, Smoothing::threads);
-        let (loss, point) = (Program::new(case.rollout(model)?), case.ctrl.concat());
+        let loss = Program::new(case.rollout(model)?);
+        let point = case.ctrl.concat();
         let (losses, seconds) =
             self.timed(|| mollifier::perturbed_values(&settings, &loss, &point, sigma.unwrap_or(0.0), samples))?;
         Ok(json!({ "losses": losses, "seconds": seconds }))

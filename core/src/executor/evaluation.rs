@@ -289,7 +289,8 @@ impl<'a> Executor<'a> {
         let (done, size) = match batch_size {
             BatchSize::Thread => (0, len.div_ceil(threads)),
             BatchSize::Points(batch_size) => {
-                let (start, left) = (Instant::now(), len - batch_size);
+                let start = Instant::now();
+                let left = len - batch_size;
                 paste(piece(0..batch_size)?);
                 let seconds = start.elapsed().as_secs_f64() * left as f64 / batch_size as f64;
                 let pieces = if seconds < WORTH_THREADS.as_secs_f64() {

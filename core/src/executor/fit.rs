@@ -13,7 +13,9 @@ impl Run<'_> {
     #[doc(hidden)]
     pub fn fit(&mut self, moments: &Moments) -> Result<Groups> {
         let (Layout { outputs, noise, score, .. }, design) = (moments.layout, moments.design);
-        let (inputs, dimensions, weight) = (self.point().len(), design.dimensions, moments.total(0));
+        let inputs = self.point().len();
+        let dimensions = design.dimensions;
+        let weight = moments.total(0);
         let products =
             moments.sums.products.as_ref().ok_or_else(|| Error::invalid("the plan", "must ask for `fit`"))?;
         let totals = |first: usize| DVector::from_fn(dimensions, |i, _| moments.total(first + i));
@@ -22,13 +24,15 @@ impl Run<'_> {
         let normal = normal.ok_or_else(|| Error::invalid("samples", "are too few to fit a plane"))?;
 
         let slope = |k: usize| normal.solve(&(totals(score + k * dimensions) - &center * moments.total(1 + k)));
-        let (slopes, mut gradient): (Vec<_>, _) = ((0..outputs).map(slope).collect(), vec![0.0; outputs * inputs]);
+        let slopes: Vec<_> = (0..outputs).map(slope).collect();
+        let mut gradient = vec![0.0; outputs * inputs];
         slopes.iter().zip(gradient.chunks_mut(inputs)).for_each(|(slope, row)| self.to_inputs(slope.as_slice(), row));
         let plane = self.linear_sums(moments, &gradient)?;
 
         // The plane has used up some of the units' freedom, so the residuals are too small by this much.
         let shrinkage = (design.units as f64 / (design.units as f64 - dimensions as f64 - 1.0)).sqrt();
-        let (rows, mut groups) = (&moments.sums.rows, Groups::new(outputs * inputs));
+        let rows = &moments.sums.rows;
+        let mut groups = Groups::new(outputs * inputs);
         for (g, &own_weight) in rows[0][..design.groups].iter().enumerate() {
             let residual = |row: usize| rows[row][g] - plane.sums.rows[row][g];
             groups.push(own_weight, |out| {

@@ -232,7 +232,8 @@ impl<'a> Run<'a> {
         let sampler = sampler.unwrap_or_else(|| Sampler::best(plan.samples, &self.perturbation));
         let design = Design::new(sampler, plan.samples, &self.perturbation, self.offers().noise, self.key)?;
         if plan.products && design.units <= design.dimensions as u64 + 1 {
-            let (least, dimensions) = ((design.dimensions + 2) * design.members, design.dimensions);
+            let least = (design.dimensions + 2) * design.members;
+            let dimensions = design.dimensions;
             let problem = format!(
                 "must be at least {least} to fit {dimensions} inputs with the {sampler} sampler, but is {}",
                 plan.samples
@@ -358,7 +359,8 @@ impl<'a> Run<'a> {
             return Err(Error::invalid("samples", "are too few: an error bar needs at least 2 independent units"));
         }
         let groups = count.min(GROUPS as u64) as usize;
-        let (mut sums, mut next) = (vec![0.0; groups * width], 0);
+        let mut sums = vec![0.0; groups * width];
+        let mut next = 0;
         let term = |unit: &mut Unit<'_>| {
             let mut term = vec![0.0; width];
             f(unit, &mut term).map(|()| term)

@@ -44,12 +44,14 @@ impl Executor<'_> {
             let mut scratch = S::default();
             return pieces.into_iter().try_for_each(|piece| work(&mut scratch, piece).map(&mut *fold));
         }
-        let (pool, most_waiting) = (self.settings.threads.pool()?, 8 * threads);
+        let pool = self.settings.threads.pool()?;
+        let most_waiting = 8 * threads;
         let waiting = BTreeMap::new();
         let queue =
             Mutex::new(Queue { next: pieces.start, folded: pieces.start, waiting, fold, error: None, paused: false });
         let worker = || {
-            let (mut scratch, mut guard) = (S::default(), lock(&queue));
+            let mut scratch = S::default();
+            let mut guard = lock(&queue);
             while !guard.paused && guard.next < pieces.end {
                 let piece = guard.next;
                 guard.next += 1;

@@ -64,7 +64,8 @@ fn each_point<R: Outputs>(
     mut f: impl FnMut(usize, &[f64], &mut [f64]) -> R,
 ) -> Result<(), Failure> {
     answers.resize(batch, R::LEN);
-    let (mut point, len) = (vec![0.0; batch.inputs], batch.len());
+    let mut point = vec![0.0; batch.inputs];
+    let len = batch.len();
     (0..len).try_for_each(|index| {
         point.iter_mut().zip(batch.point(index)).for_each(|(x, value)| *x = value);
         guarded(|| f(index, &point, &mut answers.gradients).write(|k, value| answers.values[k * len + index] = value))
@@ -232,7 +233,8 @@ pub(super) fn by_rows(
     answers: &mut Answers,
     f: impl FnOnce(&Points, &mut [f64]) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
-    let (mut points, mut rows) = (Points::default(), vec![f64::NAN; batch.len() * outputs]);
+    let mut points = Points::default();
+    let mut rows = vec![f64::NAN; batch.len() * outputs];
     points.extend(batch);
     let outcome = f(&points, &mut rows);
     answers.resize(batch, outputs);

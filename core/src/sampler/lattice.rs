@@ -28,7 +28,9 @@ fn shifts(design: &Design) -> ([f64; GROUPS], [f64; GROUPS]) {
 /// Each replicate has one point in each of its equal cells of probability. The cells are shifted together, and each
 /// point is placed by itself: with one shift for all, the errors at two jumps could cancel in nearly every replicate.
 pub(super) fn fill_line(design: &Design, first: u64, z: &mut [f64], weights: &mut [f64]) {
-    let (shifts, len, groups) = (shifts(design).0, design.replicate_len() as f64, design.groups as u64);
+    let shifts = shifts(design).0;
+    let len = design.replicate_len() as f64;
+    let groups = design.groups as u64;
     fill_uniform(design.key, first, Purpose::Noise.at(0), &mut z[..weights.len()], weights);
     for ((unit, z), weight) in (first..).zip(z).zip(weights) {
         let position = ((unit / groups) as f64 + *z + shifts[(unit % groups) as usize]) / len;
@@ -85,7 +87,8 @@ pub(super) fn fill_disc(design: &Design, lattice: Lattice, first: u64, z: &mut [
         #[inline(always)]
         || {
             for (axis, positions) in [&mut *angles, &mut *radii].into_iter().enumerate() {
-                let (along, across) = (lattice.along[axis] as f64, lattice.across[axis] as f64);
+                let along = lattice.along[axis] as f64;
+                let across = lattice.across[axis] as f64;
                 let start =
                     (i128::from(first >> per_replicate) * i128::from(lattice.along[axis]) % i128::from(len)) as f64;
                 let mut row = [0.0; GROUPS];
@@ -119,10 +122,13 @@ pub(super) fn fill_disc(design: &Design, lattice: Lattice, first: u64, z: &mut [
 /// lattice ties with its transpose; the one nearer the golden section is the finer along the long way, round the circle.
 fn generator(len: u64) -> u64 {
     let unevenness = |&generator: &u64| {
-        let (mut a, mut b, mut largest, mut squares) = (len, generator, 0, 0u64);
+        let mut a = len;
+        let mut b = generator;
+        let mut largest = 0;
+        let mut squares = 0u64;
         while b != 0 {
             // The fraction can also be written with a 1 split off either end.
-            let term = (a / b).saturating_sub(u64::from(a == len || a % b == 0));
+            let term = (a / b).saturating_sub(u64::from(a == len || a.is_multiple_of(b)));
             (largest, squares, a, b) = (term.max(largest), squares.saturating_add(term.saturating_pow(2)), b, a % b);
         }
         (a != 1, largest, squares)

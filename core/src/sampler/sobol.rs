@@ -35,7 +35,8 @@ fn scramble(mut word: u32, (first, second): (u64, u64)) -> u32 {
 
 /// Writes one coordinate of the units from `first` on, which lie within one scramble.
 pub(super) fn fill(design: &Design, dimension: usize, first: u64, out: &mut [f64]) {
-    let (groups, directions) = (design.groups, &DIRECTIONS[dimension % DIMENSIONS]);
+    let groups = design.groups;
+    let directions = &DIRECTIONS[dimension % DIMENSIONS];
     let index = first / groups as u64;
     let seed = |group: usize, purpose: Purpose, of: usize| {
         philox(design.key, (index >> DEPTH) << 8 | group as u64, purpose.at(of as u64))

@@ -16,7 +16,8 @@ pub fn estimate(run: &mut Run<'_>, budget: u64, control: &[f64]) -> Result<Check
     let probes = tails::cost(run, budget);
     let samples = budget.saturating_sub(probes + CONFIRMATION_COST) / gradient_cost(run) as u64;
     let moments = run.part(samples).sums(&Plan::new(samples).score().gradients().control(control))?;
-    let (mut by_derivatives, mut by_values) = (moments.pathwise(), moments.score());
+    let mut by_derivatives = moments.pathwise();
+    let mut by_values = moments.score();
     let inputs = run.point().len();
     // An unperturbed input has no score, and is filled in later.
     by_derivatives = by_derivatives.map(by_derivatives.width(), |_, derivatives, out| {

@@ -74,7 +74,8 @@ pub(crate) fn survey(run: &mut Run<'_>, mut total: Findings, cost_limit: u64) ->
 
 /// The arcs that `budget` affords after what has been `seen`, and the expected cost of each.
 fn choose_walk(run: &Run<'_>, seen: &Findings, budget: f64) -> (Walk, f64) {
-    let (per_radian, ends) = (seen.cost as f64 / seen.length, 1.0 + 2.0 * gradient_cost(run));
+    let per_radian = seen.cost as f64 / seen.length;
+    let ends = 1.0 + 2.0 * gradient_cost(run);
     let affordable = (budget / LEAST_ARCS - ends).max(CROSSING_COST) / per_radian;
     // A whole circle has no ends, and its opposite crossings cancel much noise, so it is worth a little more.
     let length = if affordable > 0.8 * TAU { TAU } else { affordable };

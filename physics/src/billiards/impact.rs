@@ -36,7 +36,8 @@ impl<B: Backend> Impact<B> {
 
     /// A point that moves along a line, and a disc of radius `reach` about the origin.
     fn with_disc(&mut self, offset: Vec2<B>, velocity: Vec2<B>, reach: f64, pair: usize) {
-        let (gap, closing) = (offset.norm_squared() - reach * reach, -offset.dot(velocity));
+        let gap = offset.norm_squared() - reach * reach;
+        let closing = -offset.dot(velocity);
         // The impact is later than `gap/(2·closing)`, which rules out most pairs without a root.
         if gap < 2.0 * closing * self.time && closing > LEAST_SPEED * reach {
             let discriminant = closing * closing - gap * velocity.norm_squared();
@@ -52,7 +53,8 @@ impl Table {
     /// A forced ball moves along the chord of its parabola over the rest of the step, but collides with the velocity
     /// that it has at that instant. Otherwise the derivative would miss that a later impact is a harder one.
     pub(super) fn step_by_impacts<B: Backend>(&self, balls: &mut [Motion<B>], forces: &[Vec2<B>]) {
-        let (mut left, mut impacts) = (self.dt, 0.0);
+        let mut left = self.dt;
+        let mut impacts = 0.0;
         self.accelerate(balls, forces, left / 2.0);
         loop {
             let mut next = Impact { time: left, pair: -1.0 };
@@ -90,7 +92,8 @@ impl Table {
                 next.with_disc(position - bumper.center, velocity, bumper.radius + ball.radius, first + 2 + k);
             }
             for j in 0..i {
-                let (reach, pair) = (ball.radius + self.balls[j].radius, first + 2 + self.bumpers.len() + j);
+                let reach = ball.radius + self.balls[j].radius;
+                let pair = first + 2 + self.bumpers.len() + j;
                 if reach > 0.0 {
                     next.with_disc(position - balls[j].position, velocity - balls[j].velocity, reach, pair);
                 }

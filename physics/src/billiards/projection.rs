@@ -37,10 +37,12 @@ impl Table {
     fn separate_balls<B: Backend>(&self, balls: &mut [Motion<B>]) {
         for j in 1..balls.len() {
             for i in 0..j {
-                let (offset, reach) =
-                    (balls[j].position - balls[i].position, self.balls[i].radius + self.balls[j].radius);
+                let offset = balls[j].position - balls[i].position;
+                let reach = self.balls[i].radius + self.balls[j].radius;
                 if offset.norm_squared() < reach * reach {
-                    let (normal, mut a, mut b) = (offset.normalize(), balls[i], balls[j]);
+                    let normal = offset.normalize();
+                    let mut a = balls[i];
+                    let mut b = balls[j];
                     let overlap = normal * reach - offset;
                     a.position -= overlap * self.share(i, j);
                     b.position += overlap * self.share(j, i);

@@ -96,7 +96,9 @@ impl Table {
 
     /// Refuses numbers out of range, and balls that start outside the table or inside a bumper or each other.
     pub fn check(&self) -> Result<(), InvalidModel> {
-        let (positive, any, share) = (|x| x > 0.0, |_| true, |x| (0.0..=1.0).contains(&x));
+        let positive = |x| x > 0.0;
+        let any = |_| true;
+        let share = |x| (0.0..=1.0).contains(&x);
         require_numbers(&self.half_size, "half_size", "positive", positive)?;
         require_numbers(&[self.dt], "dt", "positive", positive)?;
         require_numbers(&[self.drag], "drag", "from 0 to 1", share)?;

@@ -191,7 +191,8 @@ impl Assets {
         compiler: &Compiler,
         folder: &Path,
     ) -> Result<Self> {
-        let (mut shapes, mut points) = (HashMap::new(), 0);
+        let mut shapes = HashMap::new();
+        let mut points = 0;
         let mut materials = HashMap::new();
         for section in sections {
             section.allow(&[]);

@@ -200,7 +200,8 @@ impl<'a> Attribute<'a> {
 
     /// Sets as many leading numbers as there are.
     pub fn set_leading(self, target: &mut [f64]) -> Result<()> {
-        let (numbers, most) = (self.numbers()?, target.len());
+        let numbers = self.numbers()?;
+        let most = target.len();
         if numbers.len() > most {
             return Err(self.error(format_args!("must hold at most {most} numbers, but holds {}", numbers.len())));
         }

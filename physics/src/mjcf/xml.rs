@@ -61,7 +61,8 @@ impl Parser<'_> {
         let source = Source::new(text, file, self.includes > 0);
         let mut reader = Reader::from_str(text);
         reader.config_mut().expand_empty_elements = true;
-        let (mut open, mut root) = (Vec::<Element>::new(), None);
+        let mut open = Vec::<Element>::new();
+        let mut root = None;
         loop {
             let offset = reader.buffer_position() as usize;
             match reader.read_event().map_err(|error| source.malformed(offset, error))? {
@@ -144,7 +145,9 @@ impl Source {
 
     /// The element whose `<` is at `offset`.
     fn element(&self, start: &BytesStart<'_>, offset: usize, notes: Rc<Notes>) -> Result<Element> {
-        let (tag, file, line) = (start.name().as_ref().to_owned(), self.file.clone(), self.line(offset));
+        let tag = start.name().as_ref().to_owned();
+        let file = self.file.clone();
+        let line = self.line(offset);
         let mut element = Element {
             tag,
             file,
@@ -158,7 +161,8 @@ impl Source {
             let attribute = attribute.map_err(|error| element.error(format_args!("is malformed XML: {error}")))?;
             let key = attribute.key.as_ref();
             let line = self.line(offset + 1 + key.as_ptr().addr().saturating_sub(start.as_ptr().addr()));
-            let (name, raw) = (key.to_owned(), &*attribute.value);
+            let name = key.to_owned();
+            let raw = &*attribute.value;
             if let Some(earlier) = element.attributes().find(|earlier| earlier.name == name) {
                 return Err(earlier.error("is given twice"));
             } else if element.attributes.len() == MAX_ATTRIBUTES {

@@ -80,7 +80,8 @@ impl<B: Backend> Articulated<B> {
     fn eliminate(&mut self, tree: &Tree) {
         for (body, link) in tree.links.iter().enumerate().rev() {
             for dof in link.dofs.clone().rev() {
-                let (own, axis) = (&tree.dofs[dof], &self.axes[dof]);
+                let own = &tree.dofs[dof];
+                let axis = &self.axes[dof];
                 let force = self.inertias[body].times(axis);
                 let pivot = axis.dot(&force) + self.pivots[dof].0;
                 let share = force * pivot.recip();

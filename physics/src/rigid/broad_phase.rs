@@ -89,7 +89,8 @@ impl<B: Backend> BroadPhase<B> {
     pub fn new(model: &Model, sizes: &[[Real<B>; 3]]) -> Self {
         let clusters: &Clusters = &model.contacts.clusters;
         let zero = Vec3::<B>::zero();
-        let (radius, expiry) = (zero.x, Real::<B>::from(-1.0));
+        let radius = zero.x;
+        let expiry = Real::<B>::from(-1.0);
         let track =
             Track { position: zero, rotation: Mat3::identity(), centre: zero, radius, odometer: radius, expiry };
         let mut tracks: Vec<Track<B>> = vec![track; clusters.all.len()];
@@ -217,7 +218,8 @@ impl<B: Backend> BroadPhase<B> {
         for geom in pair.geoms {
             let is_stale: bool = self.envelopes[geom].placed != self.updates;
             if let Some(member) = model.contacts.clusters.members[geom].as_ref().filter(|_| is_stale) {
-                let (track, envelope) = (&self.tracks[member.cluster], &mut self.envelopes[geom]);
+                let track = &self.tracks[member.cluster];
+                let envelope = &mut self.envelopes[geom];
                 envelope.centre = track.position + track.rotation * envelope.middle;
                 for axis in 0..3 {
                     envelope.axes.rows[axis] = track.rotation * Vec3::from(member.axes[axis]);

@@ -153,7 +153,8 @@ impl Task for Tracking<'_> {
 impl Case {
     /// `steps` steps without control from rest in the reference pose, with every weight 0.
     pub fn new(model: &Model, steps: usize) -> Self {
-        let (qvel, zeros) = (vec![0.0; model.nv()], vec![0.0; model.nq() + model.nv()]);
+        let qvel = vec![0.0; model.nv()];
+        let zeros = vec![0.0; model.nq() + model.nv()];
         let ctrl = vec![vec![0.0; model.nu()]; steps];
         Self {
             qpos: model.qpos().to_vec(),
@@ -211,7 +212,8 @@ impl Case {
             lap_limit: DEFAULT_LAP_LIMIT,
             is_tentative: false,
         };
-        let (rollout, mut answers) = (self.tracking(model, Some(x.len()))?, Answers::default());
+        let rollout = self.tracking(model, Some(x.len()))?;
+        let mut answers = Answers::default();
         run::differentiate(&rollout, &batch, &mut answers)
             .map_err(|failure| RigidError::Failed(failure.cause.to_string()))?;
         if !answers.values.iter().chain(&answers.gradients).all(|number| number.is_finite()) {

@@ -18,7 +18,8 @@ fn above<B: Backend>(plane: &Solid<'_, B>, centre: Vec3<B>, radius: Real<B>) -> 
 #[branchy]
 #[inline(never)]
 fn between<B: Backend>(a: &Solid<'_, B>, first: &Vec3<B>, b: &Solid<'_, B>, second: &Vec3<B>) -> Gap<B> {
-    let (offset, mut fallback) = (second - first, Vec3::<B>::new(1.0, 0.0, 0.0));
+    let offset = second - first;
+    let mut fallback = Vec3::<B>::new(1.0, 0.0, 0.0);
     if below(offset.detach().norm_squared(), TINY).might_hold() {
         fallback = polar(&a.axis.cross(b.axis), &fallback).1;
     }
@@ -74,7 +75,8 @@ pub fn plane_cylinder<B: Backend>(plane: &Solid<'_, B>, cylinder: &Solid<'_, B>,
     // In `f32`, what is left of the normal can be all rounding, so its part along the axis is removed twice.
     let slope = axis * normal.dot(axis) - normal;
     let down = polar(&(slope - axis * slope.dot(axis)), &cylinder.rotation().transpose().rows[0]).1 * radius;
-    let (cap, side) = (axis * half, down.cross(axis) * 0.75f64.sqrt());
+    let cap = axis * half;
+    let side = down.cross(axis) * 0.75f64.sqrt();
     let back = cap - down * 0.5;
     for offset in [down + cap, down - cap, back + side, back - side] {
         out.offer(Mask::from(true), &above(plane, cylinder.position + offset, Real::default()));
@@ -96,11 +98,15 @@ pub fn sphere_capsule<B: Backend>(sphere: &Solid<'_, B>, capsule: &Solid<'_, B>,
 #[branchy]
 #[inline(never)]
 pub fn sphere_box<B: Backend>(sphere: &Solid<'_, B>, block: &Solid<'_, B>, out: &mut Collector<'_, '_, B>) {
-    let (rotation, size) = (block.rotation(), vector(block.size));
+    let rotation = block.rotation();
+    let size = vector(block.size);
     let centre = rotation.transpose() * (sphere.position - block.position);
-    let (mut clamped, mut depth, mut inward) = (centre.to_array(), Real::<B>::from(f64::INFINITY), Vec3::<B>::zero());
+    let mut clamped = centre.to_array();
+    let mut depth = Real::<B>::from(f64::INFINITY);
+    let mut inward = Vec3::<B>::zero();
     for (i, half) in size.to_array().into_iter().enumerate() {
-        let (below_face, mut axis) = (half - clamped[i].abs(), Vec3::<B>::zero().to_array());
+        let below_face = half - clamped[i].abs();
+        let mut axis = Vec3::<B>::zero().to_array();
         // Once the centre is inside, the normal leaps from face to face.
         let is_nearer = below_face < depth;
         let is_positive = clamped[i] > 0.0;
@@ -111,14 +117,17 @@ pub fn sphere_box<B: Backend>(sphere: &Solid<'_, B>, block: &Solid<'_, B>, out: 
     }
     let (length, normal) = polar(&(Vec3::from(clamped) - centre), &inward);
     let from_centre = below(Real::default(), length).select(length, -depth);
-    let (distance, normal) = (from_centre - sphere.size[0], rotation * normal);
+    let distance = from_centre - sphere.size[0];
+    let normal = rotation * normal;
     out.offer(Mask::from(true), &Gap { centre: *sphere.position, radius: -from_centre, normal, distance });
 }
 
 #[branchy]
 #[inline(never)]
 pub fn capsule_capsule<B: Backend>(a: &Solid<'_, B>, b: &Solid<'_, B>, out: &mut Collector<'_, '_, B>) {
-    let (offset, across, half) = (b.position - a.position, a.axis.cross(b.axis), a.size[1]);
+    let offset = b.position - a.position;
+    let across = a.axis.cross(b.axis);
+    let half = a.size[1];
     let square = across.norm_squared();
     let are_parallel = square < PARALLEL;
     let along = (offset.cross(b.axis).dot(across) / are_parallel.select(1.0, square)).clamp(-half, half);

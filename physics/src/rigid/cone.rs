@@ -126,7 +126,8 @@ impl<B: Backend> Cone<B> {
     /// The slope and the curvature of its cost along `rates`, at `z + length·rates`.
     #[inline(always)]
     pub fn probe(&self, z: &[Real<B>], rates: &[Real<B>], length: Real<B>) -> (Real<B>, Real<B>) {
-        let (normal, rate) = (z[0] + length * rates[0], rates[0]);
+        let normal = z[0] + length * rates[0];
+        let rate = rates[0];
         let zero = Real::<B>::default();
         if self.is_round {
             let [mut square, mut along, mut speed] = [zero; 3];

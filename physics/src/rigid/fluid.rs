@@ -31,7 +31,9 @@ pub struct FluidBox {
 impl FluidBox {
     /// `None` if the body feels no fluid.
     pub fn new(inertia: &Inertia, options: &Options) -> Option<Self> {
-        let (density, viscosity, total) = (options.density, options.viscosity, inertia.moments.iter().sum::<f64>());
+        let density = options.density;
+        let viscosity = options.viscosity;
+        let total = inertia.moments.iter().sum::<f64>();
         let sides = inertia.moments.map(|moment| (6.0 * (total - 2.0 * moment).max(LEAST) / inertia.mass).sqrt());
         let mean = sides.iter().sum::<f64>() / 3.0;
         let each = |f: fn(f64, f64, f64) -> f64| {

@@ -25,7 +25,8 @@ pub struct Forces<B: Backend> {
 impl<B: Backend> Forces<B> {
     #[inline(never)]
     pub fn new(model: &Model, parameters: &Parameters<B>) -> Self {
-        let (options, bodies) = (model.options(), model.tree.links.len());
+        let options = model.options();
+        let bodies = model.tree.links.len();
         let lift =
             Spatial { angular: Vec3::zero(), linear: Vec3::from(options.gravity) * -f64::from(options.flags.gravity) };
         Self {
@@ -47,20 +48,24 @@ impl<B: Backend> Forces<B> {
         control: &[Real<B>],
         acceleration: &[Real<B>],
     ) -> Vector<B> {
-        let (tree, axes) = (&model.tree, &kinematics.axes);
+        let tree = &model.tree;
+        let axes = &kinematics.axes;
         let mut force = self.applied.sum(model, (parameters, kinematics), (state, control), &mut self.loads);
         let is_adopted: bool = kinematics.is_adopted();
         let mut has_loads: bool = !is_adopted || model.options().ground.is_some();
         for (body, link) in tree.links.iter().enumerate() {
             if link.moves() {
-                let (rotation, centre) = (&kinematics.poses[body].rotation, &kinematics.centres[body]);
+                let rotation = &kinematics.poses[body].rotation;
+                let centre = &kinematics.centres[body];
                 if is_adopted {
                     self.loads[body] = Spatial::zero();
                     has_loads |= link.fluid.is_some();
                 } else {
-                    let (mut velocity, mut drift) = (self.velocities[link.parent], self.drifts[link.parent]);
+                    let mut velocity = self.velocities[link.parent];
+                    let mut drift = self.drifts[link.parent];
                     for group in &link.groups {
-                        let (first, turns) = (group.start, tree.dofs[group.start].turns);
+                        let first = group.start;
+                        let turns = tree.dofs[group.start].turns;
                         let motion = along(&axes[group.clone()], &state.qvel[first..], turns);
                         if tree.dofs[first].parent.is_some() {
                             drift += velocity.carry_motion(&motion);
@@ -107,7 +112,8 @@ impl<B: Backend> Forces<B> {
         for &(geom, mesh) in &model.mesh_geoms {
             let (part, [x, y, z]) = (&model.tree.parts[geom], parameters.sizes[geom]);
             let pose = &kinematics.poses[part.body];
-            let (position, rotation) = (pose.point(part.geom.position), pose.rotation_of(part));
+            let position = pose.point(part.geom.position);
+            let rotation = pose.rotation_of(part);
             for vertex in &parameters.vertices[mesh] {
                 let local = Vec3::new(vertex.x * x, vertex.y * y, vertex.z * z);
                 let height = position.z + rotation.rows[2].dot(local);
@@ -196,8 +202,10 @@ fn load<B: Backend>(
     velocity: Option<&Spatial<B>>,
     acceleration: &Spatial<B>,
 ) -> Spatial<B> {
-    let (inertia, to_body) = (tensor(numbers), rotation.transpose());
-    let (mut linear, mut torque) = (acceleration.at(centre), inertia * (to_body * acceleration.angular));
+    let inertia = tensor(numbers);
+    let to_body = rotation.transpose();
+    let mut linear = acceleration.at(centre);
+    let mut torque = inertia * (to_body * acceleration.angular);
     for velocity in velocity.into_iter() {
         let spin = to_body * velocity.angular;
         linear += velocity.angular.cross(velocity.at(centre));

@@ -79,9 +79,12 @@ fn runge_kutta<B: Backend>(
     act_rates: &mut Vector<B>,
 ) {
     let model: &Model = simulation.own.model;
-    let (time, mut stage) = (model.options().timestep, state.clone());
-    let (mut rate, mut acceleration) = (state.qvel.clone(), first);
-    let (mut shift, mut gain) = (scaled(time / 6.0, &rate), scaled(time / 6.0, &acceleration));
+    let time = model.options().timestep;
+    let mut stage = state.clone();
+    let mut rate = state.qvel.clone();
+    let mut acceleration = first;
+    let mut shift = scaled(time / 6.0, &rate);
+    let mut gain = scaled(time / 6.0, &acceleration);
     let mut stage_rates = act_rates.clone();
     *act_rates = scaled(1.0 / 6.0, &stage_rates);
     for (reach, share) in [(0.5, 1.0 / 3.0), (0.5, 1.0 / 3.0), (1.0, 1.0 / 6.0)] {
@@ -112,7 +115,8 @@ fn straighten<B: Backend>(model: &Model, change: &[Real<B>], rate: &mut [Real<B>
     for coupling in &model.tree.joints {
         if matches!(coupling.joint.kind, JointKind::Free | JointKind::Ball) {
             let first = coupling.dof + if coupling.joint.kind == JointKind::Free { 3 } else { 0 };
-            let (turn, spin) = (vector(&change[first..]), vector(&rate[first..]));
+            let turn = vector(&change[first..]);
+            let spin = vector(&rate[first..]);
             let square = turn.norm_squared();
             let is_small = below(square, 1e-2);
             let mut factor = 1.0 / 12.0 + square * (1.0 / 720.0 + square * (1.0 / 30240.0 + square / 1209600.0));

@@ -72,10 +72,8 @@ impl<B: Backend> Kinematics<B> {
 impl<B: Backend> Kinematics<B> {
     #[inline(never)]
     pub fn new(tree: &Tree, parameters: &Parameters<B>) -> Self {
-        let (bodies, world) = (
-            tree.links.len(),
-            Pose { position: Vec3::zero(), orientation: Quat::identity(), rotation: Mat3::identity() },
-        );
+        let bodies = tree.links.len();
+        let world = Pose { position: Vec3::zero(), orientation: Quat::identity(), rotation: Mat3::identity() };
         let mut poses = vec![world; bodies];
         for (pose, link) in poses.iter_mut().zip(&tree.links) {
             if let Some(mocap) = link.mocap {
@@ -131,7 +129,8 @@ impl<B: Backend> Kinematics<B> {
     pub fn find_centres(&mut self, tree: &Tree, parameters: &Parameters<B>) {
         for (body, link) in tree.links.iter().enumerate() {
             if link.moves() {
-                let (pose, centre) = (&self.poses[body], vector(&parameters.inertias[body][1..]));
+                let pose = &self.poses[body];
+                let centre = vector(&parameters.inertias[body][1..]);
                 self.centres[body] = pose.position - self.origins[body] + pose.rotation * centre;
             }
         }
@@ -156,7 +155,8 @@ impl<B: Backend> Kinematics<B> {
 
     /// The velocity of `point` for a unit velocity of a degree of freedom that moves it.
     pub fn point_velocity(&self, tree: &Tree, dof: usize, point: Vec3<B>) -> Vec3<B> {
-        let (axis, own) = (&self.axes[dof], &tree.dofs[dof]);
+        let axis = &self.axes[dof];
+        let own = &tree.dofs[dof];
         if own.turns { axis.at(point - self.origins[own.body]) } else { axis.linear }
     }
 }
@@ -185,7 +185,9 @@ fn articulate<B: Backend>(coupling: &Coupling, q: &[Real<B>], pose: &mut Pose<B>
         if joint.kind == JointKind::Hinge {
             axes[0] = Spatial { angular: pose.rotation * Vec3::from(joint.axis), linear: anchor };
         } else {
-            let (own, world, first) = (pose.rotation.transpose(), Mat3::identity(), if is_free { 3 } else { 0 });
+            let own = pose.rotation.transpose();
+            let world = Mat3::identity();
+            let first = if is_free { 3 } else { 0 };
             for i in 0..3 {
                 if is_free {
                     axes[i] = Spatial { angular: Vec3::zero(), linear: world.rows[i] };

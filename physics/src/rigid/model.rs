@@ -58,7 +58,8 @@ impl Model {
         description.validate()?;
         let tree = Tree::new(&description);
         let contacts = Pairs::new(&description, &tree)?;
-        let (mut meshes, mut mesh_geoms) = (Vec::<Arc<Mesh>>::new(), Vec::new());
+        let mut meshes = Vec::<Arc<Mesh>>::new();
+        let mut mesh_geoms = Vec::new();
         for (geom, part) in tree.parts.iter().enumerate() {
             let Shape::Mesh(mesh) = &part.geom.shape else { continue };
             let place = meshes.iter().position(|known| Arc::ptr_eq(known, mesh)).unwrap_or(meshes.len());

@@ -207,7 +207,8 @@ impl<B: Backend> Line<'_, B> {
         let (mut low, mut high) = (Real::<B>::default(), Real::<B>::from(UNBOUNDED));
         let (mut slope, mut curvature) = self.probe(length);
         let mut probes = Real::<B>::default();
-        let (mut last_move, mut earlier_move) = (high, high);
+        let mut last_move = high;
+        let mut earlier_move = high;
         let noise = squared_noise::<B>();
         while below(flat + noise * (curvature * length).powi(2), slope * slope) & below(probes, MOST_PROBES) {
             let falls = below(slope, 0.0);

@@ -31,7 +31,8 @@ impl<B: Backend> Problem<'_, B> {
     /// The factors of the cost's Hessian at the violations `z`.
     #[inline(never)]
     pub fn factorize_hessian(&self, z: &[Real<B>]) -> Vector<B> {
-        let (layout, rows) = (self.hessian_layout(), self.rows);
+        let layout = self.hessian_layout();
+        let rows = self.rows;
         let mut hessian = if let Some(merged) = self.merged {
             let mut wider = padded::<B>(merged.columns.len());
             for (&entry, &place) in self.mass.iter().zip(&merged.places) {

@@ -75,7 +75,8 @@ impl Model {
     /// A mesh counts as its convex hull. A height field has a distance only to spheres, and a plane has none to another.
     pub fn distance(&self, qpos: &[f64], geoms: [usize; 2]) -> Result<Distance, RigidError> {
         geoms.into_iter().try_for_each(|geom| require_index("geom", geom, self.tree.parts.len()))?;
-        let (kinematics, parts) = (self.kinematics(qpos)?, geoms.map(|geom| &self.tree.parts[geom]));
+        let kinematics = self.kinematics(qpos)?;
+        let parts = geoms.map(|geom| &self.tree.parts[geom]);
         require(geoms[0] != geoms[1], "geoms", || format!("must differ, but both are {}", geoms[0]))?;
         require(is_supported(&parts[0].geom.shape, &parts[1].geom.shape), "geoms", || {
             format!("cannot be used: {}", self.no_distance(geoms))
@@ -85,7 +86,8 @@ impl Model {
                 (&self.tree.parts[geom].geom.shape, self.placement(&kinematics, geom));
             Placed { shape, size: shape.size(), position, rotation }
         });
-        let (found, span) = (separation(&a, &b), Span::new(&self.tree, parts.map(|part| part.body)));
+        let found = separation(&a, &b);
+        let span = Span::new(&self.tree, parts.map(|part| part.body));
         let mut gradient = vec![0.0; self.nv()];
         for (dof, moves_first) in span.dofs.into_iter().zip(span.moves_first) {
             let (witness, sign) = if moves_first { (found.witnesses[0], -1.0) } else { (found.witnesses[1], 1.0) };

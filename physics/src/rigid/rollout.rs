@@ -61,8 +61,10 @@ impl<T: Task> Rollout<'_, T> {
         x: &[Real<B>],
         watch: impl Fn(&View<'_, B>),
     ) -> (Real<B>, [Real<B::Plain>; 2]) {
-        let (model, takes_controls): (&Model, bool) = (self.model, self.task.inputs().is_none());
-        let (mut state, mut parameters) = (State::<B>::new(model), Parameters::<B>::new(model));
+        let model: &Model = self.model;
+        let takes_controls: bool = self.task.inputs().is_none();
+        let mut state = State::<B>::new(model);
+        let mut parameters = Parameters::<B>::new(model);
         self.task.prepare(x, model, &mut state, &mut parameters);
         check_sizes(model, &state, &mut parameters);
         let Step { begin, accelerate, advance, .. } = Step::<B>::get();

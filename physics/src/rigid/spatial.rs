@@ -101,12 +101,16 @@ impl<B: Backend> Mass<B> {
     #[inline(always)]
     pub fn placed(numbers: &[Real<B>; 10], rotation: &Mat3<B>, centre: Vec3<B>) -> Self {
         let (mass, own, [a, b, c]) = (numbers[0], tensor(numbers), rotation.rows);
-        let (first, second, moment) = (own * a, own * b, centre * mass);
+        let first = own * a;
+        let second = own * b;
+        let moment = centre * mass;
         let (x, y, z) = (moment.x * centre.x, moment.y * centre.y, moment.z * centre.z);
         let xy = first.dot(b) - moment.x * centre.y;
         let xz = first.dot(c) - moment.x * centre.z;
         let yz = second.dot(c) - moment.y * centre.z;
-        let (xx, yy, zz) = (first.dot(a) + (y + z), second.dot(b) + (x + z), (own * c).dot(c) + (x + y));
+        let xx = first.dot(a) + (y + z);
+        let yy = second.dot(b) + (x + z);
+        let zz = (own * c).dot(c) + (x + y);
         Self { mass, moment, diagonal: Vec3::new(xx, yy, zz), products: Vec3::new(xy, xz, yz) }
     }
 

@@ -47,7 +47,8 @@ impl<B: Backend> State<B> {
     /// Moves the positions as the velocity `change` would in one second. This is how to make an orientation an input.
     #[inline(never)]
     pub fn displace(&mut self, model: &Model, change: &[Real<B>]) {
-        let (expected, given): (usize, usize) = (model.nv(), change.len());
+        let expected: usize = model.nv();
+        let given: usize = change.len();
         assert_eq!(given, expected, "`displace` needs one number for each degree of freedom");
         for coupling in &model.tree.joints {
             let shifts: usize = coupling.shifts();

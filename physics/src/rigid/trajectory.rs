@@ -73,8 +73,8 @@ impl<T: Task> Rollout<'_, T> {
     /// Runs once at the inputs `x`, in `f64`.
     pub fn trajectory(&self, x: &[f64]) -> Result<Trajectory, RigidError> {
         require_list("x", x, self.input_count())?;
-        let (x, widths) =
-            (Vector::<f64>::from_slice(x), [self.model.nq(), self.model.nv(), self.model.nu(), self.model.na()]);
+        let x = Vector::<f64>::from_slice(x);
+        let widths = [self.model.nq(), self.model.nv(), self.model.nu(), self.model.na()];
         let numbers = RefCell::new(Vec::new());
         let capacity = self.steps.saturating_add(1).saturating_mul(widths.iter().sum());
         let too_long = |_| RigidError::Failed(format!("there is no memory for a trajectory of {capacity} numbers"));
@@ -83,7 +83,8 @@ impl<T: Task> Rollout<'_, T> {
         let run =
             || self.run(&x, |view| [view.qpos(), view.qvel(), view.control(), view.act()].into_iter().for_each(keep));
         let (loss, [least, most]) = directly(run).map_err(RigidError::Failed)?;
-        let (loss, iterations) = (loss.to_f64(), [least.min(most), most].map(|count| count.to_f64() as usize));
+        let loss = loss.to_f64();
+        let iterations = [least.min(most), most].map(|count| count.to_f64() as usize);
         if !loss.is_finite() {
             return Err(RigidError::Failed(format!("the loss is {loss}")));
         }

@@ -169,10 +169,12 @@ impl Tree {
     }
 
     fn add_joint(&mut self, description: &Description, link: &mut Link, joint: &Joint) {
-        let (options, mut joint) = (&description.options, joint.clone());
+        let options = &description.options;
+        let mut joint = joint.clone();
         let flags = options.flags;
         joint.range = joint.range.filter(|_| flags.limit && joint.kind != JointKind::Free);
-        let (qpos, dof) = (self.qpos.len(), self.dofs.len());
+        let qpos = self.qpos.len();
+        let dof = self.dofs.len();
         // Each group's size, and whether it turns.
         let groups: &[(usize, bool)] = match joint.kind {
             JointKind::Free => {

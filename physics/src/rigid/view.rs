@@ -82,7 +82,8 @@ impl<B: Backend> View<'_, B> {
     #[inline(never)]
     pub(super) fn separation(&self, first: usize, second: usize) -> Real<B> {
         let model: &Model = self.simulation.own.model;
-        let (poses, sizes) = (&self.simulation.own.kinematics.poses, &self.simulation.own.parameters.sizes);
+        let poses = &self.simulation.own.kinematics.poses;
+        let sizes = &self.simulation.own.parameters.sizes;
         let (a, b) = (&model.tree.parts[first], &model.tree.parts[second]);
         let shapes: [&Shape; 2] = [&a.geom.shape, &b.geom.shape];
         if is_supported(shapes[0], shapes[1]) {

@@ -12,7 +12,8 @@ use crate::error::require;
 /// Whether MuJoCo takes a body's inverse weights to be `1/mass`.
 fn is_simple(model: &Model, body: usize) -> bool {
     let tree = &model.tree;
-    let (link, parent) = (&tree.links[body], &tree.links[tree.links[body].parent]);
+    let link = &tree.links[body];
+    let parent = &tree.links[tree.links[body].parent];
     let slides_along_axes = tree.joints[link.joints.clone()].iter().map(|coupling| &coupling.joint).all(|joint| {
         let is_aligned = joint.axis.iter().filter(|part| part.abs() > 1e-14).count() == 1;
         joint.kind == JointKind::Slide && joint.position == [0.0; 3] && is_aligned
@@ -69,7 +70,8 @@ impl Model {
 
     /// Sets the inverse weights from the reference pose.
     pub(super) fn weigh(&mut self, reference: &mut Posed) -> Result<Mobility, RigidError> {
-        let (tree, layout) = (&self.tree, &self.layout);
+        let tree = &self.tree;
+        let layout = &self.layout;
         let Posed { parameters, kinematics, applied } = reference;
         kinematics.find_centres(tree, parameters);
         kinematics.weigh(tree, parameters);

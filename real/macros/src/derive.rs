@@ -15,12 +15,21 @@ pub fn select(input: &DeriveInput) -> Result<TokenStream> {
     let Some(backend) = backend(&input.generics) else {
         return Err(Error::new_spanned(&input.ident, "`Select` needs a type parameter `B: Backend`"));
     };
-    let (m, name, mut generics) = (runtime(), &input.ident, input.generics.clone());
-    let (mut copies, mut blends, mut visits, mut blanks) = (Vec::new(), Vec::new(), Vec::new(), Some(Vec::new()));
+    let m = runtime();
+    let name = &input.ident;
+    let mut generics = input.generics.clone();
+    let mut copies = Vec::new();
+    let mut blends = Vec::new();
+    let mut visits = Vec::new();
+    let mut blanks = Some(Vec::new());
     // These names must keep the hygiene of the derive, inside code that points at a field.
-    let (this, other, on, visitor) = (quote!(self), quote!(other), quote!(on), quote!(visitor));
+    let this = quote!(self);
+    let other = quote!(other);
+    let on = quote!(on);
+    let visitor = quote!(visitor);
     for (field, member) in data.fields.iter().zip(data.fields.members()) {
-        let (ty, span) = (&field.ty, field.ty.span());
+        let ty = &field.ty;
+        let span = field.ty.span();
         let is_other_parameter =
             |word: &syn::Ident| *word != backend && input.generics.type_params().any(|p| p.ident == *word);
         if matches!(ty, Type::Reference(_)) {

@@ -63,7 +63,8 @@ impl Facts {
     }
 
     pub fn declare_receiver(&mut self, receiver: &syn::Receiver) {
-        let (varies, by_reference) = (self.type_varies(&receiver.ty), receiver.reference.is_some());
+        let varies = self.type_varies(&receiver.ty);
+        let by_reference = receiver.reference.is_some();
         let mutable = receiver.mutability.is_some();
         *self.entry(&crate::syntax::ident("self")) = Variable {
             varies,
@@ -81,7 +82,8 @@ impl Facts {
             return self.declare_typed(&typed.pat, &typed.ty);
         }
         for binding in bindings(pattern) {
-            let (by_mut, variable) = (binding.mutability.is_some(), self.entry(&binding.ident));
+            let by_mut = binding.mutability.is_some();
+            let variable = self.entry(&binding.ident);
             variable.varies |= varies;
             variable.is_mut = by_mut && binding.by_ref.is_none();
             variable.lends |= if binding.by_ref.is_some() { by_mut } else { lends };
@@ -287,7 +289,8 @@ impl Learn<'_> {
 
     fn branch(&mut self, ExprIf { attrs, cond, then_branch, else_branch, .. }: &ExprIf) {
         self.visit_expr(cond);
-        let (masked, rest) = (self.facts.is_masked(cond), rest_of(attrs));
+        let masked = self.facts.is_masked(cond);
+        let rest = rest_of(attrs);
         self.arm(masked, rest.filter(|_| else_branch.is_none()), |learn| learn.visit_block(then_branch));
         else_branch.iter().for_each(|(_, other)| self.arm(masked, rest, |learn| learn.visit_expr(other)));
     }

@@ -83,8 +83,11 @@ pub fn rewrite(
     };
     Rewrite::new(&facts, &backend).function(&mut lowered, if let Output::Known(ty) = output { Some(ty) } else { None });
 
-    let (runtime, errors, braces) = (runtime(), &names.errors, body.brace_token.span);
-    let (first, last) = (quote_spanned!(braces.open()=> line!()), quote_spanned!(braces.close()=> line!()));
+    let runtime = runtime();
+    let errors = &names.errors;
+    let braces = body.brace_token.span;
+    let first = quote_spanned!(braces.open()=> line!());
+    let last = quote_spanned!(braces.close()=> line!());
     let mut code = names.restore(lowered.into_token_stream());
     let inline = attributes.iter().find(|attribute| attribute.path().is_ident("inline"));
     // A function either melts into its caller's CPU features, or sets up its own.

@@ -91,7 +91,9 @@ impl Jumps<'_> {
             return_tail(body);
         }
         lower.block(body);
-        let (flag, slot, backend) = (lower.declare(&Target::Return), Target::Return.slot(), self.backend);
+        let flag = lower.declare(&Target::Return);
+        let slot = Target::Return.slot();
+        let backend = self.backend;
         let ty = if let Output::Known(ty) = output { quote!(#ty) } else { quote!(_) };
         let finish = quote::quote_spanned!(ty.span()=> __m::finished::<#backend, #ty>);
         *body = if lower.valued.contains("") {
@@ -194,7 +196,8 @@ impl VisitMut for Prepare<'_> {
                 && some.guard.is_none()
                 && none.guard.is_none()
             {
-                let (pattern, value) = (&some.pat, &choice.expr);
+                let pattern = &some.pat;
+                let value = &choice.expr;
                 let (yes, no) = (block_of((*some.body).clone()), block_of((*none.body).clone()));
                 *e = parse_quote_spanned!(choice.match_token.span=> if let #pattern = (#value) #yes else #no);
             }
@@ -272,14 +275,16 @@ type Escapes = BTreeSet<Target>;
 
 impl Lower<'_> {
     fn declare(&self, target: &Target) -> Stmt {
-        let (flag, backend) = (target.flag(), self.jumps.backend);
+        let flag = target.flag();
+        let backend = self.jumps.backend;
         parse_quote!(let mut #flag = __m::Mask::<#backend>::from(true);)
     }
 
     /// `if flags { body }`.
     fn unless_jumped(&self, escapes: &Escapes, body: &Block, at: proc_macro2::Span) -> Expr {
         let first = |target: &Target| self.jumps.first_in_loop.get(target.scope()).copied().unwrap_or(self.first);
-        let (flags, rest) = (escapes.iter().map(Target::flag), escapes.iter().map(first).max().map(rest_attribute));
+        let flags = escapes.iter().map(Target::flag);
+        let rest = escapes.iter().map(first).max().map(rest_attribute);
         parse_quote_spanned!(at=> #rest if #(#flags)&* #body)
     }
 
@@ -354,7 +359,10 @@ impl Lower<'_> {
         let Some(target) = Target::of(e).filter(|target| self.masked.contains(target.scope())) else {
             return Escapes::new();
         };
-        let (flag, slot, backend, span) = (target.flag(), target.slot(), self.jumps.backend, e.span());
+        let flag = target.flag();
+        let slot = target.slot();
+        let backend = self.jumps.backend;
+        let span = e.span();
         let value = match take(e) {
             Expr::Return(syn::ExprReturn { expr, .. }) | Expr::Break(syn::ExprBreak { expr, .. }) => expr,
             _ => None,
@@ -386,8 +394,9 @@ impl Lower<'_> {
         }
         let span = e.span();
         let Some((_, body)) = loop_parts(e) else { return Escapes::new() };
-        let (mut escapes, own_break, own_continue) =
-            (self.block(body), Target::Break(label.clone()), Target::Continue(label));
+        let mut escapes = self.block(body);
+        let own_break = Target::Break(label.clone());
+        let own_continue = Target::Continue(label);
         if escapes.remove(&own_continue) {
             let flag = self.declare(&own_continue);
             *body = parse_quote!({ #flag #body });
@@ -410,7 +419,9 @@ impl Lower<'_> {
             _ => {}
         }
         if escapes.remove(&own_break) {
-            let (flag, slot, backend) = (self.declare(&own_break), own_break.slot(), self.jumps.backend);
+            let flag = self.declare(&own_break);
+            let slot = own_break.slot();
+            let backend = self.jumps.backend;
             *e = if self.valued.contains(own_break.scope()) {
                 parse_quote!({ #flag let mut #slot = __m::Slot(None); #e; __m::finished::<#backend, _>(#slot) })
             } else {
@@ -424,7 +435,8 @@ impl Lower<'_> {
     fn mask_header(&self, e: &mut Expr) {
         match e {
             Expr::While(syn::ExprWhile { label: Some(label), cond, body, while_token, .. }) if binds(cond) => {
-                let (name, body) = (&label.name, body.clone());
+                let name = &label.name;
+                let body = body.clone();
                 *e = parse_quote_spanned!(while_token.span=> #label loop { if #cond #body else { break #name; } });
             }
             Expr::While(syn::ExprWhile { label, cond, body, while_token, .. }) if matches!(&**cond, Expr::Lit(syn::ExprLit { lit: syn::Lit::Bool(word), .. }) if word.value) =>

@@ -83,7 +83,8 @@ impl Names {
 
     /// Gives the user's names back, and turns `__vec([..])` back into `vec![..]`.
     pub fn restore(&self, tokens: TokenStream) -> TokenStream {
-        let (mut restored, mut tokens) = (TokenStream::new(), tokens.into_iter());
+        let mut restored = TokenStream::new();
+        let mut tokens = tokens.into_iter();
         while let Some(token) = tokens.next() {
             restored.extend(match token {
                 TokenTree::Ident(name) if name == "__vec" => {
@@ -112,7 +113,9 @@ impl Names {
 
 /// An expression that means the same as a macro call and that the passes can see into, if one is needed.
 fn open_macro(call: &syn::Macro) -> Option<Expr> {
-    let (name, tokens, span) = (&call.path.segments.last()?.ident, &call.tokens, call.path.span());
+    let name = &call.path.segments.last()?.ident;
+    let tokens = &call.tokens;
+    let span = call.path.span();
     if name == "vec" {
         return Some(
             syn::parse2(quote_spanned!(span=> __vec([#tokens]))).unwrap_or_else(|e| refuse(call, &e.to_string())),
@@ -198,7 +201,8 @@ impl VisitMut for Names {
             let (items, rest): (Vec<_>, Vec<_>) =
                 block.stmts.drain(index + 1..).partition(|s| matches!(s, Stmt::Item(_)));
             if let Some(Stmt::Local(syn::Local { attrs, pat, init: Some(init), let_token, .. })) = block.stmts.pop() {
-                let (value, other) = (init.expr, init.diverge.map(|(_, e)| block_of(*e)));
+                let value = init.expr;
+                let other = init.diverge.map(|(_, e)| block_of(*e));
                 attrs.into_iter().for_each(|mut attribute| self.visit_attribute_mut(&mut attribute));
                 block.stmts.extend(items);
                 let branch = parse_quote_spanned!(let_token.span=> if let #pat = (#value) { #(#rest)* } else #other);

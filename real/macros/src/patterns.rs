@@ -71,13 +71,18 @@ fn test(pattern: &Pat, value: &TokenStream, bindings: &mut TokenStream) -> Optio
 
 /// A `match` on counts and flags that may differ from sample to sample, as a chain of `if`s.
 pub fn as_ifs(choice: &ExprMatch, facts: &Facts) -> Option<Expr> {
-    let (value, scrutinee, span) = (ident("__go_matched"), &choice.expr, choice.match_token.span);
+    let value = ident("__go_matched");
+    let scrutinee = &choice.expr;
+    let span = choice.match_token.span;
     if !facts.varies(scrutinee) || choice.arms.len() < 2 || choice.arms.last()?.guard.is_some() {
         return None;
     }
-    let (mut chain, mut skeleton) = (TokenStream::new(), TokenStream::new());
+    let mut chain = TokenStream::new();
+    let mut skeleton = TokenStream::new();
     for (i, arm) in choice.arms.iter().enumerate() {
-        let (mut bindings, body, pattern) = (TokenStream::new(), block_of((*arm.body).clone()), &arm.pat);
+        let mut bindings = TokenStream::new();
+        let body = block_of((*arm.body).clone());
+        let pattern = &arm.pat;
         let mut condition = test(pattern, &value.to_token_stream(), &mut bindings)?;
         match &arm.guard {
             Some((_, guard)) => condition.extend(quote!(&& { #bindings #guard })),

@@ -252,7 +252,8 @@ impl Place {
 
 impl ToTokens for Place {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        let (mut place, span) = (self.root.to_token_stream(), self.span);
+        let mut place = self.root.to_token_stream();
+        let span = self.span;
         for step in &self.steps {
             place = match step {
                 Step::Field(name) => quote::quote_spanned!(span=> #place.#name),

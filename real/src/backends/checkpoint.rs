@@ -67,7 +67,8 @@ impl<P> Checkpoints<P> {
 /// Sweeps the seeded tape, and returns how many loops are left to replay.
 #[inline(always)]
 pub fn begin_gradient<P: Machine>(tape: &mut Tape<P>, inputs: usize) -> usize {
-    let (zero, checkpoints) = (P::splat(0.0), &mut tape.checkpoints);
+    let zero = P::splat(0.0);
+    let checkpoints = &mut tape.checkpoints;
     checkpoints.gradient.clear();
     checkpoints.gradient.resize(inputs, zero);
     checkpoints.loops.iter_mut().for_each(|stored| stored.adjoints.fill(zero));
@@ -193,7 +194,8 @@ fn replay<P: Packed, S: Select<Reverse<P>>>(
             }
         });
     };
-    let (start, segment) = (tape::with(|tape: &mut Tape<P>| tape.len()), count.isqrt());
+    let start = tape::with(|tape: &mut Tape<P>| tape.len());
+    let segment = count.isqrt();
     let mut adjoints = checkpoints::<P, _>(|all| all.loops[index].adjoints.clone());
     for (part, (stored, streams)) in states[..states.len() - 1].iter().enumerate().rev() {
         let mut state = stored.duplicate();

@@ -119,7 +119,8 @@ impl<P: Machine, T: Tangent<P>> Arithmetic for Diff<P, T> {
         }
     }
     fn div(self, other: Self) -> Self {
-        let (value, inverse) = (self.value.div(other.value), P::splat(1.0).div(other.value));
+        let value = self.value.div(other.value);
+        let inverse = P::splat(1.0).div(other.value);
         Self { value, tangent: self.tangent.combine(inverse, other.tangent, value.mul(inverse).neg()) }
     }
     fn add_plain(self, other: P) -> Self {
@@ -162,18 +163,21 @@ impl<P: Machine, T: Tangent<P>> Arithmetic for Diff<P, T> {
     }
     fn sin_cos(self) -> (Self, Self) {
         let (sin, cos) = self.value.sin_cos();
-        let (rise, fall) = (self.tangent.scale_singular(cos), self.tangent.scale_singular(sin.neg()));
+        let rise = self.tangent.scale_singular(cos);
+        let fall = self.tangent.scale_singular(sin.neg());
         (Self { value: sin, tangent: rise }, Self { value: cos, tangent: fall })
     }
     fn fuse<O: Operation<K, M, N>, const K: usize, const M: usize, const N: usize>(
         inputs: [Real<Self>; K],
         values: [Real<P>; M],
     ) -> [Real<Self>; M] {
-        let (mut tangents, mut plain) = ([T::zero(); K], [Real::<P>::default(); K]);
+        let mut tangents = [T::zero(); K];
+        let mut plain = [Real::<P>::default(); K];
         for k in 0..K {
             (tangents[k], plain[k].0) = (inputs[k].0.tangent, inputs[k].0.value);
         }
-        let (tangents, mut results) = (T::fuse::<O, K, M, N>(tangents, plain), [Real::<Self>::default(); M]);
+        let tangents = T::fuse::<O, K, M, N>(tangents, plain);
+        let mut results = [Real::<Self>::default(); M];
         for i in 0..M {
             results[i].0 = Self { value: values[i].0, tangent: tangents[i] };
         }
@@ -263,7 +267,9 @@ fn product<P: Machine, T: Tangent<P>>(
         #[inline(always)]
         || {
             T::product(shape, a, b, c);
-            let (a, b, mut sum) = (values(a), values(b), values(c));
+            let a = values(a);
+            let b = values(b);
+            let mut sum = values(c);
             P::product(shape, &a, &b, &mut sum);
             c.iter_mut().zip(&sum).for_each(|(c, sum)| c.0.value = sum.0);
             [a, b, sum].into_iter().for_each(pool::give);

@@ -87,7 +87,8 @@ impl<P: Packed> Tangent<P> for Tangents<P> {
         tangents: [Self; K],
         values: [Real<P>; K],
     ) -> [Self; M] {
-        let (partials, mut results) = (O::partials(values), [Self::zero(); M]);
+        let partials = O::partials(values);
+        let mut results = [Self::zero(); M];
         for i in 0..M {
             results[i] = tangents[partials[i][0].0].scale(partials[i][0].1.0);
             for k in 1..N {
@@ -122,10 +123,12 @@ impl<P: Packed> Tangent<P> for Tangents<P> {
     }
 
     fn product(shape: Product, a: &[Real<Forward<P>>], b: &[Real<Forward<P>>], c: &mut [Real<Forward<P>>]) {
-        let (a_values, b_values) = (values(a), values(b));
+        let a_values = values(a);
+        let b_values = values(b);
         for direction in 0..DIRECTIONS {
-            let (a_tangents, b_tangents, mut sum) =
-                (tangents(a, direction), tangents(b, direction), tangents(c, direction));
+            let a_tangents = tangents(a, direction);
+            let b_tangents = tangents(b, direction);
+            let mut sum = tangents(c, direction);
             P::product(shape, &a_tangents, &b_values, &mut sum);
             P::product(shape, &a_values, &b_tangents, &mut sum);
             set_tangents(c, direction, sum);

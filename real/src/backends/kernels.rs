@@ -105,7 +105,8 @@ pub fn substitute<P: Machine>(factor: &[Real<P>], x: &mut [Real<P>]) {
 /// [`substitute`] for derivatives: a sample whose `x` is all zero stays zero, whatever its factor holds.
 #[inline(always)]
 pub fn substitute_guarded<P: Machine>(factor: &[Real<P>], x: &mut [Real<P>]) {
-    let (zero, mut idle) = (P::splat(0.0), P::truth(true));
+    let zero = P::splat(0.0);
+    let mut idle = P::truth(true);
     for x in &*x {
         idle = P::and(idle, x.0.equal(zero));
     }

@@ -175,11 +175,14 @@ macro_rules! lanes {
             type Double = Lanes<S, f64, 1>;
 
             fn load(values: &[f64]) -> Self {
-                let (values, width) = (&values[..Self::LEN], S::$register::LEN);
+                let values = &values[..Self::LEN];
+                let width = S::$register::LEN;
                 Self(each!(i => <$float>::read::<S>(&values[i * width..][..width])))
             }
             fn store(self, values: &mut [f64]) {
-                let (values, width, mut i) = (&mut values[..Self::LEN], S::$register::LEN, 0);
+                let values = &mut values[..Self::LEN];
+                let width = S::$register::LEN;
+                let mut i = 0;
                 while i < K {
                     <$float>::write::<S>(self.0[i], &mut values[i * width..][..width]);
                     i += 1;

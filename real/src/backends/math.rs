@@ -60,7 +60,9 @@ fn by_sample<P: Packed>(x: P, y: P, f: fn(f64, f64) -> f64) -> P {
 
 /// `1/n!`.
 const INVERSE_FACTORIALS: [f64; 20] = {
-    let (mut table, mut factorial, mut n) = ([1.0; 20], 1.0, 1);
+    let mut table = [1.0; 20];
+    let mut factorial = 1.0;
+    let mut n = 1;
     while n < table.len() {
         factorial *= n as f64;
         table[n] = 1.0 / factorial;
@@ -121,7 +123,8 @@ fn exp<P: Packed>(x: P) -> P {
 
 #[inline(always)]
 fn tanh<P: Packed>(x: P) -> P {
-    let (zero, limit) = (P::splat(0.0), P::splat(20.0));
+    let zero = P::splat(0.0);
+    let limit = P::splat(20.0);
     let size = P::select(limit.less(x.abs()), limit, x.abs());
     let (k, excess) = reduce_exp(size.add(size));
     let scale = k.power_of_two();
@@ -231,7 +234,8 @@ mod tests {
         for (function, reference) in CASES {
             for x in arguments() {
                 check(function, x, apply(function, x, 0.0), reference(x), f64::EPSILON, f64::MIN_POSITIVE);
-                let (got, want) = (apply(function, x as f32, 0.0), reference((x as f32).into()) as f32);
+                let got = apply(function, x as f32, 0.0);
+                let want = reference((x as f32).into()) as f32;
                 check(function, x, got.into(), want.into(), f32::EPSILON.into(), f32::MIN_POSITIVE.into());
             }
         }

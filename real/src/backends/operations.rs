@@ -52,7 +52,8 @@ pub trait Visitor {
 
 #[inline(always)]
 fn sum<P: Machine>(sign: f64) -> Partials<P, 3, 2> {
-    let (one, sign) = (Real::from(1.0), Real::from(sign));
+    let one = Real::from(1.0);
+    let sign = Real::from(sign);
     [[(0, one), (3, sign)], [(1, one), (4, sign)], [(2, one), (5, sign)]]
 }
 

@@ -108,7 +108,8 @@ pub fn gather<P: Packed>(table: &[f64], index: P) -> P {
 }
 
 pub fn each_sample<P: Packed>(inputs: &[P], outputs: &mut [Real<P>], f: &dyn Fn(&[f64], &mut [f64])) {
-    let (width, live) = (inputs.len() + outputs.len(), P::live());
+    let width = inputs.len() + outputs.len();
+    let live = P::live();
     let mut buffer = pool::take::<f64>(width * (P::LEN + 1));
     buffer.resize(width * (P::LEN + 1), 0.0);
     let (sample, lanes) = buffer.split_at_mut(width);

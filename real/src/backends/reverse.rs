@@ -93,7 +93,8 @@ impl<P: Packed> Tangent<P> for Node {
         if P::all(P::not(on)) {
             return no;
         }
-        let (zero, one) = (P::splat(0.0), P::splat(1.0));
+        let zero = P::splat(0.0);
+        let one = P::splat(1.0);
         yes.combine(P::select(on, one, zero), no, P::select(on, zero, one))
     }
     fn is_differentiating() -> bool {
@@ -113,7 +114,8 @@ impl<P: Packed> Tangent<P> for Node {
     fn product(shape: Product, a: &[Real<Reverse<P>>], b: &[Real<Reverse<P>>], c: &mut [Real<Reverse<P>>]) {
         let factors = || a.iter().chain(b);
         if factors().any(|x| x.0.tangent.0 != CONSTANT) {
-            let (operands, saved) = (factors().chain(&*c).map(|x| x.0.tangent.0), factors().map(|x| Real(x.0.value)));
+            let operands = factors().chain(&*c).map(|x| x.0.tangent.0);
+            let saved = factors().map(|x| Real(x.0.value));
             let first = tape::with(|tape| tape.block(Some(shape), c.len(), operands, saved));
             if let Some(first) = first {
                 renumber(c, first);

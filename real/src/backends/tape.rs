@@ -296,7 +296,9 @@ impl<P: Machine> Tape<P> {
         if self.is_paused {
             return None;
         }
-        let (first_result, first_operand, first_saved) = (self.len(), self.operands.len(), self.saved.len());
+        let first_result = self.len();
+        let first_operand = self.operands.len();
+        let first_saved = self.saved.len();
         self.blocks.push(Block {
             shape,
             rule: None,
@@ -379,16 +381,21 @@ impl<P: Machine> Tape<P> {
 
     #[inline(always)]
     fn sweep_links(&mut self, range: Range<usize>) {
-        let (links, partials, adjoints) = (&self.links[range.clone()], &self.partials[range], &mut self.adjoints[..]);
+        let links = &self.links[range.clone()];
+        let partials = &self.partials[range];
+        let adjoints = &mut self.adjoints[..];
         let mut end = links.len();
         while let Some(&[head, parent]) = links[..end].last() {
             if head > NODE_MASK {
-                let (first, links, saved) = ((head & NODE_MASK) as usize, &links[..end], &partials[..end]);
+                let first = (head & NODE_MASK) as usize;
+                let links = &links[..end];
+                let saved = &partials[..end];
                 end -= operations::visit(head >> NODE_BITS, PassOn { first, links, saved, adjoints });
                 continue;
             }
             end -= 1;
-            let (adjoint, partial) = (adjoints[head as usize], partials[end]);
+            let adjoint = adjoints[head as usize];
+            let partial = partials[end];
             let mut term = adjoint.mul(partial);
             if !P::all(term.equal(term)) {
                 std::hint::cold_path();
@@ -424,10 +431,12 @@ impl<P: Machine> Tape<P> {
 
     #[inline(always)]
     fn sweep_block(&mut self, block: Block) {
-        let (operands, saved) = (&self.operands[block.first_operand..], &self.saved[block.first_saved..]);
+        let operands = &self.operands[block.first_operand..];
+        let saved = &self.saved[block.first_saved..];
         let mut result = pool::collect(self.adjoints[block.first_result..][..block.results].iter().copied().map(Real));
         let passed_on = if let Some(shape) = block.shape {
-            let (a_len, b_len) = (shape.rows * shape.inner, shape.inner * shape.columns);
+            let a_len = shape.rows * shape.inner;
+            let b_len = shape.inner * shape.columns;
             let ((a_row, a_step), (b_row, b_step)) = (shape.a_strides(), shape.b_strides());
             for (entry, adjoint) in result.iter().enumerate() {
                 let (row, column) = (entry / shape.columns, entry % shape.columns);
@@ -466,8 +475,10 @@ impl<P: Machine> operations::Visitor for PassOn<'_, P> {
 
     #[inline(always)]
     fn visit<O: Operation<K, M, N>, const K: usize, const M: usize, const N: usize>(self) -> usize {
-        let (links, saved) = (&self.links[self.links.len() - K..], &self.saved[self.links.len() - K..][..K]);
-        let (results, mut inputs) = (&self.adjoints[self.first..][..M], [Real(P::splat(0.0)); K]);
+        let links = &self.links[self.links.len() - K..];
+        let saved = &self.saved[self.links.len() - K..][..K];
+        let results = &self.adjoints[self.first..][..M];
+        let mut inputs = [Real(P::splat(0.0)); K];
         for k in 0..K {
             inputs[k].0 = saved[k];
         }

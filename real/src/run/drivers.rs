@@ -79,7 +79,8 @@ fn each_group<P: Packed, B: Backend>(
     job: Job<'_>,
     mut run: impl FnMut(&mut Group<'_, P>, &mut [Real<B>], &mut [Real<B>]),
 ) -> Result<(), Failure> {
-    let (batch, session) = (job.batch, Session::new(job.batch.lap_limit));
+    let batch = job.batch;
+    let session = Session::new(job.batch.lap_limit);
     job.answers.resize(batch, job.outputs);
     let mut numbers = pool::take::<Real<B>>(batch.inputs + job.outputs);
     P::vectorize(
@@ -152,7 +153,8 @@ pub fn forward<P: Packed>(job: Job<'_>, loss: Compiled<'_, Forward<P>>) -> Resul
 }
 
 pub fn reverse<P: Packed>(job: Job<'_>, loss: Compiled<'_, Reverse<P>>) -> Result<(), Failure> {
-    let (differentiator, mut gradient) = (Differentiator::<P>::new(), pool::take::<P>(job.batch.inputs));
+    let differentiator = Differentiator::<P>::new();
+    let mut gradient = pool::take::<P>(job.batch.inputs);
     let outcome = each_group::<P, Reverse<P>>(
         job,
         #[inline(always)]

@@ -139,7 +139,9 @@ impl<B: Backend> Drop for Gate<B> {
 #[inline(always)]
 #[expect(clippy::redundant_closure, reason = "the closure is forced inline")]
 pub fn all<B: Backend, I: Iterator, C: Condition>(mut items: I, test: impl Fn(I::Item) -> C) -> C {
-    let (mut result, mut laps, mark) = (C::from(true), Laps::new(), LoopMark::<B>::begin());
+    let mut result = C::from(true);
+    let mut laps = Laps::new();
+    let mark = LoopMark::<B>::begin();
     let endless = items.size_hint().1.is_none();
     while let Some(scope) = if endless { laps.enter(On(result)) } else { result.enter() } {
         let outcome = items.next().map(

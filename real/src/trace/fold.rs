@@ -116,8 +116,11 @@ impl<'a> Folded<'a> {
     }
 
     fn fold_loop(&mut self, parent: usize, instances: &[&'a Statement]) -> usize {
-        let (owner, first_shape) = (self.loops.len(), self.shapes.len());
-        let (mut known, mut bodies, mut runs) = (HashMap::new(), Vec::<Vec<&Body>>::new(), Vec::new());
+        let owner = self.loops.len();
+        let first_shape = self.shapes.len();
+        let mut known = HashMap::new();
+        let mut bodies = Vec::<Vec<&Body>>::new();
+        let mut runs = Vec::new();
         for (run, statement) in instances.iter().enumerate() {
             let first = self.laps.len();
             for body in &statement.bodies {
@@ -128,7 +131,8 @@ impl<'a> Folded<'a> {
                     self.shapes.push(Shape { owner: Some(owner), ..Shape::default() });
                     self.shapes.len() - 1
                 });
-                let (lap, row) = (self.laps.len(), self.shapes[shape].laps.len());
+                let lap = self.laps.len();
+                let row = self.shapes[shape].laps.len();
                 self.laps.push(Lap {
                     start: body.start,
                     end: body.end,

@@ -42,7 +42,8 @@ impl Memory {
     /// The address of the result of statement `id`, which is read at `time`.
     pub fn read(&mut self, id: u32, time: u32) -> usize {
         // A loop that began after the result was made reads it again in every lap.
-        let (mut until, mut repeat) = (time, self.repeats.partition_point(|repeat| repeat.0 < time).checked_sub(1));
+        let mut until = time;
+        let mut repeat = self.repeats.partition_point(|repeat| repeat.0 < time).checked_sub(1);
         while let Some((_, end, outer)) = repeat.map(|i| self.repeats[i]).filter(|repeat| repeat.0 > id) {
             (until, repeat) = (until.max(end), outer);
         }

@@ -296,7 +296,8 @@ impl Trace {
         self.next_body();
         let Some(Open { statement, .. }) = self.open.pop() else { return };
         // A few short laps are better written out: their constants then need no table.
-        let (laps, size) = (statement.bodies.len(), self.next - statement.id);
+        let laps = statement.bodies.len();
+        let size = self.next - statement.id;
         if statement.kind == Kind::Laps && (self.writes_out || laps <= 1 || laps <= 4 && size <= 800) {
             self.body().statements.extend(statement.bodies.into_iter().flat_map(|lap| lap.statements));
         } else if laps > 0 {

@@ -110,8 +110,9 @@ impl CostKeys {
         let each = |numbers: Option<Numbers>, field: &str, default: f64| {
             numbers.unwrap_or(Numbers::One(default)).expand(field, len, len)
         };
-        let (target, weight, slope) =
-            (each(self.target, "target", 0.0)?, each(self.weight, "weight", usual)?, each(self.slope, "slope", 0.0)?);
+        let target = each(self.target, "target", 0.0)?;
+        let weight = each(self.weight, "weight", usual)?;
+        let slope = each(self.slope, "slope", 0.0)?;
         let term = |index: usize| Term {
             index,
             target: target[index],
@@ -141,8 +142,10 @@ impl Rigid {
         };
         let mut description = description.map_err(RigidError::from).map_err(at("model"))?;
         description.options.ground = self.ground.map(|ground| Ground::new(ground.stiffness, ground.dissipation));
-        let (timestep, model) = (description.options.timestep, Model::new(description).map_err(at("model"))?);
-        let (steps, hold) = (count("steps", self.steps)?, count("hold", self.hold.unwrap_or(1.0))?);
+        let timestep = description.options.timestep;
+        let model = Model::new(description).map_err(at("model"))?;
+        let steps = count("steps", self.steps)?;
+        let hold = count("hold", self.hold.unwrap_or(1.0))?;
 
         let takes_controls = self.inputs == Inputs::Controls;
         let input_count = if takes_controls { steps.div_ceil(hold) * model.nu() } else { model.nv() };

@@ -41,7 +41,8 @@ pub(super) fn parse(printed: &[u8], outputs: usize, rows: &mut [f64]) -> Result<
     if matches!(printed, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [_, 0, ..] | [0, _, ..]) {
         return Err(fault(0, "printed UTF-16 or binary data; let it print ASCII or UTF-8 text"));
     }
-    let (text, expected) = (String::from_utf8_lossy(printed), rows.len() / outputs);
+    let text = String::from_utf8_lossy(printed);
+    let expected = rows.len() / outputs;
     let mut lines = answers(&text);
     for (index, row) in rows.chunks_mut(outputs).enumerate() {
         let line = lines.next().ok_or_else(|| fault(index, format!("answered {index} of {expected} points")))?;
@@ -110,7 +111,8 @@ mod tests {
     #[test]
     fn damaged_output_is_an_error_or_fills_every_row() {
         const BYTES: &[u8] = b"0123456789+-.,eED# \t\r\n\0\xef\xbb\xbf\xff";
-        let (mut random, mut accepted) = (Xoshiro256PlusPlus::seed_from_u64(0), 0);
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
+        let mut accepted = 0;
         for _ in 0..20_000 {
             let mut printed = b"1.5 -2e3\n# note\n30 4.25\n".to_vec();
             for _ in 0..random.random_range(1..5) {

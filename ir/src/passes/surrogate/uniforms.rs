@@ -307,7 +307,9 @@ impl Uniforms {
                 used.for_each(|(_, &arg)| self.spend(builder, sums, arg));
             }
         }
-        let (op, args, result) = (*op, args.clone(), results.first().copied());
+        let op = *op;
+        let args = args.clone();
+        let result = results.first().copied();
         builder.keep(instruction);
         if op == Op::Store
             && let Some(&tags) = self.tags.get(&args[0])

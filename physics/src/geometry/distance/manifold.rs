@@ -250,7 +250,8 @@ impl Manifold {
         let round = self.patches.iter().position(|patch| patch.kind == Kind::Line)?;
         let axis = pair.cores[round].axes[2];
         let line = |side: usize| {
-            let (core, patch) = (&pair.cores[side], &self.patches[side]);
+            let core = &pair.cores[side];
+            let patch = &self.patches[side];
             let ends = match (patch.kind, core.form) {
                 (Kind::Line, _) => [1.0, -1.0].map(|sign| core.position + core.axes[2] * (sign * core.stretch.z)),
                 (Kind::Point, _) | (_, Form::Cylinder) => return None,

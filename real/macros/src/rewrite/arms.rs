@@ -79,7 +79,8 @@ impl Rewrite<'_> {
             && is_panic(last)
             && let Expr::Macro(call) = &*last
         {
-            let (span, text) = (call.mac.path.span(), format!("it reached `{}`", call.to_token_stream()));
+            let span = call.mac.path.span();
+            let text = format!("it reached `{}`", call.to_token_stream());
             *last = finished!(at span=> if __m::tracing::<#backend>() { __m::fail::<#backend>(#text) } else { #last });
             return Yield::Panic;
         }
@@ -94,7 +95,10 @@ impl Rewrite<'_> {
 
     pub(super) fn branch(&mut self, branch: ExprIf) -> Expr {
         let ExprIf { attrs, if_token, cond, then_branch: mut yes, else_branch } = branch;
-        let (on, off, span, rest) = (self.fresh("if"), self.fresh("else"), if_token.span, rest_of(&attrs));
+        let on = self.fresh("if");
+        let off = self.fresh("else");
+        let span = if_token.span;
+        let rest = rest_of(&attrs);
         let mut no = else_branch.map(|(_, other)| block_of(*other));
         let both_none =
             [Some(&mut yes), no.as_mut()].into_iter().all(|arm| arm.and_then(tail).is_some_and(|e| is_none(e)));
@@ -121,7 +125,8 @@ impl Rewrite<'_> {
 
     pub(super) fn short_circuit(&mut self, ExprBinary { mut left, op, right, .. }: ExprBinary) -> Expr {
         self.operand(&mut left);
-        let (on, span) = (self.fresh("if"), op.span());
+        let on = self.fresh("if");
+        let span = op.span();
         let not = matches!(op, BinOp::Or(_)).then(|| quote_spanned!(span=> !));
         let right = self.arm(&on, None, parse_quote_spanned!(span=> { #not(#right) }));
         finished!(at span=> ({ let #on = __m::on(#not(#left)); #not(#on.and_then(#right)) }))

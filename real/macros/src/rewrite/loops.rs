@@ -41,7 +41,9 @@ impl Rewrite<'_> {
     /// A `while` whose condition may be a mask. The condition is evaluated before the first lap and at the end of
     /// each, so that what it changes is merged like the rest of the lap.
     pub(super) fn masked_loop(&mut self, ExprWhile { while_token, cond, mut body, .. }: ExprWhile) -> Expr {
-        let (on, mut first, mut next) = (self.fresh("while"), (*cond).clone(), *cond);
+        let on = self.fresh("while");
+        let mut first = (*cond).clone();
+        let mut next = *cond;
         self.operand(&mut first);
         let arm = self.within(&on, None, true, |rewrite| {
             rewrite.visit_block_mut(&mut body);
@@ -74,7 +76,10 @@ impl Rewrite<'_> {
     }
 
     pub(super) fn plain_loop(&mut self, e: &mut Expr) {
-        let (backend, mark, gate, items) = (self.backend, self.fresh("mark"), self.fresh("gate"), self.fresh("items"));
+        let backend = self.backend;
+        let mark = self.fresh("mark");
+        let gate = self.fresh("gate");
+        let items = self.fresh("items");
         let (span, flags, source, body) = match e {
             Expr::ForLoop(lap) => {
                 let flags = gate_of(&mut lap.attrs);

@@ -55,7 +55,8 @@ impl<'a> Rewrite<'a> {
 
     /// Rewrites a closure. If its caller is known to have our CPU features, it `melts` into that.
     fn closure(&mut self, e: &mut Expr, melts: bool) {
-        let (varies, span) = (self.facts.varies(e) && !melts, syn::spanned::Spanned::span(e));
+        let varies = self.facts.varies(e) && !melts;
+        let span = syn::spanned::Spanned::span(e);
         let Expr::Closure(closure) = e else { return };
         closure.attrs.retain(|attribute| !attribute.path().is_ident("__rest"));
         if melts && closure.attrs.is_empty() {
@@ -63,7 +64,8 @@ impl<'a> Rewrite<'a> {
         }
         closure.inputs.iter_mut().for_each(|input| self.visit_pat_mut(input));
         let output = if let syn::ReturnType::Type(_, ty) = &closure.output { Some(&**ty) } else { None };
-        let (mut body, backend) = (crate::syntax::block_of(take(&mut closure.body)), self.backend);
+        let mut body = crate::syntax::block_of(take(&mut closure.body));
+        let backend = self.backend;
         let outer = std::mem::replace(&mut self.closure_depth, self.arms.len());
         self.function(&mut body, output);
         self.closure_depth = outer;

@@ -126,7 +126,8 @@ impl Rewrite<'_> {
 
     /// Rewrites a `let`, and returns the statements that lift its variables.
     pub(super) fn local(&mut self, local: &mut Local) -> Vec<Stmt> {
-        let (mut lifts, backend) = (Vec::new(), self.backend);
+        let mut lifts = Vec::new();
+        let backend = self.backend;
         if let Some(init) = &mut local.init {
             if let Pat::Type(typed) = &mut local.pat {
                 self.widen_option(&typed.pat, &mut typed.ty);
@@ -204,7 +205,8 @@ impl Rewrite<'_> {
             BinOp::Add(_) | BinOp::Sub(_) | BinOp::Mul(_) | BinOp::Div(_) | BinOp::Rem(_)
                 if matches!(untyped_literal(left), Some(Lit::Int(_))) =>
             {
-                let (span, value) = (op.span(), Ident::new("__right", op.span()));
+                let span = op.span();
+                let value = Ident::new("__right", op.span());
                 return *e =
                     finished!(at span=> (match #right { #value => __m::TypeCheck(&#value).beside(#left) #op #value }));
             }
@@ -217,13 +219,15 @@ impl Rewrite<'_> {
             _ => return,
         };
         // The operator's span is what `Location::caller` reports.
-        let (span, name) = (op.span(), Ident::new(name, op.span()));
+        let span = op.span();
+        let name = Ident::new(name, op.span());
         *e = finished!(at span=> __m::Pair(&(#left), &(#right)).#name());
     }
 
     /// An index, or a bound of a range, which must be the same for all samples.
     pub(super) fn index(&mut self, e: &mut Expr) {
-        let (varies, span) = (self.facts.varies(e), e.span());
+        let varies = self.facts.varies(e);
+        let span = e.span();
         self.operand(e);
         if varies {
             *e = finished!(at span=> __m::TypeCheck(#e).index());
@@ -241,13 +245,16 @@ impl Rewrite<'_> {
             }
             _ => return,
         };
-        let (span, method) = (as_token.span, Ident::new(method, as_token.span));
+        let span = as_token.span;
+        let method = Ident::new(method, as_token.span);
         *e = finished!(at span=> __m::Cast(#expr).#method(|__number| __number as #ty));
     }
 
     /// Rewrites the calls that take or give a plain value where a per-sample one is meant. Returns whether it is done.
     pub(super) fn special_call(&mut self, e: &mut Expr) -> bool {
-        let (backend, span, varies) = (self.backend, e.span(), self.facts.varies(e));
+        let backend = self.backend;
+        let span = e.span();
+        let varies = self.facts.varies(e);
         match e {
             Expr::MethodCall(call) if varies && is_one_of(&call.method, "any all") && call.args.len() == 1 => {
                 self.visit_expr_mut(&mut call.receiver);
@@ -255,7 +262,9 @@ impl Rewrite<'_> {
                     test @ Expr::Closure(_) => self.closure(test, true),
                     test => self.visit_expr_mut(test),
                 }
-                let (method, items, test) = (&call.method, &call.receiver, &call.args[0]);
+                let method = &call.method;
+                let items = &call.receiver;
+                let test = &call.args[0];
                 *e = finished!(at method.span()=> __m::#method::<#backend, _, _>(#items, #test));
                 true
             }
@@ -281,7 +290,8 @@ impl Rewrite<'_> {
                 if !call.args.is_empty() && !self.facts.varies(&call.receiver) {
                     self.operand(&mut call.receiver);
                     call.args.iter_mut().for_each(|argument| self.operand(argument));
-                    let (receiver, first) = (&call.receiver, &call.args[0]);
+                    let receiver = &call.receiver;
+                    let first = &call.args[0];
                     let witness =
                         quote!(if false { __m::unreachable(); __m::type_of(&#first) } else { __m::PhantomData });
                     *call.receiver = finished!(at span=> __m::Store(#witness, #receiver).convert());

@@ -47,7 +47,8 @@ pub struct Write {
 impl Write {
     /// A `Reach` to the place.
     fn reach(&self, on: &TokenStream) -> TokenStream {
-        let (place, span) = (&self.place, self.place.span);
+        let place = &self.place;
+        let span = self.place.span;
         // Borrowing less than the whole variable leaves its other fields free for the code around the arm.
         let direct = match place.steps.first() {
             Some(_) if self.access == Access::Certain => place.steps.len(),
@@ -70,7 +71,9 @@ impl Write {
     }
 
     pub fn save_and_merge(&self, on: &TokenStream, saved: &Ident) -> (TokenStream, TokenStream) {
-        let (place, span, reach) = (&self.place, self.place.span, self.reach(on));
+        let place = &self.place;
+        let span = self.place.span;
+        let reach = self.reach(on);
         let (save, merge) = match self.access {
             Access::Exact => {
                 (quote_spanned!(span=> #on.save(&mut #place)), quote_spanned!(span=> #on.restore(&mut #place, #saved)))
@@ -84,7 +87,9 @@ impl Write {
     }
 
     pub fn carry(&self, on: &TokenStream) -> TokenStream {
-        let (place, span, reach) = (&self.place, self.place.span, self.reach(on));
+        let place = &self.place;
+        let span = self.place.span;
+        let reach = self.reach(on);
         if self.access == Access::Exact {
             quote_spanned!(span=> #on.carry(&mut #place);)
         } else {
@@ -141,7 +146,8 @@ impl Rewrite<'_> {
         let mut nearby = Vec::new();
         for i in self.first_arm(&place.root)..self.arms.len() {
             if self.facts.dies(&place.root, self.arms[i].rest) {
-                let (on, name) = (self.arms[i].on.clone(), &place.root);
+                let on = self.arms[i].on.clone();
+                let name = &place.root;
                 self.arms[i].checks.extend(quote_spanned!(place.span=> __m::Inert(#on, &#name).check();));
             } else if brief && i >= innermost_loop.max(self.closure_depth) {
                 nearby.push(i);
@@ -314,7 +320,9 @@ impl Rewrite<'_> {
 
     fn receiver(&mut self, method: &Ident, arguments: usize, receiver: &mut Expr, around: &mut Around) {
         let Some(place) = Place::parse(receiver) else { return self.visit_expr_mut(receiver) };
-        let (name, root, first) = (method.to_string(), self.facts.of(&place.root), self.first_arm(&place.root));
+        let name = method.to_string();
+        let root = self.facts.of(&place.root);
+        let first = self.first_arm(&place.root);
         self.place(receiver);
         if first == self.arms.len() {
             return;
