@@ -263,9 +263,12 @@ def test_a_program_that_is_too_large_warns_once_and_is_interpreted(count: int, c
     program = parse("; ".join([*start, *forth, *back, f"yield %t{count}"]))
     with pytest.warns(RuntimeWarning, match=f"too large to compile.*{cause}") as caught:
         values = [outcomes(program, [[2, 3]], gradients=mode).values for mode in (None, "forward")]
-    assert len(caught) == 1
-    assert not spy.texts
-    alternating, total = -3, 6
+        assert not spy.texts
+        outcomes(parse(f"{TWO_INPUTS}; yield %x"), [[2, 3]])
+    # The small program is compiled, and adds no warning.
+    assert len(caught) == len(spy.texts) == 1
+    alternating = -3
+    total = 6
     for k in range(count):
         alternating = 3 * (count - k) - 2 - alternating
         total += alternating
