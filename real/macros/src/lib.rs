@@ -28,7 +28,7 @@ use syn::{DeriveInput, Error, ImplItem, Item, ItemImpl, parse_macro_input, parse
 /// A pure function under `#[branchy]` means what the same plain Rust means, or it does not compile. Put it on every
 /// function that computes with `Real`s, even one that does not branch: it also lets the function use SIMD instructions.
 ///
-/// The page `docs/losses.md` lists what works under a sample-dependent condition, and what to write instead of the rest.
+/// The page `docs/rust.md` lists what works under a sample-dependent condition, and what to write instead of the rest.
 #[proc_macro_attribute]
 pub fn branchy(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let mut item = parse_macro_input!(item as Item);
