@@ -87,7 +87,7 @@ impl Condition {
         self.tag.has(Tag::IS_FLOOR)
     }
 
-    /// The left side less the right for a comparison, and the argument for a `floor`.
+    /// `a − b` for `a < b`, `a <= b`, `b > a`, `b >= a` and `a == b`, and the argument for a `floor`.
     #[inline]
     pub fn margin(&self) -> f64 {
         self.margin
