@@ -1,8 +1,7 @@
 //! Parts of a loss that are traced once and then called, so that a kernel has one copy of each.
 
-use std::cell::OnceCell;
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use mollifier_ir::{Callee, Program, passes};
 
@@ -19,8 +18,9 @@ const MOST_SPECIALIZED: u32 = 150_000;
 /// A function that a tracer writes once. It belongs to the trace in which it is first called.
 #[derive(Debug, Default)]
 pub struct Subroutine {
-    /// Its number in that trace, once it has been traced, unless that failed.
-    number: OnceCell<Option<usize>>,
+    /// Its number in that trace, once it has been traced, unless that failed. A `OnceCell` would keep `rigid::View`
+    /// from being `Sync`.
+    number: OnceLock<Option<usize>>,
 }
 
 type Code<'a, Number> = &'a dyn Fn(&[Number], &[Number]) -> Vec<Number>;
