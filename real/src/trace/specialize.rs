@@ -56,3 +56,17 @@ fn binary(op: Op, a: f64, b: f64) -> Option<f64> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_question_for_the_precision_stays() {
+        let of = |op: Op, a: f64, b: f64| result(op, &[a, b].map(Value::constant)).and_then(constant);
+        assert_eq!(of(Op::Binary(Binary::Add), 1.0, 0.5), Some(1.5));
+        assert_eq!(of(Op::Binary(Binary::Add), 1.0, 1e-10), None);
+        assert_eq!(of(Op::Compare(Comparison::Less), 1.0, 1.5), Some(1.0));
+        assert_eq!(of(Op::Compare(Comparison::Less), 1.0, 1.0 + 1e-10), None);
+    }
+}
