@@ -244,18 +244,19 @@ impl Compiler for OnlyValues {
 
 #[test]
 fn auto_does_without_derivatives_whose_kernel_does_not_fit() {
-    let sum = loss(
-        "inputs 3; %0 = int 0; %1 = int 1; %2 = int 2; %x = input %0; %y = input %1; %z = input %2; \
-         %square = mul %x %x; %product = mul %y %z; %sum = add %square %product; yield %sum",
+    // The square of the squared length, whose smoothed gradient is 4x(|x|² + (n + 2)σ²).
+    let quartic = loss(
+        "inputs 48; %n = int 48; %go = mask true; %zero = real 0.0; %went %sum = loop %n %go %zero { %j %on %from; \
+         %x = input %j; %square = mul %x %x; %to = add %from %square; yield %go %to; }; %y = mul %sum %sum; yield %y",
     );
     let emulator = Emulator::default();
-    let gpu = emulator.open(&sum, 0, Box::new(OnlyValues(emulator.clone()))).unwrap();
+    let gpu = emulator.open(&quartic, 0, Box::new(OnlyValues(emulator.clone()))).unwrap();
     let smoothing = Smoothing::gaussian(0.5).samples(1 << 14);
-    let point = [1.0, 2.0, 3.0];
+    let point = [0.5; 48];
     let estimate = smoothing.estimate(&gpu, &point).unwrap();
-    for ((slope, error), truth) in estimate.gradient.iter().zip(&estimate.std_error).zip([2.0, 3.0, 2.0]) {
-        assert!((slope - truth).abs() <= 4.0 * error + 1e-9 && *error < 0.05, "{estimate}");
+    for (slope, error) in estimate.gradient.iter().zip(&estimate.std_error) {
+        assert!((slope - 49.0).abs() <= 4.0 * error && *error < 4.9, "{estimate}");
     }
-    assert!(emulator.kernels().iter().any(|kernel| !kernel.source.contains("#define RESULTS 1\n")));
+    assert!(emulator.kernels().iter().any(|kernel| !kernel.source.contains("#define RESULTS 1\n")), "{estimate}");
     assert_error(smoothing.estimator(Pathwise).estimate(&gpu, &point), &["kernel needs", "use the CPU"]);
 }
