@@ -1,9 +1,10 @@
 //! The kernels. Each check runs on an emulator, and on a real GPU with `cargo test -- --ignored`.
 
 use mollifier::estimators::{Pathwise, Score};
+use mollifier::internal::gpu::{Compiler, Kernel};
 use mollifier::{
-    Backend, Context, Loss, Objective, OnGpu, Precision, Problem, Program, Real, Sampler, Smoothing, Warning, branchy,
-    program,
+    Backend, Context, Error, Loss, Objective, OnGpu, Precision, Problem, Program, Real, Sampler, Smoothing, Warning,
+    branchy, program,
 };
 use mollifier_emulator::{Emulator, GENERAL, assert_agree, assert_estimators_agree, emulated};
 
@@ -265,6 +266,37 @@ fn a_rollout_has_its_equations_once() {
     let emulator = Emulator::default();
     problem.smoothing().samples(4).estimator(Score).estimate(&emulator.run(&*problem.loss), &problem.point).unwrap();
     assert_eq!(emulator.kernels()[0].source.matches("CALLED int callee").count(), 1);
+}
+
+/// Specialized to its numbers, this model's adjoint would pass the limit of a kernel, which takes minutes to compile.
+#[test]
+fn a_large_model_keeps_its_loops() {
+    struct Absent;
+    impl Compiler for Absent {
+        fn settings(&self, _: &Kernel) -> String {
+            String::new()
+        }
+        fn compile(&self, _: &Kernel) -> mollifier::Result<Vec<u8>> {
+            Err(Error::Cancelled)
+        }
+    }
+    let leg = |number: u32| {
+        format!(
+            "<body pos='0.2 0.{number} 0'><joint axis='0 1 1'/><geom type='capsule' size='0.05 0.1' euler='{} 30 0'/>
+             <body pos='0.2 0.1 0'><joint axis='1 1 0'/><geom type='capsule' size='0.05 0.1' euler='40 30 0'/></body></body>",
+            20 * number
+        )
+    };
+    let spider = format!(
+        "<mujoco><default><geom conaffinity='0'/></default><worldbody><geom type='plane' size='1 1 1' conaffinity='1'/>
+         <body pos='0 0 1'><freejoint/><geom size='0.1'/>{}</body></worldbody></mujoco>",
+        (0..4).map(leg).collect::<String>()
+    );
+    let problem = rigid::stretch(&spider, 2);
+    let emulator = Emulator::default();
+    let gpu = emulator.open(&*problem.loss, 0, Box::new(Absent)).unwrap();
+    let outcome = problem.smoothing().estimator(Pathwise).estimate(&gpu, &problem.point);
+    assert!(matches!(outcome, Err(Error::Cancelled)), "{outcome:?}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use mollifier_ir::{Callee, Program, passes};
+use mollifier_ir::{Callee, Op, Program, cuda, passes};
 
 use super::record::{self, Body, Kind, MOST_STATEMENTS, Statement, Trace, Value, elements};
 use super::{Tracer, traced};
@@ -11,9 +11,11 @@ use crate::backend::Site;
 use crate::run::TracedCallee;
 use crate::{Backend, Real};
 
-/// A subroutine is specialized, with all its loops written out, if that takes at most so many statements. Beyond that,
-/// loops that read tables compile sooner.
-const MOST_SPECIALIZED: u32 = 150_000;
+/// A subroutine is specialized, with all its loops written out, if that leaves at most so much arithmetic. A kernel with
+/// its adjoint has under four times as much. Beyond that, its loops stay loops that read tables.
+const MOST_SPECIALIZED: usize = cuda::MAX_STATEMENTS / 4;
+/// A trace of more statements than this does not simplify to so few, and is given up.
+const MOST_SPECIALIZED_STATEMENTS: u32 = 150_000;
 
 /// A function that a tracer writes once. It belongs to the trace in which it is first called.
 #[derive(Debug, Default)]
@@ -103,13 +105,18 @@ impl Subroutine {
 fn program(inputs: usize, run: &mut dyn FnMut() -> Vec<Value>) -> Result<Program, String> {
     let marks_conditions = record::with(true, |trace| trace.marks_conditions);
     let mut attempt = |specializes: bool| {
-        let mut trace = Trace::new(marks_conditions, if specializes { MOST_SPECIALIZED } else { MOST_STATEMENTS });
+        let mut trace =
+            Trace::new(marks_conditions, if specializes { MOST_SPECIALIZED_STATEMENTS } else { MOST_STATEMENTS });
         trace.is_subroutine = true;
         trace.specializes = specializes;
         trace.writes_out = specializes;
-        traced(inputs, trace, run)
+        traced(inputs, trace, run).map(|traced| traced.program)
     };
-    attempt(true).or_else(|_| attempt(false)).map(|traced| traced.program)
+    let is_arithmetic = |op| matches!(op, Op::Unary(_) | Op::Binary(_) | Op::Function(_) | Op::Select);
+    match attempt(true) {
+        Ok(program) if program.count(is_arithmetic) <= MOST_SPECIALIZED => Ok(program),
+        _ => attempt(false),
+    }
 }
 
 fn each_statement(body: &mut Body, visit: &mut dyn FnMut(&mut Statement)) {
