@@ -7,6 +7,7 @@ mod actuators;
 mod adjoint;
 mod applied;
 mod articulated;
+#[cfg(feature = "batch")]
 #[doc(hidden)]
 pub mod batch;
 mod broad_phase;

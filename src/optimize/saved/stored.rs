@@ -5,12 +5,15 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 /// What has a form in a saved search. An error of reading is the path to the entry that is wrong.
-pub trait Stored: Sized {
+pub trait Stored {
     fn store(&self) -> Value;
-    fn restore(value: &Value) -> Result<Self, String>;
+    fn restore(value: &Value) -> Result<Self, String>
+    where
+        Self: Sized;
 }
 
 /// The entry `key` of a record. One that is missing reads as `null`.
+#[inline(never)]
 pub fn entry<T: Stored>(record: &Value, key: &str) -> Result<T, String> {
     T::restore(&record[key]).map_err(|path| format!(".{key}{path}"))
 }
@@ -19,12 +22,18 @@ pub fn object(entries: Vec<(&str, Value)>) -> Value {
     Value::Object(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect::<Map<_, _>>())
 }
 
+/// One copy of this serves all records, which shortens the build.
+#[inline(never)]
+pub fn store_fields(fields: &[(&str, &dyn Stored)]) -> Value {
+    object(fields.iter().map(|&(key, field)| (key, field.store())).collect())
+}
+
 /// Gives a struct the form of a record. Each field needs a key, or else a value that it gets when it is read.
 macro_rules! record {
     ($name:ident { $($key:literal: $field:ident),* $(,)? } $(but $($unsaved:ident: $value:expr),*)?) => {
         impl Stored for $name {
             fn store(&self) -> Value {
-                object(vec![$(($key, self.$field.store())),*])
+                $crate::optimize::saved::stored::store_fields(&[$(($key, &self.$field)),*])
             }
 
             fn restore(value: &Value) -> Result<Self, String> {
