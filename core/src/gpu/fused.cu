@@ -113,6 +113,7 @@ DEVICE int add_sample(const u64 *P, Scope *scope, double sign, const double *z, 
         double side = pass % 2 ? 1 : -1, middle = DIFFERENCES ? coordinate(P, z, sign, pass / 2) : 0;
         if (DIFFERENCES) AT(x, j) = (real)(middle + side * FROM_BITS(P[STEP]) * SIGMA(j));
 #if EVALUATES
+        scope->taped = 0;
         int status = loss(scope);
         if (status) return status;
 #else

@@ -18,7 +18,7 @@ KERNEL void run(const u64 *P, const int *T, const double *K, double *result, u64
     int status = FINISHED;
 #pragma unroll 1
     for (int pass = 0; pass < PASSES; pass++) {
-        scope.direction = pass * DIRECTIONS;
+        scope.direction = pass * DIRECTIONS, scope.taped = 0;
         if ((status = loss(&scope))) break;
         EACH(row, RESULTS) result[(FIRST_RESULT + pass * RESULTS + row) * count + point] = AT(out, row);
     }

@@ -22,8 +22,7 @@ impl Unit {
             return Ok(known.clone());
         }
         let program = callee.program(purpose).map_err(|reason| Error::new(reason, place))?;
-        self.names += 1;
-        let name = format!("callee{}", self.names);
+        let name = self.name("callee");
         let definition = self.function(&format!("CALLED int {name}"), &passes::serving(program, purpose)?)?;
         let written = Written { callee: callee.clone(), purpose, name, definition };
         self.callees.push(written.clone());

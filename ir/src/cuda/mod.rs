@@ -1,10 +1,13 @@
 //! Writing a program as functions in CUDA C. The text is also plain C, so that tests can run it on a CPU.
 
 mod calls;
+mod pieces;
 
 use std::collections::{HashMap, HashSet};
+use std::mem;
 
 use calls::Written;
+use pieces::{Part, Slots};
 
 use crate::interpreter::Source;
 use crate::program::{Instruction, Region};
@@ -71,7 +74,7 @@ struct Unit {
     /// The place of each constant among the literals.
     literals: HashMap<u64, usize>,
     statements: usize,
-    /// How many callees have been given a name.
+    /// How many pieces and callees have a name.
     names: usize,
     callees: Vec<Written>,
 }
@@ -91,11 +94,18 @@ struct DataStart {
 }
 
 impl Unit {
-    /// Writes a program as a function with this `head`, after its callees.
+    fn name(&mut self, stem: &str) -> String {
+        self.names += 1;
+        format!("{stem}{}", self.names)
+    }
+
+    /// Writes a program as a function with this `head`, after its pieces and callees.
     fn function(&mut self, head: &str, program: &Program) -> Result<Definition, Error> {
         let data = DataStart { integers: self.lowered.integers.len(), reals: self.lowered.reals.len() };
         self.lowered.integers.extend(&program.data.integers);
         self.lowered.reals.extend(&program.data.reals);
+        let is_cut = pieces::needs_pieces(program);
+        let slots = if is_cut { Slots::new(program) } else { Slots::default() };
         let functions = program.count(|op| matches!(op, Op::Function(_) | Op::Draw(_)));
         let mut writer = Writer {
             unit: self,
@@ -103,11 +113,14 @@ impl Unit {
             data,
             names: vec![String::new(); program.types.len()],
             text: String::new(),
-            needs: Needs::default(),
+            needs: Needs { reals: slots.reals, words: slots.words, tape: 0 },
             place: None,
-            reals: 0,
-            words: 0,
-            calls_functions: functions > MOST_INLINED_FUNCTIONS,
+            reals: slots.reals,
+            words: slots.words,
+            slots,
+            is_in_skeleton: is_cut,
+            calls_functions: is_cut || functions > MOST_INLINED_FUNCTIONS,
+            calls_arithmetic: is_cut,
         };
         writer.region(&program.body)?;
         writer.outputs();
@@ -127,7 +140,7 @@ struct Writer<'a> {
     data: DataStart,
     /// An expression for each scalar, and for each array its start in `mem` or `words`.
     names: Vec<String>,
-    /// Its body.
+    /// The body of the function or the piece that is being written.
     text: String,
     /// The most so far. The tape is that of the callees alone.
     needs: Needs,
@@ -136,8 +149,11 @@ struct Writer<'a> {
     /// How much of `mem` and of `words` is in use here.
     reals: usize,
     words: usize,
-    /// Whether elementary functions and draws are real calls.
+    slots: Slots,
+    is_in_skeleton: bool,
+    /// Whether elementary functions and draws are real calls, and whether divisions and roots are.
     calls_functions: bool,
+    calls_arithmetic: bool,
 }
 
 fn c_type(scalar: Scalar) -> &'static str {
@@ -205,9 +221,16 @@ impl Writer<'_> {
         })
     }
 
+    fn slot(&self, value: Value) -> Option<String> {
+        self.slots.places.get(&value).map(|place| cell(self.scalar(value), place))
+    }
+
+    /// Declares a variable for `value`. Those of the skeleton are slots.
     fn declare(&mut self, value: Value, first: &str) {
-        let name = format!("v{}", value.index());
-        self.line(&format!("{} {name} = {first};", c_type(self.scalar(value))));
+        let slot = self.slot(value).filter(|_| self.is_in_skeleton);
+        let c_type = if slot.is_some() { "" } else { c_type(self.scalar(value)) };
+        let name = slot.unwrap_or_else(|| format!("v{}", value.index()));
+        self.line(format!("{c_type} {name} = {first};").trim_start());
         self.names[value.index()] = name;
     }
 
@@ -217,8 +240,42 @@ impl Writer<'_> {
 
     fn region(&mut self, region: &Region) -> Result<(), Error> {
         let outer = [self.reals, self.words];
-        self.instructions(&region.instructions)?;
+        if self.is_in_skeleton {
+            for part in pieces::parts(region) {
+                match part {
+                    Part::Piece(instructions) => self.piece(instructions)?,
+                    Part::Nested(instruction) => self.instruction(instruction)?,
+                }
+            }
+        } else {
+            self.instructions(&region.instructions)?;
+        }
         [self.reals, self.words] = outer;
+        Ok(())
+    }
+
+    /// Writes a function, and a call of it.
+    fn piece(&mut self, instructions: &[Instruction]) -> Result<(), Error> {
+        let skeleton = mem::take(&mut self.text);
+        self.is_in_skeleton = false;
+        self.instructions(instructions)?;
+        self.is_in_skeleton = true;
+        let body = mem::replace(&mut self.text, skeleton);
+        let mut moves_tape = false;
+        for instruction in instructions {
+            instruction.walk(&mut |inner| moves_tape |= matches!(inner.op, Op::Push | Op::Pop(_)));
+            for &result in &instruction.results {
+                if let Some(slot) = self.slot(result) {
+                    self.names[result.index()] = slot;
+                }
+            }
+        }
+        if !body.is_empty() {
+            let name = self.unit.name("piece");
+            let end = if moves_tape { "s->taped = taped;\n" } else { "" };
+            self.unit.lowered.text += &format!("CALLED int {name}(Scope *s) {{\nENTER;\n{body}{end}return 0;\n}}\n");
+            self.line(&format!("CALL({name});"));
+        }
         Ok(())
     }
 
@@ -234,6 +291,11 @@ impl Writer<'_> {
                 has_room -= 1;
             }
             self.instruction(instruction)?;
+            for &result in &instruction.results {
+                if let Some(slot) = self.slot(result) {
+                    self.line(&format!("{slot} = {};", self.name(result)));
+                }
+            }
             self.check_limits()?;
         }
         Ok(())
@@ -308,6 +370,8 @@ impl Writer<'_> {
             Op::Draw(draw) if self.calls_functions => format!("shared_{}(s->stream, {})", draw.word(), names[0]),
             Op::Draw(Draw::Uniform) => format!("draw_uniform(s->stream, {})", names[0]),
             Op::Draw(Draw::Normal) => format!("draw_normal(s->stream, {})", names[0]),
+            Op::Unary(Unary::Sqrt) if self.calls_arithmetic => shared("sqrt"),
+            Op::Binary(Binary::Div) if self.calls_arithmetic => shared("div"),
             Op::Function(function) if self.calls_functions => shared(function_name(function)),
             Op::Unary(Unary::Neg) => call("-"),
             Op::Unary(Unary::Abs) => math("fabs"),
@@ -421,7 +485,16 @@ impl Writer<'_> {
         let counter = if count.parse::<i32>().is_ok() { "int" } else { "i64" };
         let go = self.name(results[0]);
         self.line(&format!("{ROLLED}for ({counter} {index} = 0; {go} && {index} < {count}; {index}++) {{"));
-        self.names[body.params[0].index()] = index;
+        let mut moves_tape = false;
+        body.walk(&mut |inner| moves_tape |= matches!(inner.op, Op::Push | Op::Pop(_)));
+        if moves_tape {
+            self.line("OPAQUE(taped);");
+        }
+        if self.slot(body.params[0]).is_some() {
+            self.declare(body.params[0], &index);
+        } else {
+            self.names[body.params[0].index()] = index;
+        }
         self.region(body)?;
         self.assign(results, &body.yields);
         self.line("}");

@@ -18,7 +18,6 @@ typedef struct {
     const int *T;
     const double *K;
     u64 stream;
-    /* `taped` is where the function starts on the tape, which it leaves as it was. */
     i64 lap_limit, tape_len, taped;
     int direction;
     double *record;
@@ -34,6 +33,13 @@ typedef struct {
     Taped *const tape = s->tape; \
     const int *const T = s->T; \
     const double *const K = s->K
+/* NVRTC would follow the tape's position from loop to loop, in a time that grows exponentially with their number. */
+#ifdef __CUDACC__
+#define OPAQUE(integer) asm volatile("" : "+l"(integer))
+#else
+#define OPAQUE(integer)
+#endif
+#define CALL(piece) { int status = piece(s); if (status) return status; }
 
 /* A callee's inputs, outputs and memory are at these places in the caller's, and its data are so far from the caller's. */
 #define INNER_SCOPE(source, target, first_real, first_word, to_integers, to_reals) \
@@ -47,8 +53,9 @@ typedef struct {
 /* One copy of each long operation, for a program that has many. */
 #define SHARED_1(name) CALLED real shared_##name(real a) { return MATH(name)(a); }
 #define SHARED_2(name) CALLED real shared_##name(real a, real b) { return MATH(name)(a, b); }
-SHARED_1(exp) SHARED_1(log) SHARED_1(sin) SHARED_1(cos) SHARED_1(tan) SHARED_1(asin) SHARED_1(acos)
+SHARED_1(sqrt) SHARED_1(exp) SHARED_1(log) SHARED_1(sin) SHARED_1(cos) SHARED_1(tan) SHARED_1(asin) SHARED_1(acos)
 SHARED_1(tanh) SHARED_2(atan2) SHARED_2(pow) SHARED_2(fmod)
+CALLED real shared_div(real a, real b) { return a / b; }
 CALLED real shared_uniform(u64 stream, u64 count) { return draw_uniform(stream, count); }
 CALLED real shared_normal(u64 stream, u64 count) { return draw_normal(stream, count); }
 

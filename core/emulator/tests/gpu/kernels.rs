@@ -1,4 +1,6 @@
-//! Long arrays, tapes and new data, against the interpreter.
+//! Long programs, long arrays and new data, against the interpreter.
+
+use std::fmt::Write;
 
 use mollifier_core::{Loss, Precision};
 use mollifier_emulator::{Emulator, assert_agree};
@@ -11,6 +13,72 @@ fn compare(emulator: &Emulator, loss: &dyn Loss, point: &[f64], smoothing: &Smoo
     let [gpu, cpu] = [&emulator.run(loss), loss].map(|loss| smoothing.estimate(loss, point).unwrap());
     assert!(cpu.gradient.iter().any(|&slope| slope != 0.0));
     assert_agree(&gpu, &cpu, tolerance);
+}
+
+/// A program's text, whose values get numbers from 100 on.
+#[derive(Default)]
+struct Text {
+    lines: String,
+    values: usize,
+}
+
+impl Text {
+    fn value(&mut self, operation: &str) -> usize {
+        self.values += 1;
+        write!(self.lines, "%{} = {operation}; ", 100 + self.values).unwrap();
+        100 + self.values
+    }
+
+    /// Adds a short loop.
+    fn damped(&mut self, first: usize) -> usize {
+        self.values += 1;
+        let last = 100 + self.values;
+        let lap = format!("%lap{last} %go{last} %from{last}; %to{last} = sin %from{last}; yield %6 %to{last};");
+        write!(self.lines, "%went{last} %{last} = loop %2 %6 %{first} {{ {lap} }}; ").unwrap();
+        last
+    }
+
+    /// Adds a long chain of arithmetic, each link of which also reads a value from far back.
+    fn mix(&mut self, known: &[usize], links: usize) -> usize {
+        let mut all = known.to_vec();
+        for link in 0..links {
+            let product = self.value(&format!("mul %{} %4", all[all.len() - 1]));
+            let sum = self.value(&format!("add %{product} %{}", all[link * 7919 % all.len()]));
+            all.push(match link % 12 {
+                0 => self.damped(sum),
+                odd if odd % 2 == 1 => self.value(&format!("div %{sum} %5")),
+                _ => self.value(&format!("sin %{sum}")),
+            });
+        }
+        all[all.len() - 1]
+    }
+}
+
+/// Loops in a loop and a branch, each too long for one function. The state swaps places, and values from outside are read
+/// early in a lap and never again.
+#[test]
+fn a_program_with_many_loops_is_cut_into_functions() {
+    let mut text = Text::default();
+    text.lines += "inputs 5; %0 = int 0; %1 = input %0; %2 = int 4; %3 = input %2; %4 = real 0.7; %5 = real 1.5; \
+                   %6 = mask true; %7 = array real 4; %8 = array int 4; ";
+    let first = text.mix(&[1, 3], 100);
+    let once = text.value(&format!("cos %{first}"));
+    text.lines += &format!("%10 %11 %12 = loop %2 %6 %{first} %3 {{ %13 %14 %15 %16; %17 = input %13; ");
+    let early = text.value(&format!("add %{once} %15"));
+    let lap = text.mix(&[16, 17, early], 120);
+    text.lines += &format!("store %7 %13 %{lap}; store %8 %13 %13; %18 = less %{lap} %1; %19 = if %18 {{; ");
+    text.lines += &format!("%20 %21 = loop %13 %6 %{lap} {{ %22 %23 %24; %25 = load %8 %22; %26 = load %7 %25; ");
+    let inner = text.mix(&[26, 17, 24], 150);
+    text.lines += &format!("yield %6 %{inner}; }}; yield %21; }} {{; yield %16; }}; ");
+    let late = text.mix(&[19, lap], 200);
+    text.lines += &format!("yield %6 %{late} %15; }}; ");
+    let last = text.mix(&[11, 12, first], 150);
+    let long = loss(&format!("{}yield %{last}", text.lines));
+
+    let emulator = Emulator::default();
+    compare(&emulator, &long, &[0.4; 5], &score(64), 1e-9);
+    compare(&emulator, &long, &[0.4; 5], &score(16).estimator(Pathwise), 1e-9);
+    assert!(emulator.kernels().iter().all(|kernel| kernel.source.matches("CALL(piece").count() > 10));
 }
 
 #[test]
