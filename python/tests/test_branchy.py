@@ -6,7 +6,7 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pytest
@@ -89,7 +89,7 @@ CALLABLES: dict[str, Any] = {
     "bound method": branchy(Line(3).__call__),
     "decorated method": Line(3).method,
     "decorated __call__": Kinds(),
-    "caller of a decorated __call__": branchy(partial(Kinds())),
+    "caller of a decorated __call__": branchy(partial(cast(Any, Kinds()))),
     "static method": Kinds.static,
     "class method": Kinds.of_class,
     "partial inside": branchy(partial(scaled, scale=3)),
