@@ -141,7 +141,7 @@ def test_random_programs_and_their_derivatives(seed: int, spy: Spy) -> None:
 def test_conditions_and_margins(seed: int, spy: Spy, monkeypatch: pytest.MonkeyPatch) -> None:
     spy.may_give_up = False
     staged = SimpleNamespace(text=random_program(seed), callees=(), outputs=(), draws=True)
-    monkeypatch.setattr(_branchy.Branchy, "staged", lambda *_: staged)
+    monkeypatch.setattr(_branchy.Branchy, "_staged", lambda *_: staged)
     monkeypatch.setattr(_compiled, "program", _native.Program)
 
     def results() -> list[Any]:
